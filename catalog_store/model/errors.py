@@ -1,0 +1,155 @@
+"""Every failure that a caller can be told about.
+
+The kinds (`InvalidInputError`, `NotFoundError`, ...) decide the HTTP status. `type_name` is the stable
+name that clients dispatch on, so it follows Iceberg's spelling wherever Iceberg has one.
+"""
+
+from typing import Any, ClassVar
+
+
+class LakewardError(Exception):
+    type_name: ClassVar[str] = "InternalServerError"
+    retryable: ClassVar[bool] = False
+    _by_name: ClassVar[dict[str, type["LakewardError"]]] = {}
+
+    def __init__(self, message: str, *, field: str | None = None, **details: Any) -> None:
+        super().__init__(message)
+        self.message = message
+        self.field = field
+        self.details = details
+
+    def __init_subclass__(cls) -> None:
+        LakewardError._by_name[cls.__name__] = cls
+
+    def to_record(self) -> dict[str, Any]:
+        """The stored form, which carries a job's failure from the worker to the API."""
+        return {"class": type(self).__name__, "message": self.message, "field": self.field, **self.details}
+
+    @staticmethod
+    def from_record(record: dict[str, Any]) -> "LakewardError":
+        arguments = dict(record)
+        return LakewardError._by_name.get(arguments.pop("class"), LakewardError)(**arguments)
+
+
+class InvalidInputError(LakewardError):
+    type_name = "BadRequestException"
+
+
+class IllegalArgumentError(InvalidInputError):
+    """Iceberg's Java client rethrows this one as the exception that its own validation raises."""
+
+    type_name = "IllegalArgumentException"
+
+
+class UnprocessableError(LakewardError):
+    type_name = "UnprocessableEntityException"
+
+
+class TooLargeError(LakewardError):
+    type_name = "PayloadTooLargeException"
+
+
+class UnsupportedMediaTypeError(LakewardError):
+    type_name = "UnsupportedMediaTypeException"
+
+
+class NotAcceptableError(LakewardError):
+    type_name = "NotAcceptableException"
+
+
+class UnauthenticatedError(LakewardError):
+    type_name = "NotAuthorizedException"
+
+
+class ForbiddenError(LakewardError):
+    type_name = "ForbiddenException"
+
+
+class NotFoundError(LakewardError):
+    type_name = "NotFoundException"
+
+
+class NoSuchTenantError(NotFoundError):
+    type_name = "NoSuchWarehouseException"
+
+
+class NoSuchNamespaceError(NotFoundError):
+    type_name = "NoSuchNamespaceException"
+
+
+class NoSuchTableError(NotFoundError):
+    type_name = "NoSuchTableException"
+
+
+class NoSuchViewError(NotFoundError):
+    type_name = "NoSuchViewException"
+
+
+class NoSuchSnapshotError(NotFoundError):
+    type_name = "NoSuchSnapshotException"
+
+
+class NoSuchPlanError(NotFoundError):
+    type_name = "NoSuchPlanIdException"
+
+
+class NoSuchPlanTaskError(NotFoundError):
+    type_name = "NoSuchPlanTaskException"
+
+
+class ConflictError(LakewardError):
+    type_name = "ConflictException"
+
+
+class AlreadyExistsError(ConflictError):
+    type_name = "AlreadyExistsException"
+
+
+class NamespaceNotEmptyError(ConflictError):
+    type_name = "NamespaceNotEmptyException"
+
+
+class CommitFailedError(ConflictError):
+    """Nothing was stored, and the same change may succeed on top of the table's new state."""
+
+    type_name = "CommitFailedException"
+    retryable = True
+
+
+class SnapshotMismatchError(ConflictError):
+    type_name = "SnapshotMismatchException"
+
+
+class BreakingChangeError(ConflictError):
+    type_name = "BreakingChangeException"
+
+
+class DamagedTableError(ConflictError):
+    """A file that the table names is missing, unreadable or outside the table's location."""
+
+    type_name = "DamagedTableException"
+
+
+class JobCancelledError(ConflictError):
+    type_name = "JobCancelledException"
+
+
+class JobTimeoutError(InvalidInputError):
+    type_name = "JobTimeoutException"
+
+
+class UnavailableError(LakewardError):
+    """The database or the storage did not answer."""
+
+    type_name = "ServiceUnavailableException"
+    retryable = True
+
+
+class CommitStateUnknownError(LakewardError):
+    """The change may have been stored, so the client must keep its files."""
+
+    type_name = "CommitStateUnknownException"
+
+
+class SetupError(LakewardError):
+    """The installation cannot start. The message is one sentence for the operator."""

@@ -1,0 +1,63 @@
+"""What the catalog needs from a place that keeps files."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from catalog_store.model.errors import NotFoundError
+from catalog_store.model.location import Location
+
+
+class MissingFileError(NotFoundError):
+    @classmethod
+    def at(cls, location: Location) -> "MissingFileError":
+        return cls(f"File does not exist: {location}")
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFile:
+    location: Location
+    size: int
+    modified_ms: int
+
+
+class Store(ABC):
+    """A missing file raises `MissingFileError`, and storage that does not answer `UnavailableError`."""
+
+    @abstractmethod
+    def open(self, location: Location) -> AbstractContextManager[BinaryIO]:
+        """A seekable stream, which fetches only what is read."""
+
+    @abstractmethod
+    def read(self, location: Location, *, max_bytes: int) -> bytes:
+        """The whole file. One that is longer than `max_bytes` raises `TooLargeError` unread."""
+
+    @abstractmethod
+    def write(self, location: Location, content: bytes) -> None:
+        """Durable on return, and never seen in part."""
+
+    @abstractmethod
+    def upload(self, location: Location, source: Path) -> None:
+        """`write` for a file that may not fit in memory."""
+
+    @abstractmethod
+    def size(self, location: Location) -> int | None:
+        """None when there is no such file."""
+
+    @abstractmethod
+    def list(self, folder: Location) -> Iterator[StoredFile]:
+        """Every file below the folder, at any depth."""
+
+    @abstractmethod
+    def delete(self, locations: Iterable[Location]) -> None:
+        """Files that are already gone are no error."""
+
+    def delete_folder(self, folder: Location) -> None:
+        self.delete(file.location for file in self.list(folder))
+
+    @abstractmethod
+    def check(self, folder: Location) -> None:
+        """Raise unless the storage that holds this folder answers."""

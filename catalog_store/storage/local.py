@@ -1,0 +1,101 @@
+"""Files on a disk that the API and Spark both see."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+from catalog_store.model.errors import TooLargeError, UnavailableError
+from catalog_store.model.location import Location
+from catalog_store.storage.base import MissingFileError, Store, StoredFile
+
+
+def local_path(location: Location) -> Path:
+    return Path("/", *location.parts)
+
+
+@contextmanager
+def _translated(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnavailableError(f"Storage failed at {location}: {error.strerror}.") from error
+
+
+class LocalStore(Store):
+    def open(self, location: Location) -> BinaryIO:
+        if self.size(location) is None:
+            raise MissingFileError.at(location)
+        with _translated(location):
+            return local_path(location).open("rb")
+
+    def read(self, location: Location, *, max_bytes: int) -> bytes:
+        with self.open(location) as stream, _translated(location):
+            if os.fstat(stream.fileno()).st_size > max_bytes:
+                raise TooLargeError(f"{location} is larger than {max_bytes:,} bytes.")
+            return stream.read()
+
+    def write(self, location: Location, content: bytes) -> None:
+        self._publish(location, BytesIO(content))
+
+    def upload(self, location: Location, source: Path) -> None:
+        with source.open("rb") as stream:
+            self._publish(location, stream)
+
+    def size(self, location: Location) -> int | None:
+        path = local_path(location)
+        with _translated(location):
+            return path.stat().st_size if path.is_file() else None
+
+    def list(self, folder: Location) -> Iterator[StoredFile]:
+        with _translated(folder):
+            try:
+                entries = sorted(os.scandir(local_path(folder)), key=lambda entry: entry.name)
+            except (FileNotFoundError, NotADirectoryError):
+                return
+            # Links are passed over: one could lead out of the folder.
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    yield from self.list(folder / entry.name)
+                elif entry.is_file(follow_symlinks=False):
+                    status = entry.stat()
+                    yield StoredFile(folder / entry.name, status.st_size, status.st_mtime_ns // 1_000_000)
+
+    def delete(self, locations: Iterable[Location]) -> None:
+        for location in locations:
+            with _translated(location):
+                local_path(location).unlink(missing_ok=True)
+
+    def delete_folder(self, folder: Location) -> None:
+        with _translated(folder):
+            if local_path(folder).is_dir():
+                shutil.rmtree(local_path(folder))
+
+    def check(self, folder: Location) -> None:
+        with _translated(folder):
+            local_path(folder).mkdir(parents=True, exist_ok=True)
+        if not os.access(local_path(folder), os.W_OK):
+            raise UnavailableError(f"{folder} is not writable.")
+
+    def _publish(self, location: Location, content: BinaryIO) -> None:
+        path = local_path(location)
+        partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+        with _translated(location):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with partial.open("wb") as stream:
+                    shutil.copyfileobj(content, stream)
+                    stream.flush()
+                    os.fsync(stream.fileno())
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
