@@ -1,0 +1,113 @@
+"""Opens Parquet and Arrow files, refusing those that would exhaust memory as they are decoded."""
+
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from catalog_store.model import limits
+from catalog_store.model.errors import TooLargeError
+from catalog_store.rows.arrays import BATCH_BYTES, BATCH_ROWS
+from catalog_store.rows.problems import ensure_row_count, upload_too_large
+from catalog_store.rows.spool import BLOCK_BYTES
+
+# Arrow decompresses a record batch whole.
+MAX_COMPRESSED_BATCH_BYTES = limits.GIB
+_ARROW_FILE_MAGIC = b"ARROW1\0\0"
+
+
+def parquet_schema(path: Path) -> pa.Schema:
+    with _parquet_file(path) as file:
+        return file.schema_arrow
+
+
+def parquet_batches(path: Path, max_bytes: int) -> Iterator[pa.RecordBatch]:
+    metadata = pq.read_metadata(path)
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    ensure_row_count(sum(group.num_rows for group in groups))
+    sizes = [_least_decoded_size(group) for group in groups]
+    if sum(sizes) > max_bytes:
+        raise upload_too_large(max_bytes)
+    for index, (group, size) in enumerate(zip(groups, sizes, strict=True)):
+        if size > max(1, group.num_rows) * limits.MAX_ROW_BYTES:
+            raise TooLargeError(
+                f"The file has rows of more than {limits.MAX_ROW_BYTES:,} bytes. Make them smaller."
+            )
+        rows = max(1, min(BATCH_ROWS, group.num_rows * BATCH_BYTES // max(1, size)))
+        # Left as dictionaries, long values that repeat are measured before they are copied.
+        repeating = [at for at in range(group.num_columns) if _is_dictionary_of_bytes(group.column(at))]
+        with _parquet_file(path, metadata=metadata, read_dictionary=repeating) as file:
+            yield from file.iter_batches(rows, row_groups=[index], use_threads=False)
+
+
+def stream_schema(path: Path) -> pa.Schema:
+    return pa.ipc.open_stream(_stream(path)).schema
+
+
+def stream_batches(path: Path, max_bytes: int) -> Iterator[pa.RecordBatch]:
+    limit = min(max_bytes, MAX_COMPRESSED_BATCH_BYTES)
+    dictionaries = 0
+    for message in pa.ipc.MessageReader.open_stream(_stream(path)):
+        size = _decompressed_size(message)
+        dictionaries += size if message.type == "dictionary" else 0
+        if max(size, dictionaries) > limit:
+            raise TooLargeError(
+                f"A compressed record batch expands to more than {limit:,} bytes. Write smaller batches."
+            )
+    yield from pa.ipc.open_stream(_stream(path), options=pa.ipc.IpcReadOptions(use_threads=False))
+
+
+def _parquet_file(path: Path, **options: object) -> pq.ParquetFile:
+    # As nanoseconds, Spark's INT96 timestamps would wrap around outside the years 1677 to 2262.
+    return pq.ParquetFile(
+        path, buffer_size=BLOCK_BYTES // 16, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
+    )
+
+
+def _least_decoded_size(group: pq.RowGroupMetaData) -> int:
+    chunks = (group.column(index) for index in range(group.num_columns))
+    return sum(
+        max(chunk.total_uncompressed_size, chunk.num_values * (1 if chunk.physical_type == "BOOLEAN" else 4))
+        for chunk in chunks
+    )
+
+
+def _is_dictionary_of_bytes(chunk: pq.ColumnChunkMetaData) -> bool:
+    is_delta = any(encoding.startswith("DELTA") for encoding in chunk.encodings)
+    return chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page and not is_delta
+
+
+def _stream(path: Path) -> pa.BufferReader:
+    """Mapped, so that one huge batch costs no memory. An Arrow file is a stream after its magic."""
+    with pa.memory_map(str(path)) as file:
+        data = file.read_buffer()
+    magic = len(_ARROW_FILE_MAGIC)
+    return pa.BufferReader(data[magic:] if data[:magic].to_pybytes() == _ARROW_FILE_MAGIC else data)
+
+
+def _decompressed_size(message: pa.ipc.Message) -> int:
+    """What a message's compressed buffers declare. pyarrow does not tell, so this reads Message.fbs."""
+    if message.type not in ("record batch", "dictionary"):
+        return 0
+    data = memoryview(message.metadata)
+    batch = _follow(data, struct.unpack_from("<I", data)[0], slot=2)
+    if message.type == "dictionary":
+        batch = _follow(data, batch, slot=1)
+    buffers, compression = _follow(data, batch, slot=2), _follow(data, batch, slot=3)
+    if not compression:
+        return 0
+    (count,) = struct.unpack_from("<I", data, buffers)
+    spans = struct.iter_unpack("<qq", data[buffers + 4 : buffers + 4 + 16 * count])
+    return sum(max(0, struct.unpack_from("<q", message.body, start)[0]) for start, length in spans if length)
+
+
+def _follow(data: memoryview, table: int, *, slot: int) -> int:
+    """Where a FlatBuffers table's field points, or 0 if it is absent."""
+    slots = table - struct.unpack_from("<i", data, table)[0]
+    entry = 4 + 2 * slot
+    if entry >= struct.unpack_from("<H", data, slots)[0]:
+        return 0
+    (offset,) = struct.unpack_from("<H", data, slots + entry)
+    return offset and table + offset + struct.unpack_from("<I", data, table + offset)[0]

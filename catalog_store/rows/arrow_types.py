@@ -1,0 +1,122 @@
+"""The transport form: the Arrow types in which rows travel between the API and Spark."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from catalog_store.model import limits, types
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.types import Column, DataType, DecimalType, FixedType, ListType, MapType, StructType
+
+MAX_DECIMAL_DIGITS = 38
+
+_PRIMITIVES: dict[DataType, pa.DataType] = {
+    types.BOOLEAN: pa.bool_(),
+    types.INT32: pa.int32(),
+    types.INT64: pa.int64(),
+    types.FLOAT32: pa.float32(),
+    types.FLOAT64: pa.float64(),
+    types.STRING: pa.string(),
+    types.BINARY: pa.binary(),
+    types.UUID: pa.string(),
+    types.DATE: pa.date32(),
+    types.TIMESTAMP: pa.timestamp("us"),
+    types.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
+    types.VARIANT: pa.string(),
+}
+
+_COUNTERPARTS: dict[DataType, tuple[pa.DataType, ...]] = {
+    types.BOOLEAN: (pa.bool_(), pa.bool8()),
+    types.INT32: (pa.int8(), pa.int16(), pa.int32(), pa.uint8(), pa.uint16()),
+    types.INT64: (pa.int64(), pa.uint32()),
+    DecimalType(20, 0): (pa.uint64(),),
+    types.FLOAT32: (pa.float16(), pa.float32()),
+    types.FLOAT64: (pa.float64(),),
+    types.STRING: (pa.string(), pa.large_string(), pa.string_view(), pa.null()),
+    types.BINARY: (pa.binary(), pa.large_binary(), pa.binary_view()),
+    types.UUID: (pa.uuid(),),
+    types.DATE: (pa.date32(), pa.date64()),
+}
+
+
+def arrow_schema(columns: Sequence[Column]) -> pa.Schema:
+    """Written as Parquet, it makes a valid Iceberg data file, since every field carries its id."""
+    return pa.schema(_field((column,)) for column in columns)
+
+
+def arrow_type(column: Column) -> pa.DataType:
+    return _type((column,))
+
+
+def is_binary(data_type: DataType) -> bool:
+    return data_type == types.BINARY or isinstance(data_type, FixedType)
+
+
+def is_list(source: pa.DataType) -> bool:
+    return isinstance(source, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def column_type(source: pa.DataType, name: str, depth: int = 1) -> DataType:
+    """The type that holds every value of an uploaded Arrow type."""
+    if depth > limits.MAX_TYPE_DEPTH:
+        raise InvalidInputError(
+            f"Column {name!r} is nested deeper than {limits.MAX_TYPE_DEPTH} levels.", field=name
+        )
+
+    def nested(child: pa.DataType) -> DataType:
+        return column_type(child, name, depth + 1)
+
+    for data_type, counterparts in _COUNTERPARTS.items():
+        if source in counterparts:
+            return data_type
+    match source:
+        case pa.JsonType():
+            return types.VARIANT
+        case pa.BaseExtensionType() if source.extension_name != "arrow.parquet.variant":
+            return nested(source.storage_type)
+        case pa.DictionaryType():
+            return nested(source.value_type)
+        case pa.TimestampType():
+            return types.TIMESTAMPTZ if source.tz else types.TIMESTAMP
+        case pa.MapType():
+            return types.map_of(nested(source.key_type), nested(source.item_type))
+        case pa.StructType() if source.num_fields:
+            return StructType(tuple(Column(field.name, nested(field.type)) for field in source))
+    if is_list(source):
+        return types.list_of(nested(source.value_type))
+    if pa.types.is_fixed_size_binary(source):
+        return types.BINARY
+    if pa.types.is_decimal(source) and 0 <= source.scale <= source.precision:
+        precision = min(source.precision, MAX_DECIMAL_DIGITS)
+        return DecimalType(precision, min(source.scale, precision))
+    raise InvalidInputError(
+        f"Column {name!r} has the Arrow type {source}, which no column can hold. Cast it to text.",
+        field=name,
+    )
+
+
+def _field(chain: tuple[Column, ...], *, nullable: bool = True) -> pa.Field:
+    column = chain[-1]
+    return pa.field(column.name, _type(chain), nullable, {"PARQUET:field_id": str(column.id)})
+
+
+def _type(chain: tuple[Column, ...]) -> pa.DataType:
+    match chain[-1].type:
+        case DecimalType(precision, scale):
+            return pa.decimal128(precision, scale)
+        case FixedType():
+            return pa.binary()
+        case StructType(fields):
+            return pa.struct(_field((*chain, field)) for field in fields)
+        case ListType(element):
+            return pa.list_(_field((*chain, element)))
+        case MapType(key, value):
+            # Arrow has no nullable map keys.
+            return pa.map_(_field((*chain, key), nullable=False), _field((*chain, value)))
+        case primitive if primitive in _PRIMITIVES:
+            return _PRIMITIVES[primitive]
+    raise InvalidInputError(
+        f"Column {types.dotted(chain)!r} is {chain[-1].type}, which this API cannot carry. "
+        "Use an engine attached to /v1.",
+        field=chain[0].name,
+    )

@@ -1,0 +1,192 @@
+"""Finds the type that holds every value of a CSV or JSON column."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catalog_store.model import types
+from catalog_store.model.types import DataType, DecimalType
+from catalog_store.rows.arrow_types import MAX_DECIMAL_DIGITS
+from catalog_store.rows.moments import fit_moment, parse_moment
+from catalog_store.rows.numbers import keeps_digits, parse_number
+from catalog_store.rows.options import MACHINE_WRITTEN, ReadOptions
+from catalog_store.rows.problems import AmbiguousValueError, BadValueError, Number
+from catalog_store.rows.text_columns import all_match, cast_iso
+
+# Any number of this many digits survives a float64.
+_FLOAT_DIGITS = 15
+_SIMPLE_NUMBER = r"^-?(0|[1-9]\d*)(\.\d+)?$"
+# Postcodes, phone numbers and the like, which a number would change.
+_CODE = r"^(\+\d+$|[+-]?0\d)"
+_ISO_START = r"^\d{4}-\d\d-\d\d"
+_ISO_TYPES: dict[DataType, pa.DataType] = {
+    types.DATE: pa.date32(),
+    types.TIMESTAMP: pa.timestamp("us"),
+    types.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
+}
+
+
+class _Reading:
+    """One way to read a column, which holds until a value rules it out."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
+        self.possible = True
+        self.ambiguity: AmbiguousValueError | None = None
+
+    def add(self, texts: pa.Array) -> None:
+        if not self.possible:
+            return
+        rest = self._add_at_once(texts)
+        for text in rest.unique().to_pylist():
+            try:
+                self._add_one(text)
+            except AmbiguousValueError as problem:
+                self.ambiguity = self.ambiguity or problem.at(pc.index(texts, text).as_py())
+            except BadValueError:
+                self.possible = False
+                return
+
+    def _add_at_once(self, texts: pa.Array) -> pa.Array:
+        """Returns the texts, none of them null, that need a closer look."""
+        raise NotImplementedError
+
+    def _add_one(self, text: str) -> None:
+        raise NotImplementedError
+
+
+class _Numbers(_Reading):
+    def __init__(self, options: ReadOptions) -> None:
+        super().__init__(options)
+        self._whole_digits = self._scale = 0
+        self._all_integers = self._all_finite = self._fits_int64 = self._fits_float = True
+
+    def result(self) -> DataType | None:
+        if not self.possible or not self._whole_digits:
+            return None
+        if self._all_integers and self._fits_int64:
+            return types.INT64
+        if self._fits_float and not self._all_integers:
+            return types.FLOAT64
+        if self._all_finite and self._whole_digits + self._scale <= MAX_DECIMAL_DIGITS:
+            return DecimalType(MAX_DECIMAL_DIGITS, self._scale)
+        return None
+
+    def _add_at_once(self, texts: pa.Array) -> pa.Array:
+        texts = texts.drop_null().unique()
+        simple = pc.and_(
+            pc.match_substring_regex(
+                texts, _SIMPLE_NUMBER if self.options.decimal != "," else r"^-?[1-9]\d*$"
+            ),
+            pc.less_equal(pc.binary_length(texts), _FLOAT_DIGITS),
+        )
+        if simple.true_count:
+            digits = pc.ascii_ltrim(texts.filter(simple), "-")
+            lengths, points = pc.binary_length(digits), pc.find_substring(digits, ".")
+            wholes = pc.if_else(pc.less(points, 0), lengths, points)
+            scale = max(0, pc.max(pc.subtract(lengths, wholes)).as_py() - 1)
+            self._widen(pc.max(wholes).as_py(), scale, integers=not scale)
+        rest = texts.filter(pc.invert(simple))
+        self.possible = not pc.match_substring_regex(rest, _CODE).true_count
+        return rest if self.possible else rest[:0]
+
+    def _add_one(self, text: str) -> None:
+        number = parse_number(text, self.options.decimal)
+        exponent = number.as_tuple().exponent
+        if not isinstance(exponent, int):
+            self._all_integers = self._all_finite = False
+            return
+        self._widen(max(1, number.adjusted() + 1), max(0, -exponent), integers=exponent == 0)
+        self._fits_int64 = self._fits_int64 and -(2**63) <= number < 2**63
+        self._fits_float = self._fits_float and keeps_digits(number, float(number))
+
+    def _widen(self, whole_digits: int, scale: int, *, integers: bool) -> None:
+        self._whole_digits = max(self._whole_digits, whole_digits)
+        self._scale = max(self._scale, scale)
+        self._all_integers &= integers
+
+
+class _Moments(_Reading):
+    def __init__(self, options: ReadOptions) -> None:
+        super().__init__(options)
+        self._kinds: set[DataType] = set()
+
+    def result(self) -> DataType | None:
+        if self._kinds == {types.DATE, types.TIMESTAMP}:
+            self._kinds = {types.TIMESTAMP}
+        return next(iter(self._kinds)) if self.possible and len(self._kinds) == 1 else None
+
+    def _add_at_once(self, texts: pa.Array) -> pa.Array:
+        texts = texts.drop_null()
+        if len(texts) and not self.options.date_format:
+            for kind, target in _ISO_TYPES.items():
+                if cast_iso(texts, target) is not None:
+                    self._kinds.add(kind)
+                    return texts[:0]
+        return texts
+
+    def _add_one(self, text: str) -> None:
+        if text.isdigit() and not self.options.date_format:
+            raise BadValueError(text, "is more likely a code than a date.")
+        moment = parse_moment(text, self.options.date_format)
+        kind = types.DATE
+        if isinstance(moment, datetime):
+            kind = types.TIMESTAMPTZ if moment.tzinfo else types.TIMESTAMP
+        fit_moment(moment, kind, text)
+        self._kinds.add(kind)
+
+
+class CellProfile:
+    """For CSV, where every cell is text and any other type is a reading of it."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._numbers = _Numbers(options)
+        self._moments = _Moments(options)
+        self._has_values = False
+        self._all_booleans = True
+
+    def add(self, texts: pa.Array) -> None:
+        self._has_values |= texts.null_count < len(texts)
+        self._all_booleans = self._all_booleans and all_match(texts, "(?i)^(true|false)$")
+        self._numbers.add(texts)
+        self._moments.add(texts)
+
+    def ambiguity(self) -> AmbiguousValueError | None:
+        """Why a column that holds only numbers, or only dates, cannot be read as such."""
+        readings = (self._numbers, self._moments)
+        return next(
+            (reading.ambiguity for reading in readings if reading.possible and reading.ambiguity), None
+        )
+
+    def result(self) -> DataType:
+        if self._has_values and self._all_booleans:
+            return types.BOOLEAN
+        # Dates come first for date_format=%Y%m%d.
+        return self._moments.result() or self._numbers.result() or types.STRING
+
+
+class ValueProfile:
+    """For JSON, where a value has a kind of its own. Only dates hide in strings."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._numbers = _Numbers(MACHINE_WRITTEN)
+        self._moments = _Moments(options)
+        self._kinds: set[type] = set()
+
+    def add(self, values: Sequence[object]) -> None:
+        self._kinds.update(map(type, values))
+        if self._kinds <= {int, Number}:
+            self._numbers.add(pa.array(list(map(str, values)), pa.string()))
+        elif self._kinds == {str} and self._moments.possible:
+            texts = pa.array([str(value).encode(errors="replace") for value in values], pa.string())
+            self._moments.possible = bool(self._moments.options.date_format) or all_match(texts, _ISO_START)
+            self._moments.add(texts)
+
+    def result(self) -> DataType:
+        if self._kinds <= {str}:
+            return self._moments.result() or types.STRING
+        if self._kinds <= {int, Number}:
+            return self._numbers.result() or types.VARIANT
+        return types.BOOLEAN if self._kinds == {bool} else types.VARIANT

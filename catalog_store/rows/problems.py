@@ -1,0 +1,85 @@
+"""What is wrong with a value, and how that reaches the caller."""
+
+from decimal import Decimal
+from typing import Self
+
+from catalog_store.model import limits
+from catalog_store.model.errors import InvalidInputError, TooLargeError
+
+_SHOWN_LENGTH = 60
+
+
+class Number(str):
+    """A JSON number with a fraction or an exponent, kept as it was written."""
+
+    __slots__ = ()
+
+
+class BadValueError(Exception):
+    """Raised where the value is known. The callers above add its position, and at last its row."""
+
+    def __init__(self, value: object, reason: str, index: int = 0) -> None:
+        super().__init__(f"{shown(value)} {reason}")
+        self.index = index
+        self.path: tuple[str, ...] = ()
+
+    def at(self, index: int) -> Self:
+        self.index = index
+        return self
+
+    def inside(self, name: str) -> Self:
+        self.path = (name, *self.path)
+        return self
+
+    def in_row(self, column: str, unit: str, row: int) -> InvalidInputError:
+        path = ".".join((column, *self.path))
+        return InvalidInputError(f"{unit} {row}, column {path!r}: {self}", field=column, row=row)
+
+    def in_column(self, column: str) -> InvalidInputError:
+        return InvalidInputError(f"Column {'.'.join((column, *self.path))!r}: {self}", field=column)
+
+
+class AmbiguousValueError(BadValueError):
+    """The value is a number or a date, but an option has to say which."""
+
+
+def null_refused(index: int = 0) -> BadValueError:
+    return BadValueError(None, "is not allowed, since a value is required here. Give one.", index)
+
+
+def row_too_large(unit: str, row: int, advice: str = "Make it smaller.") -> TooLargeError:
+    return TooLargeError(
+        f"{unit} {row} is over the limit of {limits.MAX_ROW_BYTES // limits.MIB} MiB a row. {advice}",
+        row=row,
+    )
+
+
+def upload_too_large(max_bytes: int) -> TooLargeError:
+    return TooLargeError(
+        f"The upload is larger than {max_bytes:,} bytes, uncompressed. Split it into several requests."
+    )
+
+
+def ensure_row_count(count: int) -> None:
+    if count > limits.MAX_UPLOAD_ROWS:
+        raise TooLargeError(
+            f"The upload has more than {limits.MAX_UPLOAD_ROWS:,} rows. Split it into several requests."
+        )
+
+
+def shown(value: object) -> str:
+    """A short spelling that is safe to put in a message."""
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return str(value).lower()
+        case dict():
+            return "an object"
+        case list():
+            return "an array"
+        case Number() | Decimal():
+            text = str(value)
+        case _:
+            text = repr(value[: _SHOWN_LENGTH + 1] if isinstance(value, str | bytes) else value)
+    return text if len(text) <= _SHOWN_LENGTH else text[:_SHOWN_LENGTH] + "..."

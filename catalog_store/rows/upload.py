@@ -1,0 +1,140 @@
+"""Reads an upload in any of the five formats into checked batches in the transport form."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from catalog_store.model import limits
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.tables import ensure_valid_columns
+from catalog_store.model.types import Column
+from catalog_store.rows.arrays import BATCH_BYTES
+from catalog_store.rows.arrow_source import ArrowSource
+from catalog_store.rows.arrow_types import arrow_schema, arrow_type
+from catalog_store.rows.csv_source import CsvSource
+from catalog_store.rows.formats import RowFormat
+from catalog_store.rows.json_source import JsonSource
+from catalog_store.rows.names import NameIndex, as_field
+from catalog_store.rows.options import ReadOptions
+from catalog_store.rows.problems import BadValueError, ensure_row_count, shown
+from catalog_store.rows.source import Chunk, Source
+from catalog_store.rows.spool import spool
+from catalog_store.rows.values import convert_value
+
+__all__ = ["ReadOptions", "Upload", "open_upload"]
+
+
+class Upload:
+    """A spooled body. Each call reads it from the start."""
+
+    def __init__(self, source: Source, digest: str) -> None:
+        self.digest = digest
+        self._source = source
+        self._names: set[str] = set()
+
+    def infer_columns(self, known: Sequence[Column] = ()) -> tuple[Column, ...]:
+        """Nullable columns for what `known` lacks, with types that hold the values of every row."""
+        inferred = tuple(Column(name.strip(), found) for name, found in self._source.infer(known).items())
+        if inferred:
+            ensure_valid_columns(inferred)
+        return inferred
+
+    def batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
+        schema = arrow_schema(columns)
+        index = NameIndex(columns)
+        count = 0
+        for chunk in self._source.chunks(columns):
+            spellings = self._match(chunk, index)
+            count += len(chunk)
+            ensure_row_count(count)
+            if len(chunk):
+                yield from self._assemble(chunk, spellings, columns, schema)
+
+    def given_columns(self, columns: Sequence[Column]) -> tuple[str, ...]:
+        """Those that any row carried. Known once `batches` is exhausted."""
+        return tuple(column.name for column in columns if column.name in self._names)
+
+    def _match(self, chunk: Chunk, index: NameIndex) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in chunk.names:
+            column = index.find(name)
+            if column is None:
+                raise self._unknown_column(name, chunk.first_mention(name))
+            spellings.setdefault(column.name, []).append(name)
+        self._names.update(spellings)
+        return spellings
+
+    def _unknown_column(self, name: str, row: int | None) -> InvalidInputError:
+        problem = (
+            f"has the column {shown(name)}, which the table lacks. Remove it, or pass merge_schema=true."
+        )
+        if row is None:
+            return InvalidInputError(f"The upload {problem}", field=as_field(name))
+        return InvalidInputError(f"{self._source.unit} {row} {problem}", field=as_field(name), row=row)
+
+    def _assemble(
+        self, chunk: Chunk, spellings: dict[str, list[str]], columns: Sequence[Column], schema: pa.Schema
+    ) -> Iterator[pa.RecordBatch]:
+        given = self._convert(chunk, spellings, columns)
+        fillers = {column.name: _filler(column) for column in columns if column.name not in given}
+        # Omitted columns take room too: a narrow upload to a wide table grows.
+        size = sum(array.nbytes for array in given.values())
+        size += len(chunk) * sum(filler.nbytes for filler in fillers.values())
+        step = max(1, len(chunk) // (1 + size // (2 * BATCH_BYTES)))
+        for start in range(0, len(chunk), step):
+            length = min(step, len(chunk) - start)
+            arrays = [
+                given[name].slice(start, length) if name in given else pa.repeat(fillers[name][0], length)
+                for name in schema.names
+            ]
+            yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    def _convert(
+        self, chunk: Chunk, spellings: dict[str, list[str]], columns: Sequence[Column]
+    ) -> dict[str, pa.Array]:
+        arrays = {}
+        problems: list[tuple[BadValueError, Column]] = []
+        for column in columns:
+            try:
+                if column.name in spellings:
+                    arrays[column.name] = chunk.convert(spellings[column.name], column)
+                elif column.default is None and not column.nullable:
+                    raise BadValueError(column.name, "is required, but missing. Add the column.")
+            except BadValueError as problem:
+                problems.append((problem, column))
+        if problems:
+            first, column = min(problems, key=lambda found: found[0].index)
+            raise first.in_row(column.name, self._source.unit, chunk.row_number(first.index))
+        return arrays
+
+
+@contextmanager
+def open_upload(
+    stream: BinaryIO,
+    row_format: RowFormat,
+    options: ReadOptions,
+    *,
+    gzipped: bool = False,
+    max_bytes: int = limits.MAX_UPLOAD_BYTES,
+) -> Iterator[Upload]:
+    with tempfile.NamedTemporaryFile(prefix="lakeward-upload-") as file:
+        digest = spool(stream, file, gzipped=gzipped, max_bytes=max_bytes)
+        yield Upload(_source(Path(file.name), row_format, options, max_bytes), digest)
+
+
+def _source(path: Path, row_format: RowFormat, options: ReadOptions, max_bytes: int) -> Source:
+    match row_format:
+        case RowFormat.CSV:
+            return CsvSource(path, options)
+        case RowFormat.JSON | RowFormat.NDJSON:
+            return JsonSource(path, row_format, options)
+        case RowFormat.PARQUET | RowFormat.ARROW:
+            return ArrowSource(path, row_format, options, max_bytes)
+
+
+def _filler(column: Column) -> pa.Array:
+    return pa.array([convert_value(column, column.default)], arrow_type(column))
