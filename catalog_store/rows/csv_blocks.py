@@ -124,7 +124,7 @@ class Grammar:
                 use_threads=False,
             ),
             pyarrow.csv.ParseOptions(
-                self._layout.delimiter, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=self._layout.delimiter, newlines_in_values=True, ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,

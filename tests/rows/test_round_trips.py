@@ -6,7 +6,7 @@ from decimal import Decimal
 import orjson
 import pyarrow as pa
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from catalog_store.model import types
@@ -88,7 +88,12 @@ def reloaded(batch, columns, row_format, *, int64_as_string=False):
 
 
 @settings(
-    derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+    derandomize=True,
+    phases=[Phase.generate],
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
 )
 @given(ROWS, st.booleans())
 def test_every_type_survives_every_format(rows, int64_as_string):
