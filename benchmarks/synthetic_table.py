@@ -21,6 +21,9 @@ from pyiceberg.utils.schema_conversion import AvroSchemaConversion
 ROWS_PER_FILE = 10_000
 DAYS = 365
 
+# Naming a union's branch spares fastavro from validating the value to find it.
+_Branch = tuple[str, list[Any]]
+
 _EPOCH = date(1970, 1, 1)
 _FIRST_DAY = (date(2025, 1, 1) - _EPOCH).days
 _MICROS_PER_DAY = 86_400_000_000
@@ -109,7 +112,7 @@ def _entry(folder: Path, number: int, files: int) -> dict[str, Any]:
             "column_sizes": _by_field(*(size + jitter for size in (20_000, 60_000, 50_000, 78_000, 10_000))),
             "value_counts": _by_field(*[ROWS_PER_FILE] * 5),
             "null_value_counts": _by_field(0, 0, jitter % 7, jitter % 3, 0),
-            "nan_value_counts": [{"key": 4, "value": 0}],
+            "nan_value_counts": _by_field(0, first_id=4),
             "lower_bounds": _bounds(first_id, midnight + jitter, jitter, jitter / 100, 1),
             "upper_bounds": _bounds(
                 first_id + ROWS_PER_FILE - 1,
@@ -118,13 +121,13 @@ def _entry(folder: Path, number: int, files: int) -> dict[str, Any]:
                 9e3,
                 99,
             ),
-            "split_offsets": [4],
+            "split_offsets": ("array", [4]),
             "sort_order_id": 0,
         },
     }
 
 
-def _bounds(row_id: int, micros: int, customer: int, amount: float, quantity: int) -> list[dict[str, Any]]:
+def _bounds(row_id: int, micros: int, customer: int, amount: float, quantity: int) -> _Branch:
     return _by_field(
         struct.pack("<q", row_id),
         struct.pack("<q", micros),
@@ -134,8 +137,8 @@ def _bounds(row_id: int, micros: int, customer: int, amount: float, quantity: in
     )
 
 
-def _by_field(*values: object) -> list[dict[str, Any]]:
-    return [{"key": field_id, "value": value} for field_id, value in enumerate(values, 1)]
+def _by_field(*values: object, first_id: int = 1) -> _Branch:
+    return "array", [{"key": field_id, "value": value} for field_id, value in enumerate(values, first_id)]
 
 
 def _document(folder: Path, manifest_list: Path, files: int) -> dict[str, Any]:

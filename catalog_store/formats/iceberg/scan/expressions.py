@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from catalog_store.formats.iceberg.scan.bounds import TransformedPath
 from catalog_store.formats.iceberg.scan.predicates import Predicate, widest_filter
 from catalog_store.formats.iceberg.schemas import read_transform, write_transform
-from catalog_store.formats.iceberg.shapes import Json, required, required_id
+from catalog_store.formats.iceberg.shapes import Json, ensure, required, required_id
 from catalog_store.model import limits, types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.filters import EVERYTHING, NOTHING, And, Filter, Or
@@ -162,7 +162,7 @@ def _read_literal(node: Any) -> Any:
     value = node.get("value") if isinstance(node, dict) and _is_literal(node) else node
     if value is None or isinstance(value, dict | list):
         raise _invalid("A column can be compared only with a single value that is not null.")
-    return value
+    return ensure(value, int, "filter") if type(value) is int else value
 
 
 def _write(predicate: Predicate) -> Json:
