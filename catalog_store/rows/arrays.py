@@ -1,5 +1,6 @@
 """Takes Arrow arrays apart, measures their rows and puts them together again."""
 
+import uuid
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -41,6 +42,10 @@ def plain(array: pa.Array) -> pa.Array:
         if array.type == source:
             return array.cast(target)
     return array
+
+
+def uuid_texts(array: pa.Array) -> pa.Array:
+    return pa.array([value and str(uuid.UUID(bytes=value)) for value in array.to_pylist()], pa.string())
 
 
 def split_lists(array: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -89,12 +94,9 @@ def _total_size(array: pa.Array) -> int:
     if is_list(source) or isinstance(source, pa.MapType):
         return 4 * len(array) + _total_size(_members(array))
     if isinstance(source, pa.DictionaryType):
-        if not pa.types.is_nested(source.value_type) and (lengths := _lengths(array.dictionary)) is not None:
-            return 4 * len(array) + (pc.sum(lengths.take(array.indices)).as_py() or 0)
-        if pa.types.is_primitive(source.value_type):
-            return 8 * len(array)
-        uses = pc.value_counts(array.indices.drop_null()).to_pylist()
-        return sum(use["counts"] * _total_size(array.dictionary.slice(use["values"], 1)) for use in uses)
+        if (lengths := _lengths(array.dictionary)) is None:
+            return len(array) * _total_size(array.dictionary[:1])
+        return 4 * len(array) + (pc.sum(lengths.take(array.indices)).as_py() or 0)
     if (lengths := _lengths(array)) is not None:
         return 4 * len(array) + (pc.sum(lengths).as_py() or 0)
     return len(array) * (4 if pa.types.is_null(source) else max(1, source.bit_width // 8))

@@ -1,6 +1,5 @@
 """Converts a column of a Parquet or Arrow upload to the transport form, refusing what would change."""
 
-import uuid
 from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 from catalog_store.model import types
 from catalog_store.model.types import Column, DataType, FixedType, ListType, MapType, StructType
 from catalog_store.rows import moments
-from catalog_store.rows.arrays import first_true, join_nested, null_where, plain, split_lists
+from catalog_store.rows.arrays import first_true, join_nested, null_where, plain, split_lists, uuid_texts
 from catalog_store.rows.arrow_types import arrow_type, column_type, is_binary, is_list
 from catalog_store.rows.json_text import json_text, plain_text
 from catalog_store.rows.names import NameIndex
@@ -35,7 +34,7 @@ def convert_array(array: pa.Array, column: Column, options: ReadOptions) -> pa.A
         own = convert_array(array, Column(column.name, own_type), options)
         return null_where(array.is_null(), _variants(own, own_type))
     if own_type == types.UUID and column.type == types.STRING:
-        return _uuids(array)
+        return uuid_texts(array)
     converted = _nested(array, column, options) if types.is_nested(column.type) else _scalars(array, column)
     if converted is None:
         raise _refusal(array, array.is_valid(), f"is {own_type}, but the column is {column.type}. Cast it.")
@@ -89,12 +88,8 @@ def _scalars(array: pa.Array, column: Column) -> pa.Array | None:
             array, pc.not_equal(pc.binary_length(array), length), f"is not {length} bytes. Correct it."
         )
     if column.type == types.UUID:
-        return _uuids(array)
+        return uuid_texts(array)
     return array.cast(target) if is_binary(column.type) else None
-
-
-def _uuids(array: pa.Array) -> pa.Array:
-    return pa.array([value and str(uuid.UUID(bytes=value)) for value in array.to_pylist()], pa.string())
 
 
 def _numbers(array: pa.Array, column: Column, target: pa.DataType) -> pa.Array:

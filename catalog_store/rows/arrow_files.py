@@ -15,6 +15,8 @@ from catalog_store.rows.spool import BLOCK_BYTES
 
 # Arrow decompresses a record batch whole.
 MAX_COMPRESSED_BATCH_BYTES = limits.GIB
+# Values that share prefixes can be any size once decoded, and the footer does not say.
+_SHARED_PREFIX_ROWS = 1024
 _ARROW_FILE_MAGIC = b"ARROW1\0\0"
 
 
@@ -24,10 +26,10 @@ def parquet_schema(path: Path) -> pa.Schema:
 
 
 def parquet_batches(path: Path, max_bytes: int) -> Iterator[pa.RecordBatch]:
-    metadata = pq.read_metadata(path)
+    metadata = _checked_metadata(path)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     ensure_row_count(sum(group.num_rows for group in groups))
-    sizes = [_least_decoded_size(group) for group in groups]
+    sizes = [_least_decoded_size(group, metadata.schema) for group in groups]
     if sum(sizes) > max_bytes:
         raise upload_too_large(max_bytes)
     for index, (group, size) in enumerate(zip(groups, sizes, strict=True)):
@@ -35,9 +37,12 @@ def parquet_batches(path: Path, max_bytes: int) -> Iterator[pa.RecordBatch]:
             raise TooLargeError(
                 f"The file has rows of more than {limits.MAX_ROW_BYTES:,} bytes. Make them smaller."
             )
-        rows = max(1, min(BATCH_ROWS, group.num_rows * BATCH_BYTES // max(1, size)))
+        chunks = [group.column(at) for at in range(group.num_columns)]
+        shares_prefixes = any("DELTA_BYTE_ARRAY" in chunk.encodings for chunk in chunks)
+        most_rows = _SHARED_PREFIX_ROWS if shares_prefixes else BATCH_ROWS
+        rows = max(1, min(most_rows, group.num_rows * BATCH_BYTES // max(1, size)))
         # Left as dictionaries, long values that repeat are measured before they are copied.
-        repeating = [at for at in range(group.num_columns) if _is_dictionary_of_bytes(group.column(at))]
+        repeating = [at for at, chunk in enumerate(chunks) if _is_dictionary_of_bytes(chunk)]
         with _parquet_file(path, metadata=metadata, read_dictionary=repeating) as file:
             yield from file.iter_batches(rows, row_groups=[index], use_threads=False)
 
@@ -66,12 +71,23 @@ def _parquet_file(path: Path, **options: object) -> pq.ParquetFile:
     )
 
 
-def _least_decoded_size(group: pq.RowGroupMetaData) -> int:
-    chunks = (group.column(index) for index in range(group.num_columns))
-    return sum(
-        max(chunk.total_uncompressed_size, chunk.num_values * (1 if chunk.physical_type == "BOOLEAN" else 4))
-        for chunk in chunks
-    )
+def _checked_metadata(path: Path) -> pq.FileMetaData:
+    """On a damaged footer, `RowGroupMetaData.column` aborts the process. Reading no rows raises instead."""
+    with _parquet_file(path) as file:
+        for index in range(file.num_row_groups):
+            if file.metadata.row_group(index).num_rows < 0:
+                raise ValueError("a row group has a negative number of rows")
+            next(file.reader.iter_batches(0, row_groups=[index], use_threads=False), None)
+        return file.metadata
+
+
+def _least_decoded_size(group: pq.RowGroupMetaData, schema: pq.ParquetSchema) -> int:
+    size = 0
+    for index in range(group.num_columns):
+        chunk = group.column(index)
+        width = 1 if chunk.physical_type == "BOOLEAN" else max(4, schema.column(index).length)
+        size += max(chunk.total_uncompressed_size, chunk.num_values * width)
+    return size
 
 
 def _is_dictionary_of_bytes(chunk: pq.ColumnChunkMetaData) -> bool:

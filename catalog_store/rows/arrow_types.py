@@ -74,7 +74,7 @@ def column_type(source: pa.DataType, name: str, depth: int = 1) -> DataType:
             return types.VARIANT
         case pa.BaseExtensionType() if source.extension_name != "arrow.parquet.variant":
             return nested(source.storage_type)
-        case pa.DictionaryType():
+        case pa.DictionaryType() if not pa.types.is_nested(source.value_type):
             return nested(source.value_type)
         case pa.TimestampType():
             return types.TIMESTAMPTZ if source.tz else types.TIMESTAMP

@@ -35,12 +35,16 @@ class Grammar:
         self._layout = layout
         mark = re.escape(layout.delimiter)
         # A quote opens a cell only at its start. Elsewhere, as in 5" disk, it is a character.
-        quote = rf'(?:(?<![^{mark}\r\n]){_QUOTED}(?=[{mark}\r\n])|(?<=[^{mark}\r\n])")'
+        start = rf"(?<![^{mark}\r\n])"
+        if layout.is_spaced:
+            start = rf"(?:{start}|(?<={mark} ))"
+        quote = rf'(?:{start}{_QUOTED}(?=[{mark}\r\n])|(?!{start})")'
         body = rf'[^"\r\n]*+(?:{quote}[^"\r\n]*+)*+'
         self._body = re.compile(body)
         self._record = re.compile(rf"{body}(?:\r\n|\n|\r)")
         self._records = re.compile(rf"(?:{body}{_LINE_END})*+")
-        self._quoted_cell = re.compile(rf"(?<![^{mark}]){_QUOTED}")
+        self._quoted_cell = re.compile(start + _QUOTED)
+        self._spacing = re.compile(rf"({start}{_QUOTED})|(?<={mark}) ")
         self._blank = re.compile(rf"[\s{mark}]*")
 
     def blocks(self, texts: Iterable[str]) -> Iterator[Block]:
@@ -104,7 +108,7 @@ class Grammar:
         cells = self._quoted_cell.sub("", record.text).count(delimiter) + 1
         if cells == expected:
             return record.text
-        if len("".join(self._layout.names[cells:]).strip()) == 0 and cells < expected:
+        if cells < expected and not "".join(self._layout.names[cells:]).strip():
             return record.text.rstrip("\r\n") + delimiter * (expected - cells) + "\n"
         raise InvalidInputError(
             f"Line {record.first_line} has {cells} cell{'s' * (cells != 1)}, but the header on line "
@@ -114,6 +118,8 @@ class Grammar:
         )
 
     def _parse(self, text: str) -> list[pa.Array]:
+        if self._layout.is_spaced:
+            text = self._spacing.sub(r"\1", text)
         # Arrow would drop a U+FEFF that starts the text, so a blank row goes first.
         data = b"\r\n" + text.encode()
         table = pyarrow.csv.read_csv(

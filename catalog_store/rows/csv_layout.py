@@ -16,6 +16,8 @@ from catalog_store.rows.names import NameIndex, folded, named_twice
 from catalog_store.rows.spool import empty_body
 
 SAMPLE_ROWS = 50
+# How many rows can pass for a title although they are as wide as the header.
+_TITLE_ROWS = 2
 _DELIMITERS = (",", ";", "\t", "|")
 _NUMERIC = re.compile(r"[-+]?\d[-+\d.,:/ ]*")
 
@@ -27,6 +29,8 @@ class Layout:
     names: tuple[str, ...]
     first_line: int
     last_line: int
+    # Whether a space follows every delimiter, as in `id, name`.
+    is_spaced: bool
 
     @property
     def filled(self) -> list[str]:
@@ -46,16 +50,17 @@ def find_layout(sample: str, delimiter: str | None, columns: Sequence[Column]) -
 
 def _rows(sample: str, delimiter: str) -> list[Layout]:
     """The first rows that are not blank, each as if it were the header."""
-    reader = csv.reader(
-        io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=delimiter != " "
-    )
+    lines = io.StringIO(sample, newline="").readlines()
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
     rows: list[Layout] = []
     last_line = 0
     # A cell too long for the csv module is no name, so the header lies above it.
     with suppress(csv.Error):
         for cells in reader:
             if any(cell.strip() for cell in cells):
-                rows.append(Layout(delimiter, tuple(cells), last_line + 1, reader.line_num))
+                line = lines[last_line]
+                is_spaced = len(cells) > 1 and line.count(f"{delimiter} ") == line.count(delimiter) > 0
+                rows.append(Layout(delimiter, tuple(cells), last_line + 1, reader.line_num, is_spaced))
             if len(rows) == SAMPLE_ROWS:
                 break
             last_line = reader.line_num
@@ -63,17 +68,18 @@ def _rows(sample: str, delimiter: str) -> list[Layout]:
 
 
 def _by_names(readings: list[list[Layout]], index: NameIndex) -> Layout | None:
-    """The row that names most of the table's columns, if all above it are narrower."""
+    """The row that names most of the table's columns, provided that no data lies above it."""
     best, most = None, 0
     for rows in readings:
-        widest_above = 0
-        for row in rows:
+        widest_above = known_above = 0
+        for position, row in enumerate(rows):
             width = len(row.filled)
             known = sum(index.find(name) is not None for name in row.filled)
-            is_titled = known * 2 > width and (width > widest_above or widest_above == 1)
-            if known > most and (not widest_above or is_titled):
+            is_wider = known * 2 > width > widest_above
+            is_exact = known == width and not known_above and position <= _TITLE_ROWS
+            if known > most and (position == 0 or is_wider or is_exact):
                 best, most = row, known
-            widest_above = max(widest_above, width)
+            widest_above, known_above = max(widest_above, width), known_above + known
     return best
 
 

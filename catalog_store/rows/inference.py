@@ -1,5 +1,6 @@
 """Finds the type that holds every value of a CSV or JSON column."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -19,7 +20,7 @@ from catalog_store.rows.text_columns import all_match, cast_iso
 _FLOAT_DIGITS = 15
 _SIMPLE_NUMBER = r"^-?(0|[1-9]\d*)(\.\d+)?$"
 # Postcodes, phone numbers and the like, which a number would change.
-_CODE = r"^(\+\d+$|[+-]?0\d)"
+_CODE = r"^(\+\d+$|[+-]?0\d|\+?\d+( \d+)+$)"
 _ISO_START = r"^\d{4}-\d\d-\d\d"
 _ISO_TYPES: dict[DataType, pa.DataType] = {
     types.DATE: pa.date32(),
@@ -28,7 +29,7 @@ _ISO_TYPES: dict[DataType, pa.DataType] = {
 }
 
 
-class _Reading:
+class _Reading(ABC):
     """One way to read a column, which holds until a value rules it out."""
 
     def __init__(self, options: ReadOptions) -> None:
@@ -49,12 +50,13 @@ class _Reading:
                 self.possible = False
                 return
 
+    @abstractmethod
     def _add_at_once(self, texts: pa.Array) -> pa.Array:
         """Returns the texts, none of them null, that need a closer look."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _add_one(self, text: str) -> None:
-        raise NotImplementedError
+        """Raises BadValueError if the text rules this reading out."""
 
 
 class _Numbers(_Reading):
@@ -114,9 +116,8 @@ class _Moments(_Reading):
         self._kinds: set[DataType] = set()
 
     def result(self) -> DataType | None:
-        if self._kinds == {types.DATE, types.TIMESTAMP}:
-            self._kinds = {types.TIMESTAMP}
-        return next(iter(self._kinds)) if self.possible and len(self._kinds) == 1 else None
+        kinds = self._kinds - {types.DATE} if types.TIMESTAMP in self._kinds else self._kinds
+        return next(iter(kinds)) if self.possible and len(kinds) == 1 else None
 
     def _add_at_once(self, texts: pa.Array) -> pa.Array:
         texts = texts.drop_null()

@@ -23,6 +23,7 @@ _CLOCK = re.compile(
     r" ?(?P<half>[ap]m)? ?(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d)(?::?(?P<minutes>[0-5]\d))?)?$",
     _FLAGS,
 )
+_TERSE_ISO = re.compile(r"[\d-]{8,10}T(\d\d){1,3}(Z|[+-][\d:]{2,5})?", re.ASCII)
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _CLEAR_DATES = [
@@ -46,6 +47,8 @@ def parse_moment(text: str, date_format: str | None) -> date | datetime:
             raise ValueError(spelled)
         if date_format and (moment := _by_format(spelled, date_format)):
             return moment
+        if _TERSE_ISO.fullmatch(spelled):
+            return datetime.fromisoformat(spelled)
         if clock := _CLOCK.search(spelled):
             return datetime.combine(_day(spelled[: clock.start()], date_format), _time(clock))
         return _day(spelled, date_format)

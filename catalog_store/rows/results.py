@@ -1,7 +1,6 @@
 """Streams a query's rows in one of the five formats."""
 
 import io
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ import pyarrow.parquet as pq
 
 from catalog_store.model import types
 from catalog_store.model.types import Column, DataType
-from catalog_store.rows.arrays import BATCH_BYTES, bounded_slices, join_nested, plain, split_lists
+from catalog_store.rows.arrays import BATCH_BYTES, bounded_slices, join_nested, plain, split_lists, uuid_texts
 from catalog_store.rows.arrow_types import arrow_schema, is_binary, is_list
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.json_text import concatenate, json_objects, plain_text
@@ -86,7 +85,7 @@ def _conform(array: pa.Array, target: pa.DataType) -> pa.Array:
         offsets, members = split_lists(array)
         return join_nested(target, [_conform(members, target.value_type)], array, offsets)
     if array.type == pa.binary(16) and target == pa.string():
-        return pa.array([value and str(uuid.UUID(bytes=value)) for value in array.to_pylist()], target)
+        return uuid_texts(array)
     return array.cast(target)
 
 

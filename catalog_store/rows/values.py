@@ -29,7 +29,7 @@ _UUID = re.compile(r"(?:urn:uuid:|\{)?([0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]
 
 def convert_value(column: Column, value: object) -> object:
     """A struct becomes a dict, and a map a list of pairs, as `pyarrow.array` takes them."""
-    arrow_type(column)
+    arrow_type(column)  # Refuses a type that cannot be carried.
     try:
         return value_converter(column, ReadOptions())(value)
     except BadValueError as problem:

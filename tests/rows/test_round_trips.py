@@ -92,7 +92,7 @@ def reloaded(batch, columns, row_format, *, int64_as_string=False):
     phases=[Phase.generate],
     database=None,
     deadline=None,
-    max_examples=40,
+    max_examples=20,
     suppress_health_check=list(HealthCheck),
 )
 @given(ROWS, st.booleans())

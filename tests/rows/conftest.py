@@ -1,0 +1,63 @@
+import io
+
+import pytest
+
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.type_parser import parse_type
+from catalog_store.model.types import Column
+from catalog_store.rows.arrow_types import arrow_schema
+from catalog_store.rows.formats import RowFormat
+from catalog_store.rows.upload import ReadOptions, open_upload
+
+
+class Uploads:
+    """Loads bodies of one format. Columns are `Column`s, or a mapping of names to spelled types."""
+
+    def __init__(self, row_format):
+        self.row_format = row_format
+
+    def open(self, body, **options):
+        data = body.encode() if isinstance(body, str) else body
+        return open_upload(io.BytesIO(data), self.row_format, ReadOptions(**options))
+
+    def load(self, body, columns=None, **options):
+        with self.open(body, **options) as upload:
+            columns = upload.infer_columns() if columns is None else _columns(columns)
+            batches = list(upload.batches(columns))
+        assert all(batch.schema.equals(arrow_schema(columns), check_metadata=True) for batch in batches)
+        return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
+
+    def infer(self, body, known=(), **options):
+        with self.open(body, **options) as upload:
+            return {column.name: str(column.type) for column in upload.infer_columns(_columns(known))}
+
+    def refusal(self, body, columns=None, kind=InvalidInputError, **options):
+        with pytest.raises(kind) as raised:
+            self.load(body, columns, **options)
+        return raised.value
+
+
+def _columns(columns):
+    if isinstance(columns, dict):
+        return [Column(name, parse_type(spelled)) for name, spelled in columns.items()]
+    return columns
+
+
+@pytest.fixture
+def uploads():
+    return Uploads
+
+
+@pytest.fixture
+def csv():
+    return Uploads(RowFormat.CSV)
+
+
+@pytest.fixture
+def ndjson():
+    return Uploads(RowFormat.NDJSON)
+
+
+@pytest.fixture
+def json_array():
+    return Uploads(RowFormat.JSON)
