@@ -10,7 +10,7 @@ import pytest
 import zstandard
 from pyiceberg.manifest import DataFileContent
 
-from catalog_store.formats.iceberg.scan import avro
+from catalog_store.formats.iceberg.scan import avro, manifests, segments
 from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
 from catalog_store.formats.iceberg.scan.rest import plan_scan
 from catalog_store.model.errors import DamagedTableError
@@ -168,6 +168,23 @@ def test_a_block_is_inflated_no_further_than_the_limit(table, monkeypatch):
     table.manifest_file().write_bytes(container(schema, "deflate", 1, zlib.compress(bytes(10**6), wbits=-15)))
 
     assert_refused(table, "holds too much")
+
+
+@pytest.mark.parametrize(
+    ("module", "limit"),
+    [
+        (avro, "MAX_RECORDS"),
+        (avro, "MAX_INFLATED_BYTES"),
+        (manifests, "MAX_DECODED_BYTES"),
+        (segments, "_MAX_SEGMENT_BYTES"),
+    ],
+)
+def test_manifests_that_hold_too_much_are_refused(table, monkeypatch, module, limit):
+    table.add(**{f"g{n}": ROWS for n in range(20)})
+    table.commit(table.manifests[:1])
+    monkeypatch.setattr(module, limit, 10 if limit == "MAX_RECORDS" else 1000)
+
+    assert_refused(table, table.manifest_file().name)
 
 
 def test_a_list_that_repeats_a_manifest_is_refused(table):

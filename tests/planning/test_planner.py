@@ -34,6 +34,17 @@ def test_a_table_that_was_never_written_is_empty(tmp_path):
     assert not table.call("diff", None, None).added
 
 
+def test_a_table_whose_files_were_all_deleted_is_empty(tmp_path):
+    table = Table(tmp_path, {"x": "int32", "y": "decimal(4,2)"}, ["x"])
+    file = table.file("f", [{"x": 1, "y": Decimal("1.00")}])
+    before = table.append(file)
+    after = table.commit([table.write_manifest(deleted=[file])], "delete")
+
+    assert table.call("plan_json", after, table.parse({"x": {"$in": [1, 2]}, "y": 1})) == (0, 0, b"[]")
+    assert table.call("live_rows", after) == 0
+    assert names(table.call("diff", before, after).removed) == {"f"}
+
+
 def test_an_unknown_snapshot_is_refused(table):
     with pytest.raises(NoSuchSnapshotError):
         table.call("plan", 99, EVERYTHING)

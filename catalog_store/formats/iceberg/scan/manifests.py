@@ -10,12 +10,14 @@ import pyarrow as pa
 from catalog_store.formats.iceberg.scan.avro import AvroReader
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model.errors import DamagedTableError
+from catalog_store.model.limits import MIB
 from catalog_store.storage.confined import TableFiles
 
 DATA, POSITION_DELETES, EQUALITY_DELETES = range(3)
 EXISTING, ADDED, DELETED = range(3)
 # The reserved id of `file_path` in a position delete file.
 DELETED_PATH_ID = 2147483546
+MAX_DECODED_BYTES = 768 * MIB
 
 _COUNTS = pa.map_(pa.int32(), pa.int64())
 _BOUNDS = pa.map_(pa.int32(), pa.binary())
@@ -74,8 +76,8 @@ _LIST_FIELDS = {
     515: ("sequence_number", pa.int64()),
     503: ("snapshot_id", pa.int64()),
     520: ("first_row_id", pa.int64()),
-    504: ("added_files", pa.int64()),
-    505: ("existing_files", pa.int64()),
+    504: ("added_files", pa.int32()),
+    505: ("existing_files", pa.int32()),
     507: ("partitions", pa.list_(pa.struct(list(_SUMMARY_FIELDS.values())))),
 }
 _LIST_TYPE = pa.struct(list(_LIST_FIELDS.values()))
@@ -147,10 +149,11 @@ def read_manifest(files: TableFiles, manifest: Manifest, partition_fields: int) 
         flatten = _Flattener(files, manifest, _partition_packers(schema))
         if len(flatten.packers) != partition_fields:
             raise ValueError(f"its partitions do not fit spec {manifest.spec_id}")
-        parts = [
-            pa.array([flatten(entry) for entry in batch if entry["status"] != DELETED], _ENTRY_TYPE)
-            for batch in batches
-        ]
+        parts, size = [], 0
+        for batch in batches:
+            parts.append(pa.array([flatten(e) for e in batch if e["status"] != DELETED], _ENTRY_TYPE))
+            if (size := size + parts[-1].get_total_buffer_size()) > MAX_DECODED_BYTES:
+                raise ValueError("it holds too much")
         entries = pa.RecordBatch.from_struct_array(pa.chunked_array(parts, _ENTRY_TYPE).combine_chunks())
         # Avro cannot tell when whole blocks are missing. Some writers get one of these numbers wrong.
         if len(content) < manifest.length and len(entries) < (manifest.live_files or 0):

@@ -16,6 +16,7 @@ from catalog_store.formats.iceberg.scan.cache import ByteCache, T
 from catalog_store.formats.iceberg.scan.manifests import ENTRY, Manifest, read_manifest, read_manifest_list
 from catalog_store.formats.iceberg.scan.specs import Spec, read_spec
 from catalog_store.model.errors import DamagedTableError, NoSuchSnapshotError
+from catalog_store.model.limits import GIB, MIB
 from catalog_store.model.paths import ColumnPath
 from catalog_store.planning.pruning import Pruner
 from catalog_store.planning.statistics import ColumnStatistics, integer
@@ -23,6 +24,9 @@ from catalog_store.storage.confined import TableFiles
 
 _RUN_FILES = 10_000
 _RUN_MANIFESTS = 250
+_RUN_STORED_BYTES = 8 * MIB
+# Runs are cut by the manifest list's numbers, which may be false.
+_MAX_SEGMENT_BYTES = GIB
 _BYTES_PER_MANIFEST = 400
 
 
@@ -63,7 +67,13 @@ class Segment:
 
     @cached_property
     def entries(self) -> pa.Table:
-        return pa.Table.from_batches(map(self._read, self._manifests), ENTRY)
+        batches, size = [], 0
+        for manifest in self._manifests:
+            buffer = self._read(manifest)
+            if (size := size + buffer.size) > _MAX_SEGMENT_BYTES:
+                raise DamagedTableError(f"{manifest.path} holds far more than its manifest list says.")
+            batches.append(pa.ipc.read_record_batch(buffer, ENTRY))
+        return pa.Table.from_batches(batches, ENTRY)
 
     def derive(self, name: Hashable, build: Callable[[pa.Table], T]) -> T:
         """Something computed from the entries, which are not needed again while it stays cached."""
@@ -86,12 +96,11 @@ class Segment:
             found.append(self.derive(("column", column.id, column.type), build))
         return found
 
-    def _read(self, manifest: Manifest) -> pa.RecordBatch:
+    def _read(self, manifest: Manifest) -> pa.Buffer:
         def load() -> _Serialised:
             return _Serialised(read_manifest(self._cache.files, manifest, len(self.spec)).serialize())
 
-        stored = self._cache.manifests.get((self._cache.scope, manifest, len(self.spec)), load)
-        return pa.ipc.read_record_batch(stored.buffer, ENTRY)
+        return self._cache.manifests.get((self._cache.scope, manifest, len(self.spec)), load).buffer
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,13 +136,15 @@ def _shelve(files: TableFiles, path: str) -> _ManifestList:
 
 
 def _cut_runs(manifests: list[Manifest]) -> Iterator[tuple[slice, bytes]]:
-    start = files = 0
+    start = files = stored = 0
     for end, manifest in enumerate(manifests, 1):
         files += manifest.live_files or 0
-        if files >= _RUN_FILES or end - start >= _RUN_MANIFESTS or end == len(manifests):
+        stored += manifest.length
+        is_full = files >= _RUN_FILES or stored >= _RUN_STORED_BYTES or end - start >= _RUN_MANIFESTS
+        if is_full or end == len(manifests):
             identity = orjson.dumps(manifests[start:end], default=tuple)
             yield slice(start, end), hashlib.sha256(identity).digest()
-            start, files = end, 0
+            start, files, stored = end, 0, 0
 
 
 @dataclass(frozen=True, slots=True)
