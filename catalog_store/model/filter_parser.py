@@ -113,7 +113,9 @@ class _Parser:
             raise InvalidInputError("$in and $nin take a list of values.", field=field)
         self._values += len(operand)
         if self._values > limits.MAX_FILTER_VALUES:
-            raise InvalidInputError(f"A filter lists at most {limits.MAX_FILTER_VALUES:,} values.", field=field)
+            raise InvalidInputError(
+                f"A filter lists at most {limits.MAX_FILTER_VALUES:,} values.", field=field
+            )
         bound = [_literal(path, value, field) for value in operand if value is not None]
         parts: list[Filter] = []
         if values := tuple(value for value in bound if not isinstance(value, Between) and not _is_nan(value)):
@@ -170,7 +172,9 @@ def _regex(path: ColumnPath, pattern: Any, options: Any, field: str) -> Filter:
     if path.type not in (types.STRING, types.VARIANT):
         raise InvalidInputError(f"$regex needs text, and {path} is {path.type}.", field=field)
     if not isinstance(pattern, str) or len(pattern) > limits.MAX_REGEX_LENGTH:
-        raise InvalidInputError(f"$regex takes a text of at most {limits.MAX_REGEX_LENGTH:,} characters.", field=field)
+        raise InvalidInputError(
+            f"$regex takes a text of at most {limits.MAX_REGEX_LENGTH:,} characters.", field=field
+        )
     if not isinstance(options, str) or not set(options) <= set("imsx"):
         raise InvalidInputError("$options takes the letters i, m, s and x.", field=field)
     if options:

@@ -125,7 +125,9 @@ def ensure_valid_columns(columns: Sequence[Column], *, field: str = "columns") -
         ensure_name(chain[-1].name, field=field)
         # Most engines ignore case, and could not tell such columns apart.
         if (folded := types.dotted(chain).casefold()) in seen:
-            raise InvalidInputError(f"Two columns are named {types.dotted(chain)!r}, ignoring case.", field=field)
+            raise InvalidInputError(
+                f"Two columns are named {types.dotted(chain)!r}, ignoring case.", field=field
+            )
         seen.add(folded)
         if len(seen) > limits.MAX_COLUMNS:
             raise InvalidInputError(f"A table has at most {limits.MAX_COLUMNS:,} columns.", field=field)

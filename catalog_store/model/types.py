@@ -137,6 +137,11 @@ def dotted(chain: Sequence[Column]) -> str:
     return ".".join(column.name for column in chain)
 
 
+def is_outside_collections(chain: Sequence[Column]) -> bool:
+    """Whether a row has one value of this column, rather than one for each member of a list or map."""
+    return all(isinstance(column.type, StructType) for column in chain[:-1])
+
+
 def is_nested(data_type: DataType) -> bool:
     return isinstance(data_type, ListType | MapType | StructType)
 

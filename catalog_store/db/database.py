@@ -1,0 +1,104 @@
+"""Connections and transactions, the same on SQLite and Postgres."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from threading import Lock
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+from sqlalchemy import Connection, exc
+from sqlalchemy.dialects import postgresql, sqlite
+
+from catalog_store.model.errors import CommitStateUnknownError, SetupError, UnavailableError
+
+_WAIT_SECONDS = 30
+_UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
+
+class Database:
+    def __init__(self, url: str, *, pool_size: int = 10) -> None:
+        try:
+            parsed = sa.make_url(url)
+        except (exc.ArgumentError, ValueError):
+            parsed = sa.URL.create("unknown")
+        if parsed.get_backend_name() in ("postgres", "postgresql"):
+            parsed, arguments = parsed.set(drivername="postgresql+psycopg"), {"connect_timeout": 5}
+        elif parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+            arguments = {"timeout": _WAIT_SECONDS}
+        else:
+            raise SetupError(
+                "LAKEWARD_DATABASE_URL must be postgresql://user:password@host/name or sqlite:///path."
+            )
+        self._is_sqlite = parsed.get_backend_name() == "sqlite"
+        # Reads are single statements and need no transaction, so `write` begins its own.
+        self.engine = sa.create_engine(
+            parsed,
+            isolation_level="AUTOCOMMIT",
+            skip_autocommit_rollback=True,
+            connect_args=arguments,
+            pool_size=pool_size,
+            max_overflow=0,
+            pool_timeout=_WAIT_SECONDS,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            json_serializer=lambda value: orjson.dumps(value).decode(),
+            json_deserializer=orjson.loads,
+        )
+        # SQLite's own waiting polls and is unfair, so a process's writers queue here first.
+        self._writer: AbstractContextManager[Any] = Lock() if self._is_sqlite else nullcontext()
+        if self._is_sqlite:
+            sa.event.listen(self.engine, "connect", _configure_sqlite)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except _UNREACHABLE as error:
+            raise UnavailableError("The catalog's database is not answering.") from error
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction. Keep it short, and do no other I/O inside it."""
+        with self._writer, self.read() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else "BEGIN")
+            try:
+                yield connection
+            except BaseException:
+                _roll_back(connection)
+                raise
+            try:
+                connection.exec_driver_sql("COMMIT")
+            except exc.SQLAlchemyError as error:
+                connection.invalidate()
+                raise CommitStateUnknownError(
+                    "The database did not confirm the change, which may or may not be stored."
+                ) from error
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _roll_back(connection: Connection) -> None:
+    try:
+        connection.exec_driver_sql("ROLLBACK")
+    except exc.SQLAlchemyError:
+        # Closing the connection rolls back too.
+        connection.invalidate()
+
+
+def _configure_sqlite(connection: Any, _record: object) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def upsert(connection: Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An insert that takes `on_conflict_…`."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def lock_globally(connection: Connection, name: str) -> None:
+    """Until the transaction ends. SQLite's one writer already holds every lock."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"lakeward.{name}"))))

@@ -1,0 +1,94 @@
+"""What the catalog reads from a table, whatever its format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+
+from catalog_store.model.filters import Filter
+from catalog_store.model.partitioning import PartitionField
+from catalog_store.model.records import Entry
+from catalog_store.model.tables import (
+    FileDiff,
+    PointInTime,
+    Ref,
+    SchemaVersion,
+    Snapshot,
+    TableDefinition,
+    TableVersion,
+)
+
+
+class Table(ABC):
+    """One version of a table's metadata. None of this starts Spark."""
+
+    entry: Entry
+
+    @property
+    @abstractmethod
+    def location(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def format_version(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def owns_its_files(self) -> bool:
+        """False when the table says that others share its files, which a purge must then leave."""
+
+    @abstractmethod
+    def definition(self) -> TableDefinition: ...
+
+    @abstractmethod
+    def schema(self, schema_id: int | None = None) -> SchemaVersion:
+        """The current one when no id is given."""
+
+    @abstractmethod
+    def schemas(self) -> Sequence[SchemaVersion]:
+        """Newest first."""
+
+    @abstractmethod
+    def partition_specs(self) -> tuple[int, Mapping[int, Sequence[PartitionField]]]:
+        """The current spec's id, and every spec by its id."""
+
+    @abstractmethod
+    def layout_column_ids(self) -> Mapping[int, str]:
+        """Columns that keys, partitions or the sort order depend on, each with the reason."""
+
+    @abstractmethod
+    def snapshots(self) -> Sequence[Snapshot]:
+        """Newest first."""
+
+    @abstractmethod
+    def snapshot(self, snapshot_id: int) -> Snapshot: ...
+
+    @abstractmethod
+    def refs(self) -> Sequence[Ref]: ...
+
+    @abstractmethod
+    def branch_head(self, branch: str | None) -> int | None:
+        """The snapshot that a write to this branch builds on. None names the main line."""
+
+    @abstractmethod
+    def earliest_as_of_ms(self) -> int | None: ...
+
+    @abstractmethod
+    def resolve(self, point: PointInTime) -> TableVersion: ...
+
+    @abstractmethod
+    def row_count(self, snapshot_id: int | None) -> int | None:
+        """None when only a scan can tell."""
+
+    @abstractmethod
+    def plan_json(self, snapshot_id: int | None, row_filter: Filter) -> tuple[int, int, bytes]:
+        """How many files there are, how many can match, and those as a JSON array."""
+
+    @abstractmethod
+    def diff(self, from_snapshot_id: int | None, to_snapshot_id: int | None) -> FileDiff: ...
+
+    @abstractmethod
+    def ensure_confined(self, snapshot_id: int | None) -> None:
+        """Raise if the snapshot names a file outside the table's locations."""
+
+    @abstractmethod
+    def ensure_files_exist(self) -> None:
+        """Raise if a file of the current snapshot is gone."""

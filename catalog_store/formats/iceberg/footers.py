@@ -1,0 +1,163 @@
+"""Checks, by its footer, that a Parquet file which a user wrote can join a table as it is."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyiceberg import conversions
+from pyiceberg.transforms import parse_transform
+from pyiceberg.types import IcebergType, PrimitiveType
+
+from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.schemas import chains_by_id, write_schema
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.model import types
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.evolution import is_promotion
+from catalog_store.model.location import Location
+from catalog_store.model.types import Column
+from catalog_store.rows.arrow_types import column_type
+from catalog_store.storage.base import Store
+
+_FIELD_ID = b"PARQUET:field_id"
+
+
+def describe_file(store: Store, location: Location, metadata: TableMetadata) -> Json:
+    """The file as the REST protocol spells a data file, less its column statistics."""
+    try:
+        with store.open(location) as stream:
+            footer = pq.read_metadata(stream)
+            size = stream.seek(0, 2)
+        columns = metadata.schema().columns
+        leaves = _match(list(footer.schema.to_arrow_schema()), columns, ())
+        statistics = {chain[-1].id: _chunks(footer, index, chain) for index, chain in enumerate(leaves)}
+        spec_id = metadata.document["default-spec-id"]
+        partition = [_partition_value(field, columns, statistics) for field in metadata.specs[spec_id]]
+    except (pa.ArrowException, OSError):
+        raise InvalidInputError(
+            f"{location} is not a Parquet file, or is cut short.", field="paths"
+        ) from None
+    except InvalidInputError as error:
+        raise InvalidInputError(
+            f"{location} cannot be added: {error.message} `import` can load it.", field="paths"
+        ) from None
+    return {
+        "spec-id": spec_id,
+        "content": "data",
+        "file-path": str(location),
+        "file-format": "parquet",
+        "partition": partition,
+        "file-size-in-bytes": size,
+        "record-count": footer.num_rows,
+    }
+
+
+def name_mapping(columns: Sequence[Column], existing: Sequence[Json]) -> list[Json]:
+    """How readers find the columns of files that carry no field ids. Names that earlier files used are kept."""
+    known = {entry.get("field-id"): entry for entry in existing}
+    for entry in existing:
+        for column in columns:
+            if column.name in entry["names"] and entry.get("field-id") != column.id:
+                raise InvalidInputError(
+                    f"Files added earlier use the name {column.name!r} for another column. Use `import`."
+                )
+    mapping = [entry for entry in existing if entry.get("field-id") not in {column.id for column in columns}]
+    for column in columns:
+        earlier = known.get(column.id, {})
+        entry: Json = {"field-id": column.id, "names": sorted({column.name, *earlier.get("names", ())})}
+        if members := types.children(column.type):
+            entry["fields"] = name_mapping(members, earlier.get("fields", ()))
+        mapping.append(entry)
+    return mapping
+
+
+def _match(
+    fields: Sequence[pa.Field], columns: Sequence[Column], parents: tuple[Column, ...]
+) -> list[tuple[Column, ...]]:
+    """The table's column for each of the file's leaves, in the file's order."""
+    in_struct = not parents or isinstance(parents[-1].type, types.StructType)
+    unmatched = {column.name: column for column in columns}
+    leaves = []
+    for index, field in enumerate(fields):
+        if (column := unmatched.pop(field.name if in_struct else columns[index].name, None)) is None:
+            raise InvalidInputError(f"the table has no column {field.name!r}.")
+        chain = (*parents, column)
+        if int((field.metadata or {}).get(_FIELD_ID, column.id)) not in (column.id, -1):
+            raise InvalidInputError(f"its field id for {types.dotted(chain)} is not the table's.")
+        found = column_type(field.type, field.name)
+        if types.is_nested(found) and type(found) is type(column.type):
+            leaves += _match(_members(field.type), types.children(column.type), chain)
+        elif _is_stored_as(field.type, found, column.type):
+            leaves.append(chain)
+        else:
+            raise InvalidInputError(
+                f"{types.dotted(chain)} is {field.type} in the file, and {column.type} in the table."
+            )
+    for column in unmatched.values():
+        if not column.nullable:
+            raise InvalidInputError(f"it lacks the required column {types.dotted((*parents, column))}.")
+    return leaves
+
+
+def _members(nested: pa.DataType) -> list[pa.Field]:
+    if isinstance(nested, pa.MapType):
+        return [nested.key_field, nested.item_field]
+    return list(nested) if isinstance(nested, pa.StructType) else [nested.value_field]
+
+
+def _is_stored_as(stored: pa.DataType, found: types.DataType, wanted: types.DataType) -> bool:
+    if pa.types.is_unsigned_integer(stored) or pa.types.is_null(stored) or pa.types.is_float16(stored):
+        return False
+    if pa.types.is_timestamp(stored) and stored.unit != "us":
+        return False
+    return wanted != types.VARIANT and is_promotion(found, wanted)
+
+
+def _chunks(footer: pq.FileMetaData, index: int, chain: tuple[Column, ...]) -> list[Any]:
+    """The column's statistics in each row group that has rows."""
+    groups = [footer.row_group(group) for group in range(footer.num_row_groups)]
+    found = [group.column(index).statistics for group in groups if group.num_rows]
+    may_hold_nulls = footer.schema.column(index).max_definition_level > 0
+    if (
+        may_hold_nulls
+        and types.is_outside_collections(chain)
+        and not any(column.nullable for column in chain)
+    ):
+        if any(chunk is None or not chunk.has_null_count or chunk.null_count for chunk in found):
+            raise InvalidInputError(
+                f"{types.dotted(chain)} is required, and the file does not show it free of nulls."
+            )
+    return found
+
+
+def _partition_value(field: Json, columns: Sequence[Column], statistics: dict[int, list[Any]]) -> object:
+    if field["transform"] == "void" or not (chunks := statistics.get(field["source-id"])):
+        return None
+    column = chains_by_id(columns)[field["source-id"]][-1]
+    source = IcebergType.model_validate(write_schema([column], (), defaults={})["fields"][0]["type"])
+    transform = parse_transform(field["transform"])
+    values: set[object] = set()
+    for chunk in chunks:
+        if chunk is None or not chunk.has_null_count or (chunk.num_values and not chunk.has_min_max):
+            raise InvalidInputError(f"it has no statistics for {column.name}, so its partition is unknown.")
+        if chunk.null_count:
+            values.add(None)
+        if chunk.num_values:
+            temporal = column.type == types.DATE or column.type in types.TIMESTAMPS
+            ends = (chunk.min_raw, chunk.max_raw) if temporal else (chunk.min, chunk.max)
+            # Bounds say nothing of the buckets between them, nor of NaN.
+            if column.type in types.FLOATS or (ends[0] != ends[1] and not transform.preserves_order):
+                raise InvalidInputError(
+                    f"its statistics cannot show that it holds one partition of {field['name']}."
+                )
+            values.update(map(transform.transform(source), ends))
+    if len(values) > 1:
+        raise InvalidInputError(f"it holds more than one partition of {field['name']}.")
+    value, result_type = values.pop(), transform.result_type(source)
+    assert isinstance(result_type, PrimitiveType)
+    if value is None:
+        return None
+    return conversions.to_json(
+        IcebergType.model_validate("date") if field["transform"] == "day" else result_type, value
+    )

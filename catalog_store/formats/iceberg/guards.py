@@ -1,0 +1,95 @@
+"""What a commit may not do to a table, beyond what the protocol says."""
+
+from collections.abc import Iterator
+
+from catalog_store.formats.iceberg.commit import GUARDED_IDS
+from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.properties import WRITE_PATHS
+from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
+from catalog_store.formats.iceberg.scan.segments import SnapshotFiles
+from catalog_store.formats.iceberg.schemas import chains_by_id
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.model import types
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.location import Location
+from catalog_store.storage.confined import TableFiles
+
+
+def written_folders(document: Json) -> list[Location]:
+    """Where engines will write: the table's location first, then what its properties redirect."""
+    table_properties = document["properties"]
+    return [Location.parse_prefix(document["location"])] + [
+        Location.parse_prefix(table_properties[key], field=f"properties.{key}")
+        for key in WRITE_PATHS
+        if key in table_properties
+    ]
+
+
+def _named_files(document: Json) -> Iterator[str]:
+    yield from (snapshot["manifest-list"] for snapshot in document.get("snapshots", ()))
+    for collection in ("statistics", "partition-statistics"):
+        yield from (file["statistics-path"] for file in document.get(collection, ()))
+
+
+def ensure_files_inside(base: Json | None, document: Json, files: TableFiles) -> None:
+    for path in set(_named_files(document)).difference(_named_files(base or {})):
+        if not files.owns(Location.parse(path, field="updates")):
+            raise InvalidInputError(f"{path} is outside the table's location.", field="updates")
+
+
+def ensure_migrations_hold(
+    base: Json | None, document: Json, files: TableFiles, planner: IcebergPlanner
+) -> None:
+    """After a migration, refuse data written for the column as it was: it would silently read as null.
+
+    An append that was in flight asserts nothing about the schema, and neither does Iceberg's own rollback.
+    """
+    if base is None or not (guarded := set(document.get(GUARDED_IDS, ()))):
+        return
+    before, after = TableMetadata(base), TableMetadata(document)
+    columns = chains_by_id(after.schema().columns)
+    retired = guarded - columns.keys()
+    required = {
+        i
+        for i in guarded & columns.keys()
+        if not any(column.nullable for column in columns[i]) and types.is_outside_collections(columns[i])
+    }
+    schema_changed = base["current-schema-id"] != document["current-schema-id"]
+    for name, ref in after.refs.items():
+        snapshot_id = ref["snapshot-id"]
+        if ref["type"] != "branch" or snapshot_id not in before.snapshots:
+            continue
+        if schema_changed or before.refs.get(name, {}).get("snapshot-id") != snapshot_id:
+            _ensure_readable(after, name, snapshot_id, retired, guarded & columns.keys())
+    for snapshot_id in after.snapshots.keys() - before.snapshots.keys():
+        present, with_nulls = _added_columns(planner.open(files, after, snapshot_id), snapshot_id)
+        if present & retired or with_nulls & required:
+            raise InvalidInputError(
+                "These files were written before a migration changed one of their columns. "
+                "Load the table again and repeat the write."
+            )
+
+
+def _added_columns(snapshot: SnapshotFiles, snapshot_id: int) -> tuple[set[int], set[int]]:
+    """By the statistics of the data files that a snapshot added: the ids of their columns, and of those with nulls."""
+    present, with_nulls = set[int](), set[int]()
+    for segment in snapshot.segments(only=lambda manifest: manifest.snapshot_id in (snapshot_id, None)):
+        for file in segment.entries.select(["added_by", "column_sizes", "null_value_counts"]).to_pylist():
+            if file["added_by"] == snapshot_id:
+                nulls = dict(file["null_value_counts"] or ())
+                present.update(nulls, dict(file["column_sizes"] or ()))
+                with_nulls.update(field_id for field_id, count in nulls.items() if count)
+    return present, with_nulls
+
+
+def _ensure_readable(
+    table: TableMetadata, branch: str, snapshot_id: int, retired: set[int], in_use: set[int]
+) -> None:
+    written = chains_by_id(table.schema(table.snapshots[snapshot_id].get("schema-id")).columns)
+    # A retired column with no successor was simply dropped.
+    if (lost := retired & written.keys()) and in_use - written.keys():
+        raise InvalidInputError(
+            f"The branch {branch} would be at snapshot {snapshot_id}, across a migration of "
+            f"{types.dotted(written[min(lost)])}, which would then read as null. Use a tag, or the rollback "
+            "under /api/v1 with no other branch, which brings the schema back too."
+        )

@@ -1,0 +1,74 @@
+"""Reduced forms of a table's metadata, for clients that should not get all of it."""
+
+import re
+
+from catalog_store.formats.iceberg import properties
+from catalog_store.formats.iceberg.commit import set_derived_fields
+from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.schemas import chains_by_id
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.model.errors import NoSuchSnapshotError
+from catalog_store.model.settings import Settings
+from catalog_store.model.tables import MAIN, TableVersion
+
+_PINNED_NAME = re.compile(r"at_(none|-?[0-9]{1,19})_([0-9]{1,10})")
+
+
+def only_referenced_snapshots(document: Json) -> Json:
+    referenced = {ref["snapshot-id"] for ref in document["refs"].values()}
+    return {**document, "snapshots": [s for s in document["snapshots"] if s["snapshot-id"] in referenced]}
+
+
+def for_worker(document: Json, settings: Settings) -> Json:
+    """Iceberg reads how to retry from a table's properties, and a job retries by the server's settings."""
+    retries = {
+        "commit.retry.num-retries": str(settings.commit_retries),
+        "commit.retry.min-wait-ms": str(settings.commit_min_wait_ms),
+        "commit.retry.max-wait-ms": str(settings.commit_max_wait_ms),
+    }
+    return {**document, "properties": properties.for_worker(document["properties"]) | retries}
+
+
+def pinned_name(version: TableVersion) -> str:
+    """The name under which a job loads its table as it was at one version."""
+    return f"at_{'none' if version.snapshot_id is None else version.snapshot_id}_{version.schema.schema_id}"
+
+
+def pinned_by_name(metadata: TableMetadata, name: str) -> Json:
+    """A table whose only snapshot and current schema are those in the name. Any other name gets it whole.
+
+    Spark then needs no time travel of its own, and cannot be overtaken by a commit between planning and reading.
+    """
+    if not (match := _PINNED_NAME.fullmatch(name)):
+        return metadata.document
+    snapshot_id, schema = None if match[1] == "none" else int(match[1]), metadata.schema(int(match[2]))
+    if (snapshot_id is not None and snapshot_id not in metadata.snapshots) or schema.schema_id != int(
+        match[2]
+    ):
+        raise NoSuchSnapshotError(f"Snapshot {snapshot_id} expired before the job could read it.")
+    # Java binds the default spec and order to the current schema, which may be older than they are.
+    highest_id = max(chains_by_id(schema.columns), default=0)
+    written_with = (
+        metadata.schema(metadata.snapshots[snapshot_id].get("schema-id"))
+        if snapshot_id is not None
+        else schema
+    )
+    highest_id = max([highest_id, *chains_by_id(written_with.columns)])
+    specs = [
+        s
+        for s in metadata.document["partition-specs"]
+        if all(f["source-id"] <= highest_id for f in s["fields"])
+    ]
+    unpartitioned = {"spec-id": max(metadata.specs) + 1, "fields": []}
+    document = metadata.document | {
+        "current-schema-id": schema.schema_id,
+        "partition-specs": [*specs, unpartitioned],
+        "default-spec-id": unpartitioned["spec-id"],
+        "sort-orders": [{"order-id": 0, "fields": []}],
+        "default-sort-order-id": 0,
+        "snapshots": [] if snapshot_id is None else [metadata.snapshots[snapshot_id]],
+        "refs": {} if snapshot_id is None else {MAIN: {"snapshot-id": snapshot_id, "type": "branch"}},
+    }
+    document |= {key: [] for key in ("snapshot-log", "metadata-log", "statistics", "partition-statistics")}
+    set_derived_fields(document)
+    return document

@@ -1,0 +1,160 @@
+"""Who may do what. Every store call takes a `Scope`, which only authentication can make."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from catalog_store.model.errors import ForbiddenError
+from catalog_store.model.names import Namespace
+from catalog_store.model.records import Entry, Grant, Tenant, TenantState
+
+
+class Permission(StrEnum):
+    # Inside a tenant.
+    DESCRIBE = "describe"
+    READ = "read"
+    DEFINE = "define"
+    WRITE = "write"
+    ADMINISTER = "administer"
+    # Across tenants.
+    LIST_TENANTS = "list tenants"
+    PROVISION = "provision"
+    MONITOR = "monitor"
+    OPERATE = "operate"
+
+
+_READER = frozenset({Permission.DESCRIBE, Permission.READ})
+_WRITER = _READER | {Permission.DEFINE, Permission.WRITE}
+OPERATOR = "operator"
+GRANT_ROLES = {"reader": _READER, "writer": _WRITER}
+TENANT_ROLES = {"none": frozenset[Permission](), **GRANT_ROLES, "admin": _WRITER | {Permission.ADMINISTER}}
+GLOBAL_ROLES = {
+    OPERATOR: frozenset(Permission),
+    "provisioner": frozenset(
+        {
+            Permission.DESCRIBE,
+            Permission.DEFINE,
+            Permission.ADMINISTER,
+            Permission.LIST_TENANTS,
+            Permission.PROVISION,
+        }
+    ),
+    "analyst": _READER | {Permission.LIST_TENANTS},
+    "metrics": frozenset({Permission.MONITOR}),
+}
+_ROLES = TENANT_ROLES | GLOBAL_ROLES
+_CHANGES_DATA = (Permission.DEFINE, Permission.WRITE)
+
+
+@dataclass(frozen=True, slots=True)
+class JobLease:
+    """One attempt at a job. It reaches the job's table and the job's private tables, and nothing else."""
+
+    job_id: str
+    attempt: int
+    entry_id: str | None
+    writes: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RequestKey:
+    key: str
+    fingerprint: str
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    # Stable and unique, unlike `name`, which is for people.
+    key: str
+    name: str
+    role: str
+    tenant_id: str | None = None
+    grants: tuple[Grant, ...] = ()
+    lease: JobLease | None = None
+    request_id: str | None = None
+    request_key: RequestKey | None = None
+
+    @classmethod
+    def for_job(cls, lease: JobLease, actor: str, tenant_id: str) -> "Caller":
+        return cls(
+            f"job:{lease.job_id}", actor, "writer" if lease.writes else "reader", tenant_id, lease=lease
+        )
+
+    def has(self, permission: Permission) -> bool:
+        return permission in _ROLES[self.role]
+
+    def require(self, permission: Permission) -> None:
+        if not self.has(permission):
+            raise self.refusal(permission)
+
+    def refusal(self, permission: Permission, target: str = "") -> ForbiddenError:
+        where = f" on {target}" if target else ""
+        return ForbiddenError(
+            f"{self.name} has the role {self.role}, which lacks the right to {permission}{where}."
+        )
+
+
+SYSTEM = Caller("system", "system", OPERATOR)
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """A caller inside one tenant."""
+
+    caller: Caller
+    tenant: Tenant
+
+    def can(self, permission: Permission, namespace: Namespace = (), entry_id: str | None = None) -> bool:
+        """With no namespace, whether the permission holds throughout the tenant."""
+        if self._blocked_by_state(permission):
+            return False
+        return self.caller.has(permission) or any(
+            permission in GRANT_ROLES[grant.role] and _covers(grant, namespace, entry_id)
+            for grant in self.caller.grants
+        )
+
+    def can_on(self, permission: Permission, entry: Entry) -> bool:
+        if (lease := self.caller.lease) and entry.job_id == lease.job_id:
+            # A query writes its result even in a read-only tenant.
+            return True
+        return self.can(permission, entry.name.namespace, entry.id)
+
+    def require(self, permission: Permission, namespace: Namespace = ()) -> None:
+        if not self.can(permission, namespace):
+            raise self._refusal(permission, ".".join(namespace) or f"all of {self.tenant.name}")
+
+    def require_on(self, permission: Permission, entry: Entry) -> None:
+        if not self.can_on(permission, entry):
+            raise self._refusal(permission, str(entry.name))
+
+    def require_somewhere(self, permission: Permission) -> None:
+        """The check that a route makes before it reads the request. The service then checks the target."""
+        if self._blocked_by_state(permission) and not self.caller.lease:
+            raise self._refusal(permission, "")
+        granted = any(permission in GRANT_ROLES[grant.role] for grant in self.caller.grants)
+        # A tenant's own principal may always look: it sees only what it was granted.
+        looks = permission in _READER and self.caller.tenant_id is not None
+        if not (self.caller.has(permission) or granted or looks or self.caller.lease):
+            raise self._refusal(permission, "")
+
+    def sees_namespace(self, namespace: Namespace) -> bool:
+        """The namespaces that lead to a grant are visible too, so that a client can walk down to it."""
+        return self.can(Permission.DESCRIBE, namespace) or any(
+            grant.namespace[: len(namespace)] == namespace for grant in self.caller.grants
+        )
+
+    def _blocked_by_state(self, permission: Permission) -> bool:
+        if self.tenant.state == TenantState.SUSPENDED:
+            manages = permission in (Permission.DESCRIBE, Permission.ADMINISTER)
+            return not (manages and self.caller.tenant_id is None)
+        return self.tenant.state == TenantState.READ_ONLY and permission in _CHANGES_DATA
+
+    def _refusal(self, permission: Permission, target: str) -> ForbiddenError:
+        if self._blocked_by_state(permission):
+            return ForbiddenError(f"The tenant {self.tenant.name} is {self.tenant.state.replace('_', '-')}.")
+        return self.caller.refusal(permission, target)
+
+
+def _covers(grant: Grant, namespace: Namespace, entry_id: str | None) -> bool:
+    if grant.entry_id is not None:
+        return grant.entry_id == entry_id
+    return namespace[: len(grant.namespace)] == grant.namespace

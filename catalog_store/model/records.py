@@ -1,0 +1,199 @@
+"""What the database keeps about tenants, principals, namespaces, tables and jobs."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
+
+from catalog_store.model.location import Location
+from catalog_store.model.names import Namespace, TableName
+
+T = TypeVar("T")
+
+JOBS_FOLDER = "_jobs"
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True, slots=True)
+class PageRequest:
+    """`after` is the key of the last item already seen. No `size` means everything."""
+
+    size: int | None = None
+    after: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[T]):
+    items: Sequence[T]
+    next_key: str | None
+
+
+class TenantState(StrEnum):
+    ACTIVE = "active"
+    READ_ONLY = "read_only"
+    SUSPENDED = "suspended"
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant:
+    id: str
+    name: str
+    state: TenantState
+    properties: Mapping[str, str]
+    # The tenant's folder: new tables and jobs' files go below it.
+    root: Location
+    allowed_locations: tuple[Location, ...]
+    # The operator's `storage` settings, if any, less the keys, which are encrypted in `storage_secret`.
+    storage: Mapping[str, Any] | None
+    storage_secret: str | None
+    created_at: int
+    dropped_at: int | None = None
+    purge: bool = False
+    purging: bool = False
+
+    def job_folder(self, job_id: str) -> Location:
+        return self.root / JOBS_FOLDER / job_id
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    tables: int = 0
+    size_bytes: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    """`id` is the OAuth client id. One without a tenant spans them all."""
+
+    id: str
+    tenant_id: str | None
+    name: str
+    role: str
+    created_at: int
+    rotated_at: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """On one table or view, or else on a namespace and all below it."""
+
+    id: str
+    role: str
+    namespace: Namespace
+    entry_id: str | None = None
+    table: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class NamespaceRecord:
+    id: str
+    levels: Namespace
+    properties: Mapping[str, str]
+    created_at: int
+
+
+class Kind(StrEnum):
+    TABLE = "table"
+    VIEW = "view"
+
+
+class EntryState(StrEnum):
+    # Created with `stage-create`: it holds its location, but not its name.
+    STAGED = "staged"
+    LIVE = "live"
+    # Seen by one job alone: an upload, a result or a draft.
+    PRIVATE = "private"
+    DROPPED = "dropped"
+    PURGING = "purging"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A table or a view, without its metadata document."""
+
+    id: str
+    tenant_id: str
+    name: TableName
+    kind: Kind
+    format: str
+    state: EntryState
+    # Every folder that it has ever written to, since its files stay where they were written.
+    locations: tuple[Location, ...]
+    metadata_location: str | None
+    version: int
+    created_at: int
+    updated_at: int
+    size_bytes: int = 0
+    job_id: str | None = None
+    dropped_at: int | None = None
+    purge: bool = False
+
+
+class JobState(StrEnum):
+    # Never shown: its upload is still on its way to the warehouse, and the row lets a crash be cleaned up.
+    PREPARING = "preparing"
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+UNFINISHED = (JobState.QUEUED, JobState.RUNNING)
+
+
+class Lane(StrEnum):
+    """Each lane has its own threads in a worker, so that a query never waits behind a load."""
+
+    QUERY = "query"
+    WRITE = "write"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: str
+    tenant_id: str | None
+    entry_id: str | None
+    kind: str
+    lane: Lane
+    # Who asked: `Caller.key` and `Caller.name`.
+    owner: str
+    actor: str
+    created_at: int
+    state: JobState = JobState.QUEUED
+    result: Mapping[str, Any] | None = None
+    error: Mapping[str, Any] | None = None
+    progress: float = 0
+    attempts: int = 0
+    conflicts: int = 0
+    started_at: int | None = None
+    finished_at: int | None = None
+    # Whether its files and private tables are gone.
+    cleaned: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class AuditRecord:
+    id: int
+    at: int
+    actor: str
+    action: str
+    target: str
+    refused: bool
+    count: int
+    details: Mapping[str, Any]
+    request_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What is remembered of a request that carried an `Idempotency-Key`."""
+
+    fingerprint: str
+    details: Mapping[str, Any]
+    status: int | None = None
+    body: bytes | None = None

@@ -1,0 +1,80 @@
+"""What can be asked of `Commits`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.model.access import Permission
+from catalog_store.model.location import Location
+from catalog_store.model.names import TableName
+from catalog_store.model.records import EntryState, Kind
+from catalog_store.services.documents import Stored
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """`transform` runs again if another writer comes first. It returns the same document to change nothing."""
+
+    name: TableName
+    kind: Kind
+    transform: Callable[[Stored], Json]
+    permission: Permission = Permission.WRITE
+    # Set when the metadata file exists already, and none is to be written.
+    registered_file: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Creation:
+    """`build` is given the location to use unless the request names one."""
+
+    name: TableName
+    kind: Kind
+    build: Callable[[str], Json]
+    state: EntryState = EntryState.LIVE
+    registered_file: str | None = None
+
+
+Change: TypeAlias = Edit | Creation
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """A change that has been applied and checked, but not stored."""
+
+    change: Change
+    old: Stored | None
+    new: Stored
+    # The metadata file to write first, and those to delete once the commit is known to be stored.
+    file: Location | None = None
+    obsolete: Sequence[str] = ()
+
+    @property
+    def changed(self) -> bool:
+        return self.new is not self.old
+
+    @property
+    def claims_something(self) -> bool:
+        """Whether it takes a name or a location."""
+        return (
+            self.old is None
+            or isinstance(self.change, Creation)
+            or self.new.entry.locations != self.old.entry.locations
+        )
+
+    def moved_refs(self) -> dict[str, int]:
+        before = self.old.document.parsed.get("refs", {}) if self.old else {}
+        after = self.new.document.parsed.get("refs", {})
+        return {name: ref["snapshot-id"] for name, ref in after.items() if before.get(name) != ref}
+
+    def audit_details(self) -> dict[str, Any]:
+        before, after = self.old.document.parsed if self.old else {}, self.new.document.parsed
+        details: dict[str, Any] = {"version": self.new.entry.version}
+        if before:
+            bookkeeping = ("last-", "metadata-log", "snapshot-log", "lakeward-")
+            details["changed"] = [
+                k for k in after if after[k] != before.get(k) and not k.startswith(bookkeeping)
+            ]
+        if refs := self.moved_refs():
+            details["refs"] = {name: str(snapshot_id) for name, snapshot_id in refs.items()}
+        return details

@@ -1,0 +1,238 @@
+"""The one path by which any Iceberg metadata changes, whoever asks and through whichever API."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from threading import Lock
+
+import structlog
+from sqlalchemy import Connection
+
+from catalog_store.db import entries, jobs, tenants
+from catalog_store.formats.iceberg import guards
+from catalog_store.formats.iceberg.commit import with_previous_file
+from catalog_store.formats.iceberg.table import ICEBERG, summary_count
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import (
+    CommitFailedError,
+    CommitStateUnknownError,
+    InvalidInputError,
+    LakewardError,
+)
+from catalog_store.model.location import Location
+from catalog_store.model.records import Entry, EntryState, Kind, new_id
+from catalog_store.services import claims, job_steps, journal
+from catalog_store.services.changes import Change, Creation, Edit, Prepared
+from catalog_store.services.documents import Document, Stored
+from catalog_store.services.lookup import ensure_name_free, existing_entry
+from catalog_store.services.resources import Resources
+from catalog_store.storage.confined import TableFiles
+
+_ATTEMPTS = 20
+_LOCK_STRIPES = 256
+
+
+class _OvertakenError(Exception):
+    """Another writer moved a pointer between our read and our swap."""
+
+
+class Commits:
+    def __init__(self, resources: Resources) -> None:
+        self._resources, self._database = resources, resources.database
+        self._locks = [Lock() for _ in range(_LOCK_STRIPES)]
+
+    def commit(self, scope: Scope, changes: Sequence[Change], action: str) -> list[Stored]:
+        """All or nothing. Any error but `CommitStateUnknownError` means that nothing was stored."""
+        if len({change.name for change in changes}) < len(changes):
+            raise InvalidInputError("A transaction can change each table only once.", field="table-changes")
+        try:
+            with self._one_at_a_time(scope, changes):
+                for _ in range(_ATTEMPTS):
+                    try:
+                        return self._attempt(scope, changes, action)
+                    except _OvertakenError:
+                        continue
+            raise CommitFailedError("The table kept changing during the commit. Try again.")
+        except CommitFailedError:
+            if scope.caller.lease:
+                with self._database.write() as connection:
+                    jobs.count_conflict(connection, scope.caller.lease, now_ms())
+            raise
+
+    @contextmanager
+    def _one_at_a_time(self, scope: Scope, changes: Sequence[Change]) -> Iterator[None]:
+        """Only to save this process's threads from wasted work: the swap is what keeps a commit safe."""
+        owner = scope.caller.key if scope.caller.lease else scope.tenant.id
+        with ExitStack() as stack:
+            for stripe in sorted({hash((owner, change.name)) % _LOCK_STRIPES for change in changes}):
+                stack.enter_context(self._locks[stripe])
+            yield
+
+    def _attempt(self, scope: Scope, changes: Sequence[Change], action: str) -> list[Stored]:
+        prepared = [self._edit(scope, c) if isinstance(c, Edit) else self._create(scope, c) for c in changes]
+        if not any(item.changed for item in prepared):
+            return [item.new for item in prepared]
+        try:
+            for item in prepared:
+                if item.file is not None:
+                    self._files(scope, item.new.entry).store.write(item.file, item.new.document.content)
+            packed = {item.new.entry.id: item.new.document.compressed() for item in prepared if item.changed}
+            with self._database.write() as connection:
+                _store(connection, scope, prepared, packed, action)
+        except CommitStateUnknownError:
+            raise
+        except (LakewardError, _OvertakenError):
+            self._delete_quietly(scope, prepared, lambda item: [item.file] if item.file else [])
+            raise
+        self._delete_quietly(scope, prepared, lambda item: item.obsolete)
+        return [self._resources.documents.remember(item.new) for item in prepared]
+
+    def _edit(self, scope: Scope, edit: Edit) -> Prepared:
+        with self._database.read() as connection:
+            entry = existing_entry(connection, scope, edit.name, edit.kind, ICEBERG)
+        scope.require_on(edit.permission, entry)
+        old = self._resources.documents.load(scope, entry)
+        if (old.entry.name, old.entry.state) != (entry.name, entry.state):
+            raise _OvertakenError
+        parsed, obsolete = edit.transform(old), list[str]()
+        if parsed is old.document.parsed:
+            return Prepared(edit, old, old)
+        if edit.kind == Kind.TABLE and edit.registered_file is None:
+            parsed, obsolete = with_previous_file(
+                parsed, old.document.parsed, str(old.entry.metadata_location)
+            )
+        prepared = self._prepare(scope, edit, old, old.entry, Document.of(parsed))
+        files = self._files(scope, prepared.new.entry)
+        return replace(prepared, obsolete=[path for path in obsolete if _is_metadata_file_of(files, path)])
+
+    def _create(self, scope: Scope, creation: Creation) -> Prepared:
+        scope.require(Permission.DEFINE, creation.name.namespace)
+        entry_id, now = new_id(), now_ms()
+        with self._database.read() as connection:
+            ensure_name_free(connection, scope, creation.name, creation.kind)
+            staged = (
+                entries.find_staged(connection, scope, creation.name)
+                if creation.state == EntryState.LIVE
+                else []
+            )
+        document = Document.of(creation.build(str(scope.tenant.root / entry_id)))
+        location = guards.written_folders(document.parsed)[0]
+        # A staged table already holds its location, and becomes the live one.
+        if earlier := next((entry for entry in staged if location in entry.locations), None):
+            old = self._resources.documents.load(scope, earlier)
+            return self._prepare(scope, creation, old, replace(old.entry, state=EntryState.LIVE), document)
+        entry = Entry(
+            entry_id,
+            scope.tenant.id,
+            creation.name,
+            creation.kind,
+            ICEBERG,
+            creation.state,
+            (),
+            None,
+            -1,
+            now,
+            now,
+        )
+        return self._prepare(scope, creation, None, entry, document)
+
+    def _prepare(
+        self, scope: Scope, change: Change, old: Stored | None, entry: Entry, document: Document
+    ) -> Prepared:
+        parsed, held = document.parsed, entry.locations
+        folders = guards.written_folders(parsed)
+        entry = replace(
+            entry, locations=claims.extended(held, folders), version=entry.version + 1, updated_at=now_ms()
+        )
+        if entry.locations != held:
+            if scope.caller.lease:
+                raise InvalidInputError("A job cannot move a table.")
+            # Before anything is written there, and again under the tenant's lock.
+            with self._database.read() as connection:
+                claims.ensure_claimable(connection, scope, entry, held)
+        if entry.kind == Kind.TABLE:
+            base, files = old.document.parsed if old else None, self._files(scope, entry)
+            guards.ensure_files_inside(base, parsed, files)
+            if change.registered_file is None:
+                guards.ensure_migrations_hold(base, parsed, files, self._resources.planner)
+            current = document.metadata.snapshots.get(document.metadata.current_snapshot_id or 0, {})
+            entry = replace(entry, size_bytes=summary_count(current, "total-files-size") or 0)
+        if change.registered_file is not None or entry.state == EntryState.STAGED:
+            return Prepared(
+                change, old, Stored(replace(entry, metadata_location=change.registered_file), document)
+            )
+        folder = parsed["properties"].get("write.metadata.path", f"{parsed['location']}/metadata").rstrip("/")
+        path = f"{folder}/{entry.version:05d}-{uuid.uuid4()}.metadata.json"
+        # Only the job's Spark reads a private table, and it takes the document from us.
+        file = None if entry.state == EntryState.PRIVATE else Location.parse(path)
+        return Prepared(change, old, Stored(replace(entry, metadata_location=path), document), file)
+
+    def _files(self, scope: Scope, entry: Entry) -> TableFiles:
+        return self._resources.warehouse.files(scope.tenant, entry)
+
+    def _delete_quietly(
+        self,
+        scope: Scope,
+        prepared: Sequence[Prepared],
+        choose: Callable[[Prepared], Sequence[Location | str]],
+    ) -> None:
+        """A file left behind is only an orphan, and must not change the commit's answer."""
+        for item in prepared:
+            try:
+                if paths := choose(item):
+                    self._files(scope, item.new.entry).store.delete(
+                        Location.parse(str(path)) for path in paths
+                    )
+            except LakewardError as error:
+                structlog.get_logger().warning("metadata file left behind", reason=error.message)
+
+
+def _is_metadata_file_of(files: TableFiles, path: str) -> bool:
+    """A registered table's log is the tenant's input, and may name anything."""
+    try:
+        return path.endswith((".metadata.json", ".metadata.json.gz")) and bool(files.locate(path))
+    except LakewardError:
+        return False
+
+
+def _store(
+    connection: Connection,
+    scope: Scope,
+    prepared: Sequence[Prepared],
+    packed: Mapping[str, bytes],
+    action: str,
+) -> None:
+    if any(item.claims_something for item in prepared):
+        scope = replace(scope, tenant=tenants.lock(connection, scope.tenant))
+    job_steps.ensure_leased(connection, scope)
+    # In one order, so that two transactions cannot deadlock.
+    for item in sorted(prepared, key=lambda item: item.new.entry.id):
+        entry = item.new.entry
+        if item.claims_something:
+            _claim(connection, scope, item)
+        if item.old is None:
+            entries.insert(connection, entry, packed[entry.id])
+        elif not entries.swap(connection, scope, item.old.entry, entry, packed.get(entry.id)):
+            raise _OvertakenError
+        if item.changed and entry.state != EntryState.PRIVATE:
+            job_steps.record(connection, scope, item)
+            journal.audit(
+                connection, scope.caller, scope.tenant.id, action, entry.name, **item.audit_details()
+            )
+    journal.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
+
+
+def _claim(connection: Connection, scope: Scope, item: Prepared) -> None:
+    entry = item.new.entry
+    if isinstance(item.change, Creation):
+        ensure_name_free(connection, scope, entry.name, entry.kind)
+        # The tenant's storage may have moved since the default location was chosen.
+        claims.ensure_permitted(scope.tenant, entry.locations[0])
+    for other in claims.ensure_claimable(
+        connection, scope, entry, item.old.entry.locations if item.old else ()
+    ):
+        # Registering a dropped table's files takes them over, and so cancels its purge.
+        if other.state == EntryState.STAGED or item.change.registered_file is not None:
+            entries.delete(connection, scope, other)

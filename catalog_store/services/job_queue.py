@@ -1,0 +1,153 @@
+"""The workers' side of the job queue: claiming, leases and endings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import IntegrityError
+
+from catalog_store.db import jobs, principals, tenants
+from catalog_store.model import exact_json
+from catalog_store.model.access import Caller, JobLease, Scope
+from catalog_store.model.clock import HOUR_MS, now_ms
+from catalog_store.model.errors import LakewardError, NoSuchTenantError, UnavailableError
+from catalog_store.model.records import Job, JobState, Lane, Tenant
+from catalog_store.services.authentication import digest_of, new_secret
+from catalog_store.services.resources import Resources
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """One attempt at a job. Its token works under /v1 for as long as its lease does."""
+
+    job: Job
+    parameters: Mapping[str, Any]
+    tenant: Tenant | None
+    token: str = field(repr=False)
+
+    @property
+    def lease(self) -> JobLease:
+        return _lease_of(self.job)
+
+    @property
+    def scope(self) -> Scope:
+        if self.tenant is None or self.tenant.dropped_at is not None:
+            raise NoSuchTenantError("The job's tenant has been dropped.")
+        return Scope(Caller.for_job(self.lease, self.job.actor, self.tenant.id), self.tenant)
+
+
+def _lease_of(job: Job) -> JobLease:
+    return JobLease(job.id, job.attempts, job.entry_id, job.lane == Lane.WRITE)
+
+
+class JobQueue:
+    def __init__(self, resources: Resources) -> None:
+        self._database, self._settings = resources.database, resources.settings
+        self._lease_ms = int(resources.settings.job_lease_seconds * 1000)
+
+    def claim(self, lane: Lane) -> Claim | None:
+        with self._database.read() as connection:
+            job_id = jobs.next_in_line(connection, lane, now=now_ms())
+        if job_id is None:
+            return None
+        try:
+            with self._database.write() as connection:
+                now, token = now_ms(), new_secret()
+                if (job := jobs.start(connection, job_id, now=now, lease_until=now + self._lease_ms)) is None:
+                    return None
+                principals.add_credential(connection, digest_of(token), job_id=job.id, attempt=job.attempts)
+                tenant = tenants.find_by_id(connection, job.tenant_id) if job.tenant_id else None
+                return Claim(job, exact_json.loads(jobs.parameters(connection, job.id)), tenant, token)
+        except IntegrityError:
+            # Another worker started a write to the same table first.
+            return None
+
+    def renew(self, lease: JobLease, progress: float) -> bool:
+        """False once the job has been cancelled or its lease has passed."""
+        with self._database.write() as connection:
+            return jobs.update_leased(
+                connection, lease, now_ms(), due_at=now_ms() + self._lease_ms, progress=progress
+            )
+
+    def note_result(self, lease: JobLease, result: Mapping[str, Any]) -> None:
+        """Before a commit, so that the result is known even if this worker does not outlive the commit."""
+        with self._database.write() as connection:
+            jobs.update_leased(connection, lease, now_ms(), result=result)
+
+    def note_conflict(self, lease: JobLease) -> None:
+        with self._database.write() as connection:
+            jobs.count_conflict(connection, lease, now_ms())
+
+    def has_committed(self, lease: JobLease) -> bool:
+        with self._database.read() as connection:
+            return jobs.step_outcome(connection, lease.job_id, lease.entry_id) is not None
+
+    def succeed(self, claim: Claim, result: Mapping[str, Any]) -> None:
+        with self._database.write() as connection:
+            if job := _lock_held(connection, claim):
+                _succeed(connection, job, result)
+
+    def fail(self, claim: Claim, error: LakewardError, *, again: bool) -> None:
+        """`again` is for failures that another attempt may not meet."""
+        with self._database.write() as connection:
+            if job := _lock_held(connection, claim):
+                self._end_attempt(connection, job, error, again=again)
+
+    def release(self, claim: Claim) -> None:
+        """Hand a job back because this worker is stopping, which is no fault of the job's."""
+        with self._database.write() as connection:
+            if job := _lock_held(connection, claim):
+                jobs.update(connection, job.id, state=JobState.QUEUED, due_at=0, progress=0)
+
+    def recover_lapsed(self) -> None:
+        with self._database.read() as connection:
+            lapsed = jobs.lapsed(connection, now=now_ms())
+        for candidate in lapsed:
+            with self._database.write() as connection:
+                if job := jobs.lock_if_lapsed(connection, candidate, now=now_ms()):
+                    error = UnavailableError(
+                        "The worker stopped while it ran this job, which changed nothing."
+                    )
+                    self._end_attempt(connection, job, error, again=True)
+
+    def announce(self, worker_id: str) -> None:
+        with self._database.write() as connection:
+            jobs.announce_worker(connection, worker_id, now=now_ms(), forget_before=now_ms() - HOUR_MS)
+
+    def retire(self, worker_id: str) -> None:
+        with self._database.write() as connection:
+            jobs.retire_worker(connection, worker_id)
+
+    def _end_attempt(self, connection: Connection, job: Job, error: LakewardError, *, again: bool) -> None:
+        if jobs.step_outcome(connection, job.id, job.entry_id) is not None:
+            # Whatever went wrong came after the commit.
+            _succeed(connection, job, {})
+        elif again and job.attempts < self._settings.job_attempts:
+            due_at = now_ms() + 1000 * min(4 ** (job.attempts - 1), 60)
+            jobs.update(
+                connection, job.id, state=JobState.QUEUED, due_at=due_at, progress=0, error=error.to_record()
+            )
+        else:
+            jobs.update(
+                connection, job.id, state=JobState.FAILED, finished_at=now_ms(), error=error.to_record()
+            )
+
+
+def _lock_held(connection: Connection, claim: Claim) -> Job | None:
+    job = jobs.find(connection, claim.job.tenant_id, claim.job.id, lock=True)
+    return job if job and job.state == JobState.RUNNING and job.attempts == claim.job.attempts else None
+
+
+def _succeed(connection: Connection, job: Job, result: Mapping[str, Any]) -> None:
+    committed = jobs.step_outcome(connection, job.id, job.entry_id) or {}
+    whole = {**(job.result or {}), **result, **committed, "retries": job.conflicts}
+    jobs.update(
+        connection,
+        job.id,
+        state=JobState.SUCCEEDED,
+        result=whole,
+        error=None,
+        progress=1,
+        finished_at=now_ms(),
+    )

@@ -1,0 +1,65 @@
+"""The end of a dropped table or tenant. It may run twice, so the files go first and the record last."""
+
+from collections.abc import Sequence
+
+from catalog_store.db import entries, tenants
+from catalog_store.model.access import SYSTEM, Scope
+from catalog_store.model.location import Location
+from catalog_store.model.records import JOBS_FOLDER, Entry, EntryState, Kind, Tenant
+from catalog_store.services import journal
+from catalog_store.services.resources import Resources
+from catalog_store.services.table_formats import TableFormats
+
+
+class Purging:
+    """Each returns whether files were deleted."""
+
+    def __init__(self, resources: Resources, formats: TableFormats) -> None:
+        self._resources, self._database, self._formats = resources, resources.database, formats
+
+    def purge_entry(self, tenant: Tenant, entry_id: str) -> bool:
+        scope = Scope(SYSTEM, tenant)
+        with self._database.read() as connection:
+            entry = entries.find_by_id(connection, scope, entry_id)
+            if entry is None or entry.state != EntryState.PURGING:
+                return False
+            # A table made later in the same place may have its files among these.
+            shared = any(
+                other.id != entry.id for other in entries.find_overlapping(connection, scope, entry.locations)
+            )
+        deletes = entry.purge and not shared and self._owns_its_files(scope, entry)
+        if deletes:
+            self._delete(tenant, entry.locations)
+        with self._database.write() as connection:
+            entries.delete(connection, scope, entry)
+            journal.audit(
+                connection, SYSTEM, tenant.id, f"{entry.kind}.purge", entry.name, files_deleted=deletes
+            )
+        return deletes
+
+    def purge_tenant(self, tenant_id: str) -> bool:
+        with self._database.read() as connection:
+            tenant = tenants.find_by_id(connection, tenant_id)
+            if tenant is None or not tenant.purging:
+                return False
+            scope = Scope(SYSTEM, tenant)
+            stored = entries.list_stored(connection, scope)
+        wanted = [entry for entry in stored if tenant.purge or entry.purge]
+        doomed = {entry.id for entry in wanted if self._owns_its_files(scope, entry)}
+        spared = [location for entry in stored if entry.id not in doomed for location in entry.locations]
+        folders = [location for entry in stored if entry.id in doomed for location in entry.locations]
+        folders += [tenant.root / JOBS_FOLDER, *([tenant.root] if tenant.purge else [])]
+        self._delete(tenant, [folder for folder in folders if not any(map(folder.overlaps, spared))])
+        with self._database.write() as connection:
+            tenants.delete(connection, tenant)
+            journal.audit(connection, SYSTEM, None, "tenant.purge", tenant.name, files_deleted=tenant.purge)
+        return tenant.purge
+
+    def _owns_its_files(self, scope: Scope, entry: Entry) -> bool:
+        if entry.kind == Kind.VIEW:
+            return True
+        return self._formats.open_stored(scope, self._resources.documents.load(scope, entry)).owns_its_files
+
+    def _delete(self, tenant: Tenant, folders: Sequence[Location]) -> None:
+        for folder in folders:
+            self._resources.warehouse.store(tenant, folder).delete_folder(folder)

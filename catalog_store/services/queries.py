@@ -1,0 +1,101 @@
+"""Queues a query for Spark, and reads its result back from the warehouse."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from catalog_store.db import entries
+from catalog_store.formats.iceberg.schemas import read_columns
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import NotFoundError
+from catalog_store.model.limits import DEFAULT_JSON_ROWS, MIB
+from catalog_store.model.location import Location
+from catalog_store.model.names import TableName
+from catalog_store.model.query import bind_query
+from catalog_store.model.records import Job, Lane
+from catalog_store.model.tables import PointInTime
+from catalog_store.model.types import Column
+from catalog_store.rows.arrow_types import arrow_schema
+from catalog_store.services.jobs import enqueue, new_job, result_of
+from catalog_store.services.resources import Resources
+from catalog_store.services.table_formats import TableFormats
+
+QUERY = "query"
+_BATCH_BYTES = 8 * MIB
+
+
+@dataclass(frozen=True, slots=True)
+class QueryResult:
+    columns: Sequence[Column]
+    batches: Iterator[pa.RecordBatch]
+    truncated: bool
+    snapshot_id: int | None
+    stats: Mapping[str, Any]
+
+
+class Queries:
+    def __init__(self, resources: Resources, formats: TableFormats) -> None:
+        self._database, self._warehouse, self._formats = resources.database, resources.warehouse, formats
+
+    def submit(
+        self,
+        scope: Scope,
+        name: TableName,
+        point: PointInTime,
+        request: Mapping[str, Any],
+        *,
+        capped: bool,
+        presentation: Mapping[str, Any],
+    ) -> Job:
+        """The snapshot is chosen now, however long the job then waits. `capped` results stop at the default limit."""
+        table = self._formats.open(scope, name, Permission.READ)
+        version = table.resolve(point)
+        arrow_schema(bind_query(request, version.schema.columns).columns)
+        parameters = {
+            "query": request,
+            "snapshot_id": version.snapshot_id,
+            "schema_id": version.schema.schema_id,
+        }
+        job = new_job(scope.caller, scope.tenant.id, table.entry.id, QUERY, Lane.QUERY)
+        with self._database.write() as connection:
+            return enqueue(
+                connection,
+                replace(job, result={"presentation": presentation}),
+                {**parameters, "capped": capped},
+            )
+
+    def result(self, scope: Scope, job: Job, *, capped: bool) -> QueryResult:
+        result = result_of(job)
+        with self._database.read() as connection:
+            entry = entries.find_by_id(connection, scope, str(job.entry_id))
+        if job.cleaned or entry is None:
+            raise NotFoundError("The query's result has expired: run the query again.")
+        # The caller may have lost the table since it asked.
+        scope.require_on(Permission.READ, entry)
+        rows = (
+            min(result["rows"], DEFAULT_JSON_ROWS)
+            if (capped or result["capped"]) and not result["limited"]
+            else result["rows"]
+        )
+        return QueryResult(
+            columns=read_columns(result["columns"]),
+            batches=self._batches(scope, [Location.parse(path) for path in result["files"]], rows),
+            truncated=rows < result["rows"],
+            snapshot_id=result["snapshot_id"],
+            stats=result["stats"],
+        )
+
+    def _batches(self, scope: Scope, files: Sequence[Location], remaining: int) -> Iterator[pa.RecordBatch]:
+        for location in files:
+            with self._warehouse.store(scope.tenant, location).open(location) as stream:
+                parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=MIB)
+                for index in range(parquet.num_row_groups):
+                    group = parquet.metadata.row_group(index)
+                    size = max(1, min(8192, _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)))
+                    for batch in parquet.iter_batches(size, row_groups=[index], use_threads=False):
+                        yield batch.slice(0, remaining)
+                        if (remaining := remaining - len(batch)) <= 0:
+                            return

@@ -1,0 +1,60 @@
+"""Changes a table's columns: at once when only metadata changes, and otherwise by a migration."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from catalog_store.formats.base import Table
+from catalog_store.model import types
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import BreakingChangeError, ConflictError
+from catalog_store.model.evolution import Evolution, evolve
+from catalog_store.model.names import TableName
+from catalog_store.model.records import Job
+from catalog_store.model.tables import MAIN
+from catalog_store.services.table_formats import TableFormats
+from catalog_store.services.writes import Writes
+
+
+def plan_migration(table: Table, change: Mapping[str, Any]) -> Evolution:
+    evolution = evolve(table.schema(), change)
+    names = {chain[-1].id: types.dotted(chain) for chain in types.walk(table.schema().columns)}
+    for field_id, reason in table.layout_column_ids().items():
+        if field_id in evolution.dropped or field_id in evolution.retyped:
+            raise ConflictError(
+                f"{names[field_id]} cannot be migrated: it is {reason}.", field=names[field_id]
+            )
+    branches = [ref.name for ref in table.refs() if ref.type == "branch" and ref.name != MAIN]
+    if evolution.breaking and branches:
+        raise ConflictError(
+            f"Branches share the table's schema, so a migration must wait for: {', '.join(branches)}."
+        )
+    return evolution
+
+
+class SchemaChanges:
+    def __init__(self, formats: TableFormats, writes: Writes) -> None:
+        self._formats, self._writes = formats, writes
+
+    def preview(
+        self, scope: Scope, name: TableName, change: Mapping[str, Any], *, migrate: bool
+    ) -> Evolution:
+        table = self._formats.open(scope, name, Permission.DEFINE)
+        return plan_migration(table, change) if migrate else evolve(table.schema(), change)
+
+    def apply(
+        self, scope: Scope, name: TableName, change: Mapping[str, Any], *, migrate: bool
+    ) -> Table | Job:
+        if migrate and self.preview(scope, name, change, migrate=True).breaking:
+            return self._writes.submit(
+                scope, self._formats.open(scope, name, Permission.WRITE), "migrate", {"change": change}
+            )
+
+        def plan(table: Table) -> Evolution:
+            evolution = evolve(table.schema(), change)
+            if evolution.breaking:
+                reasons = "; ".join(f"{item.column}: {item.reason}" for item in evolution.breaking)
+                breaking = [{"column": item.column, "reason": item.reason} for item in evolution.breaking]
+                raise BreakingChangeError(f'This change needs "migrate": true. {reasons}.', breaking=breaking)
+            return evolution
+
+        return self._formats.of(scope, name, Permission.DEFINE).set_schema(scope, name, plan)

@@ -1,0 +1,76 @@
+"""Lets an engine reach one table's files, as far as its role allows, without the server's keys."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from catalog_store.db import entries
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.location import Location
+from catalog_store.model.names import TableName
+from catalog_store.model.records import Entry, EntryState, Kind
+from catalog_store.services.lookup import find_entry, missing
+from catalog_store.services.resources import Resources
+from catalog_store.storage.profile import BucketProfile
+from catalog_store.storage.signing import Signature, SignRequest, sign
+from catalog_store.storage.vending import TemporaryCredentials
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """Local files have no profile. A profile without credentials means that each request is to be signed."""
+
+    locations: Sequence[Location]
+    writable: bool
+    profile: BucketProfile | None = None
+    credentials: TemporaryCredentials | None = None
+
+
+class StorageAccess:
+    def __init__(self, resources: Resources) -> None:
+        self._database, self._warehouse = resources.database, resources.warehouse
+
+    def for_entry(self, scope: Scope, entry: Entry, *, prefer_signing: bool = False) -> Access:
+        scope.require_on(Permission.READ, entry)
+        writable = scope.can_on(Permission.WRITE, entry)
+        if entry.locations[0].scheme == "file":
+            return Access(entry.locations, writable)
+        profile = self._warehouse.bucket(scope.tenant).profile
+        if prefer_signing or not profile.vends:
+            return Access(entry.locations, writable, profile)
+        credentials = self._warehouse.credentials(scope.tenant, entry.id, entry.locations, write=writable)
+        return Access(entry.locations, writable, profile, credentials)
+
+    def refresh(self, scope: Scope, name: TableName, entry_id: str | None) -> Access:
+        return self.for_entry(scope, self._candidates(scope, name, entry_id)[0])
+
+    def sign(self, scope: Scope, name: TableName, entry_id: str | None, request: SignRequest) -> Signature:
+        found = [
+            entry for entry in self._candidates(scope, name, entry_id) if entry.locations[0].scheme == "s3"
+        ]
+        if not found:
+            raise InvalidInputError(f"{name} is on local files, which need no signing.")
+        readable = [location for entry in found for location in entry.locations]
+        writable = [location for e in found if scope.can_on(Permission.WRITE, e) for location in e.locations]
+        return sign(self._warehouse.bucket(scope.tenant), request, readable, writable)
+
+    def _candidates(self, scope: Scope, name: TableName, entry_id: str | None) -> list[Entry]:
+        """The live table, then those staged under its name. An id picks one, and outlasts a rename."""
+        with self._database.read() as connection:
+            if scope.caller.lease:
+                found = [find_entry(connection, scope, name)]
+            elif entry_id is not None:
+                found = [entries.find_by_id(connection, scope, entry_id)]
+            else:
+                found = [find_entry(connection, scope, name), *entries.find_staged(connection, scope, name)]
+        usable = [entry for entry in found if entry and entry.kind == Kind.TABLE and _may_reach(scope, entry)]
+        if not usable:
+            raise missing(name, Kind.TABLE)
+        return usable
+
+
+def _may_reach(scope: Scope, entry: Entry) -> bool:
+    if entry.state == EntryState.PRIVATE:
+        return scope.caller.lease is not None
+    needed = {EntryState.LIVE: Permission.READ, EntryState.STAGED: Permission.WRITE}.get(entry.state)
+    return needed is not None and scope.can_on(needed, entry)

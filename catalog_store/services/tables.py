@@ -1,0 +1,101 @@
+"""What /api/v1 does to a table without Spark, whatever the table's format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from catalog_store.formats.base import Table
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import InvalidInputError, NoSuchSnapshotError
+from catalog_store.model.evolution import describe_changes, read_column
+from catalog_store.model.filter_parser import parse_filter
+from catalog_store.model.names import Namespace, TableName
+from catalog_store.model.records import Entry, Kind, Page, PageRequest
+from catalog_store.model.tables import DataFile, PointInTime, Ref, define_table, ensure_unreserved
+from catalog_store.services.entries import Entries
+from catalog_store.services.table_formats import TableFormats
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    from_snapshot_id: int | None
+    to_snapshot_id: int | None
+    added_files: Sequence[DataFile]
+    removed_files: Sequence[DataFile]
+    row_count_change: int | None
+    schema_changes: Sequence[Mapping[str, str]]
+
+
+class Tables:
+    def __init__(self, entries: Entries, formats: TableFormats) -> None:
+        self._entries, self._formats = entries, formats
+
+    def create(self, scope: Scope, namespace: Namespace, request: Mapping[str, Any]) -> Table:
+        columns = [
+            read_column(source, field=f"columns[{index}]") for index, source in enumerate(request["columns"])
+        ]
+        ensure_unreserved(columns)
+        layout = {
+            key: request[key]
+            for key in ("partition_by", "sort_by", "primary_key", "properties")
+            if key in request
+        }
+        # A key takes no nulls, so its columns need not say so.
+        key = {source["name"] for source in request["columns"] if "nullable" not in source} & set(
+            layout.get("primary_key", ())
+        )
+        definition = define_table(
+            [replace(c, nullable=False) if c.name in key else c for c in columns], **layout
+        )
+        return self._formats.named(request["format"]).create(
+            scope, TableName(namespace, request["name"]), definition
+        )
+
+    def get(self, scope: Scope, name: TableName) -> Table:
+        return self._formats.open(scope, name, Permission.DESCRIBE)
+
+    def list(self, scope: Scope, namespace: Namespace, page: PageRequest) -> Page[Entry]:
+        return self._entries.list(scope, namespace, Kind.TABLE, page)
+
+    def update(
+        self, scope: Scope, name: TableName, target: TableName, properties: Mapping[str, str | None] | None
+    ) -> Table:
+        if target != name and properties:
+            raise InvalidInputError(
+                "Rename a table and change its properties in two requests: each is then all or nothing."
+            )
+        if properties:
+            return self._formats.of(scope, name, Permission.DEFINE).set_properties(scope, name, properties)
+        if target != name:
+            self._entries.rename(scope, name, target, Kind.TABLE)
+        return self.get(scope, target)
+
+    def plan(
+        self, scope: Scope, name: TableName, point: PointInTime, document: object
+    ) -> tuple[int | None, int, int, bytes]:
+        """The snapshot, how many files it has, how many can match, and those as a JSON array."""
+        table = self._formats.open(scope, name, Permission.READ)
+        version = table.resolve(point)
+        return version.snapshot_id, *table.plan_json(
+            version.snapshot_id, parse_filter(document, version.schema.columns)
+        )
+
+    def diff(self, scope: Scope, name: TableName, start: PointInTime, end: PointInTime) -> Difference:
+        table = self._formats.open(scope, name, Permission.READ)
+        before, after = table.resolve(start), table.resolve(end)
+        files = table.diff(before.snapshot_id, after.snapshot_id)
+        rows_before, rows_after = table.row_count(before.snapshot_id), table.row_count(after.snapshot_id)
+        return Difference(
+            before.snapshot_id,
+            after.snapshot_id,
+            files.added,
+            files.removed,
+            None if rows_before is None or rows_after is None else rows_after - rows_before,
+            describe_changes(before.schema.columns, after.schema.columns),
+        )
+
+    def ref(self, scope: Scope, name: TableName, ref_name: str) -> Ref:
+        for ref in self.get(scope, name).refs():
+            if ref.name == ref_name:
+                return ref
+        raise NoSuchSnapshotError(f"{name} has no branch or tag {ref_name!r}.", field="ref")

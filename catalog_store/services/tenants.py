@@ -1,0 +1,163 @@
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from catalog_store.db import entries, tenants
+from catalog_store.db.database import lock_globally
+from catalog_store.model.access import Caller, Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import ConflictError, InvalidInputError
+from catalog_store.model.location import Location
+from catalog_store.model.names import ensure_new_tenant_name
+from catalog_store.model.records import Page, PageRequest, Tenant, TenantState, Usage, new_id
+from catalog_store.services import journal
+from catalog_store.services.jobs import cancel_all
+from catalog_store.services.resources import Resources
+from catalog_store.storage.profile import parse_storage
+from catalog_store.storage.warehouse import SECRET_FIELDS
+
+# Held by whatever changes which names and locations tenants have.
+TENANTS_LOCK = "tenants"
+
+
+@dataclass(frozen=True, slots=True)
+class TenantReport:
+    tenant: Tenant
+    usage: Usage
+
+
+class Tenants:
+    def __init__(self, resources: Resources) -> None:
+        self._database, self._warehouse = resources.database, resources.warehouse
+        self._data_dir = Location.parse(str(resources.settings.data_dir.resolve()))
+
+    def put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[TenantReport, bool]:
+        """Create or update. Omitted fields keep their values. Also says whether the tenant is new."""
+        caller.require(Permission.PROVISION)
+        if fields.keys() & {"storage", "allowed_locations"}:
+            caller.require(Permission.OPERATE)
+        ensure_new_tenant_name(name)
+        with self._database.write() as connection:
+            lock_globally(connection, TENANTS_LOCK)
+            existing = tenants.find(connection, name, lock=True)
+            tenant = self._changed(existing or self._blank(name), fields)
+            if tenant != existing:
+                if existing:
+                    _ensure_tables_stay(connection, Scope(caller, existing), tenant)
+                if holder := tenants.other_holder(connection, tenant):
+                    raise ConflictError(
+                        f"These locations overlap those of the tenant {holder}, which may be a dropped one."
+                    )
+                tenants.save(connection, tenant)
+                action = "tenant.update" if existing else "tenant.create"
+                journal.record(
+                    connection, caller, tenant.id, action, name, fields=sorted(fields), state=tenant.state
+                )
+            return _reports(connection, [tenant])[0], existing is None
+
+    def get(self, scope: Scope) -> TenantReport:
+        with self._database.read() as connection:
+            report = _reports(connection, [scope.tenant])[0]
+        # Totals would tell a principal about tables that it was not granted.
+        return report if scope.caller.has(Permission.DESCRIBE) else TenantReport(scope.tenant, Usage())
+
+    def list(self, caller: Caller, page: PageRequest) -> Page[TenantReport]:
+        caller.require(Permission.LIST_TENANTS)
+        with self._database.read() as connection:
+            found = tenants.list_live(connection, page)
+            return Page(_reports(connection, found.items), found.next_key)
+
+    def drop(self, scope: Scope, *, cascade: bool, purge: bool) -> None:
+        scope.caller.require(Permission.PROVISION)
+        with self._database.write() as connection:
+            tenant = tenants.lock(connection, scope.tenant)
+            if not cascade and entries.any_live(connection, scope):
+                raise ConflictError(
+                    f"The tenant {tenant.name} has tables: add ?cascade=true to drop them with it."
+                )
+            tenants.save(connection, replace(tenant, dropped_at=now_ms(), purge=purge))
+            cancel_all(connection, tenant.id)
+            # In the log that spans tenants too, since the tenant's own goes when it is purged.
+            journal.audit(connection, scope.caller, tenant.id, "tenant.drop", tenant.name, purge=purge)
+            journal.record(
+                connection, scope.caller, None, "tenant.drop", tenant.name, purge=purge, id=tenant.id
+            )
+
+    def _blank(self, name: str) -> Tenant:
+        tenant_id = new_id()
+        return Tenant(
+            tenant_id,
+            name,
+            TenantState.ACTIVE,
+            {},
+            self._warehouse.root / tenant_id,
+            (),
+            None,
+            None,
+            now_ms(),
+        )
+
+    def _changed(self, tenant: Tenant, fields: Mapping[str, Any]) -> Tenant:
+        tenant = replace(
+            tenant,
+            properties=fields.get("properties", tenant.properties),
+            state=TenantState(fields.get("state", tenant.state)),
+        )
+        if "allowed_locations" in fields:
+            tenant = replace(tenant, allowed_locations=tuple(map(self._allowed, fields["allowed_locations"])))
+        return self._with_storage(tenant, fields["storage"]) if "storage" in fields else tenant
+
+    def _allowed(self, text: str) -> Location:
+        location = Location.parse_prefix(text, field="allowed_locations")
+        if location.contains(self._warehouse.root) or location.contains(self._data_dir):
+            raise InvalidInputError(
+                f"{text} contains the warehouse or the server's own files.", field="allowed_locations"
+            )
+        return location
+
+    def _with_storage(self, tenant: Tenant, storage: Mapping[str, Any] | None) -> Tenant:
+        if storage is None:
+            # Back to the warehouse. A tenant that never left it stays where it is, even if that has moved.
+            root = tenant.root if tenant.storage is None else self._warehouse.root / tenant.id
+            return replace(tenant, root=root, storage=None, storage_secret=None)
+        options = dict(storage)
+        base, _ = parse_storage(options.pop("location"), options, field="storage")
+        keys = {key: storage[key] for key in SECRET_FIELDS if storage.get(key)}
+        if len(keys) == 1:
+            raise InvalidInputError("access_key_id and secret_access_key go together.", field="storage")
+        public = {
+            key: value for key, value in storage.items() if key not in SECRET_FIELDS and value is not None
+        }
+        # Keys are never returned, so a script that reads the tenant and puts it back sends none.
+        kept = tenant.storage_secret if _endpoint(tenant.storage) == _endpoint(public) else None
+        secret = self._warehouse.seal(keys) if keys else kept
+        return replace(tenant, root=base / tenant.id, storage=public, storage_secret=secret)
+
+
+def _endpoint(storage: Mapping[str, Any] | None) -> tuple[object, ...]:
+    return tuple((storage or {}).get(key) for key in ("endpoint", "account_id", "jurisdiction"))
+
+
+def _ensure_tables_stay(connection: Connection, scope: Scope, changed: Tenant) -> None:
+    before = scope.tenant
+    moved = before.root != changed.root or _endpoint(before.storage) != _endpoint(changed.storage)
+    if not moved and set(before.allowed_locations) <= set(changed.allowed_locations):
+        return
+    permitted = (changed.root, *changed.allowed_locations)
+    for entry in entries.list_stored(connection, scope):
+        if moved or not all(
+            any(folder.contains(location) for folder in permitted) for location in entry.locations
+        ):
+            change = (
+                "The tenant's storage cannot move" if moved else "That allowed location cannot be removed"
+            )
+            raise ConflictError(
+                f"{change} while the {entry.state} {entry.kind} {entry.name} is stored there."
+            )
+
+
+def _reports(connection: Connection, found: Sequence[Tenant]) -> list[TenantReport]:
+    usage = tenants.usage(connection, [tenant.id for tenant in found])
+    return [TenantReport(tenant, usage[tenant.id]) for tenant in found]

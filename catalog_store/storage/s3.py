@@ -1,0 +1,153 @@
+"""Files in S3, or in anything that speaks its protocol, R2 included."""
+
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import boto3
+from boto3.exceptions import Boto3Error
+from botocore.config import Config
+from botocore.credentials import ReadOnlyCredentials
+from botocore.exceptions import BotoCoreError, ClientError
+
+from catalog_store.model.clock import to_ms
+from catalog_store.model.errors import TooLargeError, UnavailableError
+from catalog_store.model.limits import MIB
+from catalog_store.model.location import Location
+from catalog_store.storage.base import MissingFileError, Store, StoredFile
+from catalog_store.storage.profile import BucketProfile
+
+_DELETE_BATCH = 1000
+
+
+@contextmanager
+def translated(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except (ClientError, BotoCoreError, Boto3Error) as error:
+        if isinstance(error, ClientError) and error.response.get("Error", {}).get("Code") in (
+            "404",
+            "NoSuchKey",
+        ):
+            raise MissingFileError.at(location) from None
+        raise UnavailableError(f"Storage failed at {location}: {error}") from error
+
+
+class S3Store(Store):
+    def __init__(self, profile: BucketProfile) -> None:
+        self.profile = profile
+        self._session = boto3.Session(
+            profile.access_key_id, profile.secret_access_key, region_name=profile.region_name
+        )
+        config = Config(
+            connect_timeout=3,
+            read_timeout=60,
+            retries={"mode": "standard", "total_max_attempts": 3},
+            max_pool_connections=32,
+            # R2 and older S3 look-alikes refuse the checksums that boto3 adds by default.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+            s3={"addressing_style": "path" if profile.endpoint_url else "auto"},
+        )
+        self._s3 = self._session.client("s3", endpoint_url=profile.endpoint_url, config=config)
+        self.sts = self._session.client(
+            "sts", endpoint_url=profile.sts_endpoint or profile.endpoint_url, config=config
+        )
+        self._encryption: dict[str, Any] = (
+            {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": profile.kms_key_id}
+            if profile.kms_key_id
+            else {}
+        )
+
+    def own_credentials(self) -> ReadOnlyCredentials:
+        if (credentials := self._session.get_credentials()) is None:
+            raise UnavailableError(
+                "The server has no storage keys: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
+        return credentials.get_frozen_credentials()
+
+    def open(self, location: Location) -> BinaryIO:
+        if (size := self.size(location)) is None:
+            raise MissingFileError.at(location)
+        return io.BufferedReader(_RangeReader(self, location, size), buffer_size=MIB)
+
+    def read(self, location: Location, *, max_bytes: int) -> bytes:
+        with translated(location):
+            response = self._s3.get_object(Bucket=location.bucket, Key=location.key)
+            if response["ContentLength"] > max_bytes:
+                response["Body"].close()
+                raise TooLargeError(f"{location} is larger than {max_bytes:,} bytes.")
+            return response["Body"].read()
+
+    def read_range(self, location: Location, start: int, end: int) -> bytes:
+        with translated(location):
+            span = f"bytes={start}-{end - 1}"
+            return self._s3.get_object(Bucket=location.bucket, Key=location.key, Range=span)["Body"].read()
+
+    def write(self, location: Location, content: bytes) -> None:
+        with translated(location):
+            self._s3.put_object(Bucket=location.bucket, Key=location.key, Body=content, **self._encryption)
+
+    def upload(self, location: Location, source: Path) -> None:
+        with translated(location):
+            self._s3.upload_file(str(source), location.bucket, location.key, ExtraArgs=dict(self._encryption))
+
+    def size(self, location: Location) -> int | None:
+        try:
+            with translated(location):
+                return self._s3.head_object(Bucket=location.bucket, Key=location.key)["ContentLength"]
+        except MissingFileError:
+            return None
+
+    def list(self, folder: Location) -> Iterator[StoredFile]:
+        prefix = f"{folder.key}/" if folder.parts else ""
+        with translated(folder):
+            for page in self._s3.get_paginator("list_objects_v2").paginate(
+                Bucket=folder.bucket, Prefix=prefix
+            ):
+                for item in page.get("Contents", ()):
+                    yield StoredFile(
+                        folder / item["Key"][len(prefix) :], item["Size"], to_ms(item["LastModified"])
+                    )
+
+    def delete(self, locations: Iterable[Location]) -> None:
+        for bucket, in_bucket in groupby(locations, key=lambda location: location.bucket):
+            while batch := tuple(islice(in_bucket, _DELETE_BATCH)):  # noqa: B031
+                with translated(batch[0]):
+                    response = self._s3.delete_objects(
+                        Bucket=bucket,
+                        Delete={"Objects": [{"Key": file.key} for file in batch], "Quiet": True},
+                    )
+                for failure in response.get("Errors", ()):
+                    raise UnavailableError(f"Storage did not delete {failure['Key']}: {failure['Message']}")
+
+    def check(self, folder: Location) -> None:
+        with translated(folder):
+            self._s3.list_objects_v2(Bucket=folder.bucket, Prefix=folder.key and f"{folder.key}/", MaxKeys=1)
+
+
+class _RangeReader(io.RawIOBase):
+    def __init__(self, store: S3Store, location: Location, size: int) -> None:
+        self._store, self._location, self._size, self._position = store, location, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self._position + len(buffer), self._size)
+        if end <= self._position:
+            return 0
+        content = self._store.read_range(self._location, self._position, end)
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)

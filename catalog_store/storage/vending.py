@@ -1,0 +1,107 @@
+"""Temporary credentials that reach one table's folders and nothing else."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+import jwt
+import orjson
+
+from catalog_store.model.clock import now_ms, to_ms
+from catalog_store.model.errors import UnavailableError
+from catalog_store.model.location import Location
+from catalog_store.storage.profile import BucketProfile
+from catalog_store.storage.s3 import S3Store, translated
+
+# MinIO wants a role's name in the request, and ignores it.
+_ANY_ROLE = "arn:aws:iam::000000000000:role/lakeward"
+_WRITE_ACTIONS = ["s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"]
+
+
+@dataclass(frozen=True, slots=True)
+class TemporaryCredentials:
+    access_key_id: str
+    secret_access_key: str = field(repr=False)
+    session_token: str = field(repr=False)
+    expires_ms: int
+
+
+def vend(
+    store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int, name: str
+) -> TemporaryCredentials:
+    """The folders are in one bucket, and came through `Location.parse_prefix`: none holds a wildcard."""
+    if store.profile.is_r2:
+        return _mint_for_r2(store, folders, write=write, seconds=seconds)
+    try:
+        with translated(folders[0]):
+            issued = store.sts.assume_role(
+                RoleArn=store.profile.role_arn or _ANY_ROLE,
+                RoleSessionName=f"lakeward-{name}",
+                Policy=orjson.dumps(session_policy(store.profile, folders, write=write)).decode(),
+                DurationSeconds=seconds,
+            )["Credentials"]
+    except UnavailableError as error:
+        raise UnavailableError(
+            f"STS issued no credentials; a store without STS needs its access set to 'sign'. {error.message}"
+        ) from error
+    return TemporaryCredentials(
+        issued["AccessKeyId"], issued["SecretAccessKey"], issued["SessionToken"], to_ms(issued["Expiration"])
+    )
+
+
+def session_policy(profile: BucketProfile, folders: Sequence[Location], *, write: bool) -> dict[str, Any]:
+    partition = profile.role_arn.split(":")[1] if profile.role_arn and not profile.endpoint else "aws"
+    bucket = f"arn:{partition}:s3:::{folders[0].bucket}"
+    statements: list[dict[str, Any]] = [
+        {
+            "Action": ["s3:GetObject", *(_WRITE_ACTIONS if write else ())],
+            "Resource": [f"{bucket}/{folder.key}/*" for folder in folders],
+        },
+        {
+            "Action": ["s3:ListBucket"],
+            "Resource": [bucket],
+            "Condition": {"StringLike": {"s3:prefix": [f"{folder.key}/*" for folder in folders]}},
+        },
+        {"Action": ["s3:GetBucketLocation"], "Resource": [bucket]},
+    ]
+    if profile.kms_key_id and not profile.endpoint:
+        is_key_arn = profile.kms_key_id.startswith("arn:") and ":key/" in profile.kms_key_id
+        statements.append(
+            {
+                "Action": ["kms:Decrypt", *(["kms:GenerateDataKey"] if write else ())],
+                # A policy cannot name a key by its alias. The condition keeps any key's use inside S3.
+                "Resource": [profile.kms_key_id if is_key_arn else "*"],
+                "Condition": {"StringLike": {"kms:ViaService": "s3.*"}},
+            }
+        )
+    return {
+        "Version": "2012-10-17",
+        "Statement": [{"Effect": "Allow", **statement} for statement in statements],
+    }
+
+
+def _mint_for_r2(
+    store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int
+) -> TemporaryCredentials:
+    """R2 accepts a token signed with the parent key's secret, so this needs no call to Cloudflare."""
+    parent, issued_at = store.own_credentials(), now_ms() // 1000
+    claims = {
+        "bucket": folders[0].bucket,
+        "scope": "object-read-write" if write else "object-read-only",
+        "paths": {"prefixPaths": [f"{folder.key}/" for folder in folders], "objectPaths": []},
+        "sub": store.profile.account_id,
+        "iss": parent.access_key,
+        "aud": urlsplit(store.profile.endpoint_url or "").netloc,
+        "iat": issued_at,
+        "exp": issued_at + seconds,
+    }
+    token = jwt.encode(claims, parent.secret_key or "", algorithm="HS256").encode()
+    return TemporaryCredentials(
+        parent.access_key or "",
+        hashlib.sha256(token).hexdigest(),
+        base64.b64encode(b"jwt/" + token).decode(),
+        (issued_at + seconds) * 1000,
+    )

@@ -1,0 +1,105 @@
+"""Chooses the store for a tenant's location, and hands out scoped access to it."""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import orjson
+from cachetools import LRUCache, TTLCache
+from cryptography.fernet import Fernet, InvalidToken
+
+from catalog_store.model.errors import InvalidInputError, SetupError, UnavailableError
+from catalog_store.model.location import Location
+from catalog_store.model.records import Entry, Tenant
+from catalog_store.model.settings import Settings
+from catalog_store.storage.base import Store
+from catalog_store.storage.confined import TableFiles
+from catalog_store.storage.local import LocalStore
+from catalog_store.storage.profile import BucketProfile, parse_storage
+from catalog_store.storage.s3 import S3Store
+from catalog_store.storage.vending import TemporaryCredentials, vend
+
+SECRET_FIELDS = ("access_key_id", "secret_access_key")
+
+
+def default_storage(settings: Settings) -> tuple[Location, BucketProfile]:
+    url = settings.warehouse or str(settings.data_dir / "warehouse")
+    options = {
+        "endpoint": settings.s3_endpoint,
+        "region": settings.s3_region,
+        "access": settings.s3_access,
+        "role_arn": settings.s3_role_arn,
+        "sts_endpoint": settings.sts_endpoint,
+        "kms_key_id": settings.s3_kms_key_id,
+    }
+    if url.startswith("r2://"):
+        options |= {"account_id": settings.r2_account_id, "jurisdiction": settings.r2_jurisdiction}
+    if "://" not in url and not url.startswith("file:"):
+        url = str(Path(url).expanduser().resolve())
+    try:
+        return parse_storage(url, options, field="warehouse")
+    except InvalidInputError as error:
+        raise SetupError(f"The warehouse cannot be used: {error.message}") from None
+
+
+class Warehouse:
+    def __init__(self, settings: Settings, secret_key: str) -> None:
+        self.root, self._default_profile = default_storage(settings)
+        self._cipher = Fernet(base64.urlsafe_b64encode(hashlib.sha256(secret_key.encode()).digest()))
+        self._credential_seconds = settings.credential_seconds
+        self._local = LocalStore()
+        self._lock = Lock()
+        self._buckets: LRUCache[BucketProfile, S3Store] = LRUCache(256)
+        # Half their life, so that a client always gets credentials with time left on them.
+        self._vended: TTLCache[object, TemporaryCredentials] = TTLCache(
+            10_000, settings.credential_seconds / 2
+        )
+
+    def seal(self, storage: Mapping[str, Any]) -> str:
+        return self._cipher.encrypt(orjson.dumps({key: storage.get(key) for key in SECRET_FIELDS})).decode()
+
+    def check(self) -> None:
+        (self._local if self.root.scheme == "file" else self._bucket(self._default_profile)).check(self.root)
+
+    def store(self, tenant: Tenant, location: Location) -> Store:
+        return self._local if location.scheme == "file" else self.bucket(tenant)
+
+    def bucket(self, tenant: Tenant) -> S3Store:
+        if tenant.storage is None or tenant.root.scheme == "file":
+            return self._bucket(self._default_profile)
+        options = {**tenant.storage, **self._unseal(tenant)}
+        return self._bucket(parse_storage(options.pop("location"), options, field="storage")[1])
+
+    def files(self, tenant: Tenant, entry: Entry) -> TableFiles:
+        return TableFiles(entry.id, self.store(tenant, entry.locations[0]), entry.locations)
+
+    def credentials(
+        self, tenant: Tenant, name: str, folders: Sequence[Location], *, write: bool
+    ) -> TemporaryCredentials:
+        """The caller has been authorised for this very request: the cache never decides who gets them."""
+        store = self.bucket(tenant)
+        key = (store.profile, name, tuple(folders), write)
+        with self._lock:
+            credentials = self._vended.get(key)
+        if credentials is None:
+            credentials = vend(store, folders, write=write, seconds=self._credential_seconds, name=name)
+            with self._lock:
+                self._vended[key] = credentials
+        return credentials
+
+    def _bucket(self, profile: BucketProfile) -> S3Store:
+        with self._lock:
+            if profile not in self._buckets:
+                self._buckets[profile] = S3Store(profile)
+            return self._buckets[profile]
+
+    def _unseal(self, tenant: Tenant) -> dict[str, str]:
+        try:
+            return orjson.loads(self._cipher.decrypt(tenant.storage_secret)) if tenant.storage_secret else {}
+        except InvalidToken:
+            raise UnavailableError(
+                f"The storage keys of {tenant.name} were encrypted under another LAKEWARD_SECRET_KEY."
+            ) from None
