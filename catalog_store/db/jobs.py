@@ -19,7 +19,8 @@ _IS_UNFINISHED = jobs.c.state.in_(UNFINISHED)
 
 def _from_row(row: RowMapping) -> Job:
     values: dict[str, Any] = {column.name: row[column] for column in _COLUMNS}
-    return Job(**values | {"lane": Lane(values["lane"]), "state": JobState(values["state"])})
+    values["lane"], values["state"] = Lane(values["lane"]), JobState(values["state"])
+    return Job(**values)
 
 
 def _all(connection: Connection, statement: Any) -> list[Job]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
+from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.filters import Filter
 from catalog_store.model.partitioning import PartitionField
 from catalog_store.model.records import Entry
@@ -63,6 +64,17 @@ class Table(ABC):
 
     @abstractmethod
     def refs(self) -> Sequence[Ref]: ...
+
+    def ref(self, name: str) -> Ref:
+        for ref in self.refs():
+            if ref.name == name:
+                return ref
+        raise NoSuchSnapshotError(f"{self.entry.name} has no branch or tag {name!r}.", field="ref")
+
+    def snapshot_at(self, point: PointInTime) -> Snapshot:
+        if (snapshot_id := self.resolve(point).snapshot_id) is None:
+            raise NoSuchSnapshotError(f"{self.entry.name} has no snapshots yet.")
+        return self.snapshot(snapshot_id)
 
     @abstractmethod
     def branch_head(self, branch: str | None) -> int | None:

@@ -1,6 +1,6 @@
 """Who may do what. Every store call takes a `Scope`, which only authentication can make."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from catalog_store.model.errors import ForbiddenError
@@ -69,6 +69,8 @@ class Caller:
     role: str
     tenant_id: str | None = None
     grants: tuple[Grant, ...] = ()
+    # Set when the token is the client's own secret, and not one that will expire.
+    client_id: str | None = None
     lease: JobLease | None = None
     request_id: str | None = None
     request_key: RequestKey | None = None
@@ -102,6 +104,10 @@ class Scope:
 
     caller: Caller
     tenant: Tenant
+
+    def without_request_key(self) -> "Scope":
+        """For the earlier steps of a request that makes several changes: its one receipt goes with the last."""
+        return replace(self, caller=replace(self.caller, request_key=None))
 
     def can(self, permission: Permission, namespace: Namespace = (), entry_id: str | None = None) -> bool:
         """With no namespace, whether the permission holds throughout the tenant."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 from catalog_store.model import types
@@ -98,7 +99,7 @@ class _Planner:
             raise unknown_column(self._schema.columns, name, field=field)
         if any(
             isinstance(parent.type, types.MapType) and parent.type.key is child
-            for parent, child in zip(chain, chain[1:], strict=False)
+            for parent, child in pairwise(chain)
         ):
             raise InvalidInputError(f"{name} is a map's key, which cannot change.", field=field)
         return chain

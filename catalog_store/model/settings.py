@@ -29,7 +29,9 @@ class Settings(BaseSettings):
     threads: Annotated[int, Field(ge=8)] = 1024
 
     s3_endpoint: str | None = None
-    s3_region: str | None = Field(None, validation_alias=AliasChoices("AWS_REGION", "AWS_DEFAULT_REGION"))
+    s3_region: str | None = Field(
+        default=None, validation_alias=AliasChoices("AWS_REGION", "AWS_DEFAULT_REGION")
+    )
     s3_access: Literal["vend", "sign"] | None = None
     s3_role_arn: str | None = None
     s3_kms_key_id: str | None = None
@@ -63,6 +65,15 @@ class Settings(BaseSettings):
     commit_retries: Annotated[int, Field(ge=0)] = 10
     commit_min_wait_ms: PositiveInt = 50
     commit_max_wait_ms: PositiveInt = 5000
+
+    @property
+    def spark_is_local(self) -> bool:
+        return self.spark_master == "local" or self.spark_master.startswith("local[")
+
+    @field_validator("url")
+    @classmethod
+    def _without_trailing_slash(cls, value: str) -> str:
+        return value.rstrip("/")
 
     @field_validator("cors_origins", mode="before")
     @classmethod

@@ -71,14 +71,18 @@ def _parquet_file(path: Path, **options: object) -> pq.ParquetFile:
     )
 
 
-def _checked_metadata(path: Path) -> pq.FileMetaData:
+def checked_footer(file: pq.ParquetFile) -> pq.FileMetaData:
     """On a damaged footer, `RowGroupMetaData.column` aborts the process. Reading no rows raises instead."""
+    for index in range(file.num_row_groups):
+        if file.metadata.row_group(index).num_rows < 0:
+            raise ValueError("a row group has a negative number of rows")
+        next(file.reader.iter_batches(0, row_groups=[index], use_threads=False), None)
+    return file.metadata
+
+
+def _checked_metadata(path: Path) -> pq.FileMetaData:
     with _parquet_file(path) as file:
-        for index in range(file.num_row_groups):
-            if file.metadata.row_group(index).num_rows < 0:
-                raise ValueError("a row group has a negative number of rows")
-            next(file.reader.iter_batches(0, row_groups=[index], use_threads=False), None)
-        return file.metadata
+        return checked_footer(file)
 
 
 def _least_decoded_size(group: pq.RowGroupMetaData, schema: pq.ParquetSchema) -> int:

@@ -11,7 +11,7 @@ from catalog_store.model.access import OPERATOR, Caller, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import InvalidInputError, NoSuchTenantError, UnauthenticatedError
 from catalog_store.model.names import TableName, is_tenant_name
-from catalog_store.model.records import Entry, PageRequest, Tenant
+from catalog_store.model.records import Entry, Grant, PageRequest, Tenant
 from catalog_store.services.oidc import OidcVerifier
 from catalog_store.services.resources import Resources, admin_token
 
@@ -100,17 +100,20 @@ class Authentication:
 
     def _caller(self, token: str, digest: str, holder: Holder | None) -> Caller:
         if self._is_operator(digest, holder):
-            return Caller(OPERATOR, OPERATOR, OPERATOR)
+            return Caller(OPERATOR, OPERATOR, OPERATOR, client_id=None if holder else OPERATOR)
         if holder and (lease := holder.lease) and holder.tenant_id:
             return Caller.for_job(lease, str(holder.name), holder.tenant_id)
         if holder and holder.principal_id:
-            grants = ()
+            grants: tuple[Grant, ...] = ()
             if holder.has_grants:
                 with self._database.read() as connection:
                     grants = tuple(
                         principals.list_grants(connection, holder.principal_id, PageRequest()).items
                     )
-            return Caller(holder.principal_id, str(holder.name), str(holder.role), holder.tenant_id, grants)
+            client_id = None if holder.issued_for else holder.principal_id
+            return Caller(
+                holder.principal_id, str(holder.name), str(holder.role), holder.tenant_id, grants, client_id
+            )
         if self._oidc and token.count(".") == 2:
             return self._oidc_caller(self._oidc, token)
         raise UnauthenticatedError(_INVALID)

@@ -36,7 +36,9 @@ class Entries:
             existing_namespace(connection, scope, namespace)
             return entries.list_visible(connection, scope, namespace, kind, page, self._format)
 
-    def rename(self, scope: Scope, source: TableName, target: TableName, kind: Kind) -> None:
+    def rename(
+        self, scope: Scope, source: TableName, target: TableName, kind: Kind, *, dry_run: bool = False
+    ) -> None:
         with self._database.write() as connection:
             entry = self._locked(connection, scope, source, kind)
             existing_namespace(connection, scope, target.namespace)
@@ -45,6 +47,8 @@ class Entries:
                 raise AlreadyExistsError(
                     f"Cannot rename {source} to {target}. {holder.kind.title()} already exists"
                 )
+            if dry_run:
+                return
             entries.swap(connection, scope, entry, changed(entry, name=target))
             journal.record(
                 connection, scope.caller, scope.tenant.id, f"{kind}.rename", source, to=str(target)

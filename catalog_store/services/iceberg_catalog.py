@@ -14,7 +14,13 @@ from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import AlreadyExistsError, CommitFailedError, InvalidInputError, TooLargeError
+from catalog_store.model.errors import (
+    AlreadyExistsError,
+    CommitFailedError,
+    CommitStateUnknownError,
+    InvalidInputError,
+    TooLargeError,
+)
 from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
@@ -24,7 +30,7 @@ from catalog_store.services.changes import Change, Creation, Edit
 from catalog_store.services.commits import Commits
 from catalog_store.services.documents import Document, Stored
 from catalog_store.services.entries import Entries
-from catalog_store.services.lookup import find_entry, missing, visible
+from catalog_store.services.lookup import find_entry, visible
 from catalog_store.services.resources import Resources
 
 
@@ -48,12 +54,13 @@ class IcebergCatalog:
         scope.require_on(Permission.READ, entry)
         return self._resources.documents.load(scope, entry)
 
-    def load_by_id(self, scope: Scope, name: TableName, entry_id: str) -> Stored:
+    def load_by_id(self, scope: Scope, entry_id: str) -> Stored:
         """What an earlier request made or changed, wherever it is now."""
         with self._resources.database.read() as connection:
             entry = entries.find_by_id(connection, scope, entry_id)
         if entry is None or not scope.can_on(Permission.READ, entry):
-            raise missing(name, Kind.TABLE)
+            # No 4xx, which would tell the client that its commit was not stored.
+            raise CommitStateUnknownError("This request was applied, but its table can no longer be loaded.")
         return self._resources.documents.load(scope, entry)
 
     def content_for(self, scope: Scope, name: TableName, stored: Stored, *, only_refs: bool = False) -> bytes:

@@ -102,7 +102,7 @@ class IcebergFormat(TableFormat):
         _ensure_not_main(ref)
 
         def updates(table: IcebergTable) -> list[Json]:
-            table.resolve(PointInTime(ref=ref))
+            table.ref(ref)
             return [{"action": "remove-snapshot-ref", "ref-name": ref}]
 
         return self._update(scope, name, "table.ref", Permission.WRITE, updates)

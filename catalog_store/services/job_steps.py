@@ -28,7 +28,9 @@ def record(connection: Connection, scope: Scope, item: Prepared) -> None:
     before, after = (
         stored.document.metadata.refs.get(branch, {}).get("snapshot-id") for stored in (item.old, item.new)
     )
-    ensure_expected_snapshot(parameters, before)
+    if parameters.get("expected_snapshot_id", before) != before:
+        # Not a conflict, which Spark would retry in vain. The worker reports the mismatch.
+        raise ForbiddenError("The table is no longer at the snapshot that the job expects.")
     if not jobs.record_step(connection, lease.job_id, item.new.entry.id, {"snapshot_id": after}):
         raise ForbiddenError("The job has already committed to this table.")
 

@@ -111,14 +111,14 @@ class PrivateTables:
             scope, self.build(scope, job_id, transport_columns(columns), files, name=f"scratch_{new_id()}")
         )
 
-    def data_files(self, scope: Scope, name: str) -> list[Location]:
+    def data_files(self, scope: Scope, name: str) -> list[ScratchFile]:
         stored = self._entries.load(scope, job_table(name), Kind.TABLE, Permission.READ)
         files, metadata = (
             self._resources.warehouse.files(scope.tenant, stored.entry),
             stored.document.metadata,
         )
         plan = self._resources.planner.plan(files, metadata, metadata.current_snapshot_id, EVERYTHING)
-        return [files.locate(file.path) for file in plan.files]
+        return [ScratchFile(files.locate(file.path), file.row_count, file.size_bytes) for file in plan.files]
 
     def open_draft(self, scope: Scope, job_id: str, base: Stored, document: Json) -> str:
         """A copy of the job's table that takes any number of commits, none of which shows until it is published."""

@@ -82,20 +82,27 @@ class Queries:
         )
         return QueryResult(
             columns=read_columns(result["columns"]),
-            batches=self._batches(scope, [Location.parse(path) for path in result["files"]], rows),
+            batches=_window(self._batches(scope, result["files"]), result["skip"], rows),
             truncated=rows < result["rows"],
             snapshot_id=result["snapshot_id"],
             stats=result["stats"],
         )
 
-    def _batches(self, scope: Scope, files: Sequence[Location], remaining: int) -> Iterator[pa.RecordBatch]:
-        for location in files:
+    def _batches(self, scope: Scope, files: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        for location in map(Location.parse, files):
             with self._warehouse.store(scope.tenant, location).open(location) as stream:
                 parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=MIB)
                 for index in range(parquet.num_row_groups):
                     group = parquet.metadata.row_group(index)
                     size = max(1, min(8192, _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)))
-                    for batch in parquet.iter_batches(size, row_groups=[index], use_threads=False):
-                        yield batch.slice(0, remaining)
-                        if (remaining := remaining - len(batch)) <= 0:
-                            return
+                    yield from parquet.iter_batches(size, row_groups=[index], use_threads=False)
+
+
+def _window(batches: Iterator[pa.RecordBatch], skip: int, rows: int) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        if rows <= 0:
+            return
+        kept = batch.slice(min(skip, len(batch)), rows)
+        skip, rows = max(0, skip - len(batch)), rows - len(kept)
+        if len(kept):
+            yield kept

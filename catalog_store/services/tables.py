@@ -6,12 +6,11 @@ from typing import Any
 
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.errors import InvalidInputError, NoSuchSnapshotError
 from catalog_store.model.evolution import describe_changes, read_column
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.names import Namespace, TableName
-from catalog_store.model.records import Entry, Kind, Page, PageRequest
-from catalog_store.model.tables import DataFile, PointInTime, Ref, define_table, ensure_unreserved
+from catalog_store.model.records import Kind
+from catalog_store.model.tables import DataFile, PointInTime, define_table, ensure_unreserved
 from catalog_store.services.entries import Entries
 from catalog_store.services.table_formats import TableFormats
 
@@ -54,20 +53,17 @@ class Tables:
     def get(self, scope: Scope, name: TableName) -> Table:
         return self._formats.open(scope, name, Permission.DESCRIBE)
 
-    def list(self, scope: Scope, namespace: Namespace, page: PageRequest) -> Page[Entry]:
-        return self._entries.list(scope, namespace, Kind.TABLE, page)
-
     def update(
-        self, scope: Scope, name: TableName, target: TableName, properties: Mapping[str, str | None] | None
+        self, scope: Scope, name: TableName, target: TableName, properties: Mapping[str, str | None]
     ) -> Table:
-        if target != name and properties:
-            raise InvalidInputError(
-                "Rename a table and change its properties in two requests: each is then all or nothing."
-            )
+        """With both a new name and properties, each is checked before either is changed."""
+        table_format = self._formats.of(scope, name, Permission.DEFINE)
+        if target == name:
+            return table_format.set_properties(scope, name, properties)
         if properties:
-            return self._formats.of(scope, name, Permission.DEFINE).set_properties(scope, name, properties)
-        if target != name:
-            self._entries.rename(scope, name, target, Kind.TABLE)
+            self._entries.rename(scope, name, target, Kind.TABLE, dry_run=True)
+            table_format.set_properties(scope.without_request_key(), name, properties)
+        self._entries.rename(scope, name, target, Kind.TABLE)
         return self.get(scope, target)
 
     def plan(
@@ -93,9 +89,3 @@ class Tables:
             None if rows_before is None or rows_after is None else rows_after - rows_before,
             describe_changes(before.schema.columns, after.schema.columns),
         )
-
-    def ref(self, scope: Scope, name: TableName, ref_name: str) -> Ref:
-        for ref in self.get(scope, name).refs():
-            if ref.name == ref_name:
-                return ref
-        raise NoSuchSnapshotError(f"{name} has no branch or tag {ref_name!r}.", field="ref")

@@ -156,8 +156,7 @@ class Writes:
     def _create(
         self, scope: Scope, name: TableName, table_format: str, columns: Sequence[Column]
     ) -> Table | None:
-        # The request's one receipt belongs to the job.
-        quiet = replace(scope, caller=replace(scope.caller, request_key=None))
+        quiet = scope.without_request_key()
         with suppress(AlreadyExistsError):
             self._namespaces.create(quiet, name.namespace, {})
         try:

@@ -52,6 +52,18 @@ class BucketProfile:
         """AWS's STS needs a role to assume, so without one we sign. MinIO's takes any role."""
         return self.access == "vend" if self.access else bool(self.is_r2 or self.role_arn or self.endpoint)
 
+    def client_settings(self) -> dict[str, str]:
+        """What an Iceberg client needs to reach this store, in the names of Java and of PyIceberg."""
+        settings = {"client.region": self.region_name, "s3.region": self.region_name}
+        if self.endpoint_url:
+            settings |= {"s3.endpoint": self.endpoint_url, "s3.path-style-access": "true"}
+        if self.kms_key_id:
+            settings |= {"s3.sse.type": "kms", "s3.sse.key": self.kms_key_id}
+        if self.is_r2:
+            # R2 fails the signatures of Java's chunked uploads.
+            settings["s3.chunked-encoding-enabled"] = "false"
+        return settings
+
 
 def parse_storage(url: str, options: dict[str, Any], *, field: str) -> tuple[Location, BucketProfile]:
     """Read a warehouse's URL, which may carry a region, together with the options set beside it."""

@@ -115,7 +115,7 @@ class S3Store(Store):
 
     def delete(self, locations: Iterable[Location]) -> None:
         for bucket, in_bucket in groupby(locations, key=lambda location: location.bucket):
-            while batch := tuple(islice(in_bucket, _DELETE_BATCH)):  # noqa: B031
+            while batch := tuple(islice(in_bucket, _DELETE_BATCH)):
                 with translated(batch[0]):
                     response = self._s3.delete_objects(
                         Bucket=bucket,

@@ -28,6 +28,14 @@ class TemporaryCredentials:
     session_token: str = field(repr=False)
     expires_ms: int
 
+    def client_settings(self) -> dict[str, str]:
+        return {
+            "s3.access-key-id": self.access_key_id,
+            "s3.secret-access-key": self.secret_access_key,
+            "s3.session-token": self.session_token,
+            "s3.session-token-expires-at-ms": str(self.expires_ms),
+        }
+
 
 def vend(
     store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int, name: str

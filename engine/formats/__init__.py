@@ -1,0 +1,13 @@
+"""What differs between table formats in Spark."""
+
+from catalog_store.formats.base import Table
+from catalog_store.formats.iceberg.table import ICEBERG
+from engine.context import JobContext
+from engine.formats.base import SparkTable
+from engine.formats.iceberg import IcebergSparkTable
+
+_FORMATS: dict[str, type[SparkTable]] = {ICEBERG: IcebergSparkTable}
+
+
+def in_spark(context: JobContext, table: Table) -> SparkTable:
+    return _FORMATS[table.entry.format](context, table)

@@ -1,0 +1,19 @@
+"""A module for each kind of job."""
+
+from collections.abc import Callable
+
+from engine.context import JobContext, Result
+from engine.jobs import add_files, change_rows, import_files, load, migrate, purge, query
+
+HANDLERS: dict[str, Callable[[JobContext], Result]] = {
+    "query": query.run,
+    "append": load.run,
+    "overwrite": load.run,
+    "upsert": load.run,
+    "import": import_files.run,
+    "files": add_files.run,
+    "delete": change_rows.run,
+    "update": change_rows.run,
+    "migrate": migrate.run,
+    "purge": purge.run,
+}

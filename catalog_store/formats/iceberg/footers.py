@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyiceberg import conversions
 from pyiceberg.transforms import parse_transform
-from pyiceberg.types import IcebergType, PrimitiveType
+from pyiceberg.types import DateType, IcebergType
 
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.schemas import chains_by_id, write_schema
@@ -17,6 +17,7 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.evolution import is_promotion
 from catalog_store.model.location import Location
 from catalog_store.model.types import Column
+from catalog_store.rows.arrow_files import checked_footer
 from catalog_store.rows.arrow_types import column_type
 from catalog_store.storage.base import Store
 
@@ -27,14 +28,14 @@ def describe_file(store: Store, location: Location, metadata: TableMetadata) -> 
     """The file as the REST protocol spells a data file, less its column statistics."""
     try:
         with store.open(location) as stream:
-            footer = pq.read_metadata(stream)
+            footer = checked_footer(pq.ParquetFile(stream, pre_buffer=False, buffer_size=4096))
             size = stream.seek(0, 2)
         columns = metadata.schema().columns
         leaves = _match(list(footer.schema.to_arrow_schema()), columns, ())
         statistics = {chain[-1].id: _chunks(footer, index, chain) for index, chain in enumerate(leaves)}
         spec_id = metadata.document["default-spec-id"]
         partition = [_partition_value(field, columns, statistics) for field in metadata.specs[spec_id]]
-    except (pa.ArrowException, OSError):
+    except (pa.ArrowException, OSError, ValueError):
         raise InvalidInputError(
             f"{location} is not a Parquet file, or is cut short.", field="paths"
         ) from None
@@ -65,7 +66,7 @@ def name_mapping(columns: Sequence[Column], existing: Sequence[Json]) -> list[Js
     mapping = [entry for entry in existing if entry.get("field-id") not in {column.id for column in columns}]
     for column in columns:
         earlier = known.get(column.id, {})
-        entry: Json = {"field-id": column.id, "names": sorted({column.name, *earlier.get("names", ())})}
+        entry = {"field-id": column.id, "names": sorted({column.name, *earlier.get("names", ())})}
         if members := types.children(column.type):
             entry["fields"] = name_mapping(members, earlier.get("fields", ()))
         mapping.append(entry)
@@ -118,16 +119,14 @@ def _chunks(footer: pq.FileMetaData, index: int, chain: tuple[Column, ...]) -> l
     """The column's statistics in each row group that has rows."""
     groups = [footer.row_group(group) for group in range(footer.num_row_groups)]
     found = [group.column(index).statistics for group in groups if group.num_rows]
-    may_hold_nulls = footer.schema.column(index).max_definition_level > 0
-    if (
-        may_hold_nulls
-        and types.is_outside_collections(chain)
-        and not any(column.nullable for column in chain)
-    ):
-        if any(chunk is None or not chunk.has_null_count or chunk.null_count for chunk in found):
-            raise InvalidInputError(
-                f"{types.dotted(chain)} is required, and the file does not show it free of nulls."
-            )
+    is_required = types.is_outside_collections(chain) and not any(column.nullable for column in chain)
+    may_hold_nulls = footer.schema.column(index).max_definition_level > 0 and any(
+        chunk is None or not chunk.has_null_count or chunk.null_count for chunk in found
+    )
+    if is_required and may_hold_nulls:
+        raise InvalidInputError(
+            f"{types.dotted(chain)} is required, and the file does not show it free of nulls."
+        )
     return found
 
 
@@ -154,10 +153,5 @@ def _partition_value(field: Json, columns: Sequence[Column], statistics: dict[in
             values.update(map(transform.transform(source), ends))
     if len(values) > 1:
         raise InvalidInputError(f"it holds more than one partition of {field['name']}.")
-    value, result_type = values.pop(), transform.result_type(source)
-    assert isinstance(result_type, PrimitiveType)
-    if value is None:
-        return None
-    return conversions.to_json(
-        IcebergType.model_validate("date") if field["transform"] == "day" else result_type, value
-    )
+    result_type: Any = DateType() if field["transform"] == "day" else transform.result_type(source)
+    return None if (value := values.pop()) is None else conversions.to_json(result_type, value)

@@ -12,7 +12,7 @@ _KINDS = {int: "an integer", str: "a string", bool: "true or false", list: "a li
 
 
 def ensure(value: Any, kind: type[T], name: str) -> T:
-    if type(value) is not kind or (type(value) is int and not -(2**63) <= value < 2**63):
+    if type(value) is not kind or (isinstance(value, int) and value.bit_length() > 63):
         raise InvalidInputError(f"{name} must be {_KINDS[kind]}.", field=name)
     return value
 

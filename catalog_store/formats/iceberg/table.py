@@ -102,7 +102,7 @@ class IcebergTable(Table):
         return Snapshot(
             snapshot_id=snapshot_id,
             parent_id=source.get("parent-snapshot-id"),
-            committed_ms=self._first_current_ms.get(snapshot_id, source["timestamp-ms"]),
+            committed_ms=self._first_current_ms.get(snapshot_id, int(source["timestamp-ms"])),
             operation=summary.get("operation", "overwrite"),
             schema_id=source.get("schema-id"),
             added_rows=summary_count(source, "added-records") or unchanged,
@@ -121,9 +121,9 @@ class IcebergTable(Table):
     def branch_head(self, branch: str | None) -> int | None:
         if branch is None or branch == MAIN:
             return self.metadata.current_snapshot_id
-        if self._ref(branch)["type"] != "branch":
+        if (ref := self.ref(branch)).type != "branch":
             raise InvalidInputError(f"{branch!r} is a tag, and only a branch can be written to.", field="ref")
-        return self._ref(branch)["snapshot-id"]
+        return ref.snapshot_id
 
     def earliest_as_of_ms(self) -> int | None:
         return next((entry["timestamp-ms"] for entry in self._document["snapshot-log"]), None)
@@ -134,8 +134,8 @@ class IcebergTable(Table):
             snapshot_id = point.snapshot_id
         elif point.as_of_ms is not None:
             snapshot_id = self._current_at(point.as_of_ms)
-        elif point.ref not in (None, MAIN) and self._ref(str(point.ref))["type"] == "tag":
-            snapshot_id = self._ref(str(point.ref))["snapshot-id"]
+        elif point.ref is not None and point.ref != MAIN and (ref := self.ref(point.ref)).type == "tag":
+            snapshot_id = ref.snapshot_id
         else:
             return TableVersion(self.branch_head(point.ref), self.schema())
         return TableVersion(snapshot_id, self.schema(self.snapshot(snapshot_id).schema_id))
@@ -167,11 +167,6 @@ class IcebergTable(Table):
             raise DamagedTableError(
                 f"{len(missing):,} of the table's data files are gone, such as {min(map(str, missing))}."
             )
-
-    def _ref(self, name: str) -> Json:
-        if name not in self.metadata.refs:
-            raise NoSuchSnapshotError(f"{self.entry.name} has no branch or tag {name!r}.", field="ref")
-        return self.metadata.refs[name]
 
     def _current_at(self, moment_ms: int) -> int:
         """By the log and not the snapshots' own times, so that a rollback counts from when it happened."""

@@ -1,0 +1,59 @@
+from collections.abc import Mapping
+from typing import Any
+
+from flask import Response
+from marshmallow import fields, validate
+
+from app.api.queries import OTHER_FORMATS
+from app.api.results import SPARK_CALL, JobSchema, PresentationSchema, answer
+from app.api.shared import API, TENANT, PagingSchema, page_of, requested_page
+from app.web.context import catalog
+from app.web.routes import Blueprint
+from catalog_store.model.access import Caller, Permission, Scope
+from catalog_store.model.records import Job, JobState, Page
+
+blueprint = Blueprint("jobs", __name__, description="What runs on the workers")
+
+
+class JobQuerySchema(PagingSchema):
+    state = fields.String(
+        validate=validate.OneOf([state.value for state in JobState if state != JobState.PREPARING])
+    )
+
+
+def _declare(base: str, needs: Permission, suffix: str) -> None:
+    """The same routes serve a tenant's jobs, and those that span tenants."""
+    one = f"{base}/jobs/{{job_id}}"
+
+    @blueprint.serve(
+        f"GET {base}/jobs", needs, suffix=suffix, query=JobQuerySchema, returns=page_of(JobSchema)
+    )
+    def list_all(realm: Scope | Caller, query: Mapping[str, Any]) -> Page[Job]:
+        """List jobs, newest first."""
+        return catalog().jobs.list(realm, requested_page(query), query.get("state"))
+
+    @blueprint.serve(f"GET {one}", needs, suffix=suffix, returns=JobSchema)
+    def get(realm: Scope | Caller, job_id: str) -> Job:
+        """Get a job's state and progress."""
+        return catalog().jobs.get(realm, job_id)
+
+    @blueprint.serve(f"DELETE {one}", needs, suffix=suffix, returns=JobSchema)
+    def cancel(realm: Scope | Caller, job_id: str) -> Job:
+        """Cancel a job, which then changes nothing. One that has finished stays as it ended."""
+        return catalog().jobs.cancel(realm, job_id)
+
+    @blueprint.serve(
+        f"GET {one}/result",
+        needs,
+        suffix=suffix,
+        query=PresentationSchema,
+        others=SPARK_CALL,
+        doc=OTHER_FORMATS,
+    )
+    def result(realm: Scope | Caller, job_id: str, query: Mapping[str, Any]) -> Response:
+        """Wait for a job, and answer as the call that started it would have."""
+        return answer(realm, catalog().jobs.get(realm, job_id), query)
+
+
+_declare(TENANT, Permission.DESCRIBE, "")
+_declare(API, Permission.LIST_TENANTS, "_global")

@@ -1,0 +1,91 @@
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+from flask import Response
+from marshmallow import Schema, fields, validate
+
+from app.api.history import DataFileSchema
+from app.api.results import SPARK_CALL, PresentationSchema, QueryResultSchema, accepted_format, answer
+from app.api.shared import TABLE, PointInTimeSchema, SnapshotId, about, names, row_filter, take_point
+from app.web.context import catalog, json_response
+from app.web.routes import Blueprint
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.limits import MAX_COLUMNS, MAX_QUERY_ROWS
+from catalog_store.model.names import TableName
+from catalog_store.model.query import AGGREGATES
+from catalog_store.rows.formats import RowFormat
+
+blueprint = Blueprint("queries", __name__, description="Queries and file pruning")
+
+OTHER_FORMATS = {
+    "responses": {
+        "200": {
+            "content": {
+                kind.media_type: {"schema": {"type": "string"}}
+                for kind in RowFormat
+                if kind != RowFormat.JSON
+            }
+        }
+    }
+}
+
+
+class PlanRequestSchema(PointInTimeSchema):
+    filter = row_filter(allow_none=True)
+
+
+class QuerySchema(PlanRequestSchema):
+    select = names(**about("Columns or dotted paths. By default, every column."))
+    group_by = names()
+    aggregate = fields.Dict(
+        fields.String(),
+        fields.Dict(),
+        validate=validate.Length(max=MAX_COLUMNS),
+        **about(f"By result name, one of {', '.join(AGGREGATES)} with a column."),
+    )
+    sort = names(**about("`-` before a column sorts downwards. Nulls count as lowest."))
+    limit = fields.Integer(strict=True, allow_none=True, validate=validate.Range(0, MAX_QUERY_ROWS))
+    offset = fields.Integer(strict=True, allow_none=True, validate=validate.Range(0, MAX_QUERY_ROWS))
+
+
+class PlanSchema(Schema):
+    snapshot_id = SnapshotId(allow_none=True)
+    files_total = fields.Integer()
+    files_matched = fields.Integer()
+    files = fields.List(fields.Nested(DataFileSchema))
+
+
+@blueprint.serve(
+    f"POST {TABLE}/query",
+    Permission.READ,
+    query=PresentationSchema,
+    body=QuerySchema,
+    returns=QueryResultSchema,
+    others=SPARK_CALL,
+    doc=OTHER_FORMATS,
+    writes=False,
+)
+def run(scope: Scope, table: TableName, query: Mapping[str, Any], body: dict[str, Any]) -> Response:
+    """Filter, group and sort a table, now or at a point in time.
+
+    `Accept` chooses the format. JSON stops at 10,000 rows unless there is a `limit`; the others are whole.
+    """
+    row_format, point = accepted_format(), take_point(body)
+    presentation = {**query, "format": row_format}
+    job = catalog().queries.submit(
+        scope, table, point, body, capped=row_format == RowFormat.JSON, presentation=presentation
+    )
+    return answer(scope, job, query)
+
+
+@blueprint.serve(
+    f"POST {TABLE}/plan", Permission.READ, body=PlanRequestSchema, returns=PlanSchema, writes=False
+)
+def plan(scope: Scope, table: TableName, body: dict[str, Any]) -> Response:
+    """List the files that can hold matching rows, from metadata alone."""
+    snapshot_id, total, matched, files = catalog().tables.plan(
+        scope, table, take_point(body), body.get("filter")
+    )
+    head = PlanSchema().dump({"snapshot_id": snapshot_id, "files_total": total, "files_matched": matched})
+    return json_response({**head, "files": orjson.Fragment(files)})

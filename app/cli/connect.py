@@ -1,0 +1,142 @@
+"""`lakeward connect`: the configuration that attaches an engine to a tenant."""
+
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import click
+
+from engine.jars import WORKER_JARS
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    url: str
+    tenant: str
+    client_id: str
+    client_secret: str
+
+    @property
+    def catalog(self) -> str:
+        """A name that needs no quoting in SQL."""
+        return re.sub(r"^(?=[0-9])|-", "_", self.tenant)
+
+    @property
+    def token_url(self) -> str:
+        return f"{self.url}/v1/oauth/tokens"
+
+    @property
+    def credential(self) -> str:
+        return f"{self.client_id}:{self.client_secret}"
+
+
+def _spark(target: Target) -> str:
+    prefix = f"spark.sql.catalog.{target.catalog}"
+    options = {
+        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+        "spark.sql.defaultCatalog": target.catalog,
+        prefix: "org.apache.iceberg.spark.SparkCatalog",
+        f"{prefix}.type": "rest",
+        f"{prefix}.uri": target.url,
+        f"{prefix}.warehouse": target.tenant,
+        f"{prefix}.rest.auth.type": "oauth2",
+        f"{prefix}.oauth2-server-uri": target.token_url,
+        f"{prefix}.credential": target.credential,
+        # Without it, DROP TABLE ... PURGE deletes the files itself, and the table cannot be restored.
+        f"{prefix}.rest-catalog-purge": "true",
+    }
+    packages = ",".join(jar.coordinates for jar in WORKER_JARS)
+    lines = [
+        f"spark-sql --packages {packages}",
+        *(f"--conf {shlex.quote(f'{k}={v}')}" for k, v in options.items()),
+    ]
+    return " \\\n  ".join(lines)
+
+
+def _pyiceberg(target: Target) -> str:
+    oauth = {
+        "client_id": target.client_id,
+        "client_secret": target.client_secret,
+        "token_url": target.token_url,
+    }
+    return f"""from pyiceberg.catalog import load_catalog
+
+catalog = load_catalog(
+    {target.catalog!r},
+    type='rest',
+    uri={target.url!r},
+    warehouse={target.tenant!r},
+    auth={{'type': 'oauth2', 'oauth2': {oauth!r}}},
+)"""
+
+
+def _duckdb(target: Target) -> str:
+    def quoted(text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    return f"""CREATE SECRET "{target.catalog}_login" (
+    TYPE iceberg,
+    CLIENT_ID {quoted(target.client_id)},
+    CLIENT_SECRET {quoted(target.client_secret)},
+    OAUTH2_SERVER_URI {quoted(target.token_url)}
+);
+ATTACH {quoted(target.tenant)} AS "{target.catalog}" (
+    TYPE iceberg, ENDPOINT {quoted(target.url)}, SECRET "{target.catalog}_login"
+);"""
+
+
+def _trino(target: Target) -> str:
+    return f"""# etc/catalog/{target.catalog}.properties
+connector.name=iceberg
+iceberg.catalog.type=rest
+iceberg.rest-catalog.uri={target.url}
+iceberg.rest-catalog.warehouse={target.tenant}
+iceberg.rest-catalog.security=OAUTH2
+iceberg.rest-catalog.oauth2.server-uri={target.token_url}
+iceberg.rest-catalog.oauth2.credential={target.credential}
+iceberg.rest-catalog.nested-namespace-enabled=true
+iceberg.rest-catalog.vended-credentials-enabled=true
+fs.native-s3.enabled=true
+# For a store other than AWS, also set s3.endpoint, s3.region and s3.path-style-access."""
+
+
+_ENGINES: dict[str, Callable[[Target], str]] = {
+    "spark": _spark,
+    "pyiceberg": _pyiceberg,
+    "duckdb": _duckdb,
+    "trino": _trino,
+}
+
+
+@click.command()
+@click.argument("engine", type=click.Choice(list(_ENGINES)))
+@click.option("--tenant", help="By default, the tenant that the secret belongs to.")
+@click.option("--url", envvar="LAKEWARD_URL", default="http://127.0.0.1:8181", show_default=True)
+@click.option(
+    "--token",
+    envvar="LAKEWARD_TOKEN",
+    required=True,
+    help="A principal's client secret.  [env: LAKEWARD_TOKEN]",
+)
+def connect(engine: str, tenant: str | None, url: str, token: str) -> None:
+    """Print the configuration that attaches an engine to a tenant. It holds the secret."""
+    import requests
+
+    url = url.rstrip("/")
+    try:
+        with requests.Session() as session:
+            session.headers["Authorization"] = f"Bearer {token}"
+            replies = [
+                session.get(f"{url}/api/v1/me", timeout=30),
+                session.get(f"{url}/v1/config", params={"warehouse": tenant}, timeout=30),
+            ]
+            me, config = (reply.json() for reply in replies)
+    except requests.RequestException:
+        raise click.ClickException(f"No Lakeward answers at {url}: start one, or set --url.") from None
+    for body in (me, config):
+        if "error" in body:
+            raise click.ClickException(body["error"]["message"].replace("set warehouse", "set --tenant"))
+    if me["client_id"] is None:
+        raise click.ClickException("This token is not a principal's secret, so an engine could not renew it.")
+    click.echo(_ENGINES[engine](Target(url, config["overrides"]["prefix"], me["client_id"], token)))

@@ -1,0 +1,33 @@
+"""One life of the Spark worker. Its supervisor starts another when it ends."""
+
+import os
+import signal
+import tempfile
+from pathlib import Path
+from threading import Thread
+
+from app.cli.supervisor import stop_on_signal, when_orphaned
+from catalog_store.model.logs import configure_logs
+from catalog_store.model.settings import read_settings
+from catalog_store.services.catalog import Catalog
+from engine.jars import ensure_jars
+from engine.spark import Spark
+from engine.worker import Worker
+
+
+def main() -> None:
+    settings = read_settings()
+    configure_logs(settings.log_level)
+    # Until there are jobs to hand back, a signal may simply end the process. The JVM follows it.
+    when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    with tempfile.TemporaryDirectory(prefix="spark-", ignore_cleanup_errors=True) as scratch:
+        spark = Spark(settings, ensure_jars(settings), Path(scratch))
+        stop = stop_on_signal()
+        Thread(target=spark.warm_up, daemon=True).start()
+        Worker(Catalog(settings), spark, stop).run()
+    # PySpark's exit handlers would try to reach the JVM.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

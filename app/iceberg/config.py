@@ -1,0 +1,60 @@
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from flask import current_app
+from marshmallow import fields
+
+from app.iceberg.shared import PREFIX, Envelope, text_map
+from app.web.context import catalog
+from app.web.routes import Anyone, Blueprint, bearer_token
+from catalog_store.model.access import Caller
+from catalog_store.services.housekeeping import RECEIPT_HOURS
+
+blueprint = Blueprint("iceberg_config", __name__, description="Iceberg REST: configuration")
+
+
+class IcebergWarehouseSchema(Envelope):
+    warehouse = fields.String(
+        metadata={"description": "A tenant's name. By default, the token's own tenant."}
+    )
+
+
+class IcebergConfigSchema(Envelope):
+    defaults = text_map()
+    overrides = text_map()
+    endpoints = fields.List(fields.String())
+    key_lifetime = fields.String(data_key="idempotency-key-lifetime")
+
+
+@blueprint.serve(
+    "GET /v1/config",
+    Anyone.WITH_A_TOKEN,
+    query=IcebergWarehouseSchema,
+    returns=IcebergConfigSchema,
+    for_jobs=True,
+)
+def get(caller: Caller, query: Mapping[str, str]) -> dict[str, Any]:
+    """Find a warehouse's prefix, and the routes that it serves."""
+    authentication = catalog().authentication
+    if query.get("warehouse") and not caller.lease:
+        scope = authentication.visit(bearer_token(), query["warehouse"]).scope()
+    else:
+        scope = authentication.home(caller)
+    return {
+        "defaults": {},
+        "overrides": {"prefix": scope.tenant.name},
+        "endpoints": _endpoints(),
+        "key_lifetime": f"PT{RECEIPT_HOURS}H",
+    }
+
+
+def _endpoints() -> list[str]:
+    """From the routes themselves, so that what is advertised is what exists."""
+    found = set()
+    for rule in current_app.url_map.iter_rules():
+        path = re.sub(r"<(\w+)>", lambda variable: "{" + variable[1].replace("_", "-") + "}", rule.rule)
+        methods = (rule.methods or set()) - {"OPTIONS"}
+        if path.startswith(PREFIX):
+            found.add(f"{'GET' if 'GET' in methods else methods.pop()} {path}")
+    return sorted(found)

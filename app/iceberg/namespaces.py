@@ -1,0 +1,118 @@
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+from marshmallow import fields
+
+from app.iceberg.shared import (
+    NAMESPACE,
+    PREFIX,
+    Envelope,
+    IcebergPagingSchema,
+    levels,
+    requested_page,
+    text_map,
+)
+from app.web.context import catalog
+from app.web.paging import page_token
+from app.web.routes import Blueprint
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import NoSuchNamespaceError
+from catalog_store.model.names import Namespace, split_namespace
+from catalog_store.model.records import NamespaceRecord, Page, PageRequest
+from catalog_store.services.namespaces import PropertyChange
+
+blueprint = Blueprint("iceberg_namespaces", __name__, description="Iceberg REST: namespaces")
+
+
+class IcebergNamespaceSchema(Envelope):
+    levels = levels(data_key="namespace", required=True)
+    properties = text_map()
+
+
+class IcebergNamespaceQuerySchema(IcebergPagingSchema):
+    parent = fields.String(load_default="")
+
+
+class IcebergNamespacesSchema(Envelope):
+    namespaces = fields.List(levels())
+    next_page_token = fields.String(data_key="next-page-token", allow_none=True)
+
+
+class IcebergPropertyUpdateSchema(Envelope):
+    updates = text_map()
+    removals = fields.List(fields.String(), allow_none=True)
+
+
+class IcebergPropertyChangeSchema(Envelope):
+    updated = fields.List(fields.String())
+    removed = fields.List(fields.String())
+    missing = fields.List(fields.String())
+
+
+@blueprint.serve(
+    f"GET {PREFIX}/namespaces",
+    Permission.DESCRIBE,
+    query=IcebergNamespaceQuerySchema,
+    returns=IcebergNamespacesSchema,
+)
+def list_all(scope: Scope, query: Mapping[str, Any]) -> dict[str, Any]:
+    """List the namespaces at the top, or directly below a parent."""
+    try:
+        page = _children(scope, query["parent"], requested_page(query))
+    except NoSuchNamespaceError:
+        # PyIceberg encodes the names in this parameter twice.
+        page = _children(scope, unquote(query["parent"]), requested_page(query))
+    return {
+        "namespaces": [record.levels for record in page.items],
+        "next_page_token": page_token(page.next_key),
+    }
+
+
+def _children(scope: Scope, parent: str, page: PageRequest) -> Page[NamespaceRecord]:
+    if "\0" in parent:
+        raise NoSuchNamespaceError(f"Namespace does not exist: {parent!r}")
+    return catalog().namespaces.list(scope, split_namespace(parent), page)
+
+
+@blueprint.serve(
+    f"POST {PREFIX}/namespaces",
+    Permission.DEFINE,
+    body=IcebergNamespaceSchema,
+    returns=IcebergNamespaceSchema,
+)
+def create(scope: Scope, body: Mapping[str, Any]) -> NamespaceRecord:
+    """Create a namespace, and any of its parents that are missing."""
+    return catalog().namespaces.create(scope, tuple(body["levels"]), body.get("properties") or {})
+
+
+# Before GET, which would otherwise answer HEAD too.
+@blueprint.serve(f"HEAD {NAMESPACE}", Permission.DESCRIBE, status=204)
+def exists(scope: Scope, namespace: Namespace) -> None:
+    """Check that a namespace exists."""
+    catalog().namespaces.get(scope, namespace)
+
+
+@blueprint.serve(f"GET {NAMESPACE}", Permission.DESCRIBE, returns=IcebergNamespaceSchema)
+def get(scope: Scope, namespace: Namespace) -> NamespaceRecord:
+    """Load a namespace's properties."""
+    return catalog().namespaces.get(scope, namespace)
+
+
+@blueprint.serve(f"DELETE {NAMESPACE}", Permission.DEFINE, status=204)
+def drop(scope: Scope, namespace: Namespace) -> None:
+    """Drop an empty namespace."""
+    catalog().namespaces.drop(scope, namespace)
+
+
+@blueprint.serve(
+    f"POST {NAMESPACE}/properties",
+    Permission.DEFINE,
+    body=IcebergPropertyUpdateSchema,
+    returns=IcebergPropertyChangeSchema,
+)
+def change_properties(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> PropertyChange:
+    """Set and remove a namespace's properties."""
+    return catalog().namespaces.change_properties(
+        scope, namespace, body.get("updates") or {}, body.get("removals") or ()
+    )

@@ -1,0 +1,113 @@
+"""How an engine reaches a table's files: vended credentials, or a signature for each request."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from flask import request
+from marshmallow import fields, validate
+
+from app.iceberg.shared import TABLE, Envelope, documents
+from app.web.context import catalog
+from app.web.routes import Blueprint
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.names import TableName, join_namespace
+from catalog_store.model.records import Entry
+from catalog_store.services.storage_access import Access
+from catalog_store.storage.signing import SignRequest
+
+blueprint = Blueprint("iceberg_storage", __name__, description="Iceberg REST: storage access")
+
+
+class IcebergTableIdSchema(Envelope):
+    table_id = fields.String(
+        data_key="table-id",
+        validate=validate.Regexp(r"[0-9a-f]{32}\Z"),
+        metadata={
+            "description": "From the table's `config`. It finds a table that is staged, or has been renamed."
+        },
+    )
+
+
+class IcebergCredentialsSchema(Envelope):
+    storage_credentials = documents(data_key="storage-credentials")
+
+
+class IcebergSignatureSchema(Envelope):
+    uri = fields.String(required=True)
+    headers = fields.Dict(fields.String(), fields.List(fields.String()), required=True)
+
+
+class IcebergSignRequestSchema(IcebergSignatureSchema):
+    method = fields.String(required=True)
+    body = fields.String(allow_none=True)
+
+
+def storage_fields(scope: Scope, name: TableName, entry: Entry) -> dict[str, Any]:
+    """`config` and `storage-credentials`, for a response that loads a table."""
+    asked = request.headers.get("X-Iceberg-Access-Delegation", "")
+    prefer_signing = "remote-signing" in asked and "vended-credentials" not in asked
+    access = catalog().storage_access.for_entry(scope, entry, prefer_signing=prefer_signing)
+    if access.profile is None:
+        return {"config": {}}
+    config = access.profile.client_settings()
+    namespace, table = (quote(part, safe="") for part in (join_namespace(name.namespace), name.name))
+    path = f"v1/{scope.tenant.name}/namespaces/{namespace}/tables/{table}"
+    if scope.caller.lease:
+        # Iceberg's default would follow a `file:` path out of a manifest.
+        config["io-impl"] = "org.apache.iceberg.aws.s3.S3FileIO"
+    if access.credentials is None:
+        return {"config": config | _signing_settings(f"{path}/sign?table-id={entry.id}")}
+    config["client.refresh-credentials-endpoint"] = f"{path}/credentials?table-id={entry.id}"
+    # In both places: PyIceberg matches prefixes against the metadata file, which a staged table lacks.
+    config |= access.credentials.client_settings()
+    return {"config": config, "storage-credentials": [{"prefix": _prefix(access), "config": config}]}
+
+
+def _signing_settings(endpoint: str) -> dict[str, str]:
+    return {
+        "s3.remote-signing-enabled": "true",
+        "s3.signer": "S3V4RestSigner",
+        "s3.signer.endpoint": endpoint,
+        # Only this one of PyIceberg's readers can ask for signatures.
+        "py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO",
+    }
+
+
+def _prefix(access: Access) -> str:
+    """One credential covers all of a table's folders, since Java's refresh takes exactly one."""
+    shared = [
+        folder for folder in access.locations[0].lineage() if all(map(folder.contains, access.locations))
+    ]
+    return str(shared[-1])
+
+
+@blueprint.serve(
+    f"GET {TABLE}/credentials",
+    Permission.READ,
+    query=IcebergTableIdSchema,
+    returns=IcebergCredentialsSchema,
+    for_jobs=True,
+)
+def refresh(scope: Scope, table: TableName, query: Mapping[str, str]) -> dict[str, Any]:
+    """Get fresh storage credentials for a table."""
+    access = catalog().storage_access.refresh(scope, table, query.get("table_id"))
+    if access.profile is None or access.credentials is None:
+        return {"storage_credentials": []}
+    config = access.profile.client_settings() | access.credentials.client_settings()
+    return {"storage_credentials": [{"prefix": _prefix(access), "config": config}]}
+
+
+@blueprint.serve(
+    f"POST {TABLE}/sign",
+    Permission.READ,
+    query=IcebergTableIdSchema,
+    body=IcebergSignRequestSchema,
+    returns=IcebergSignatureSchema,
+    for_jobs=True,
+    writes=False,
+)
+def sign(scope: Scope, table: TableName, query: Mapping[str, str], body: Mapping[str, Any]) -> dict[str, Any]:
+    """Sign one S3 request that stays inside the table."""
+    signature = catalog().storage_access.sign(scope, table, query.get("table_id"), SignRequest(**body))
+    return {"uri": signature.uri, "headers": {name: [value] for name, value in signature.headers.items()}}

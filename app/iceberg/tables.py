@@ -1,0 +1,226 @@
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+import structlog
+from flask import Response, g, request
+from marshmallow import fields, validate
+
+from app.iceberg.shared import (
+    NAMESPACE,
+    PREFIX,
+    TABLE,
+    Envelope,
+    IcebergCommitSchema,
+    IcebergIdentifierSchema,
+    IcebergIdentifiersSchema,
+    IcebergLoadResultSchema,
+    IcebergPagingSchema,
+    IcebergRegisterSchema,
+    IcebergRenameSchema,
+    OpenEnvelope,
+    identifiers,
+    requested_page,
+)
+from app.iceberg.storage import storage_fields
+from app.web.context import catalog, json_response
+from app.web.routes import Blueprint
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.limits import MAX_TABLES_PER_TRANSACTION
+from catalog_store.model.names import Namespace, TableName
+from catalog_store.model.records import Kind
+from catalog_store.services.documents import Stored
+from catalog_store.services.iceberg_catalog import CommitRequest
+
+blueprint = Blueprint("iceberg_tables", __name__, description="Iceberg REST: tables")
+
+
+class IcebergCreateTableSchema(OpenEnvelope):
+    name = fields.String(required=True)
+    schema = fields.Dict(required=True)
+    staged = fields.Boolean(data_key="stage-create", load_default=False, allow_none=True)
+
+
+class IcebergDropSchema(Envelope):
+    purge = fields.Boolean(data_key="purgeRequested", load_default=False)
+
+
+class IcebergTableChangeSchema(IcebergCommitSchema):
+    identifier = fields.Nested(IcebergIdentifierSchema, required=True)
+
+
+class IcebergTransactionSchema(Envelope):
+    changes = fields.List(
+        fields.Nested(IcebergTableChangeSchema),
+        data_key="table-changes",
+        required=True,
+        validate=validate.Length(1, MAX_TABLES_PER_TRANSACTION),
+    )
+
+
+class IcebergReportSchema(OpenEnvelope):
+    kind = fields.String(data_key="report-type", required=True, validate=validate.Length(max=100))
+
+
+def _committed(scope: Scope, name: TableName, stored: Stored, **others: Any) -> Response:
+    only_refs = request.args.get("snapshots") == "refs"
+    content = catalog().iceberg.content_for(scope, name, stored, only_refs=only_refs)
+    file = {"metadata-location": stored.entry.metadata_location} if stored.entry.metadata_location else {}
+    return json_response({**file, "metadata": orjson.Fragment(content), **others})
+
+
+def _loaded(scope: Scope, name: TableName, stored: Stored) -> Response:
+    storage = storage_fields(scope, name, stored.entry)
+    # The credentials are part of the tag, since on a 304 Java goes on using those that it has.
+    identity = orjson.dumps(
+        [stored.entry.id, stored.entry.version, request.args.get("snapshots") == "refs", storage]
+    )
+    tag = hashlib.sha256(identity).hexdigest()[:32]
+    if request.method == "GET" and request.if_none_match.contains_weak(tag):
+        response = Response(status=304)
+    else:
+        response = _committed(scope, name, stored, **storage)
+    response.set_etag(tag)
+    return response
+
+
+def _created_before(details: Mapping[str, Any], scope: Scope, namespace: Namespace) -> Response:
+    stored = catalog().iceberg.load_by_id(scope, details["entry_id"])
+    return _loaded(scope, stored.entry.name, stored)
+
+
+def _committed_before(details: Mapping[str, Any], scope: Scope, table: TableName) -> Response:
+    return _committed(scope, table, catalog().iceberg.load_by_id(scope, details["entry_id"]))
+
+
+@blueprint.serve(
+    f"GET {NAMESPACE}/tables",
+    Permission.DESCRIBE,
+    query=IcebergPagingSchema,
+    returns=IcebergIdentifiersSchema,
+)
+def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> dict[str, Any]:
+    """List a namespace's Iceberg tables."""
+    return identifiers(catalog().iceberg.entries.list(scope, namespace, Kind.TABLE, requested_page(query)))
+
+
+@blueprint.serve(
+    f"POST {NAMESPACE}/tables",
+    Permission.WRITE,
+    body=IcebergCreateTableSchema,
+    returns=IcebergLoadResultSchema,
+    replay=_created_before,
+)
+def create(scope: Scope, namespace: Namespace, body: dict[str, Any]) -> Response:
+    """Create a table, or stage one that a later commit creates."""
+    name = TableName(namespace, body["name"])
+    return _loaded(
+        scope, name, catalog().iceberg.create_table(scope, name, body, staged=bool(body["staged"]))
+    )
+
+
+@blueprint.serve(
+    f"POST {NAMESPACE}/register",
+    Permission.WRITE,
+    body=IcebergRegisterSchema,
+    returns=IcebergLoadResultSchema,
+    replay=_created_before,
+)
+def register(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> Response:
+    """Adopt a table from its metadata file."""
+    name = TableName(namespace, body["name"])
+    stored = catalog().iceberg.register(
+        scope, name, Kind.TABLE, body["metadata_location"], overwrite=bool(body["overwrite"])
+    )
+    return _loaded(scope, name, stored)
+
+
+@blueprint.serve(f"HEAD {TABLE}", Permission.DESCRIBE, status=204, for_jobs=True)
+def exists(scope: Scope, table: TableName) -> None:
+    """Check that a table exists."""
+    catalog().iceberg.entries.find(scope, table, Kind.TABLE, Permission.DESCRIBE)
+
+
+@blueprint.serve(
+    f"GET {TABLE}",
+    Permission.READ,
+    returns=IcebergLoadResultSchema,
+    for_jobs=True,
+    # Read by hand, as this is the route that every query of every engine waits for.
+    doc={
+        "parameters": [
+            {"in": "query", "name": "snapshots", "schema": {"type": "string", "enum": ["all", "refs"]}}
+        ]
+    },
+)
+def load(scope: Scope, table: TableName) -> Response:
+    """Load a table, with access to its files. Honours `If-None-Match`."""
+    if request.args.get("snapshots", "all") not in ("all", "refs"):
+        raise InvalidInputError("snapshots must be all or refs.", field="snapshots")
+    return _loaded(scope, table, catalog().iceberg.load_found(scope, table, g.visit.entry))
+
+
+@blueprint.serve(
+    f"POST {TABLE}",
+    Permission.WRITE,
+    body=IcebergCommitSchema,
+    returns=IcebergLoadResultSchema,
+    for_jobs=True,
+    replay=_committed_before,
+)
+def commit(scope: Scope, table: TableName, body: Mapping[str, Any]) -> Response:
+    """Commit updates to a table. A 4xx means that nothing was stored; after a 5xx, keep your files."""
+    change = CommitRequest(table, body["requirements"] or (), body["updates"])
+    return _committed(scope, table, catalog().iceberg.commit_tables(scope, [change])[0])
+
+
+@blueprint.serve(
+    f"POST {PREFIX}/transactions/commit", Permission.WRITE, body=IcebergTransactionSchema, status=204
+)
+def commit_transaction(scope: Scope, body: Mapping[str, Any]) -> None:
+    """Commit to several tables, all or nothing."""
+    changes = [CommitRequest(c["identifier"], c["requirements"] or (), c["updates"]) for c in body["changes"]]
+    catalog().iceberg.commit_tables(scope, changes)
+
+
+@blueprint.serve(f"DELETE {TABLE}", Permission.DEFINE, query=IcebergDropSchema, status=204)
+def drop(scope: Scope, table: TableName, query: Mapping[str, bool]) -> None:
+    """Drop a table. It can be restored for some days, and only then is it purged."""
+    catalog().iceberg.entries.drop(scope, table, Kind.TABLE, purge=query["purge"])
+
+
+@blueprint.serve(f"POST {TABLE}/unregister", Permission.WRITE, returns=IcebergLoadResultSchema)
+def unregister(scope: Scope, table: TableName) -> Response:
+    """Forget a table and leave its files, for another catalog to register."""
+    return _committed(scope, table, catalog().iceberg.entries.unregister(scope, table))
+
+
+@blueprint.serve(f"POST {PREFIX}/tables/rename", Permission.DEFINE, body=IcebergRenameSchema, status=204)
+def rename(scope: Scope, body: Mapping[str, TableName]) -> None:
+    """Rename a table, or move it to another namespace. Its files stay where they are."""
+    catalog().iceberg.entries.rename(scope, body["source"], body["destination"], Kind.TABLE)
+
+
+@blueprint.serve(
+    f"POST {TABLE}/metrics",
+    Permission.READ,
+    body=IcebergReportSchema,
+    status=204,
+    for_jobs=True,
+    writes=False,
+)
+def report(scope: Scope, table: TableName, body: Mapping[str, Any]) -> None:
+    """Take an engine's report of a scan or a commit. Its counters go to the log."""
+    entry = catalog().iceberg.entries.find(scope, table, Kind.TABLE, Permission.READ)
+    metrics = body.get("metrics") if isinstance(body.get("metrics"), dict) else {}
+    # Not the report's filter, which holds the tenant's data.
+    counters = {
+        name[:64]: metric["value"]
+        for name, metric in list(dict(metrics or {}).items())[:64]
+        if isinstance(metric, dict) and isinstance(metric.get("value"), int)
+    }
+    structlog.get_logger().info(
+        "engine report", kind=body["kind"], tenant=scope.tenant.name, table=str(entry.name), counters=counters
+    )

@@ -1,0 +1,106 @@
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+from flask import Response
+from marshmallow import fields
+
+from app.iceberg.shared import (
+    NAMESPACE,
+    PREFIX,
+    VIEW,
+    IcebergCommitSchema,
+    IcebergIdentifiersSchema,
+    IcebergLoadResultSchema,
+    IcebergPagingSchema,
+    IcebergRegisterSchema,
+    IcebergRenameSchema,
+    OpenEnvelope,
+    identifiers,
+    requested_page,
+)
+from app.web.context import catalog, json_response
+from app.web.routes import Blueprint
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.names import Namespace, TableName
+from catalog_store.model.records import Kind
+from catalog_store.services.documents import Stored
+from catalog_store.services.iceberg_catalog import CommitRequest
+
+blueprint = Blueprint("iceberg_views", __name__, description="Iceberg REST: views")
+
+
+class IcebergCreateViewSchema(OpenEnvelope):
+    name = fields.String(required=True)
+    schema = fields.Dict(required=True)
+
+
+def _loaded(stored: Stored) -> Response:
+    metadata = orjson.Fragment(stored.document.content)
+    return json_response(
+        {"metadata-location": stored.entry.metadata_location, "metadata": metadata, "config": {}}
+    )
+
+
+@blueprint.serve(
+    f"GET {NAMESPACE}/views", Permission.DESCRIBE, query=IcebergPagingSchema, returns=IcebergIdentifiersSchema
+)
+def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> dict[str, Any]:
+    """List a namespace's views."""
+    return identifiers(catalog().iceberg.entries.list(scope, namespace, Kind.VIEW, requested_page(query)))
+
+
+@blueprint.serve(
+    f"POST {NAMESPACE}/views", Permission.WRITE, body=IcebergCreateViewSchema, returns=IcebergLoadResultSchema
+)
+def create(scope: Scope, namespace: Namespace, body: dict[str, Any]) -> Response:
+    """Create a view."""
+    return _loaded(catalog().iceberg.create_view(scope, TableName(namespace, body["name"]), body))
+
+
+@blueprint.serve(
+    f"POST {NAMESPACE}/register-view",
+    Permission.WRITE,
+    body=IcebergRegisterSchema,
+    returns=IcebergLoadResultSchema,
+)
+def register(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> Response:
+    """Adopt a view from its metadata file."""
+    return _loaded(
+        catalog().iceberg.register(
+            scope, TableName(namespace, body["name"]), Kind.VIEW, body["metadata_location"]
+        )
+    )
+
+
+@blueprint.serve(f"HEAD {VIEW}", Permission.DESCRIBE, status=204)
+def exists(scope: Scope, view: TableName) -> None:
+    """Check that a view exists."""
+    catalog().iceberg.entries.find(scope, view, Kind.VIEW, Permission.DESCRIBE)
+
+
+@blueprint.serve(f"GET {VIEW}", Permission.READ, returns=IcebergLoadResultSchema)
+def load(scope: Scope, view: TableName) -> Response:
+    """Load a view."""
+    return _loaded(catalog().iceberg.entries.load(scope, view, Kind.VIEW, Permission.READ))
+
+
+@blueprint.serve(f"POST {VIEW}", Permission.WRITE, body=IcebergCommitSchema, returns=IcebergLoadResultSchema)
+def commit(scope: Scope, view: TableName, body: Mapping[str, Any]) -> Response:
+    """Commit updates to a view."""
+    return _loaded(
+        catalog().iceberg.commit_view(scope, CommitRequest(view, body["requirements"] or (), body["updates"]))
+    )
+
+
+@blueprint.serve(f"DELETE {VIEW}", Permission.DEFINE, status=204)
+def drop(scope: Scope, view: TableName) -> None:
+    """Drop a view. It can be restored for some days."""
+    # A view's only files are the metadata files that we wrote, so they go with it.
+    catalog().iceberg.entries.drop(scope, view, Kind.VIEW, purge=True)
+
+
+@blueprint.serve(f"POST {PREFIX}/views/rename", Permission.DEFINE, body=IcebergRenameSchema, status=204)
+def rename(scope: Scope, body: Mapping[str, TableName]) -> None:
+    """Rename a view, or move it to another namespace."""
+    catalog().iceberg.entries.rename(scope, body["source"], body["destination"], Kind.VIEW)

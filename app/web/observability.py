@@ -1,0 +1,92 @@
+"""A request id, a log line and metrics for every request."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+
+import structlog
+from flask import Flask, Response, g, request
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from catalog_store.model.errors import UnavailableError
+from catalog_store.model.records import UNFINISHED, Lane, new_id
+from catalog_store.services.health import Health
+
+REQUEST_ID_HEADER = "X-Request-Id"
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+_REQUESTS = Counter("lakeward_http_requests", "Requests answered.", ["method", "route", "status"])
+_SECONDS = Histogram(
+    "lakeward_http_request_seconds",
+    "Time until a response began.",
+    ["method", "route"],
+    buckets=(0.002, 0.01, 0.05, 0.25, 1, 5, 30, 120),
+)
+
+
+def observe_requests(app: Flask) -> None:
+    app.before_request(_begin)
+    app.after_request(_finish)
+
+
+def _begin() -> None:
+    given = request.headers.get(REQUEST_ID_HEADER, "")
+    g.request_id = given if re.fullmatch(r"[\w.-]{1,64}", given, re.ASCII) else new_id()
+    g.started = time.perf_counter()
+    structlog.contextvars.bind_contextvars(request_id=g.request_id)
+
+
+def _finish(response: Response) -> Response:
+    seconds = time.perf_counter() - g.started
+    # The route and not the path, so that the number of series stays bounded.
+    method, route = (
+        request.method if request.method in _METHODS else "other",
+        str(request.url_rule or "unknown"),
+    )
+    _REQUESTS.labels(method, route, response.status_code).inc()
+    _SECONDS.labels(method, route).observe(seconds)
+    response.headers[REQUEST_ID_HEADER] = g.request_id
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers.setdefault("Cache-Control", "no-store")
+    # No query string, header or body: any of them may hold a secret or a tenant's data.
+    structlog.get_logger().info(
+        "request",
+        method=method,
+        path=request.path[:500],
+        status=response.status_code,
+        ms=round(seconds * 1000, 1),
+        caller=g.caller.name if "caller" in g else None,
+    )
+    return response
+
+
+class _QueueCollector(Collector):
+    """Read from the database, so that every server reports the same, wherever the workers run."""
+
+    def __init__(self, health: Health) -> None:
+        self._health = health
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        try:
+            workers, counts = self._health.workers(), self._health.unfinished_jobs()
+        except UnavailableError:
+            return
+        yield GaugeMetricFamily("lakeward_workers", "Spark workers that are alive.", value=workers)
+        jobs = GaugeMetricFamily("lakeward_jobs", "Unfinished jobs.", labels=["lane", "state"])
+        for lane in Lane:
+            for state in UNFINISHED:
+                jobs.add_metric([lane, state], counts.get((lane, state), 0))
+        yield jobs
+
+
+def render_metrics(health: Health) -> bytes:
+    registry = CollectorRegistry()
+    registry.register(_QueueCollector(health))
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        # Each gunicorn worker counts in a file of its own there, and this adds them up.
+        multiprocess.MultiProcessCollector(registry)
+    else:
+        registry.register(REGISTRY)
+    return generate_latest(registry)

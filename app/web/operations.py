@@ -1,0 +1,43 @@
+"""Routes about the server itself."""
+
+from flask import Response, current_app
+from marshmallow import Schema, fields
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from app.web.context import catalog
+from app.web.observability import render_metrics
+from app.web.routes import Anyone, Blueprint
+from catalog_store.model.access import Caller, Permission
+from catalog_store.services.health import OK
+
+blueprint = Blueprint("operations", __name__, description="Health, metrics and this document")
+
+
+class HealthSchema(Schema):
+    status = fields.String(metadata={"description": "`ok`, `degraded` or `down`."})
+    checks = fields.Dict(
+        fields.String(), fields.String(), metadata={"description": "Each is `ok` or the reason."}
+    )
+
+
+@blueprint.serve("GET /health", Anyone.WITHOUT_A_TOKEN, returns=HealthSchema, others={503: HealthSchema})
+def health() -> tuple[dict[str, object], int]:
+    """Check the database, the storage and the worker.
+
+    Only the database makes it 503, since the API can serve without the other two.
+    """
+    checks = catalog().health.checks()
+    status = "down" if checks["database"] != OK else OK if set(checks.values()) == {OK} else "degraded"
+    return {"status": status, "checks": checks}, 503 if status == "down" else 200
+
+
+@blueprint.serve("GET /metrics", Permission.MONITOR)
+def metrics(caller: Caller) -> Response:
+    """Metrics in Prometheus's text format."""
+    return Response(render_metrics(catalog().health), content_type=CONTENT_TYPE_LATEST)
+
+
+@blueprint.serve("GET /openapi.yaml", Anyone.WITHOUT_A_TOKEN)
+def openapi() -> Response:
+    """This document."""
+    return Response(current_app.extensions["openapi"](), mimetype="application/yaml")

@@ -1,0 +1,231 @@
+"""Declares a route. Every one passes through here, so none can leave out authentication."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import partial, wraps
+from typing import Any, NoReturn
+
+import flask_smorest
+from flask import Response, g, request
+from marshmallow import EXCLUDE, Schema, ValidationError
+from webargs.flaskparser import FlaskParser
+
+from app.web import idempotency
+from app.web.context import catalog, json_body, no_content, speaks_iceberg
+from app.web.errors import invalid_fields
+from app.web.raw_paths import decode_segment
+from catalog_store.model.access import Caller, Permission, Scope
+from catalog_store.model.errors import (
+    ForbiddenError,
+    InvalidInputError,
+    LakewardError,
+    NoSuchTenantError,
+    UnauthenticatedError,
+)
+from catalog_store.model.names import TableName, ensure_namespace, split_namespace
+
+View = Callable[..., Any]
+ANONYMOUS = Caller("anonymous", "anonymous", "none")
+_TENANT_VARIABLES = ("tenant", "prefix")
+_INSIDE_TENANT = (
+    Permission.DESCRIBE,
+    Permission.READ,
+    Permission.DEFINE,
+    Permission.WRITE,
+    Permission.ADMINISTER,
+)
+
+
+class Anyone(Enum):
+    WITHOUT_A_TOKEN = "open"
+    WITH_A_TOKEN = "authenticated"
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """Who may call a route, and what it does with an `Idempotency-Key`."""
+
+    needs: Permission | Anyone
+    # Whether a job's token may call it.
+    for_jobs: bool = False
+    # False for a POST that only reads.
+    writes: bool = True
+    # Given the receipt's details, then the route's own leading arguments.
+    replay: View | None = None
+    streams_body: bool = False
+    # Whether the tenant in the path may be one that is yet to be made.
+    makes_tenant: bool = False
+
+
+class _Parser(FlaskParser):
+    DEFAULT_VALIDATION_STATUS = 400
+
+    def load_json(self, req: object, schema: Schema) -> dict[str, Any]:
+        return json_body()
+
+    def handle_error(self, error: ValidationError, *_args: Any, **_kwargs: Any) -> NoReturn:
+        raise invalid_fields(next(iter(error.messages_dict.values())))
+
+
+class Blueprint(flask_smorest.Blueprint):
+    ARGUMENTS_PARSER = _Parser()
+
+    def serve(
+        self,
+        route: str,
+        needs: Permission | Anyone,
+        *,
+        query: type[Schema] | None = None,
+        body: type[Schema] | None = None,
+        returns: type[Schema] | None = None,
+        status: int = 200,
+        others: Mapping[int, type[Schema]] | None = None,
+        doc: Mapping[str, Any] | None = None,
+        suffix: str = "",
+        **options: Any,
+    ) -> Callable[[View], View]:
+        """`route` is "METHOD /path", and `options` are those of `Rules`.
+
+        `suffix` tells apart the routes of a view that is declared twice.
+
+        The view gets the `Scope` if the path names a tenant and otherwise the `Caller`, then the path's
+        variables (`table` as a whole `TableName`), then `query` and `body` if it declared them.
+        """
+        method, path = route.split(" ")
+        if status == 204:
+            options.setdefault("replay", _nothing_to_say)
+        rules = Rules(needs, **options)
+
+        def declare(view: View) -> View:
+            inner = self.response(status, returns)(view if status != 204 else _then_no_content(view))
+            for code, schema in (others or {}).items():
+                inner = self.alt_response(code, schema=schema, success=True)(inner)
+            if body is not None:
+                inner = self.arguments(body, arg_name="body", unknown=None)(inner)
+            if query is not None:
+                inner = self.arguments(query, location="query", arg_name="query", unknown=None)(inner)
+            outer = _guarded(inner, rules, takes_query=query is not None)
+            name = view.__name__ + suffix
+            outer = self.doc(**_documentation(f"{self.name}_{name}", method, rules), **(doc or {}))(outer)
+            outer.rules = rules
+            self.route(re.sub(r"\{(\w+)\}", r"<\1>", path), methods=[method], endpoint=name)(outer)
+            return view
+
+        return declare
+
+
+def parse_query(schema: type[Schema]) -> dict[str, Any]:
+    """For a replay, which runs in place of the view and its declared arguments."""
+    return Blueprint.ARGUMENTS_PARSER.parse(schema(), request, location="query", unknown=EXCLUDE)
+
+
+def _then_no_content(view: View) -> View:
+    @wraps(view)
+    def wrapper(*args: Any, **kwargs: Any) -> Response:
+        view(*args, **kwargs)
+        return no_content()
+
+    return wrapper
+
+
+def _documentation(name: str, method: str, rules: Rules) -> dict[str, Any]:
+    documented: dict[str, Any] = {"operationId": name, "x-needs": rules.needs.value}
+    if rules.needs is Anyone.WITHOUT_A_TOKEN:
+        documented["security"] = []
+    elif rules.writes and method not in ("GET", "HEAD"):
+        documented["x-idempotency-key"] = True
+    return documented
+
+
+def _guarded(view: View, rules: Rules, *, takes_query: bool) -> View:
+    @wraps(view)
+    def guard(**variables: str) -> Response:
+        try:
+            if rules.needs is Anyone.WITHOUT_A_TOKEN:
+                return view(**variables)
+            realm, arguments = _admit(rules, variables)
+            if not takes_query and not speaks_iceberg() and request.args:
+                raise invalid_fields({name: ["Unknown field."] for name in request.args})
+            return _run(view, rules, realm, arguments)
+        except (UnauthenticatedError, ForbiddenError, NoSuchTenantError) as refusal:
+            note_refusal(refusal)
+            raise
+
+    return guard
+
+
+def note_refusal(refusal: LakewardError) -> None:
+    caller = g.get("caller", ANONYMOUS)
+    # To one who may see every tenant, a missing one is no refusal.
+    if caller.tenant_id is not None or not isinstance(refusal, NoSuchTenantError):
+        catalog().journal.note_refusal(
+            caller, f"{request.method} {request.url_rule}", request.path, refusal.message
+        )
+
+
+def bearer_token() -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise UnauthenticatedError("Send a token, as the header 'Authorization: Bearer …'.")
+    return token.strip()
+
+
+def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, dict[str, Any]]:
+    token = bearer_token()
+    try:
+        arguments = _decoded(variables)
+    except InvalidInputError:
+        catalog().authentication.visit(token)
+        raise
+    tenant_name = next((arguments.pop(name) for name in _TENANT_VARIABLES if name in arguments), None)
+    visit = g.visit = catalog().authentication.visit(token, tenant_name or "", arguments.get("table"))
+    caller = g.caller = replace(visit.caller, request_id=g.request_id)
+    if caller.lease and not rules.for_jobs:
+        raise ForbiddenError("A job's token reaches only the job's own tables.")
+    realm: Scope | Caller = caller
+    if rules.makes_tenant:
+        arguments["tenant"] = tenant_name
+    elif tenant_name is not None:
+        realm = Scope(caller, visit.scope().tenant)
+    if isinstance(realm, Scope) and rules.needs in _INSIDE_TENANT:
+        realm.require_somewhere(Permission(rules.needs))
+    elif isinstance(rules.needs, Permission):
+        caller.require(rules.needs)
+    return realm, arguments
+
+
+def _decoded(variables: Mapping[str, str]) -> dict[str, Any]:
+    plus_is_space = speaks_iceberg()
+    arguments: dict[str, Any] = {
+        k: decode_segment(v, k, plus_is_space=plus_is_space) for k, v in variables.items()
+    }
+    if "namespace" in arguments:
+        arguments["namespace"] = ensure_namespace(split_namespace(arguments["namespace"]))
+    for kind in arguments.keys() & {"table", "view"}:
+        arguments[kind] = TableName(arguments.pop("namespace"), arguments[kind])
+    return arguments
+
+
+def _run(view: View, rules: Rules, realm: Scope | Caller, arguments: Mapping[str, Any]) -> Response:
+    caller = realm.caller if isinstance(realm, Scope) else realm
+    # A job's commits are made once by its steps, and leave no receipts to trim.
+    repeatable = rules.writes and request.method not in ("GET", "HEAD") and not caller.lease
+    key = idempotency.request_key(streams_body=rules.streams_body) if repeatable else None
+    if key is None:
+        return view(realm, **arguments)
+    caller = replace(caller, request_key=key)
+    keyed = replace(realm, caller=caller) if isinstance(realm, Scope) else caller
+    replay = rules.replay and partial(_replay, rules.replay, keyed, arguments)
+    return idempotency.run_once(caller, partial(view, keyed, **arguments), replay)
+
+
+def _replay(
+    replay: View, realm: Scope | Caller, arguments: Mapping[str, Any], details: Mapping[str, Any]
+) -> Response:
+    return replay(details, realm, **arguments)
+
+
+def _nothing_to_say(*_args: object, **_kwargs: object) -> Response:
+    return no_content()

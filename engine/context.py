@@ -1,0 +1,142 @@
+"""What a job works with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from threading import Event
+from typing import Any
+
+import tenacity
+from pyspark.sql import SparkSession
+
+from catalog_store.formats.base import Table
+from catalog_store.model.access import Permission
+from catalog_store.model.errors import CommitFailedError, InvalidInputError
+from catalog_store.model.filter_parser import parse_filter
+from catalog_store.model.filters import Filter, Matches, conditions
+from catalog_store.model.records import Kind
+from catalog_store.model.types import Column
+from catalog_store.services.catalog import Catalog
+from catalog_store.services.job_queue import Claim
+from catalog_store.services.job_steps import ensure_expected_snapshot
+from catalog_store.services.lookup import JOB_NAMESPACE
+from catalog_store.services.private_tables import TARGET, job_table
+from engine import failures, sql
+from engine.spark import Spark
+
+Result = Mapping[str, Any]
+
+
+class JobContext:
+    """Close `cleanups` when the job ends."""
+
+    def __init__(self, catalog: Catalog, spark: Spark, claim: Claim) -> None:
+        self.catalog, self.claim, self.parameters = catalog, claim, claim.parameters
+        self.jvm = spark.jvm
+        self.group = f"job_{claim.job.id}_{claim.job.attempts}"
+        self.cleanups = ExitStack()
+        # Seconds that the job may run, where there is a limit. The worker's heartbeat enforces it.
+        self.time_limit: float | None = None
+        # Set once the job is cancelled or has lost its lease, for work that Spark cannot interrupt.
+        self.stopped = Event()
+        self._spark = spark
+
+    @cached_property
+    def session(self) -> SparkSession:
+        """It reaches the catalog under /v1, with a token that ends with the job's lease."""
+        session = self.cleanups.enter_context(self._spark.session_for(self.group, self.claim.job.lane))
+        prefix = f"spark.sql.catalog.{self.group}"
+        session.conf.set(prefix, "org.apache.iceberg.spark.SparkCatalog")
+        options = {
+            "type": "rest",
+            "uri": self.catalog.settings.url,
+            "rest.auth.type": "oauth2",
+            "oauth2-server-uri": f"{self.catalog.settings.url}/v1/oauth/tokens",
+            "token": self.claim.token,
+            "token-refresh-enabled": "false",
+            "cache-enabled": "false",
+            "rest-metrics-reporting-enabled": "false",
+        }
+        for key, value in options.items():
+            session.conf.set(f"{prefix}.{key}", value)
+        self.cleanups.callback(self._rest_catalog(session).close)
+        return session
+
+    def _rest_catalog(self, session: SparkSession) -> Any:
+        return session._jsparkSession.sessionState().catalogManager().catalog(self.group).icebergCatalog()
+
+    def load_in_java(self, name: str) -> Any:
+        """One of the job's tables as Iceberg's own `Table`, for what Spark has no statement for."""
+        identifier = self.jvm.org.apache.iceberg.catalog.TableIdentifier.parse(
+            ".".join((*JOB_NAMESPACE, name))
+        )
+        return self._rest_catalog(self.session).loadTable(identifier)
+
+    def identifier(self, name: str) -> str:
+        """How Spark names one of the job's tables."""
+        return ".".join(map(sql.name, (self.group, *JOB_NAMESPACE, name)))
+
+    def open_table(self) -> Table:
+        """The job's table as it is now."""
+        scope = self.claim.scope
+        self.stored = self.catalog.entries.load(scope, job_table(TARGET), Kind.TABLE, Permission.READ)
+        return self.catalog.formats.open_stored(scope, self.stored)
+
+    def bind_filter(self, document: object, columns: Sequence[Column]) -> Filter:
+        return self.checked(parse_filter(document, columns))
+
+    def checked(self, row_filter: Filter) -> Filter:
+        """Only Java can tell whether a pattern is valid, and nothing can tell whether it ends."""
+        for pattern in {node.pattern for node in conditions(row_filter) if isinstance(node, Matches)}:
+            self.time_limit = self.catalog.settings.regex_timeout_seconds
+            try:
+                self.jvm.java.util.regex.Pattern.compile(pattern)
+            except Exception as error:
+                if not (chain := failures.causes(error)):
+                    raise
+                raise InvalidInputError(
+                    f"$regex is not valid: {chain[0][1].splitlines()[0]}.", field="filter"
+                ) from None
+        return row_filter
+
+    def write(self, change: Callable[[Table], None]) -> Result:
+        """Make a change that ends in at most one commit, starting over when another writer gets in its way."""
+        settings, queue, lease = self.catalog.settings, self.catalog.job_queue, self.claim.lease
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(CommitFailedError),
+            stop=tenacity.stop_after_attempt(settings.commit_retries + 1),
+            wait=tenacity.wait_random_exponential(
+                multiplier=settings.commit_min_wait_ms / 1000,
+                min=settings.commit_min_wait_ms / 1000,
+                max=settings.commit_max_wait_ms / 1000,
+            ),
+            reraise=True,
+        )
+        for attempt in retrying:
+            with attempt:
+                if queue.has_committed(lease):
+                    return {}
+                table, head = self._writable_table()
+                try:
+                    change(table)
+                except Exception as error:
+                    if not queue.has_committed(lease):
+                        # The table may be gone or have moved on, which says more than Spark's error does.
+                        self._writable_table()
+                        if not failures.is_conflict(error):
+                            raise
+                        queue.note_conflict(lease)
+                        raise CommitFailedError(
+                            "Other writers kept changing the same rows. Try again."
+                        ) from error
+        # A commit's own snapshot replaces this one, which stands when there was nothing to write.
+        return {"snapshot_id": head}
+
+    def note_result(self, **result: Any) -> None:
+        self.catalog.job_queue.note_result(self.claim.lease, result)
+
+    def _writable_table(self) -> tuple[Table, int | None]:
+        table = self.open_table()
+        head = table.branch_head(self.parameters.get("ref"))
+        ensure_expected_snapshot(self.parameters, head)
+        return table, head

@@ -1,0 +1,89 @@
+"""Says what a failure inside Spark means to the caller."""
+
+import re
+from typing import Any
+
+from catalog_store.model import errors
+from catalog_store.model.errors import LakewardError
+
+_ICEBERG = "org.apache.iceberg.exceptions."
+_BAD_VALUE = re.compile(
+    r"\[(ARITHMETIC_OVERFLOW|NUMERIC_VALUE_OUT_OF_RANGE|CAST_OVERFLOW|NOT_NULL_ASSERT_VIOLATION|DATETIME_OVERFLOW"
+    r"|MALFORMED_RECORD_IN_PARSING|VARIANT_SIZE_LIMIT|DUPLICATED_MAP_KEY)"
+    r"[A-Z_.]*\] (.*?)(?:\.? (?:Use|If necessary|SQLSTATE)|$)",
+    re.MULTILINE,
+)
+# The first that any cause matches wins. Each is a class name's ending, and what the caller gets for it.
+_MEANINGS: list[tuple[tuple[str, ...], type[LakewardError], str]] = [
+    (
+        ("StackOverflowError",),
+        errors.InvalidInputError,
+        "The filter or its pattern is too complex to evaluate.",
+    ),
+    (
+        ("OutOfMemoryError",),
+        errors.TooLargeError,
+        "Spark ran out of memory: narrow the request, or raise LAKEWARD_SPARK_MEMORY.",
+    ),
+    ((".CommitStateUnknownException",), errors.UnavailableError, "The catalog did not confirm the commit."),
+    (
+        (f"{_ICEBERG}CommitFailedException",),
+        errors.CommitFailedError,
+        "Other writers kept changing the table: {}",
+    ),
+    ((f"{_ICEBERG}ForbiddenException",), errors.ForbiddenError, "{}"),
+    ((f"{_ICEBERG}BadRequestException",), errors.ConflictError, "The catalog refused the commit. {}"),
+    (
+        (f"{_ICEBERG}NotFoundException", "FileNotFoundException", "NoSuchKeyException"),
+        errors.DamagedTableError,
+        "A file of the table is missing: {}",
+    ),
+    (("AccessDeniedException",), errors.DamagedTableError, "Storage refused a file that the table names: {}"),
+    (
+        (
+            ".SdkException",
+            ".SdkClientException",
+            ".S3Exception",
+            ".RESTException",
+            ".ServiceFailureException",
+            ".ServiceUnavailableException",
+            ".NotAuthorizedException",
+            ".ConnectException",
+        ),
+        errors.UnavailableError,
+        "Spark could not reach the storage or the catalog: {}",
+    ),
+]
+
+
+def causes(error: BaseException) -> list[tuple[str, str]]:
+    """The class and message of each Java exception behind a Python one, outermost first."""
+    cause: Any = getattr(error, "_origin", None) or getattr(error, "java_exception", None)
+    chain: list[tuple[str, str]] = []
+    while cause is not None and len(chain) < 20:
+        chain.append((cause.getClass().getName(), cause.getMessage() or ""))
+        cause = cause.getCause()
+    return chain
+
+
+def is_conflict(error: BaseException) -> bool:
+    """Whether another writer changed the rows that this write had read."""
+    return any(
+        kind == f"{_ICEBERG}ValidationException"
+        and re.search(r"conflicting|Missing required files|Cannot commit", message)
+        for kind, message in causes(error)
+    )
+
+
+def explain(error: Exception) -> LakewardError:
+    if isinstance(error, LakewardError):
+        return error
+    chain = causes(error)
+    for _, message in reversed(chain):
+        if match := _BAD_VALUE.search(message):
+            return errors.InvalidInputError(f"A value does not fit: {match[2][:300].rstrip('.')}.")
+    for endings, kind, template in _MEANINGS:
+        for name, message in reversed(chain):
+            if name.endswith(endings):
+                return kind(template.format(message.partition("\n")[0][:500]))
+    return LakewardError("The job failed in Spark. The worker's log has the cause, under the job's id.")

@@ -1,0 +1,62 @@
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from pyspark.sql import DataFrame
+
+from catalog_store.formats.base import Table
+from catalog_store.model.evolution import Evolution
+from catalog_store.model.location import Location
+from catalog_store.model.tables import TableVersion
+from engine.context import JobContext
+
+
+class SparkTable(ABC):
+    """A job's table. Each write is one commit, to the job's branch. Conditions and values are Spark expressions."""
+
+    def __init__(self, context: JobContext, table: Table) -> None:
+        self.context, self.table = context, table
+        self.branch: str | None = context.parameters.get("ref")
+
+    def head(self) -> TableVersion:
+        return TableVersion(self.table.branch_head(self.branch), self.table.schema())
+
+    def ensure_safe_to_read(self, version: TableVersion) -> None:
+        """In a bucket, the job's credentials confine Spark. On local files only this check does."""
+        if self.table.entry.locations[0].scheme == "file":
+            self.table.ensure_confined(version.snapshot_id)
+
+    @abstractmethod
+    def read(self, version: TableVersion, *, counts_only: bool = False) -> DataFrame:
+        """`counts_only` lets the format answer from its metadata."""
+
+    @abstractmethod
+    def files_scanned(self, frame: DataFrame) -> int:
+        """How many data files Spark's own plan for a frame reads."""
+
+    @abstractmethod
+    def append(self, rows: DataFrame) -> None: ...
+
+    @abstractmethod
+    def overwrite(self, rows: DataFrame) -> None: ...
+
+    @abstractmethod
+    def upsert(self, rows: DataFrame, key: Sequence[str], updated: Sequence[str]) -> None:
+        """`key` has quoted paths, and `updated` the quoted columns that a matching row takes."""
+
+    @abstractmethod
+    def delete(self, condition: str) -> None: ...
+
+    @abstractmethod
+    def update(self, condition: str, assignments: Sequence[tuple[str, str]]) -> None: ...
+
+    @abstractmethod
+    def add_files(self, files: Sequence[Location], *, overwrite: bool) -> None:
+        """Commit Parquet files as they are. Notes the job's result first."""
+
+    @abstractmethod
+    def as_one_commit(self, evolution: Evolution | None, action: str) -> AbstractContextManager["SparkTable"]:
+        """A table with the new schema, whose writes all show at once when the block ends, or not at all.
+
+        It raises `CommitFailedError` if anyone else has committed since this table was opened.
+        """

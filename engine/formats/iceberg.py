@@ -1,0 +1,151 @@
+"""Iceberg's Spark runtime, talking to our own /v1."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import cast
+
+import orjson
+from pyspark.sql import DataFrame, DataFrameWriterV2
+from pyspark.sql import functions as F
+
+from catalog_store.formats.base import Table
+from catalog_store.formats.iceberg import edits, footers
+from catalog_store.formats.iceberg.table import IcebergTable
+from catalog_store.formats.iceberg.trimmed import pinned_name
+from catalog_store.model import types
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import ConflictError
+from catalog_store.model.evolution import Evolution
+from catalog_store.model.filters import EVERYTHING
+from catalog_store.model.location import Location
+from catalog_store.model.tables import MAIN, TableVersion
+from catalog_store.services.private_tables import TARGET
+from engine import sql
+from engine.context import JobContext
+from engine.formats.base import SparkTable
+
+_NAME_MAPPING = "schema.name-mapping.default"
+
+
+class IcebergSparkTable(SparkTable):
+    def __init__(self, context: JobContext, table: Table, name: str = TARGET) -> None:
+        super().__init__(context, table)
+        self._iceberg, self._name = cast(IcebergTable, table), name
+
+    def read(self, version: TableVersion, *, counts_only: bool = False) -> DataFrame:
+        self.ensure_safe_to_read(version)
+        session = self.context.session
+        # Bounds can be truncated or leave out NaN, so they are trusted for nothing but counts.
+        session.conf.set("spark.sql.iceberg.aggregate-push-down.enabled", counts_only)
+        return session.table(self.context.identifier(pinned_name(version)))
+
+    def files_scanned(self, frame: DataFrame) -> int:
+        leaves = frame._jdf.queryExecution().sparkPlan().collectLeaves()
+        scanned = 0
+        for leaf in (leaves.apply(index) for index in range(leaves.size())):
+            if leaf.nodeName().startswith("BatchScan"):
+                leaf.inputPartitions()
+                metrics = leaf.scan().reportDriverMetrics()
+                scanned += sum(metric.value() for metric in metrics if metric.name() == "resultDataFiles")
+        return scanned
+
+    def append(self, rows: DataFrame) -> None:
+        self._writer(rows).append()
+
+    def overwrite(self, rows: DataFrame) -> None:
+        self._writer(rows).overwrite(F.lit(True))
+
+    def upsert(self, rows: DataFrame, key: Sequence[str], updated: Sequence[str]) -> None:
+        rows.createOrReplaceTempView("incoming")
+        matches = " AND ".join(f"t.{path} = s.{path}" for path in key)
+        assignments = ", ".join(f"t.{column} = s.{column}" for column in updated)
+        self._execute(
+            f"MERGE INTO {self._target()} t USING incoming s ON {matches} "
+            f"WHEN MATCHED THEN UPDATE SET {assignments} WHEN NOT MATCHED THEN INSERT *"
+        )
+
+    def delete(self, condition: str) -> None:
+        self._execute(f"DELETE FROM {self._target()} WHERE {condition}")
+
+    def update(self, condition: str, assignments: Sequence[tuple[str, str]]) -> None:
+        changes = ", ".join(f"{column} = {value}" for column, value in assignments)
+        self._execute(f"UPDATE {self._target()} SET {changes} WHERE {condition}")
+
+    def add_files(self, files: Sequence[Location], *, overwrite: bool) -> None:
+        table, iceberg = self._iceberg, self.context.jvm.org.apache.iceberg
+        self.ensure_safe_to_read(self.head())
+        if not overwrite:
+            self._ensure_new(files)
+        described = [footers.describe_file(table.files.store, file, table.metadata) for file in files]
+        self.context.note_result(
+            rows_written=sum(file["record-count"] for file in described), files_added=len(files)
+        )
+        known = orjson.loads(table.metadata.properties.get(_NAME_MAPPING, "[]"))
+        mapping_json = orjson.dumps(footers.name_mapping(table.schema().columns, known)).decode()
+        mapping = iceberg.mapping.NameMappingParser.fromJson(mapping_json)
+
+        loaded = self.context.load_in_java(self._name)
+        transaction = loaded.newTransaction()
+        transaction.updateProperties().set(_NAME_MAPPING, mapping_json).commit()
+        change = transaction.newAppend()
+        if overwrite:
+            change = transaction.newOverwrite().overwriteByRowFilter(
+                iceberg.expressions.Expressions.alwaysTrue()
+            )
+        for file in described:
+            bare = iceberg.ContentFileParser.fromJson(
+                iceberg.util.JsonUtil.mapper().readTree(orjson.dumps(file).decode()), loaded.specs()
+            )
+            source = loaded.io().newInputFile(file["file-path"])
+            metrics = iceberg.parquet.ParquetUtil.fileMetrics(
+                source, iceberg.MetricsConfig.forTable(loaded), mapping
+            )
+            data_file = (
+                iceberg.DataFiles.builder(loaded.specs().get(file["spec-id"]))
+                .copy(bare)
+                .withMetrics(metrics)
+                .build()
+            )
+            (change.addFile if overwrite else change.appendFile)(data_file)
+        change.toBranch(self.branch or MAIN).commit()
+        transaction.commitTransaction()
+
+    @contextmanager
+    def as_one_commit(self, evolution: Evolution | None, action: str) -> Iterator[SparkTable]:
+        context, private = self.context, self.context.catalog.private_tables
+        base, scope = context.stored, context.claim.scope
+        document = (
+            edits.with_schema(self._iceberg, evolution, now_ms=now_ms())
+            if evolution
+            else base.document.parsed
+        )
+        name = private.open_draft(scope, context.claim.job.id, base, document)
+        yield IcebergSparkTable(context, self.table, name)
+        private.publish_draft(scope, name, base, action)
+
+    def _ensure_new(self, files: Sequence[Location]) -> None:
+        table = self._iceberg
+        plan = self.context.catalog.resources.planner.plan(
+            table.files, table.metadata, self.head().snapshot_id, EVERYTHING
+        )
+        if again := {table.files.locate(file.path) for file in plan.files}.intersection(files):
+            raise ConflictError(
+                f"{min(map(str, again))} is in the table already, and its rows would count twice.",
+                field="paths",
+            )
+
+    def _target(self) -> str:
+        # A commit reads the manifests, even when the write reads no rows.
+        self.ensure_safe_to_read(self.head())
+        branch = "" if self.branch in (None, MAIN) else f".{sql.name(f'branch_{self.branch}')}"
+        return self.context.identifier(self._name) + branch
+
+    def _execute(self, statement: str) -> None:
+        self.context.session.sql(statement)
+
+    def _writer(self, rows: DataFrame) -> DataFrameWriterV2:
+        # Sorting by partition keeps one file open at a time. Spark sorts a UUID as text, so that cannot group one.
+        fanout = any(types.holds(column.type, types.UUID) for column in self.table.schema().columns)
+        return rows.writeTo(self._target()).options(
+            **{"fanout-enabled": str(fanout).lower(), "check-nullability": "false"}
+        )

@@ -1,0 +1,35 @@
+"""Deletes or updates the rows that match a filter."""
+
+import pyarrow as pa
+
+from catalog_store.formats.base import Table
+from catalog_store.rows.arrow_types import arrow_type
+from catalog_store.services.writes import bind_assignments
+from engine import sql
+from engine.conditions import condition
+from engine.context import JobContext, Result
+from engine.formats import in_spark
+
+
+def run(context: JobContext) -> Result:
+    parameters = context.parameters
+
+    def change(table: Table) -> None:
+        columns, target = table.schema().columns, in_spark(context, table)
+        matches = condition(context.bind_filter(parameters["filter"], columns))
+        assignments = [
+            # Through Arrow, which gives each value the one Python type of its column.
+            (
+                sql.column(path.chain),
+                sql.literal(pa.array([value], arrow_type(path.leaf))[0].as_py(), path.type),
+            )
+            for path, value in bind_assignments(parameters.get("set", {}), columns)
+        ]
+        count = target.read(target.head()).where(matches).count()
+        context.note_result(**{"rows_updated" if assignments else "rows_deleted": count})
+        if count and assignments:
+            target.update(matches, assignments)
+        elif count:
+            target.delete(matches)
+
+    return context.write(change)

@@ -1,0 +1,69 @@
+"""Loads files from a tenant's allowed locations. Each passes the checks of an upload, then Spark writes all at once."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from catalog_store.model.errors import InvalidInputError, JobCancelledError, LakewardError, TooLargeError
+from catalog_store.model.limits import MAX_IMPORT_FILE_BYTES
+from catalog_store.model.location import Location
+from catalog_store.rows.formats import RowFormat
+from catalog_store.rows.upload import ReadOptions, open_upload
+from catalog_store.services.private_tables import spool_rows
+from catalog_store.services.writes import importable
+from engine.context import JobContext, Result
+from engine.jobs.load import load
+
+
+def run(context: JobContext) -> Result:
+    parameters, catalog, scope, job = (
+        context.parameters,
+        context.catalog,
+        context.claim.scope,
+        context.claim.job,
+    )
+    if catalog.job_queue.has_committed(context.claim.lease):
+        return {}
+    schema, options = context.open_table().schema(), ReadOptions(**parameters.get("options", {}))
+    files, given = [], set[str]()
+    for location in dict.fromkeys(
+        chain.from_iterable(_files_at(context, path) for path in parameters["paths"])
+    ):
+        if context.stopped.is_set():
+            raise JobCancelledError("The import was stopped.")
+        try:
+            with (
+                catalog.resources.warehouse.store(scope.tenant, location).open(location) as stream,
+                open_upload(
+                    stream, RowFormat(parameters["format"]), options, max_bytes=MAX_IMPORT_FILE_BYTES
+                ) as upload,
+                spool_rows(upload.batches(schema.columns), schema.columns) as spooled,
+            ):
+                files.append(catalog.private_tables.store_file(scope, job.id, spooled))
+                given.update(upload.given_columns(schema.columns))
+        except (InvalidInputError, TooLargeError) as error:
+            raise LakewardError.from_record(
+                {**error.to_record(), "message": f"{location}: {error.message}"}
+            ) from None
+    rows = sum(file.rows for file in files)
+    context.note_result(rows_written=rows)
+    scratch = catalog.private_tables.create(scope, job.id, schema.columns, files)
+    return load(context, scratch, rows, schema.schema_id, sorted(given))
+
+
+def _files_at(context: JobContext, path: str) -> Iterator[Location]:
+    """A file, or a folder's files at any depth, less those that writers hide, such as `_SUCCESS`."""
+    scope = context.claim.scope
+    location = importable(scope, path)
+    store = context.catalog.resources.warehouse.store(scope.tenant, location)
+    if location.parts and store.size(location) is not None:
+        return iter([location])
+    found = [
+        file.location
+        for file in store.list(location)
+        if not any(
+            not part or part.startswith(("_", ".")) for part in file.location.parts[len(location.parts) :]
+        )
+    ]
+    if not found:
+        raise InvalidInputError(f"There are no files at {path}.", field="paths")
+    return iter(found)

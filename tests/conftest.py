@@ -1,0 +1,122 @@
+"""Shared servers. Each is started once, and every test makes a tenant of its own."""
+
+import logging
+import os
+import re
+from contextlib import ExitStack
+
+import pytest
+
+from catalog_store.model.logs import configure_logs
+from tests.support.servers import InProcess, Server
+from tests.support.services import Minio, Postgres, find_program
+
+LOCAL, REMOTE = "sqlite-files", "postgres-minio"
+
+
+def pytest_configure():
+    # Nothing of the developer's may leak in: not a real warehouse, not real keys, not a proxy.
+    for name in list(os.environ):
+        if re.fullmatch(r"LAKEWARD_(?!JARS_DIR|MAVEN_REPOSITORY).*|AWS_.*|PYICEBERG_.*", name):
+            del os.environ[name]
+    os.environ.update(
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        SPARK_LOCAL_IP="127.0.0.1",
+        no_proxy="127.0.0.1",
+        # Tests run many short jobs, for which the JVM's quick compiler is the better one.
+        JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
+    )
+    configure_logs("warning")
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI must skip nothing: {report.longrepr}"
+    return report
+
+
+def _service(kind, program):
+    if not find_program(program):
+        pytest.skip(f"{kind.__name__} is not installed: no `{program}` was found. See docs/development.md.")
+    service = kind()
+    yield service
+    service.remove()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from _service(Postgres, "initdb")
+
+
+@pytest.fixture(scope="session")
+def minio():
+    yield from _service(Minio, "minio")
+
+
+@pytest.fixture(scope="session")
+def shared(request, tmp_path_factory):
+    """`shared(Server, REMOTE)` is the one such server. Unlike a fixture's parameter, it outlasts a change of stack."""
+    started = {}
+    with ExitStack() as stack:
+
+        def get(kind, stack_name):
+            if (kind, stack_name) not in started:
+                environment = {}
+                if stack_name == REMOTE:
+                    environment = request.getfixturevalue("minio").new_warehouse()
+                    environment["LAKEWARD_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
+                started[kind, stack_name] = server = kind(tmp_path_factory.mktemp(stack_name), environment)
+                stack.callback(server.stop)
+            return started[kind, stack_name]
+
+        yield get
+
+
+@pytest.fixture(params=[LOCAL, REMOTE])
+def api(request, shared):
+    """The API without a worker, on each stack."""
+    return shared(InProcess, request.param)
+
+
+@pytest.fixture
+def local_api(shared):
+    return shared(InProcess, LOCAL)
+
+
+@pytest.fixture
+def s3_api(shared):
+    return shared(InProcess, REMOTE)
+
+
+@pytest.fixture
+def new_api(tmp_path_factory):
+    """Starts an API of the test's own, with the environment given."""
+    with ExitStack() as stack:
+
+        def start(environment=None, folder=None):
+            server = InProcess(folder or tmp_path_factory.mktemp("api"), environment)
+            stack.callback(server.stop)
+            return server
+
+        yield start
+
+
+@pytest.fixture(params=[LOCAL, REMOTE])
+def server(request, shared):
+    """`lakeward serve` with its Spark worker, on each stack."""
+    return shared(Server, request.param)
+
+
+@pytest.fixture(scope="session")
+def local_server(shared):
+    return shared(Server, LOCAL)
+
+
+@pytest.fixture(scope="session")
+def s3_server(shared):
+    return shared(Server, REMOTE)

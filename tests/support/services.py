@@ -1,0 +1,146 @@
+"""Postgres and MinIO, started on loopback from the programs that this machine has."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import boto3
+import psycopg
+import requests
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what, seconds=90):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Gave up waiting for {what}.")
+        time.sleep(0.05)
+    return value
+
+
+def answers(url):
+    try:
+        return requests.get(url, timeout=5).ok
+    except requests.RequestException:
+        return False
+
+
+def find_program(name):
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    folders = [os.environ.get("PATH", ""), *map(str, debian), str(ROOT / ".ci/tools/bin")]
+    return shutil.which(name, path=os.pathsep.join(folders))
+
+
+class Postgres:
+    def __init__(self):
+        self._programs = Path(find_program("initdb")).resolve().parent
+        self._folder = Path(tempfile.mkdtemp(prefix="lakeward-postgres-"))
+        # Postgres refuses to run as root.
+        self._user = "nobody" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self.port = free_port()
+        self._run(
+            "initdb", "--username=lakeward", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"
+        )
+        self.start()
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        self._run(
+            "pg_ctl", "--wait", "--log", "log", "--options", f"{options} -c max_connections=300", "start"
+        )
+
+    def stop(self):
+        self._run("pg_ctl", "--wait", "--mode=fast", "stop")
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def new_database(self):
+        name, server = f"test_{uuid.uuid4().hex}", f"postgresql://lakeward@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            # A locale that does not sort by bytes, as most installations have.
+            connection.execute(
+                f"CREATE DATABASE {name} TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'"
+            )
+        return f"{server}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "--pgdata=data", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+
+
+class Minio:
+    access_key = "lakeward-test"
+    secret_key = "lakeward-test-secret-0123456789abcdef"
+    kms_key = "test-key"
+
+    def __init__(self):
+        self._folder = Path(tempfile.mkdtemp(prefix="lakeward-minio-"))
+        self.endpoint = f"http://127.0.0.1:{free_port()}"
+        self.start()
+        self.s3 = self.client(self.access_key, self.secret_key)
+
+    def start(self):
+        environment = os.environ | {
+            "MINIO_ROOT_USER": self.access_key,
+            "MINIO_ROOT_PASSWORD": self.secret_key,
+            "MINIO_KMS_SECRET_KEY": f"{self.kms_key}:{'A' * 43}=",
+            "MINIO_UPDATE": "off",
+            "MINIO_BROWSER": "off",
+            "MINIO_CALLHOME_ENABLE": "off",
+        }
+        command = [
+            find_program("minio"),
+            "server",
+            "--quiet",
+            "--address",
+            self.endpoint.removeprefix("http://"),
+        ]
+        command += ["--certs-dir", self._folder / "certs", self._folder / "data"]
+        self._process = subprocess.Popen(
+            command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+        wait_for(lambda: answers(f"{self.endpoint}/minio/health/cluster"), "MinIO")
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def client(self, access_key, secret_key, session_token=None):
+        session = boto3.Session(access_key, secret_key, session_token, region_name="us-east-1")
+        return session.client("s3", endpoint_url=self.endpoint)
+
+    def new_bucket(self):
+        name = f"test-{uuid.uuid4().hex}"
+        self.s3.create_bucket(Bucket=name)
+        return name
+
+    def new_warehouse(self):
+        """The environment of a server whose warehouse is a new bucket."""
+        return {
+            "LAKEWARD_WAREHOUSE": f"s3://{self.new_bucket()}/warehouse",
+            "LAKEWARD_S3_ENDPOINT": self.endpoint,
+            "AWS_ACCESS_KEY_ID": self.access_key,
+            "AWS_SECRET_ACCESS_KEY": self.secret_key,
+            "AWS_REGION": "us-east-1",
+        }
