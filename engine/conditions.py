@@ -21,11 +21,13 @@ from catalog_store.model.filters import (
     Or,
     StartsWith,
 )
+from catalog_store.model.types import DataType
 from engine import sql
 
 _SIGNS = {"eq": "=", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 _OPPOSITES = {"eq": "<>", "lt": ">=", "lte": ">", "gt": "<=", "gte": "<"}
 _EXACT_IN_A_DOUBLE = 2**53
+_LISTED_VALUES = 1000
 
 
 def condition(node: Filter, *, negated: bool = False) -> str:
@@ -35,7 +37,7 @@ def condition(node: Filter, *, negated: bool = False) -> str:
     if isinstance(node, And | Or):
         parts = [condition(child, negated=negated) for child in node.children]
         return _all(parts) if isinstance(node, And) != negated else _any(parts)
-    if _can_prune(node):
+    if _can_prune(node, negated):
         return _plain(node, negated)
     test = _on_variant(node) if node.path.type == types.VARIANT else _test(node, sql.path(node.path))
     # `coalesce` also keeps the condition from the table, which would prune wrongly by these.
@@ -60,11 +62,11 @@ def _balanced(parts: Sequence[str], operator: str) -> str:
     )
 
 
-def _can_prune(node: Condition) -> bool:
+def _can_prune(node: Condition, negated: bool) -> bool:
     data_type = node.path.type
     if data_type in types.FLOATS and isinstance(node, Compare | In):
-        # Iceberg orders -0.0 before 0.0.
-        return 0 not in (node.values if isinstance(node, In) else (node.value,))
+        # Iceberg orders -0.0 before 0.0, and its bounds leave out NaN, which every negation matches.
+        return not negated and 0 not in (node.values if isinstance(node, In) else (node.value,))
     # Writers disagree on the order of UUIDs. Iceberg binds no condition to a nested type.
     return (
         types.is_scalar(data_type)
@@ -79,7 +81,7 @@ def _plain(node: Condition, negated: bool) -> str:
         return _test(node, column)
     if isinstance(node, IsNull):
         return f"({column} IS NOT NULL)"
-    if node.path.type in types.FLOATS or not isinstance(node, Compare):
+    if not isinstance(node, Compare):
         return f"({column} IS NULL OR NOT {_test(node, column)})"
     return f"({column} IS NULL OR {column} {_OPPOSITES[node.operator]} {sql.literal(node.value, node.path.type)})"
 
@@ -93,7 +95,7 @@ def _test(node: Condition, column: str) -> str:
     if isinstance(node, In):
         # Spark looks a long list up by its bits, which tell the two zeros apart.
         values = (*node.values, 0.0, -0.0) if data_type in types.FLOATS and 0 in node.values else node.values
-        return f"({column} IN ({','.join(sql.literal(value, data_type) for value in values)}))"
+        return _membership(column, values, data_type)
     if isinstance(node, Compare):
         test = f"{column} {_SIGNS[node.operator]} {sql.literal(node.value, data_type)}"
         # To Spark, NaN is greater than every number.
@@ -107,37 +109,47 @@ def _test(node: Condition, column: str) -> str:
     return f"rlike({column}, {sql.text(node.pattern)})"
 
 
+def _membership(operand: str, values: Sequence[Any], data_type: DataType) -> str:
+    if len(values) <= _LISTED_VALUES:
+        return f"({operand} IN ({','.join(sql.literal(value, data_type) for value in values)}))"
+    # Spark takes seconds to parse a very long list, so it becomes a join. Its range can still prune.
+    low, high = (sql.literal(end(values), data_type) for end in (min, max))
+    in_range = (
+        "" if data_type in (*types.FLOATS, types.UUID) else f"{operand} >= {low} AND {operand} <= {high} AND "
+    )
+    return f"({in_range}{operand} IN ({sql.values_query(values, data_type)}))"
+
+
 def _on_variant(node: Condition) -> str:
     """A literal matches only values of its own JSON kind: 1 is neither "1" nor true."""
     variant = sql.path(node.path)
     if isinstance(node, IsNull):
         return f"({variant} IS NULL OR is_variant_null({variant}))"
     if isinstance(node, Compare):
-        return _compare_variant(variant, _SIGNS[node.operator], node.value)
+        operand, data_type, typed = _variant_operand(variant, node.value)
+        return f"({operand} {_SIGNS[node.operator]} {sql.literal(typed, data_type)})"
     if not isinstance(node, In):
         return _test(node, sql.variant_as(variant, "STRING"))
-    operands: dict[str, list[str]] = {}
+    by_operand: dict[tuple[str, DataType], list[Any]] = {}
     for value in node.values:
-        operand, spelled = _variant_operands(variant, value)
-        operands.setdefault(operand, []).append(spelled)
-    return _any([f"({operand} IN ({','.join(values)}))" for operand, values in operands.items()])
+        operand, data_type, typed = _variant_operand(variant, value)
+        by_operand.setdefault((operand, data_type), []).append(typed)
+    return _any(
+        [_membership(operand, values, data_type) for (operand, data_type), values in by_operand.items()]
+    )
 
 
-def _compare_variant(variant: str, sign: str, value: Any) -> str:
-    operand, spelled = _variant_operands(variant, value)
-    return f"({operand} {sign} {spelled})"
-
-
-def _variant_operands(variant: str, value: Any) -> tuple[str, str]:
+def _variant_operand(variant: str, value: Any) -> tuple[str, DataType, Any]:
+    """What to compare a literal with, the type of both, and the literal as that type."""
     if isinstance(value, bool):
-        return sql.variant_as(variant, "BOOLEAN"), sql.literal(value, types.BOOLEAN)
+        return sql.variant_as(variant, "BOOLEAN"), types.BOOLEAN, value
     if isinstance(value, str):
-        return sql.variant_as(variant, "STRING"), sql.text(value)
+        return sql.variant_as(variant, "STRING"), types.STRING, value
     number = sql.variant_number(variant)
     if _EXACT_IN_A_DOUBLE <= abs(value) < 10**37 and value == int(value):
         # Doubles would round two such integers to one. Values beyond the decimal's range are clamped to its ends.
         wide = types.DecimalType(38, 0)
         clamped = sql.cast(f"signum({number}) * 9e37", wide)
         exact = f"coalesce(try_variant_get({variant}, '$', 'decimal(38,0)'), {clamped})"
-        return f"IF({number} IS NULL, NULL, {exact})", sql.literal(Decimal(int(value)), wide)
-    return number, sql.literal(float(value), types.FLOAT64)
+        return f"IF({number} IS NULL, NULL, {exact})", wide, Decimal(int(value))
+    return number, types.FLOAT64, float(value)

@@ -6,6 +6,8 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+import orjson
+
 from catalog_store.model import types
 from catalog_store.model.clock import EPOCH
 from catalog_store.model.errors import InvalidInputError
@@ -93,6 +95,16 @@ def _scalar(value: Any, data_type: DataType) -> str:
     if isinstance(value, date):
         return f"date_from_unix_date({(value - EPOCH.date()).days})"
     return text(str(value))
+
+
+def values_query(values: Sequence[Any], data_type: DataType) -> str:
+    """A query with a row for each value, which costs the parser one literal however many there are."""
+    is_binary = type_name(data_type) == "BINARY"
+    spelled = [v.hex() if is_binary else format(v, "f") if isinstance(v, Decimal) else str(v) for v in values]
+    listed = f"explode(from_json({text(orjson.dumps(spelled).decode())}, 'ARRAY<STRING>'))"
+    return (
+        f"SELECT {'unhex(listed)' if is_binary else cast('listed', data_type)} FROM {listed} AS list(listed)"
+    )
 
 
 def struct(members: Sequence[tuple[str, str]]) -> str:

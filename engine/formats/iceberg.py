@@ -31,6 +31,12 @@ class IcebergSparkTable(SparkTable):
     def __init__(self, context: JobContext, table: Table, name: str = TARGET) -> None:
         super().__init__(context, table)
         self._iceberg, self._name = cast(IcebergTable, table), name
+        chains = (chain for schema in table.schemas() for chain in types.walk(schema.columns))
+        if table.format_version > 2 and any(
+            chain[1:] and chain[-1].type == types.VARIANT for chain in chains
+        ):
+            # The vectorised reader fails on a variant inside a list or map.
+            context.session.conf.set("spark.sql.iceberg.vectorization.enabled", False)
 
     def read(self, version: TableVersion, *, counts_only: bool = False) -> DataFrame:
         self.ensure_safe_to_read(version)
@@ -56,13 +62,11 @@ class IcebergSparkTable(SparkTable):
         self._writer(rows).overwrite(F.lit(True))
 
     def upsert(self, rows: DataFrame, key: Sequence[str], updated: Sequence[str]) -> None:
-        rows.createOrReplaceTempView("incoming")
-        matches = " AND ".join(f"t.{path} = s.{path}" for path in key)
-        assignments = ", ".join(f"t.{column} = s.{column}" for column in updated)
-        self._execute(
-            f"MERGE INTO {self._target()} t USING incoming s ON {matches} "
-            f"WHEN MATCHED THEN UPDATE SET {assignments} WHEN NOT MATCHED THEN INSERT *"
-        )
+        target, source = self._target(), f"{self.context.group}_rows"
+        matches = F.expr(" AND ".join(f"{target}.{path} = {source}.{path}" for path in key))
+        merge = rows.alias(source).mergeInto(target, matches)
+        merge = merge.whenMatched().update({column: F.expr(f"{source}.{column}") for column in updated})
+        merge.whenNotMatched().insertAll().merge()
 
     def delete(self, condition: str) -> None:
         self._execute(f"DELETE FROM {self._target()} WHERE {condition}")
@@ -87,11 +91,9 @@ class IcebergSparkTable(SparkTable):
         loaded = self.context.load_in_java(self._name)
         transaction = loaded.newTransaction()
         transaction.updateProperties().set(_NAME_MAPPING, mapping_json).commit()
-        change = transaction.newAppend()
+        change = transaction.newOverwrite() if overwrite else transaction.newAppend()
         if overwrite:
-            change = transaction.newOverwrite().overwriteByRowFilter(
-                iceberg.expressions.Expressions.alwaysTrue()
-            )
+            change.overwriteByRowFilter(iceberg.expressions.Expressions.alwaysTrue())
         for file in described:
             bare = iceberg.ContentFileParser.fromJson(
                 iceberg.util.JsonUtil.mapper().readTree(orjson.dumps(file).decode()), loaded.specs()

@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from catalog_store.formats.iceberg.schemas import assign_ids, write_schema
+from catalog_store.formats.iceberg.scratch import transport_columns
 from catalog_store.model import types
 from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.limits import DEFAULT_JSON_ROWS
@@ -45,8 +46,10 @@ def run(context: JobContext) -> Result:
     if not cut_later:
         frame = frame.offset(query.offset) if query.offset else frame
         frame = frame if limit is None else frame.limit(limit)
+    # The cast makes every nested field nullable, without which Arrow refuses a null struct.
+    pairs = enumerate(zip(query.columns, transport_columns(query.columns), strict=True))
     frame = frame.selectExpr(
-        *(f"{sql.to_transport(f'c{i}', c.type)} AS c{i}" for i, c in enumerate(query.columns))
+        *(f"{sql.cast(sql.to_transport(f'c{i}', c.type), t.type)} AS c{i}" for i, (c, t) in pairs)
     )
 
     single_row = query.grouped and all(output.aggregate for output in query.outputs)

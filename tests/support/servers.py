@@ -66,7 +66,7 @@ class Server:
         return [
             child
             for child in children
-            if containing in " ".join(psutil.Process.as_dict(child, ["cmdline"])["cmdline"] or ())
+            if containing in " ".join(child.as_dict(["cmdline"])["cmdline"] or ())
         ]
 
 
@@ -95,3 +95,10 @@ class InProcess:
         self._server.shutdown()
         self._server.server_close()
         self.catalog.close()
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

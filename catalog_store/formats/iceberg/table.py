@@ -176,7 +176,10 @@ class IcebergTable(Table):
                 return entry["snapshot-id"]
         if not log:
             raise NoSuchSnapshotError(f"{self.entry.name} has no snapshots yet.", field="as_of")
-        expired = "parent-snapshot-id" in self.metadata.snapshots.get(log[0]["snapshot-id"], {})
+        snapshots = self.metadata.snapshots
+        expired = "parent-snapshot-id" in snapshots.get(log[0]["snapshot-id"], {}) or any(
+            snapshot["timestamp-ms"] <= moment_ms for snapshot in snapshots.values()
+        )
         reason = "Older history has expired" if expired else "That is before the table's first snapshot"
         raise NoSuchSnapshotError(
             f"{reason}: the earliest as_of is {rfc3339(log[0]['timestamp-ms'])}.", field="as_of"

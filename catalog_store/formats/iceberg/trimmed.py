@@ -20,13 +20,19 @@ def only_referenced_snapshots(document: Json) -> Json:
 
 
 def for_worker(document: Json, settings: Settings) -> Json:
-    """Iceberg reads how to retry from a table's properties, and a job retries by the server's settings."""
+    # Iceberg reads how to retry from a table's properties, and a job retries by the server's settings.
     retries = {
         "commit.retry.num-retries": str(settings.commit_retries),
         "commit.retry.min-wait-ms": str(settings.commit_min_wait_ms),
         "commit.retry.max-wait-ms": str(settings.commit_max_wait_ms),
     }
-    return {**document, "properties": properties.for_worker(document["properties"]) | retries}
+    # Spark looks some columns up in the schema of the snapshot that it reads, and fails on one added since.
+    heads = {ref["snapshot-id"] for ref in document["refs"].values()}
+    current = {"schema-id": document["current-schema-id"]}
+    return document | {
+        "properties": properties.for_worker(document["properties"]) | retries,
+        "snapshots": [s | current if s["snapshot-id"] in heads else s for s in document["snapshots"]],
+    }
 
 
 def pinned_name(version: TableVersion) -> str:

@@ -1,0 +1,99 @@
+"""`TB/plan` over HTTP, beside PyIceberg's `plan_files` on the same table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import orjson
+
+from benchmarks.report import duration, heading, row, timed
+from benchmarks.synthetic_table import ROWS_PER_FILE, write_table
+from tests.support.servers import Server
+
+_WARM_RUNS = 21
+_ONE_ID = 54_321 * ROWS_PER_FILE + 7
+_FILTERS = {
+    "31 of 365 days": (
+        {"ts": {"$gte": "2025-03-01", "$lt": "2025-04-01"}},
+        "ts >= '2025-03-01T00:00:00+00:00' AND ts < '2025-04-01T00:00:00+00:00'",
+    ),
+    "one id": ({"id": _ONE_ID}, f"id = {_ONE_ID}"),
+}
+
+
+@dataclass(frozen=True)
+class _Measured:
+    cold: float
+    warm: float
+    paths: set[str]
+    added_memory_mb: float
+
+
+def compare(folder: Path) -> None:
+    heading("filter", "files", "`plan_files`", "cold", "cold ÷ `plan_files`", "warm", "`plan_files` ÷ warm")
+    with _served(folder, 100_000) as (server, table):
+        for label, (document, expression) in _FILTERS.items():
+            ours = _measure(server, table, document)
+            theirs, paths = min(_plan_files(table, expression) for _ in range(2))
+            if paths != ours.paths:
+                raise SystemExit(f"The two planners chose different files for {label}.")
+            cold, warm = f"{ours.cold / theirs:.2f}×", f"{theirs / ours.warm:.0f}×"
+            row(
+                label,
+                f"{len(paths):,}",
+                duration(theirs),
+                duration(ours.cold),
+                cold,
+                duration(ours.warm),
+                warm,
+            )
+
+
+def scale(folder: Path) -> None:
+    heading("files", "filter", "cold", "warm", "memory added to the API")
+    for files in (100_000, 1_000_000):
+        with _served(folder / str(files), files) as (server, table):
+            for label, (document, _) in _FILTERS.items():
+                ours = _measure(server, table, document)
+                row(
+                    f"{files:,}",
+                    label,
+                    duration(ours.cold),
+                    duration(ours.warm),
+                    f"{ours.added_memory_mb:.0f} MB",
+                )
+
+
+@contextmanager
+def _served(folder: Path, files: int) -> Iterator[tuple[Any, Any]]:
+    metadata_file = write_table(folder / "lake" / "table", files)
+    server = Server(folder, {}, ["--no-worker", "--workers", "1"])
+    try:
+        tenant = server.operator.new_tenant(allowed_locations=[str(folder / "lake")])
+        tenant.post("namespaces/db/register", {"name": "large", "location": str(metadata_file)})
+        yield server, tenant.table("large")
+    finally:
+        server.stop()
+
+
+def _measure(server: Any, table: Any, document: object) -> _Measured:
+    """Cold is the first plan of a new process. Each time runs to the last byte of the answer."""
+    server.stop()
+    server.start()
+    process = server.descendants()[-1]
+    before = process.memory_info().rss
+    runs = [
+        timed(lambda: table.send("POST", "plan", json={"filter": document}).content)
+        for _ in range(1 + _WARM_RUNS)
+    ]
+    paths = {file["path"] for file in orjson.loads(runs[-1][1])["files"]}
+    added = (process.memory_info().rss - before) / 1e6
+    return _Measured(runs[0][0], median(seconds for seconds, _ in runs[1:]), paths, added)
+
+
+def _plan_files(table: Any, expression: str) -> tuple[float, set[str]]:
+    scan = table.tenant.pyiceberg().load_table("db.large").scan(row_filter=expression)
+    return timed(lambda: {task.file.file_path for task in scan.plan_files()})
