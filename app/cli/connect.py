@@ -1,6 +1,5 @@
 """`lakeward connect`: the configuration that attaches an engine to a tenant."""
 
-import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +7,8 @@ from dataclasses import dataclass
 import click
 
 from engine.jars import WORKER_JARS
+
+_TAKEN_NAMES = ("main", "memory", "temp", "system", "spark_catalog")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +20,9 @@ class Target:
 
     @property
     def catalog(self) -> str:
-        """A name that needs no quoting in SQL."""
-        return re.sub(r"^(?=[0-9])|-", "_", self.tenant)
+        """A name that needs no quoting in SQL, and that no engine keeps for itself."""
+        name = self.tenant.replace("-", "_")
+        return f"_{name}" if name[0].isdigit() or name in _TAKEN_NAMES else name
 
     @property
     def token_url(self) -> str:
@@ -98,7 +100,7 @@ iceberg.rest-catalog.oauth2.credential={target.credential}
 iceberg.rest-catalog.nested-namespace-enabled=true
 iceberg.rest-catalog.vended-credentials-enabled=true
 fs.native-s3.enabled=true
-# For a store other than AWS, also set s3.endpoint, s3.region and s3.path-style-access."""
+# Add s3.region, and for a store other than AWS, s3.endpoint and s3.path-style-access=true."""
 
 
 _ENGINES: dict[str, Callable[[Target], str]] = {

@@ -43,11 +43,10 @@ def _completed(scope: Scope, table: TableName, scan: dict[str, Any], *, with_id:
     stored, plan_id, tasks = catalog().scan_planning.plan(
         scope, table, scan, null_partitions=_takes_null_partitions()
     )
-    storage = storage_fields(scope, table, stored.entry)
-    del storage["config"]
-    return json_response(
-        {"status": "completed", **({"plan-id": plan_id} if with_id else {}), **tasks, **storage}
-    )
+    result = {"status": "completed", **({"plan-id": plan_id} if with_id else {}), **tasks}
+    if credentials := storage_fields(scope, table, stored.entry).get("storage-credentials"):
+        result["storage-credentials"] = credentials
+    return json_response(result)
 
 
 @blueprint.serve(

@@ -41,10 +41,11 @@ class IcebergSignatureSchema(Envelope):
 class IcebergSignRequestSchema(IcebergSignatureSchema):
     method = fields.String(required=True)
     body = fields.String(allow_none=True)
+    properties = fields.Nested(IcebergTableIdSchema, allow_none=True)
 
 
 def storage_fields(scope: Scope, name: TableName, entry: Entry) -> dict[str, Any]:
-    """`config` and `storage-credentials`, for a response that loads a table."""
+    """What a response that loads a table says about reaching its files."""
     asked = request.headers.get("X-Iceberg-Access-Delegation", "")
     prefer_signing = "remote-signing" in asked and "vended-credentials" not in asked
     access = catalog().storage_access.for_entry(scope, entry, prefer_signing=prefer_signing)
@@ -57,7 +58,11 @@ def storage_fields(scope: Scope, name: TableName, entry: Entry) -> dict[str, Any
         # Iceberg's default would follow a `file:` path out of a manifest.
         config["io-impl"] = "org.apache.iceberg.aws.s3.S3FileIO"
     if access.credentials is None:
-        return {"config": config | _signing_settings(f"{path}/sign?table-id={entry.id}")}
+        return {
+            "config": config | _signing_settings(f"{path}/sign?table-id={entry.id}"),
+            # Java builds the signer's path itself, and sends these with each request.
+            "remote-signing-config": {"properties": {"table-id": entry.id}},
+        }
     config["client.refresh-credentials-endpoint"] = f"{path}/credentials?table-id={entry.id}"
     # In both places: PyIceberg matches prefixes against the metadata file, which a staged table lacks.
     config |= access.credentials.client_settings()
@@ -109,5 +114,7 @@ def refresh(scope: Scope, table: TableName, query: Mapping[str, str]) -> dict[st
 )
 def sign(scope: Scope, table: TableName, query: Mapping[str, str], body: Mapping[str, Any]) -> dict[str, Any]:
     """Sign one S3 request that stays inside the table."""
-    signature = catalog().storage_access.sign(scope, table, query.get("table_id"), SignRequest(**body))
+    table_id = (body.get("properties") or {}).get("table_id", query.get("table_id"))
+    unsigned = SignRequest(body["method"], body["uri"], body["headers"], body.get("body"))
+    signature = catalog().storage_access.sign(scope, table, table_id, unsigned)
     return {"uri": signature.uri, "headers": {name: [value] for name, value in signature.headers.items()}}

@@ -1,12 +1,12 @@
 """The REST protocol's scan planning. Plans are made at once and nothing is kept: a token holds its request."""
 
 import base64
-import binascii
 import zlib
+
+import orjson
 
 from catalog_store.formats.iceberg.scan import rest
 from catalog_store.formats.iceberg.shapes import Json, ensure, required
-from catalog_store.model import exact_json
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, NoSuchPlanError, NoSuchPlanTaskError, NotFoundError
 from catalog_store.model.limits import MAX_JSON_BODY_BYTES
@@ -70,16 +70,19 @@ class ScanPlanning:
 
 def _token(stored: Stored, request: Json, offset: int) -> str:
     """It needs no signature: it asks only for what its holder could ask for directly."""
-    content = exact_json.dumps({"table": stored.entry.id, "request": request, "offset": offset})
+    content = orjson.dumps({"table": stored.entry.id, "request": request, "offset": offset})
     return base64.urlsafe_b64encode(zlib.compress(content)).decode().rstrip("=")
 
 
 def _read_token(stored: Stored, token: str, unknown: NotFoundError) -> tuple[Json, int]:
     try:
         content = zlib.decompressobj().decompress(base64.urlsafe_b64decode(token + "=="), MAX_JSON_BODY_BYTES)
-        parsed = ensure(exact_json.loads(content), dict, "token")
+        # Read as the request was, or the filter's length, and with it the size of a page, would differ.
+        parsed = ensure(orjson.loads(content), dict, "token")
+        # This refuses deeper nesting than any token of ours has.
+        orjson.dumps(parsed)
         request, offset = required(parsed, "request", dict), required(parsed, "offset", int)
-    except (ValueError, binascii.Error, zlib.error, InvalidInputError):
+    except (ValueError, TypeError, zlib.error, InvalidInputError):
         raise unknown from None
     if parsed.get("table") != stored.entry.id or offset < 0:
         raise unknown

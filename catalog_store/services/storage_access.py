@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from catalog_store.db import entries
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.errors import ForbiddenError, InvalidInputError
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Entry, EntryState, Kind
 from catalog_store.services.lookup import find_entry, missing
 from catalog_store.services.resources import Resources
 from catalog_store.storage.profile import BucketProfile
-from catalog_store.storage.signing import Signature, SignRequest, sign
+from catalog_store.storage.signing import Signature, SignRequest, check_request
 from catalog_store.storage.vending import TemporaryCredentials
 
 
@@ -50,9 +50,21 @@ class StorageAccess:
         ]
         if not found:
             raise InvalidInputError(f"{name} is on local files, which need no signing.")
-        readable = [location for entry in found for location in entry.locations]
-        writable = [location for e in found if scope.can_on(Permission.WRITE, e) for location in e.locations]
-        return sign(self._warehouse.bucket(scope.tenant), request, readable, writable)
+        store = self._warehouse.bucket(scope.tenant)
+        checked = check_request(store.profile, request)
+        temporary = store.signs_with_temporary_keys(found[0].locations[0])
+        for entry in found:
+            writable = scope.can_on(Permission.WRITE, entry)
+            if checked.stays_in(entry.locations, store_checks=temporary) and (writable or not checked.writes):
+                keys = (
+                    self._warehouse.credentials(
+                        scope.tenant, entry.id, entry.locations, write=writable
+                    ).for_signing()
+                    if temporary
+                    else store.own_credentials()
+                )
+                return checked.sign(keys, store.profile.region_name)
+        raise ForbiddenError(f"{request.method} {checked.uri[:600]} is outside what you may do to {name}.")
 
     def _candidates(self, scope: Scope, name: TableName, entry_id: str | None) -> list[Entry]:
         """The live table, then those staged under its name. An id picks one, and outlasts a rename."""

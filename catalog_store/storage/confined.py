@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from catalog_store.model.errors import DamagedTableError, InvalidInputError, TooLargeError
 from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
-from catalog_store.storage.base import MissingFileError, Store
+from catalog_store.storage.base import MissingFileError, Store, UnusableNameError
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,5 +33,5 @@ class TableFiles:
     def read(self, path: str) -> bytes:
         try:
             return self.store.read(self.locate(path), max_bytes=MAX_METADATA_BYTES)
-        except (MissingFileError, TooLargeError) as error:
+        except (MissingFileError, TooLargeError, UnusableNameError) as error:
             raise DamagedTableError(f"The table names a file that cannot be read. {error.message}") from None

@@ -1,5 +1,6 @@
 """Files on a disk that the API and Spark both see."""
 
+import errno
 import os
 import shutil
 import uuid
@@ -9,9 +10,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from catalog_store.model.errors import TooLargeError, UnavailableError
+from catalog_store.model.errors import InvalidInputError, TooLargeError, UnavailableError
 from catalog_store.model.location import Location
-from catalog_store.storage.base import MissingFileError, Store, StoredFile
+from catalog_store.storage.base import MissingFileError, Store, StoredFile, UnusableNameError
 
 
 def local_path(location: Location) -> Path:
@@ -23,6 +24,8 @@ def _translated(location: Location) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            raise UnusableNameError.at(location) from None
         raise UnavailableError(f"Storage failed at {location}: {error.strerror}.") from error
 
 
@@ -85,7 +88,10 @@ class LocalStore(Store):
         path = local_path(location)
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
         with _translated(location):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            except (FileExistsError, NotADirectoryError):
+                raise InvalidInputError(f"{location.parent} is not a folder.", field="location") from None
             try:
                 with partial.open("wb") as stream:
                     shutil.copyfileobj(content, stream)

@@ -1,9 +1,12 @@
 """How to reach one S3-compatible service."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import parse_qsl
+
+from botocore.utils import is_valid_endpoint_url, is_valid_ipv6_endpoint_url
 
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.location import Location
@@ -13,6 +16,32 @@ _AWS_URLS = (
     re.compile(r"https://s3[.-](?P<region>[a-z0-9-]+)\.amazonaws\.com/(?P<bucket>[^/]+)(?P<path>/.*)?"),
     re.compile(r"s3://(?P<bucket>[^/]+)\.s3[.-](?P<region>[a-z0-9-]+)\.amazonaws\.com(?P<path>/.*)?"),
 )
+
+
+def _is_endpoint(url: str) -> bool:
+    match = re.fullmatch(r"https?://([a-zA-Z0-9.-]+|\[[0-9a-fA-F:]+\])(?::(?P<port>[0-9]{1,5}))?/?", url)
+    try:
+        return bool(
+            match
+            and int(match["port"] or 0) < 2**16
+            and (is_valid_endpoint_url(url) or is_valid_ipv6_endpoint_url(url))
+        )
+    except ValueError:
+        return False
+
+
+_ENDPOINT = (_is_endpoint, "a URL such as https://host:9000, with no path")
+_OPTION_SHAPES: dict[str, tuple[Callable[[str], object], str]] = {
+    "region": (re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?").fullmatch, "a name such as eu-west-1"),
+    "account_id": (re.compile(r"[0-9a-f]{32}").fullmatch, "Cloudflare's 32 hexadecimal digits"),
+    "jurisdiction": (re.compile(r"[a-z]{1,63}").fullmatch, "a name such as eu"),
+    "endpoint": _ENDPOINT,
+    "sts_endpoint": _ENDPOINT,
+    "role_arn": (
+        re.compile(r"arn:[a-z-]+:\S{12,}").fullmatch,
+        "an ARN such as arn:aws:iam::123456789012:role/name",
+    ),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +81,11 @@ class BucketProfile:
         """AWS's STS needs a role to assume, so without one we sign. MinIO's takes any role."""
         return self.access == "vend" if self.access else bool(self.is_r2 or self.role_arn or self.endpoint)
 
+    @property
+    def has_sts(self) -> bool:
+        """Whether temporary credentials can be had, even if engines are not given them."""
+        return self.vends or bool(self.is_r2 or self.role_arn or self.sts_endpoint)
+
     def client_settings(self) -> dict[str, str]:
         """What an Iceberg client needs to reach this store, in the names of Java and of PyIceberg."""
         settings = {"client.region": self.region_name, "s3.region": self.region_name}
@@ -59,6 +93,7 @@ class BucketProfile:
             settings |= {"s3.endpoint": self.endpoint_url, "s3.path-style-access": "true"}
         if self.kms_key_id:
             settings |= {"s3.sse.type": "kms", "s3.sse.key": self.kms_key_id}
+            settings |= {"s3.server-side-encryption": "aws:kms", "s3.sse-kms-key-id": self.kms_key_id}
         if self.is_r2:
             # R2 fails the signatures of Java's chunked uploads.
             settings["s3.chunked-encoding-enabled"] = "false"
@@ -83,14 +118,11 @@ def parse_storage(url: str, options: dict[str, Any], *, field: str) -> tuple[Loc
         raise InvalidInputError("An r2:// location needs the Cloudflare account id.", field=field)
     if profile.is_r2 and profile.kms_key_id:
         raise InvalidInputError("R2 encrypts everything itself and takes no KMS key.", field=field)
-    for name in ("region", "account_id", "jurisdiction"):
-        if not re.fullmatch(r"[a-z0-9-]+", getattr(profile, name) or "unset"):
-            raise InvalidInputError(f"The {name} has only lowercase letters, digits and '-'.", field=field)
-    for name in ("endpoint", "sts_endpoint"):
-        if not re.fullmatch(r"https?://[\w.:\[\]-]+/?", getattr(profile, name) or "http://unset"):
-            raise InvalidInputError(
-                f"The {name} is a URL such as https://host:9000, with no path.", field=field
-            )
+    if profile.jurisdiction and not profile.is_r2:
+        raise InvalidInputError("A jurisdiction is for R2, and needs the Cloudflare account id.", field=field)
+    for name, (is_valid, shape) in _OPTION_SHAPES.items():
+        if name in options and not is_valid(options[name]):
+            raise InvalidInputError(f"The {name} is {shape}.", field=field)
     if profile.vends and not (profile.is_r2 or profile.role_arn or profile.endpoint):
         raise InvalidInputError("Vending credentials on AWS needs a role to assume.", field=field)
     return Location.parse_prefix(url, field=field), profile

@@ -8,39 +8,57 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import boto3
+import botocore.session
 from boto3.exceptions import Boto3Error
 from botocore.config import Config
-from botocore.credentials import ReadOnlyCredentials
+from botocore.credentials import Credentials
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.loaders import create_loader
+from botocore.parsers import ResponseParserError
 
 from catalog_store.model.clock import to_ms
 from catalog_store.model.errors import TooLargeError, UnavailableError
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
-from catalog_store.storage.base import MissingFileError, Store, StoredFile
+from catalog_store.storage.base import MissingFileError, Store, StoredFile, UnusableNameError
 from catalog_store.storage.profile import BucketProfile
 
+# Shared, or each tenant's bucket would parse and keep its own copy of the services' descriptions.
+_LOADER = create_loader()
 _DELETE_BATCH = 1000
+_MAX_KEY_BYTES = 1024
+_BAD_NAME_CODES = ("KeyTooLongError", "InvalidObjectName", "XMinioInvalidObjectName")
+
+
+def key_prefix(folder: Location) -> str:
+    """What the keys in a folder start with, and no others do."""
+    return f"{folder.key}/" if folder.parts else ""
 
 
 @contextmanager
 def translated(location: Location) -> Iterator[None]:
     try:
         yield
-    except (ClientError, BotoCoreError, Boto3Error) as error:
-        if isinstance(error, ClientError) and error.response.get("Error", {}).get("Code") in (
-            "404",
-            "NoSuchKey",
-        ):
+    except (ClientError, BotoCoreError, Boto3Error, ResponseParserError) as error:
+        code = error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else None
+        if code in ("404", "NoSuchKey"):
             raise MissingFileError.at(location) from None
+        # A 400 with no code is the answer to a HEAD, which has no body.
+        if code in _BAD_NAME_CODES or (code == "400" and len(location.key.encode()) > _MAX_KEY_BYTES):
+            raise UnusableNameError.at(location) from None
         raise UnavailableError(f"Storage failed at {location}: {error}") from error
 
 
 class S3Store(Store):
     def __init__(self, profile: BucketProfile) -> None:
         self.profile = profile
+        core = botocore.session.get_session()
+        core.register_component("data_loader", _LOADER)
         self._session = boto3.Session(
-            profile.access_key_id, profile.secret_access_key, region_name=profile.region_name
+            profile.access_key_id,
+            profile.secret_access_key,
+            region_name=profile.region_name,
+            botocore_session=core,
         )
         config = Config(
             connect_timeout=3,
@@ -56,18 +74,33 @@ class S3Store(Store):
         self.sts = self._session.client(
             "sts", endpoint_url=profile.sts_endpoint or profile.endpoint_url, config=config
         )
+        self._server_name: str | None = None
         self._encryption: dict[str, Any] = (
             {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": profile.kms_key_id}
             if profile.kms_key_id
             else {}
         )
 
-    def own_credentials(self) -> ReadOnlyCredentials:
+    def own_credentials(self) -> Credentials:
         if (credentials := self._session.get_credentials()) is None:
             raise UnavailableError(
                 "The server has no storage keys: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
             )
-        return credentials.get_frozen_credentials()
+        keys = credentials.get_frozen_credentials()
+        return Credentials(keys.access_key or "", keys.secret_key or "", keys.token)
+
+    def signs_with_temporary_keys(self, folder: Location) -> bool:
+        """Wherever they can be had, so that the store itself confines a signed request too.
+
+        MinIO must: it acts on headers and bodies that a signature does not cover.
+        """
+        return self.profile.has_sts or bool(self.profile.endpoint and self.is_minio(folder))
+
+    def is_minio(self, folder: Location) -> bool:
+        """By the store's own word, which is asked for once. The folder is any that we may list."""
+        if self._server_name is None:
+            self.check(folder)
+        return "minio" in (self._server_name or "").lower()
 
     def open(self, location: Location) -> BinaryIO:
         if (size := self.size(location)) is None:
@@ -103,7 +136,7 @@ class S3Store(Store):
             return None
 
     def list(self, folder: Location) -> Iterator[StoredFile]:
-        prefix = f"{folder.key}/" if folder.parts else ""
+        prefix = key_prefix(folder)
         with translated(folder):
             for page in self._s3.get_paginator("list_objects_v2").paginate(
                 Bucket=folder.bucket, Prefix=prefix
@@ -126,7 +159,8 @@ class S3Store(Store):
 
     def check(self, folder: Location) -> None:
         with translated(folder):
-            self._s3.list_objects_v2(Bucket=folder.bucket, Prefix=folder.key and f"{folder.key}/", MaxKeys=1)
+            response = self._s3.list_objects_v2(Bucket=folder.bucket, Prefix=key_prefix(folder), MaxKeys=1)
+        self._server_name = response["ResponseMetadata"]["HTTPHeaders"].get("server", "")
 
 
 class _RangeReader(io.RawIOBase):
@@ -142,6 +176,10 @@ class _RangeReader(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = max(0, offset + (0, self._position, self._size)[whence])
         return self._position
+
+    def readall(self) -> bytes:
+        """In one request, where the default makes one for every 8 KiB."""
+        return self.read(max(0, self._size - self._position)) or b""
 
     def readinto(self, buffer: Any) -> int:
         end = min(self._position + len(buffer), self._size)

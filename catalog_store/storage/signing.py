@@ -1,4 +1,4 @@
-"""Signs a client's S3 request with the server's keys, once it is known to stay inside a table's folders."""
+"""Works out which files a client's S3 request touches, and signs it. What is not understood is refused."""
 
 import base64
 import hashlib
@@ -16,7 +16,6 @@ from botocore.credentials import Credentials
 from catalog_store.model.errors import ForbiddenError, InvalidInputError
 from catalog_store.model.location import Location
 from catalog_store.storage.profile import BucketProfile
-from catalog_store.storage.s3 import S3Store
 
 _LIST_PARAMETERS = {"list-type", "prefix", "delimiter", "max-keys", "continuation-token", "start-after"}
 _LIST_PARAMETERS |= {"encoding-type", "fetch-owner"}
@@ -29,9 +28,10 @@ _OBJECT_PARAMETERS = {
     "DELETE": [set(), {"uploadId"}],
 }
 # S3 refuses `x-amz-*` headers that are not signed, so this list also shuts out copies and ACLs.
+# The `snowball` headers make a store unpack an archive, to keys that the archive names.
 _AMZ_HEADERS = re.compile(
-    r"x-amz-(content-sha256|checksum-.*|sdk-checksum-algorithm|te|trailer|decoded-content-length|user-agent"
-    r"|server-side-encryption(-aws-kms-key-id)?|storage-class|meta-.*|mp-object-size|date)"
+    r"x-amz-(content-sha256|checksum-[a-z0-9-]+|sdk-checksum-algorithm|te|trailer|decoded-content-length|user-agent"
+    r"|server-side-encryption(-aws-kms-key-id)?|storage-class|meta-(?!.*snowball)[a-z0-9_-]+|mp-object-size|date)"
 )
 
 
@@ -50,9 +50,36 @@ class Signature:
     headers: Mapping[str, str]
 
 
-def sign(
-    store: S3Store, request: SignRequest, readable: Sequence[Location], writable: Sequence[Location]
-) -> Signature:
+@dataclass(frozen=True, slots=True)
+class CheckedRequest:
+    method: str
+    uri: str
+    bucket: str
+    # None for a bulk delete that came without its body, as PyIceberg's do.
+    files: Sequence[Location] | None
+    to_sign: Mapping[str, str]
+    given: Mapping[str, str]
+
+    @property
+    def writes(self) -> bool:
+        return self.method not in ("GET", "HEAD")
+
+    def stays_in(self, folders: Sequence[Location], *, store_checks: bool) -> bool:
+        """`store_checks` says that the keys which will sign can themselves reach no further."""
+        if self.files is None:
+            return store_checks and self.bucket == folders[0].bucket
+        return all(any(folder.contains(file.parent) for folder in folders) for file in self.files)
+
+    def sign(self, keys: Credentials, region: str) -> Signature:
+        request = AWSRequest(self.method, self.uri, dict(self.to_sign))
+        _Signer(keys, region, self.to_sign.get("x-amz-content-sha256", UNSIGNED_PAYLOAD)).add_auth(request)
+        added = {
+            name: value for name, value in request.headers.items() if self.given.get(name.lower()) != value
+        }
+        return Signature(self.uri, added)
+
+
+def check_request(profile: BucketProfile, request: SignRequest) -> CheckedRequest:
     try:
         url = urlsplit(request.uri)
         pairs = parse_qsl(url.query, keep_blank_values=True, errors="strict")
@@ -66,35 +93,31 @@ def sign(
         if name.startswith("x-amz-") and not _AMZ_HEADERS.fullmatch(name):
             raise ForbiddenError(f"Requests with the header {name} are not signed.")
 
-    bucket, key = _bucket_and_key(store.profile, url, path)
+    bucket, key = _bucket_and_key(profile, url, path)
     query = {name: value for name, value in pairs if name != "x-id"}
-    folders = readable if request.method in ("GET", "HEAD") else writable
     keys = _keys_touched(request, key, query)
-    for touched in keys:
-        _ensure_inside(bucket, touched, folders)
-
+    files = None if keys is None else [_locate(bucket, touched) for touched in keys]
     signed = {
         name: value for name, value in headers.items() if name.startswith("x-amz-") or name == "content-md5"
     }
-    if "delete" in query:
-        signed |= _body_binding(request.body or "", headers)
+    if request.method == "PUT" and not query and profile.endpoint:
+        # MinIO would act on this header unsigned, and some releases then check no policy for the archive's keys.
+        signed["x-amz-meta-snowball-auto-extract"] = "false"
+    if "delete" in query and request.body is not None:
+        signed |= _body_binding(request.body, headers)
     # Rebuilt from what was checked, so that no other reading of the client's text can be signed.
     uri = url._replace(path=quote(path), query=urlencode(pairs, quote_via=quote), fragment="").geturl()
-    added = _authorize(store, request.method, uri, signed)
-    return Signature(
-        uri, {name: value for name, value in added.items() if headers.get(name.lower()) != value}
-    )
+    return CheckedRequest(request.method, uri, bucket, files, signed, headers)
 
 
 def _bucket_and_key(profile: BucketProfile, url: SplitResult, path: str) -> tuple[str, str]:
     """The host is signed too, so it must be this store's."""
     if profile.endpoint_url:
-        endpoint = urlsplit(profile.endpoint_url)
-        service = re.escape(endpoint.netloc.removesuffix(":443").removesuffix(":80"))
+        service = re.escape(_authority(urlsplit(profile.endpoint_url)))
     else:
-        service = rf"s3(\.dualstack)?([.-]{re.escape(profile.region_name)})?\.amazonaws\.com(\.cn)?"
-    prefix = "" if profile.endpoint_url else r"(?:(?P<bucket>[a-z0-9.-]+)\.)?"
-    if not (host := re.fullmatch(rf"{prefix}{service}(:443|:80)?", url.netloc)):
+        region = re.escape(profile.region_name)
+        service = rf"((?P<bucket>[a-z0-9.-]+)\.)?s3(\.dualstack)?([.-]{region})?\.amazonaws\.com(\.cn)?"
+    if not (host := re.fullmatch(service, _authority(url))):
         raise ForbiddenError(f"{url.netloc[:200]} is not this table's storage.")
     if bucket := host.groupdict().get("bucket"):
         return bucket, path[1:]
@@ -102,14 +125,19 @@ def _bucket_and_key(profile: BucketProfile, url: SplitResult, path: str) -> tupl
     return bucket, key
 
 
-def _keys_touched(request: SignRequest, key: str, query: Mapping[str, str]) -> list[str]:
+def _authority(url: SplitResult) -> str:
+    """The host, with its port unless that is the scheme's usual one."""
+    return re.sub(rf"^([^:]+):{443 if url.scheme == 'https' else 80}$", r"\1", url.netloc)
+
+
+def _keys_touched(request: SignRequest, key: str, query: Mapping[str, str]) -> list[str] | None:
     if key and set(query) in _OBJECT_PARAMETERS.get(request.method, ()):
         return [key]
     if not key and request.method == "GET" and set(query) <= _LIST_PARAMETERS:
         # A prefix matches as text: `table` would list `table2` too, so only its folder counts.
         return [query.get("prefix", "").rpartition("/")[0] + "/listing"]
     if not key and request.method == "POST" and set(query) == {"delete"}:
-        return _keys_to_delete(request.body or "")
+        return None if request.body is None else _keys_to_delete(request.body)
     raise ForbiddenError("Only reading, writing, listing and deleting a table's files are signed.")
 
 
@@ -128,7 +156,7 @@ def _keys_to_delete(body: str) -> list[str]:
         or "<?" in body[1:]
     ):
         raise ForbiddenError(
-            "A request to delete objects is signed only with its body, a plain list of keys."
+            "A request to delete objects is signed only if its body is a plain list of keys."
         )
     return [key.text or "" for key in keys]
 
@@ -143,15 +171,11 @@ def _body_binding(body: str, headers: Mapping[str, str]) -> dict[str, str]:
     return {"content-md5": md5, "x-amz-content-sha256": hashlib.sha256(content).hexdigest()}
 
 
-def _ensure_inside(bucket: str, key: str, folders: Sequence[Location]) -> None:
+def _locate(bucket: str, key: str) -> Location:
     try:
-        location = Location.parse(f"s3://{bucket}/{key}")
+        return Location.parse(f"s3://{bucket}/{key}")
     except InvalidInputError:
-        location = None
-    if location is None or not any(folder.contains(location.parent) for folder in folders):
-        raise ForbiddenError(
-            f"This request for s3://{bucket[:100]}/{key[:500]} is outside what you may do to the table."
-        )
+        raise ForbiddenError(f"s3://{bucket[:100]}/{key[:500]} is not a file of this table.") from None
 
 
 class _Signer(S3SigV4Auth):
@@ -161,12 +185,3 @@ class _Signer(S3SigV4Auth):
 
     def payload(self, request: AWSRequest) -> str:
         return self._payload_hash
-
-
-def _authorize(store: S3Store, method: str, uri: str, headers: Mapping[str, str]) -> dict[str, str]:
-    keys = store.own_credentials()
-    request = AWSRequest(method, uri, dict(headers))
-    credentials = Credentials(keys.access_key or "", keys.secret_key or "", keys.token)
-    payload_hash = headers.get("x-amz-content-sha256", UNSIGNED_PAYLOAD)
-    _Signer(credentials, store.profile.region_name, payload_hash).add_auth(request)
-    return dict(request.headers.items())

@@ -9,12 +9,13 @@ from urllib.parse import urlsplit
 
 import jwt
 import orjson
+from botocore.credentials import Credentials
 
 from catalog_store.model.clock import now_ms, to_ms
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.location import Location
 from catalog_store.storage.profile import BucketProfile
-from catalog_store.storage.s3 import S3Store, translated
+from catalog_store.storage.s3 import S3Store, key_prefix, translated
 
 # MinIO wants a role's name in the request, and ignores it.
 _ANY_ROLE = "arn:aws:iam::000000000000:role/lakeward"
@@ -27,6 +28,9 @@ class TemporaryCredentials:
     secret_access_key: str = field(repr=False)
     session_token: str = field(repr=False)
     expires_ms: int
+
+    def for_signing(self) -> Credentials:
+        return Credentials(self.access_key_id, self.secret_access_key, self.session_token)
 
     def client_settings(self) -> dict[str, str]:
         return {
@@ -53,7 +57,7 @@ def vend(
             )["Credentials"]
     except UnavailableError as error:
         raise UnavailableError(
-            f"STS issued no credentials; a store without STS needs its access set to 'sign'. {error.message}"
+            f"STS issued no credentials; a store that has no STS needs its access set to 'sign'. {error.message}"
         ) from error
     return TemporaryCredentials(
         issued["AccessKeyId"], issued["SecretAccessKey"], issued["SessionToken"], to_ms(issued["Expiration"])
@@ -66,12 +70,12 @@ def session_policy(profile: BucketProfile, folders: Sequence[Location], *, write
     statements: list[dict[str, Any]] = [
         {
             "Action": ["s3:GetObject", *(_WRITE_ACTIONS if write else ())],
-            "Resource": [f"{bucket}/{folder.key}/*" for folder in folders],
+            "Resource": [f"{bucket}/{key_prefix(folder)}*" for folder in folders],
         },
         {
             "Action": ["s3:ListBucket"],
             "Resource": [bucket],
-            "Condition": {"StringLike": {"s3:prefix": [f"{folder.key}/*" for folder in folders]}},
+            "Condition": {"StringLike": {"s3:prefix": [f"{key_prefix(folder)}*" for folder in folders]}},
         },
         {"Action": ["s3:GetBucketLocation"], "Resource": [bucket]},
     ]
@@ -99,16 +103,16 @@ def _mint_for_r2(
     claims = {
         "bucket": folders[0].bucket,
         "scope": "object-read-write" if write else "object-read-only",
-        "paths": {"prefixPaths": [f"{folder.key}/" for folder in folders], "objectPaths": []},
+        "paths": {"prefixPaths": list(map(key_prefix, folders)), "objectPaths": []},
         "sub": store.profile.account_id,
         "iss": parent.access_key,
         "aud": urlsplit(store.profile.endpoint_url or "").netloc,
         "iat": issued_at,
         "exp": issued_at + seconds,
     }
-    token = jwt.encode(claims, parent.secret_key or "", algorithm="HS256").encode()
+    token = jwt.encode(claims, parent.secret_key, algorithm="HS256").encode()
     return TemporaryCredentials(
-        parent.access_key or "",
+        parent.access_key,
         hashlib.sha256(token).hexdigest(),
         base64.b64encode(b"jwt/" + token).decode(),
         (issued_at + seconds) * 1000,
