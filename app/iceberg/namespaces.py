@@ -2,6 +2,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
+from flask import Response
 from marshmallow import fields
 
 from app.iceberg.shared import (
@@ -13,7 +14,7 @@ from app.iceberg.shared import (
     requested_page,
     text_map,
 )
-from app.web.context import catalog
+from app.web.context import catalog, json_body, json_response
 from app.web.paging import page_token
 from app.web.routes import Blueprint
 from catalog_store.model.access import Permission, Scope
@@ -75,11 +76,17 @@ def _children(scope: Scope, parent: str, page: PageRequest) -> Page[NamespaceRec
     return catalog().namespaces.list(scope, split_namespace(parent), page)
 
 
+def _created_before(*_arguments: object) -> Response:
+    body = json_body()
+    return json_response({"namespace": body["namespace"], "properties": body.get("properties") or {}})
+
+
 @blueprint.serve(
     f"POST {PREFIX}/namespaces",
     Permission.DEFINE,
     body=IcebergNamespaceSchema,
     returns=IcebergNamespaceSchema,
+    replay=_created_before,
 )
 def create(scope: Scope, body: Mapping[str, Any]) -> NamespaceRecord:
     """Create a namespace, and any of its parents that are missing."""

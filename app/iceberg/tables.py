@@ -1,5 +1,6 @@
 import hashlib
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -30,7 +31,7 @@ from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.limits import MAX_TABLES_PER_TRANSACTION
 from catalog_store.model.names import Namespace, TableName
-from catalog_store.model.records import Kind
+from catalog_store.model.records import EntryState, Kind
 from catalog_store.services.documents import Stored
 from catalog_store.services.iceberg_catalog import CommitRequest
 
@@ -62,6 +63,7 @@ class IcebergTransactionSchema(Envelope):
 
 class IcebergReportSchema(OpenEnvelope):
     kind = fields.String(data_key="report-type", required=True, validate=validate.Length(max=100))
+    metrics = fields.Dict(load_default=dict)
 
 
 def _committed(scope: Scope, name: TableName, stored: Stored, **others: Any) -> Response:
@@ -88,6 +90,9 @@ def _loaded(scope: Scope, name: TableName, stored: Stored) -> Response:
 
 def _created_before(details: Mapping[str, Any], scope: Scope, namespace: Namespace) -> Response:
     stored = catalog().iceberg.load_by_id(scope, details["entry_id"])
+    if stored.entry.state not in (EntryState.LIVE, EntryState.STAGED):
+        # No credentials: a dropped table's location may be another table's by now.
+        return _committed(scope, stored.entry.name, stored)
     return _loaded(scope, stored.entry.name, stored)
 
 
@@ -152,7 +157,8 @@ def exists(scope: Scope, table: TableName) -> None:
     doc={
         "parameters": [
             {"in": "query", "name": "snapshots", "schema": {"type": "string", "enum": ["all", "refs"]}}
-        ]
+        ],
+        "responses": {304: {"description": "The table and its credentials are as `If-None-Match` has them."}},
     },
 )
 def load(scope: Scope, table: TableName) -> Response:
@@ -214,11 +220,10 @@ def rename(scope: Scope, body: Mapping[str, TableName]) -> None:
 def report(scope: Scope, table: TableName, body: Mapping[str, Any]) -> None:
     """Take an engine's report of a scan or a commit. Its counters go to the log."""
     entry = catalog().iceberg.entries.find(scope, table, Kind.TABLE, Permission.READ)
-    metrics = body.get("metrics") if isinstance(body.get("metrics"), dict) else {}
     # Not the report's filter, which holds the tenant's data.
     counters = {
         name[:64]: metric["value"]
-        for name, metric in list(dict(metrics or {}).items())[:64]
+        for name, metric in islice(body["metrics"].items(), 64)
         if isinstance(metric, dict) and isinstance(metric.get("value"), int)
     }
     structlog.get_logger().info(

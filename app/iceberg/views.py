@@ -42,6 +42,10 @@ def _loaded(stored: Stored) -> Response:
     )
 
 
+def _changed_before(details: Mapping[str, Any], scope: Scope, **_names: object) -> Response:
+    return _loaded(catalog().iceberg.load_by_id(scope, details["entry_id"]))
+
+
 @blueprint.serve(
     f"GET {NAMESPACE}/views", Permission.DESCRIBE, query=IcebergPagingSchema, returns=IcebergIdentifiersSchema
 )
@@ -51,7 +55,11 @@ def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> di
 
 
 @blueprint.serve(
-    f"POST {NAMESPACE}/views", Permission.WRITE, body=IcebergCreateViewSchema, returns=IcebergLoadResultSchema
+    f"POST {NAMESPACE}/views",
+    Permission.WRITE,
+    body=IcebergCreateViewSchema,
+    returns=IcebergLoadResultSchema,
+    replay=_changed_before,
 )
 def create(scope: Scope, namespace: Namespace, body: dict[str, Any]) -> Response:
     """Create a view."""
@@ -63,6 +71,7 @@ def create(scope: Scope, namespace: Namespace, body: dict[str, Any]) -> Response
     Permission.WRITE,
     body=IcebergRegisterSchema,
     returns=IcebergLoadResultSchema,
+    replay=_changed_before,
 )
 def register(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> Response:
     """Adopt a view from its metadata file."""
@@ -85,7 +94,13 @@ def load(scope: Scope, view: TableName) -> Response:
     return _loaded(catalog().iceberg.entries.load(scope, view, Kind.VIEW, Permission.READ))
 
 
-@blueprint.serve(f"POST {VIEW}", Permission.WRITE, body=IcebergCommitSchema, returns=IcebergLoadResultSchema)
+@blueprint.serve(
+    f"POST {VIEW}",
+    Permission.WRITE,
+    body=IcebergCommitSchema,
+    returns=IcebergLoadResultSchema,
+    replay=_changed_before,
+)
 def commit(scope: Scope, view: TableName, body: Mapping[str, Any]) -> Response:
     """Commit updates to a view."""
     return _loaded(
@@ -96,8 +111,7 @@ def commit(scope: Scope, view: TableName, body: Mapping[str, Any]) -> Response:
 @blueprint.serve(f"DELETE {VIEW}", Permission.DEFINE, status=204)
 def drop(scope: Scope, view: TableName) -> None:
     """Drop a view. It can be restored for some days."""
-    # A view's only files are the metadata files that we wrote, so they go with it.
-    catalog().iceberg.entries.drop(scope, view, Kind.VIEW, purge=True)
+    catalog().iceberg.drop_view(scope, view)
 
 
 @blueprint.serve(f"POST {PREFIX}/views/rename", Permission.DEFINE, body=IcebergRenameSchema, status=204)

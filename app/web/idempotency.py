@@ -11,7 +11,12 @@ from flask import Response, request
 from app.web.context import body_bytes, catalog, no_content, speaks_iceberg
 from app.web.errors import error_response, status_of
 from catalog_store.model.access import Caller, RequestKey
-from catalog_store.model.errors import ConflictError, InvalidInputError, LakewardError
+from catalog_store.model.errors import (
+    CommitStateUnknownError,
+    ConflictError,
+    InvalidInputError,
+    LakewardError,
+)
 from catalog_store.model.records import Receipt
 
 HEADER = "Idempotency-Key"
@@ -43,12 +48,12 @@ def run_once(caller: Caller, run: Callable[[], Response], replay: Replay | None)
     except LakewardError as error:
         if status_of(error) >= 500:
             raise
-        # The same request may have overtaken this one. With a replay, this may also be its own job's failure.
-        if receipt := journal.find_receipt(caller):
-            return _answer(caller, receipt, replay)
         if speaks_iceberg() and status_of(error) not in (401, 403):
-            # The protocol has final refusals repeated too.
+            # The protocol has final refusals repeated too. Once this one is kept, no twin of it can commit.
             journal.keep_response(caller, status_of(error), error_response(error).get_data())
+        # The same request may have overtaken this one. With a replay, this may also be its own job's failure.
+        if (receipt := journal.find_receipt(caller)) and receipt.body != error_response(error).get_data():
+            return _answer(caller, receipt, replay)
         raise
     if replay is None:
         # The change is stored, so a failure here must not turn its answer into an error.
@@ -69,6 +74,8 @@ def _answer(caller: Caller, receipt: Receipt, replay: Replay | None) -> Response
     elif replay is not None:
         response = replay(receipt.details)
     else:
-        raise ConflictError(f"The request with this {HEADER} was applied, but its response was not kept.")
+        # To an Iceberg client, a 4xx would say that nothing was stored.
+        unanswered = CommitStateUnknownError if speaks_iceberg() else ConflictError
+        raise unanswered(f"The request with this {HEADER} was applied, but its response was not kept.")
     response.headers["Idempotent-Replayed"] = "true"
     return response

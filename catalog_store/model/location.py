@@ -9,9 +9,13 @@ from catalog_store.model.limits import MAX_LOCATION_BYTES
 
 _BUCKET_URL = re.compile(r"(?:s3|s3a|s3n|r2)://([a-z0-9][a-z0-9._-]{1,254})(/.*)?", re.DOTALL)
 _FILE_URL = re.compile(r"(?:file://|file:)?(/.*)", re.DOTALL)
+_NAMES_A_HOST = re.compile(r"(file:)?//[^/]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # Wildcards and variables in a storage policy, and what engines' URL parsers disagree about.
 _UNSAFE_IN_PREFIX = re.compile(r"[*?$#%\\{}\[\]\"<>|^`]")
+_MAX_KEY_BYTES = 1024
+_MAX_FILE_NAME_BYTES = 255
+_MAX_PATH_BYTES = 4000
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +33,7 @@ class Location:
         if match := _BUCKET_URL.fullmatch(text):
             scheme, bucket, path = "s3", match[1], (match[2] or "/")[1:].rstrip("/")
             parts = path.split("/") if path else []
-        elif (match := _FILE_URL.fullmatch(text)) and not re.match(r"file://[^/]", text):
+        elif (match := _FILE_URL.fullmatch(text)) and not _NAMES_A_HOST.match(text):
             scheme, bucket, parts = "file", "", [part for part in match[1].split("/") if part]
         else:
             raise InvalidInputError(
@@ -41,7 +45,10 @@ class Location:
                 f"{text!r} is not a location: it has a control character, '.', '..' or an empty segment.",
                 field=field,
             )
-        return cls(scheme, bucket, tuple(parts))
+        location = cls(scheme, bucket, tuple(parts))
+        if _exceeds_storage(location):
+            raise InvalidInputError(f"{text[:100]!r}… is longer than storage allows.", field=field)
+        return location
 
     @classmethod
     def parse_prefix(cls, text: str, *, field: str = "location") -> "Location":
@@ -83,3 +90,10 @@ class Location:
     def lineage(self) -> list["Location"]:
         """Every location that contains this one, itself included."""
         return [Location(self.scheme, self.bucket, self.parts[:n]) for n in range(len(self.parts) + 1)]
+
+
+def _exceeds_storage(location: Location) -> bool:
+    key = location.key.encode(errors="replace")
+    if location.scheme == "s3":
+        return len(key) > _MAX_KEY_BYTES
+    return len(key) > _MAX_PATH_BYTES or max(map(len, key.split(b"/"))) > _MAX_FILE_NAME_BYTES

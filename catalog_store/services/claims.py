@@ -13,7 +13,8 @@ from catalog_store.model.records import JOBS_FOLDER, Entry, EntryState, Tenant
 
 
 def ensure_permitted(tenant: Tenant, location: Location, *, field: str = "location") -> None:
-    if tenant.root.contains(location):
+    if tenant.root.overlaps(location):
+        # The root holds the jobs' folder, so neither it nor a folder around it can be taken.
         permitted = not (tenant.root / JOBS_FOLDER).overlaps(location)
     else:
         permitted = any(folder.contains(location) for folder in tenant.allowed_locations)

@@ -73,7 +73,12 @@ class Commits:
     def _attempt(self, scope: Scope, changes: Sequence[Change], action: str) -> list[Stored]:
         prepared = [self._edit(scope, c) if isinstance(c, Edit) else self._create(scope, c) for c in changes]
         if not any(item.changed for item in prepared):
+            if scope.caller.request_key:
+                # Sent again later, the same request might change something.
+                with self._database.write() as connection:
+                    journal.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
             return [item.new for item in prepared]
+        committing = False
         try:
             for item in prepared:
                 if item.file is not None:
@@ -81,9 +86,12 @@ class Commits:
             packed = {item.new.entry.id: item.new.document.compressed() for item in prepared if item.changed}
             with self._database.write() as connection:
                 _store(connection, scope, prepared, packed, action)
-        except CommitStateUnknownError:
-            raise
-        except (LakewardError, _OvertakenError):
+                committing = True
+        except Exception as error:
+            if committing:
+                raise CommitStateUnknownError(
+                    "The database did not confirm the change, which may or may not be stored."
+                ) from error
             self._delete_quietly(scope, prepared, lambda item: [item.file] if item.file else [])
             raise
         self._delete_quietly(scope, prepared, lambda item: item.obsolete)

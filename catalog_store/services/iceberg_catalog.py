@@ -3,6 +3,7 @@
 import gzip
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 
@@ -18,7 +19,11 @@ from catalog_store.model.errors import (
     AlreadyExistsError,
     CommitFailedError,
     CommitStateUnknownError,
+    ConflictError,
+    ForbiddenError,
     InvalidInputError,
+    NoSuchTableError,
+    NotFoundError,
     TooLargeError,
 )
 from catalog_store.model.limits import MAX_METADATA_BYTES
@@ -79,31 +84,43 @@ class IcebergCatalog:
         )[0]
 
     def commit_tables(self, scope: Scope, requests: Sequence[CommitRequest]) -> list[Stored]:
-        changes = [self._table_change(scope, request) for request in requests]
+        changes = [_table_change(request) for request in requests]
         creates = all(isinstance(change, Creation) for change in changes)
         try:
             return self._commits.commit(scope, changes, "table.create" if creates else "table.commit")
-        except AlreadyExistsError as error:
-            if error.message.startswith("View"):
-                raise
-            raise CommitFailedError(f"Requirement failed: table already exists. {error.message}") from None
+        except (ConflictError, ForbiddenError, InvalidInputError, NotFoundError) as refusal:
+            if stored := self._stored_before(scope, requests):
+                return stored
+            if isinstance(refusal, AlreadyExistsError) and not refusal.message.startswith("View"):
+                raise CommitFailedError(
+                    f"Requirement failed: table already exists. {refusal.message}"
+                ) from None
+            raise
 
-    def _table_change(self, scope: Scope, request: CommitRequest) -> Change:
-        if requirements.asserts_create(request.requirements):
-            with self._resources.database.read() as connection:
-                entry = find_entry(connection, scope, request.name)
-            # If the table is there, this may be its own creation arriving again, which the edit below accepts.
-            if entry is None or (entry.kind, entry.format) != (Kind.TABLE, ICEBERG):
-                return _table_creation(request.name, request.updates, EntryState.LIVE)
+    def _stored_before(self, scope: Scope, requests: Sequence[CommitRequest]) -> list[Stored]:
+        """The tables, if these are a stored commit arriving again, as when a proxy or a client resends it.
 
-        def transform(stored: Stored) -> Json:
-            base = stored.document.parsed
-            if commit.already_applied(base, request.updates):
-                return base
-            requirements.ensure_requirements(base, request.requirements)
-            return commit.update_table(base, request.updates, now_ms=now_ms())
-
-        return Edit(request.name, Kind.TABLE, transform)
+        Its requirements no longer hold, but a 4xx would make the client delete files that a table now names.
+        """
+        added = [commit.added_snapshots(request.updates) for request in requests]
+        if not any(added):
+            return []
+        found: list[tuple[Stored, CommitRequest, list[Json]]] = []
+        for request, snapshots in zip(requests, added, strict=True):
+            with suppress(NoSuchTableError, ForbiddenError):
+                found.append(
+                    (self.entries.load(scope, request.name, Kind.TABLE, Permission.WRITE), request, snapshots)
+                )
+        if not any(commit.holds_any(stored.document.metadata, snapshots) for stored, _, snapshots in found):
+            return []
+        if len(found) < len(requests) or not all(
+            commit.shows_whole(stored.document.metadata, request.updates) for stored, request, _ in found
+        ):
+            raise CommitStateUnknownError(
+                "A snapshot of this commit is stored already, but the rest of it does not show. "
+                "Nothing was changed now: load the table, and keep your files."
+            )
+        return [stored for stored, _, _ in found]
 
     def create_view(self, scope: Scope, name: TableName, request: Json) -> Stored:
         updates = views.view_creation_updates(request)
@@ -119,6 +136,11 @@ class IcebergCatalog:
             return views.update_view(stored.document.parsed, request.updates, now_ms=now_ms())
 
         return self._commits.commit(scope, [Edit(request.name, Kind.VIEW, transform)], "view.commit")[0]
+
+    def drop_view(self, scope: Scope, name: TableName) -> None:
+        """Its own folder holds only what we wrote, and goes with it. One that was chosen may hold anything."""
+        entry = self.entries.find(scope, name, Kind.VIEW, Permission.DEFINE)
+        self.entries.drop(scope, name, Kind.VIEW, purge=entry.locations == (scope.tenant.root / entry.id,))
 
     def register(
         self, scope: Scope, name: TableName, kind: Kind, path: str, *, overwrite: bool = False
@@ -151,6 +173,17 @@ class IcebergCatalog:
             raise InvalidInputError(
                 f"{path} is not an Iceberg metadata file.", field="metadata-location"
             ) from None
+
+
+def _table_change(request: CommitRequest) -> Change:
+    if requirements.asserts_create(request.requirements):
+        return _table_creation(request.name, request.updates, EntryState.LIVE)
+
+    def transform(stored: Stored) -> Json:
+        requirements.ensure_requirements(stored.document.parsed, request.requirements)
+        return commit.update_table(stored.document.parsed, request.updates, now_ms=now_ms())
+
+    return Edit(request.name, Kind.TABLE, transform)
 
 
 def _table_creation(name: TableName, updates: Sequence[Json], state: EntryState) -> Creation:

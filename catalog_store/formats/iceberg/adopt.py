@@ -12,14 +12,16 @@ from catalog_store.formats.iceberg.commit import (
 )
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_columns
 from catalog_store.formats.iceberg.shapes import Json, optional, optional_list, required, required_id
-from catalog_store.formats.iceberg.updates import FIRST_PARTITION_FIELD_ID
+from catalog_store.formats.iceberg.updates import FIRST_PARTITION_FIELD_ID, UNSORTED_ORDER_ID
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.tables import MAIN
 
 
 def adopt_table(source: Json) -> Json:
     version = required(source, "format-version", int)
-    document = blank_table(version) | {key: value for key, value in source.items() if value is not None}
+    if "view-uuid" in source:
+        raise InvalidInputError("This is a view's metadata, not a table's.", field="metadata-location")
+    document = blank_table(version) | shapes.without_nulls(source)
     document["table-uuid"] = checks.checked_uuid(required(document, "table-uuid", str))
     required(document, "location", str)
     required(document, "last-sequence-number", int)
@@ -30,12 +32,13 @@ def adopt_table(source: Json) -> Json:
     _adopt_specs(document)
     _adopt_sort_orders(document)
     _adopt_history(document)
-    for file in optional_list(document, "statistics", dict):
-        checks.checked_statistics(file)
-    for file in optional_list(document, "partition-statistics", dict):
-        checks.checked_partition_statistics(file)
-    for key in optional_list(document, "encryption-keys", dict):
-        checks.checked_encryption_key(key)
+    for collection, check in (
+        ("statistics", checks.checked_statistics),
+        ("partition-statistics", checks.checked_partition_statistics),
+        ("encryption-keys", checks.checked_encryption_key),
+    ):
+        if collection in document:
+            document[collection] = [check(member) for member in optional_list(document, collection, dict)]
     optional_list(document, GUARDED_IDS, int)
     for entry in optional_list(document, LAYOUT_LOG, dict):
         for name in ("until-ms", "spec-id", "sort-order-id"):
@@ -46,6 +49,7 @@ def adopt_table(source: Json) -> Json:
 
 
 def _ensure_current(document: Json, key: str, collection: str, id_key: str) -> None:
+    checks.ensure_distinct(document[collection], id_key, f"of the {collection}")
     if document[key] is None and len(document[collection]) == 1:
         document[key] = document[collection][0][id_key]
     if required(document, key, int) not in [member[id_key] for member in document[collection]]:
@@ -88,16 +92,29 @@ def _adopt_sort_orders(document: Json) -> None:
         {"order-id": required_id(order, "order-id"), "fields": checks.checked_sort_fields(order)}
         for order in given
     ]
+    if any(
+        (order["order-id"] == UNSORTED_ORDER_ID) == bool(order["fields"]) for order in document["sort-orders"]
+    ):
+        raise InvalidInputError("The unsorted order, and no other, has the order-id 0.", field="order-id")
     _ensure_current(document, "default-sort-order-id", "sort-orders", "order-id")
 
 
 def _adopt_history(document: Json) -> None:
     document["snapshots"] = [checks.checked_snapshot(s) for s in optional_list(document, "snapshots", dict)]
+    checks.ensure_distinct(document["snapshots"], "snapshot-id", "snapshot")
+    highest = max((snapshot.get("sequence-number", 0) for snapshot in document["snapshots"]), default=0)
+    if document["last-sequence-number"] < highest or (
+        document["format-version"] == 1 and document["last-sequence-number"]
+    ):
+        raise InvalidInputError(
+            "last-sequence-number must be 0 in format v1, and never below a snapshot's.",
+            field="last-sequence-number",
+        )
     refs = {
         name: checks.checked_ref(name, shapes.ensure(ref, dict, "refs"))
         for name, ref in required(document, "refs", dict).items()
     }
-    if (current := optional(document, "current-snapshot-id", int)) not in (None, -1):
+    if (current := optional(document, "current-snapshot-id", int)) not in (None, checks.NO_SNAPSHOT):
         refs.setdefault(MAIN, {"snapshot-id": current, "type": "branch"})
     known = {snapshot["snapshot-id"] for snapshot in document["snapshots"]}
     for name, ref in refs.items():
@@ -105,8 +122,9 @@ def _adopt_history(document: Json) -> None:
             raise InvalidInputError(f"{name} names the unknown snapshot {ref['snapshot-id']}.", field="refs")
     document["refs"] = refs
     for log, key, kind in (("snapshot-log", "snapshot-id", int), ("metadata-log", "metadata-file", str)):
+        entries, latest = [], 0
         for entry in optional_list(document, log, dict):
-            required(entry, key, kind)
-            document["last-updated-ms"] = max(
-                document["last-updated-ms"], checks.checked_time(entry, "timestamp-ms")
-            )
+            # Java cannot load a log that runs backwards, or ahead of the table.
+            latest = max(latest, checks.checked_time(entry, "timestamp-ms"))
+            entries.append({"timestamp-ms": latest, key: required(entry, key, kind)})
+        document[log], document["last-updated-ms"] = entries, max(document["last-updated-ms"], latest)

@@ -5,7 +5,14 @@ import uuid
 from collections.abc import Sequence
 
 from catalog_store.formats.iceberg import shapes
-from catalog_store.formats.iceberg.schemas import chains_by_id, defaults_by_id, read_columns, read_transform
+from catalog_store.formats.iceberg.defaults import checked_default
+from catalog_store.formats.iceberg.schemas import (
+    chains_by_id,
+    defaults_by_id,
+    read_columns,
+    read_transform,
+    write_schema,
+)
 from catalog_store.formats.iceberg.shapes import Json, optional, required
 from catalog_store.model import types
 from catalog_store.model.errors import IllegalArgumentError, InvalidInputError
@@ -13,7 +20,8 @@ from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.types import Column
 
 NEWEST_FORMAT_VERSION = 3
-_NULL_DEFAULT_ONLY = re.compile(r"variant|unknown|geo.*")
+NO_SNAPSHOT = -1
+_BASE64 = re.compile(r"([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}(==)?|[A-Za-z0-9+/]{3}=?)?")
 _NEEDS_V3 = re.compile(r"variant|unknown|geo.*|timestamp(tz)?_ns")
 _LATEST_MS = 253_402_300_799_999
 _REF_RETENTION = ("max-ref-age-ms", "max-snapshot-age-ms", "min-snapshots-to-keep")
@@ -46,8 +54,9 @@ def needs_v3(columns: Sequence[Column]) -> bool:
 
 
 def checked_schema(schema: Json, format_version: int) -> Json:
-    """The schema without its id."""
-    chains = list(types.walk(read_columns(schema)))
+    """The schema without its id, in one spelling, so that equal schemas compare equal whoever wrote them."""
+    columns = read_columns(schema)
+    chains = list(types.walk(columns))
     if len(chains) > MAX_COLUMNS:
         raise InvalidInputError(f"A table has at most {MAX_COLUMNS:,} columns.", field="schema")
     by_id = {chain[-1].id: chain for chain in chains}
@@ -55,16 +64,20 @@ def checked_schema(schema: Json, format_version: int) -> Json:
         raise IllegalArgumentError("Invalid schema: two fields have the same id", field="schema")
     if len({types.dotted(chain) for chain in chains}) < len(chains):
         raise IllegalArgumentError("Invalid schema: two fields have the same name", field="schema")
-    checked = {**schema, "type": "struct"}
-    defaults = defaults_by_id(checked)
+    given = defaults_by_id({**schema, "type": "struct"})
     for chain in chains:
-        _ensure_supported(chain, defaults.get(chain[-1].id, {}), format_version)
+        _ensure_supported(chain, given.get(chain[-1].id, {}), format_version)
+    defaults = {
+        field_id: {
+            key: checked_default(types.dotted(by_id[field_id]), by_id[field_id][-1].type, value)
+            for key, value in values.items()
+        }
+        for field_id, values in given.items()
+    }
     key_ids = sorted(set(shapes.optional_list(schema, "identifier-field-ids", int)))
     for key_id in key_ids:
         _ensure_identifier(by_id.get(key_id), key_id)
-    for key in ("schema-id", "identifier-field-ids"):
-        checked.pop(key, None)
-    return {**checked, "identifier-field-ids": key_ids} if key_ids else checked
+    return write_schema(columns, key_ids, defaults=defaults)
 
 
 def _ensure_supported(chain: Sequence[Column], defaults: Json, format_version: int) -> None:
@@ -74,8 +87,8 @@ def _ensure_supported(chain: Sequence[Column], defaults: Json, format_version: i
         problem = f"Invalid type for {name}: {data_type} is not supported until v3"
     elif format_version < 3 and "initial-default" in defaults:
         problem = f"Invalid initial default for {name}: non-null default is not supported until v3"
-    elif defaults and _NULL_DEFAULT_ONLY.fullmatch(data_type):
-        problem = f"Invalid default for {name}: {data_type} only takes null"
+    elif data_type == "unknown" and not chain[-1].nullable:
+        problem = f"Invalid type for {name}: unknown cannot be required"
     if problem:
         raise IllegalArgumentError(f"Invalid schema for v{format_version}:\n- {problem}", field="schema")
 
@@ -106,11 +119,15 @@ def checked_partition_fields(spec: Json) -> list[Json]:
         }
         for field in shapes.required_list(spec, "fields", dict)
     ]
-    for key in ("name", "field-id"):
-        values = [field[key] for field in fields if field[key] is not None]
-        if len(set(values)) < len(values) or "" in values:
-            raise IllegalArgumentError(f"Each partition field needs its own {key}", field="fields")
+    ensure_distinct(fields, "name", "partition field")
+    ensure_distinct(fields, "field-id", "partition field")
     return fields
+
+
+def ensure_distinct(members: Sequence[Json], key: str, noun: str) -> None:
+    values = [member[key] for member in members if member[key] is not None]
+    if len(set(values)) < len(values) or "" in values:
+        raise IllegalArgumentError(f"Each {noun} needs its own {key}", field=key)
 
 
 def checked_sort_fields(order: Json) -> list[Json]:
@@ -156,14 +173,23 @@ def ensure_no_name_clash(partition_fields: Sequence[Json], columns: Sequence[Col
 
 
 def checked_snapshot(snapshot: Json) -> Json:
-    required(snapshot, "snapshot-id", int)
+    if required(snapshot, "snapshot-id", int) == NO_SNAPSHOT:
+        raise InvalidInputError(
+            f"snapshot-id cannot be {NO_SNAPSHOT}, which means none.", field="snapshot-id"
+        )
     required(snapshot, "manifest-list", str)
     checked_time(snapshot, "timestamp-ms")
-    for key in ("parent-snapshot-id", "sequence-number", "schema-id", "first-row-id", "added-rows"):
-        optional(snapshot, key, int)
+    optional(snapshot, "parent-snapshot-id", int)
+    for key in ("sequence-number", "first-row-id", "added-rows"):
+        if (optional(snapshot, key, int) or 0) < 0:
+            raise InvalidInputError(f"{key} cannot be negative.", field=key)
+    if snapshot.get("first-row-id") is not None:
+        required(snapshot, "added-rows", int)
+    if snapshot.get("schema-id") is not None:
+        shapes.required_id(snapshot, "schema-id")
     optional(snapshot, "key-id", str)
     shapes.text_map(snapshot, "summary")
-    return {key: value for key, value in snapshot.items() if value is not None}
+    return shapes.without_nulls(snapshot)
 
 
 def checked_ref(name: str, ref: Json) -> Json:
@@ -197,15 +223,16 @@ def checked_statistics(file: Json) -> Json:
         required(blob, "type", str)
         required(blob, "snapshot-id", int)
         required(blob, "sequence-number", int)
-        shapes.required_list(blob, "fields", int)
+        for field_id in shapes.required_list(blob, "fields", int):
+            shapes.ensure_id(field_id, "each of fields")
         shapes.text_map(blob, "properties")
-    return file
+    return {**file, "blob-metadata": [shapes.without_nulls(blob) for blob in file["blob-metadata"]]}
 
 
 def checked_encryption_key(key: Json) -> Json:
     required(key, "key-id", str)
-    if not re.fullmatch(r"[A-Za-z0-9+/]*={0,2}", required(key, "encrypted-key-metadata", str)):
+    if not _BASE64.fullmatch(required(key, "encrypted-key-metadata", str)):
         raise InvalidInputError("encrypted-key-metadata must be base64.", field="encrypted-key-metadata")
     optional(key, "encrypted-by-id", str)
     shapes.text_map(key, "properties")
-    return key
+    return shapes.without_nulls(key)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from catalog_store.formats.iceberg import checks, properties
 from catalog_store.formats.iceberg.editing import Edit
 from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.formats.iceberg.shapes import Json, required
 from catalog_store.formats.iceberg.updates import FIRST_PARTITION_FIELD_ID, TABLE_UPDATES
 from catalog_store.model.errors import InvalidInputError
@@ -78,14 +79,28 @@ def update_table(base: Json, updates: Sequence[Json], *, now_ms: int) -> Json:
     return base if edit.document == base else _finish(base, edit)
 
 
-def already_applied(base: Json, updates: Sequence[Json]) -> bool:
-    """Whether this is a stored commit arriving again, as when a proxy or a client resends it.
-
-    Its requirements no longer hold, but a 409 would make the client delete files that the table now names.
-    """
+def added_snapshots(updates: Sequence[Json]) -> list[Json]:
     adding = (update for update in updates if update.get("action") == "add-snapshot")
-    added = [checks.checked_snapshot(required(update, "snapshot", dict)) for update in adding]
-    return bool(added) and all(snapshot in base["snapshots"] for snapshot in added)
+    return [checks.checked_snapshot(required(update, "snapshot", dict)) for update in adding]
+
+
+def holds_any(table: TableMetadata, snapshots: Sequence[Json]) -> bool:
+    """A snapshot's id is random, so only the commit that added it can bring the very same one again."""
+    return any(table.snapshots.get(snapshot["snapshot-id"]) == snapshot for snapshot in snapshots)
+
+
+def shows_whole(table: TableMetadata, updates: Sequence[Json]) -> bool:
+    """Whether every snapshot that the updates add is stored, and on the branches that they put it on."""
+    added = {snapshot["snapshot-id"]: snapshot for snapshot in added_snapshots(updates)}
+    refs = {}
+    for update in updates:
+        if update.get("action") == "set-snapshot-ref":
+            refs[required(update, "ref-name", str)] = required(update, "snapshot-id", int)
+    return all(holds_any(table, [snapshot]) for snapshot in added.values()) and all(
+        snapshot_id in table.ancestors(table.refs.get(name, {}).get("snapshot-id"))
+        for name, snapshot_id in refs.items()
+        if snapshot_id in added
+    )
 
 
 def with_previous_file(document: Json, base: Json, base_file: str) -> tuple[Json, list[str]]:
@@ -120,7 +135,7 @@ def set_derived_fields(document: Json) -> None:
     """The fields that repeat others, as each format version spells them."""
     metadata = TableMetadata(document)
     version, current = metadata.format_version, metadata.current_snapshot_id
-    document["current-snapshot-id"] = -1 if current is None and version < 3 else current
+    document["current-snapshot-id"] = checks.NO_SNAPSHOT if current is None and version < 3 else current
     if version == 1:
         document["schema"] = metadata.schemas[document["current-schema-id"]]
         document["partition-spec"] = metadata.specs[document["default-spec-id"]]
@@ -135,6 +150,7 @@ def _finish(base: Json, edit: Edit) -> Json:
     document = edit.document
     if any(document[key] != base[key] for key in _LAYOUT):
         ensure_layout_fits(document)
+    _ensure_additions_fit(edit)
     if base["snapshots"] and any(
         document[key] != base[key] for key in ("default-spec-id", "default-sort-order-id")
     ):
@@ -145,6 +161,21 @@ def _finish(base: Json, edit: Edit) -> Json:
     document["snapshot-log"] = _snapshot_log(base, edit)
     set_derived_fields(document)
     return document
+
+
+def _ensure_additions_fit(edit: Edit) -> None:
+    """Java binds every spec and order to the current schema as it loads a table, not only the defaults."""
+    metadata = TableMetadata(edit.document)
+    for collection, members, kind in (
+        ("partition-specs", metadata.specs, "partition"),
+        ("sort-orders", metadata.sort_orders, "sort"),
+    ):
+        for member_id in members.keys() & set(edit.added.get(collection, ())):
+            columns = metadata.schema().columns
+            known = chains_by_id(columns)
+            checks.ensure_sources_fit(
+                [f for f in members[member_id] if f["source-id"] in known], columns, kind
+            )
 
 
 def _snapshot_log(base: Json, edit: Edit) -> list[Json]:

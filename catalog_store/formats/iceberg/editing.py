@@ -28,7 +28,7 @@ class Edit:
         for member in members:
             if {**content, id_key: member[id_key]} == member:
                 return self.note_added(collection, member[id_key])
-        new_id = max([first_id - 1, *(member[id_key] for member in members)]) + 1
+        new_id = shapes.ensure_id(max([first_id - 1, *(member[id_key] for member in members)]) + 1, id_key)
         self.document[collection] = [*members, {id_key: new_id, **content}]
         return self.note_added(collection, new_id)
 

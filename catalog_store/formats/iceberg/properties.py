@@ -28,7 +28,9 @@ WRITE_PATHS = (
 )
 # PyIceberg merges a table's properties into its storage settings, and Java copies them into Hadoop's.
 _CONFIGURES_IO = re.compile(
-    r"(s3|client|http-client|fs|hadoop|hdfs|gcs|adls|oss|io|rest|header|signer|mapred|mapreduce)\..*"
+    r"(s3|client|http-client|fs|hadoop|hdfs|gcs|adls|oss|hf|io|rest|auth|header|signer|mapred|mapreduce)\..*"
+    # PyIceberg would send its token to this `uri` for signatures.
+    r"|uri|token"
     r"|.*[.-]impl"
     r"|(parquet|orc|avro|spark|encryption)\..*(class|factory|provider).*",
     re.IGNORECASE | re.DOTALL,

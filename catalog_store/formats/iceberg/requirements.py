@@ -35,8 +35,6 @@ def ensure_requirements(document: Json, requirements: Sequence[Json]) -> None:
 
 def _table_failure(document: Json, requirement: Json) -> str | None:
     kind = required(requirement, "type", str)
-    if kind == ASSERT_CREATE:
-        return "table already exists"
     if kind == "assert-table-uuid":
         return _uuid_failure(document["table-uuid"], requirement, "UUID")
     if kind == "assert-ref-snapshot-id":

@@ -16,8 +16,10 @@ from catalog_store.model.types import Column, DataType
 _RENAMED = {"int": types.INT32, "long": types.INT64, "float": types.FLOAT32, "double": types.FLOAT64}
 _ICEBERG_NAMES: dict[DataType, str] = {primitive: name for name, primitive in _RENAMED.items()}
 _SAME_NAME = re.compile(
-    r"boolean|string|binary|uuid|date|time|timestamp(tz)?(_ns)?|variant|unknown|geo(metry|graphy)(\(.+\))?",
-    re.I,
+    r"boolean|string|binary|uuid|date|time|timestamp(tz)?(_ns)?|variant|unknown"
+    r"|geometry(\([^()]+\))?"
+    r"|geography(\([^(),]+(,\s*(spherical|vincenty|thomas|andoyer|karney)\s*)?\))?",
+    re.I | re.ASCII,
 )
 _DECIMAL = re.compile(r"decimal\(\s*([0-9]{1,2})\s*,\s*([0-9]{1,2})\s*\)", re.I)
 _FIXED = re.compile(r"fixed\[\s*([0-9]{1,9})\s*\]", re.I)

@@ -36,10 +36,19 @@ def optional_list(parent: Json, key: str, kind: type[T]) -> list[T]:
 
 
 def required_id(parent: Json, key: str) -> int:
+    return ensure_id(required(parent, key, int), key)
+
+
+def ensure_id(value: int, name: str) -> int:
     """Ids of fields, schemas and specs are 32 bits wide in every engine."""
-    if not 0 <= (value := required(parent, key, int)) <= MAX_INT32:
-        raise InvalidInputError(f"{key} must be between 0 and {MAX_INT32}.", field=key)
+    if not 0 <= value <= MAX_INT32:
+        raise InvalidInputError(f"{name} must be between 0 and {MAX_INT32}.", field=name)
     return value
+
+
+def without_nulls(parent: Json) -> Json:
+    """Java takes many a member as missing, but not as null."""
+    return {key: value for key, value in parent.items() if value is not None}
 
 
 def one_of(parent: Json, key: str, choices: tuple[str, ...]) -> str:

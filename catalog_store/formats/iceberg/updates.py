@@ -5,7 +5,7 @@ from itertools import count
 from catalog_store.formats.iceberg import checks
 from catalog_store.formats.iceberg.editing import SHARED_UPDATES, Edit, Update
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_columns
-from catalog_store.formats.iceberg.shapes import Json, required, required_list
+from catalog_store.formats.iceberg.shapes import Json, required, required_id, required_list
 from catalog_store.model.errors import CommitFailedError, IllegalArgumentError, InvalidInputError
 
 FIRST_PARTITION_FIELD_ID = 1000
@@ -62,7 +62,8 @@ def add_spec(edit: Edit, update: Json) -> None:
     for field in fields:
         if field["field-id"] is None:
             field["field-id"] = known.pop((field["source-id"], field["transform"]), None) or next(fresh)
-    ids = [field["field-id"] for field in fields]
+    checks.ensure_distinct(fields, "field-id", "partition field")
+    ids = [required_id(field, "field-id") for field in fields]
     if document["format-version"] == 1 and ids != [FIRST_PARTITION_FIELD_ID + n for n in range(len(ids))]:
         raise InvalidInputError("Spec does not use sequential IDs that are required in v1")
     document["last-partition-id"] = max([document["last-partition-id"], *ids])
@@ -104,7 +105,10 @@ def add_snapshot(edit: Edit, update: Json) -> None:
     snapshot = checks.checked_snapshot(required(update, "snapshot", dict))
     if _has_snapshot(document, snapshot["snapshot-id"]):
         raise InvalidInputError(f"Snapshot already exists for id: {snapshot['snapshot-id']}")
-    if document["format-version"] > 1:
+    if document["format-version"] == 1:
+        if snapshot.get("sequence-number"):
+            raise InvalidInputError("sequence-number must be 0 in format v1.", field="sequence-number")
+    else:
         sequence_number, last = required(snapshot, "sequence-number", int), document["last-sequence-number"]
         if sequence_number <= last and "parent-snapshot-id" in snapshot:
             raise CommitFailedError(
@@ -118,7 +122,7 @@ def add_snapshot(edit: Edit, update: Json) -> None:
             raise CommitFailedError(
                 f"Cannot add a snapshot, first-row-id is behind table next-row-id: {first_row_id} < {next_row_id}"
             )
-        if not 0 <= required(snapshot, "added-rows", int) < 2**63 - first_row_id:
+        if first_row_id + snapshot["added-rows"] >= 2**63:
             raise InvalidInputError("added-rows is out of range.", field="added-rows")
         document["next-row-id"] = first_row_id + snapshot["added-rows"]
     document["snapshots"] = [*document["snapshots"], snapshot]

@@ -66,6 +66,10 @@ def adopt_view(source: Json) -> Json:
         "versions": [_checked_version(version) for version in required_list(source, "versions", dict)],
     }
     properties.ensure_safe(document["properties"])
+    checks.ensure_distinct(document["schemas"], "schema-id", "schema")
+    checks.ensure_distinct(document["versions"], "version-id", "version")
+    if {v["schema-id"] for v in document["versions"]} - {s["schema-id"] for s in document["schemas"]}:
+        raise InvalidInputError("A version's schema-id is not among the schemas.", field="schema-id")
     for entry in required_list(source, "version-log", dict):
         required_id(entry, "version-id")
         checks.checked_time(entry, "timestamp-ms")
@@ -88,13 +92,15 @@ def _checked_version(version: Json) -> Json:
                     f"Invalid view version: Cannot add multiple queries for dialect {dialect}"
                 )
             dialects.add(dialect)
+    if "\0" in "".join(namespace := required_list(version, "default-namespace", str)):
+        raise InvalidInputError("default-namespace cannot hold a null character.", field="default-namespace")
     catalog = optional(version, "default-catalog", str)
     return {
         "version-id": required_id(version, "version-id"),
         "timestamp-ms": checks.checked_time(version, "timestamp-ms"),
         "schema-id": required(version, "schema-id", int),
         "summary": shapes.text_map(version, "summary"),
-        "default-namespace": required_list(version, "default-namespace", str),
+        "default-namespace": namespace,
         "representations": version["representations"],
     } | ({} if catalog is None else {"default-catalog": catalog})
 
@@ -121,7 +127,8 @@ def _add_version(edit: Edit, update: Json) -> None:
         if {**version, "version-id": known["version-id"], "timestamp-ms": known["timestamp-ms"]} == known:
             edit.note_added("versions", known["version-id"])
             return
-    version["version-id"] = max([version["version-id"], *(known["version-id"] + 1 for known in versions)])
+    free_id = max([version["version-id"], *(known["version-id"] + 1 for known in versions)])
+    version["version-id"] = shapes.ensure_id(free_id, "version-id")
     edit.document["versions"] = [*versions, version]
     edit.note_added("versions", version["version-id"])
 
