@@ -7,21 +7,27 @@ from typing import Any
 
 import flask_smorest
 import orjson
-import yaml
 from flask import Flask
 from flask.json.provider import JSONProvider
 from flask_cors import CORS
 
 from app import api, iceberg
 from app.api.shared import ErrorResponseSchema
-from app.web import idempotency, operations
+from app.web import openapi, operations
 from app.web.errors import handle_errors
 from app.web.observability import REQUEST_ID_HEADER, observe_requests
 from app.web.raw_paths import RawPaths
 from catalog_store.model import exact_json
 from catalog_store.services.catalog import Catalog
 
-_EXPOSED_HEADERS = ["Location", "Retry-After", "ETag", REQUEST_ID_HEADER, *api.RESULT_HEADERS]
+_EXPOSED_HEADERS = [
+    "Location",
+    "Retry-After",
+    "ETag",
+    "Idempotent-Replayed",
+    REQUEST_ID_HEADER,
+    *api.RESULT_HEADERS,
+]
 
 
 class _OrjsonProvider(JSONProvider):
@@ -63,7 +69,7 @@ def _routed_app() -> Flask:
     documented.spec.components.security_scheme("bearer", {"type": "http", "scheme": "bearer"})
     for blueprint in (operations.blueprint, *api.BLUEPRINTS, *iceberg.BLUEPRINTS):
         documented.register_blueprint(blueprint)
-    app.extensions["openapi"] = cache(lambda: _as_yaml(documented.spec.to_dict()))
+    app.extensions["openapi"] = cache(lambda: openapi.as_yaml(documented.spec.to_dict()))
     handle_errors(app)
     observe_requests(app)
     return app
@@ -72,18 +78,3 @@ def _routed_app() -> Flask:
 def _exact_origins(origins: tuple[str, ...]) -> list[Any]:
     """flask-cors would take an origin with brackets or a star in it for a pattern."""
     return ["*" if origin == "*" else re.compile(rf"{re.escape(origin)}\Z") for origin in origins]
-
-
-def _as_yaml(spec: dict[str, Any]) -> str:
-    plain = orjson.loads(orjson.dumps(spec, option=orjson.OPT_NON_STR_KEYS))
-    key = {"in": "header", "name": idempotency.HEADER, "schema": {"type": "string", "maxLength": 255}}
-    plain["components"].setdefault("parameters", {})["IdempotencyKey"] = key
-    for path in plain["paths"].values():
-        for operation in path.values():
-            if isinstance(operation, dict) and operation.pop("x-idempotency-key", False):
-                operation.setdefault("parameters", []).append(
-                    {"$ref": "#/components/parameters/IdempotencyKey"}
-                )
-    return "# Generated from the routes by `make openapi`.\n" + yaml.safe_dump(
-        plain, allow_unicode=True, width=110
-    )

@@ -12,12 +12,13 @@ from catalog_store.model.records import AuditRecord, Page
 blueprint = Blueprint("audit", __name__, description="Who changed what, and who was refused")
 
 _FILTERS = ("actor", "action", "target")
+_WITHOUT_NUL = validate.ContainsNoneOf("\0", error="Cannot contain a NUL character.")
 
 
 class AuditQuerySchema(PagingSchema):
-    actor = fields.String(validate=validate.ContainsNoneOf("\0"))
-    action = fields.String(validate=validate.ContainsNoneOf("\0"))
-    target = fields.String(validate=validate.ContainsNoneOf("\0"))
+    actor = fields.String(validate=_WITHOUT_NUL)
+    action = fields.String(validate=_WITHOUT_NUL)
+    target = fields.String(validate=_WITHOUT_NUL)
 
 
 class AuditRecordSchema(Schema):

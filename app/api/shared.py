@@ -90,9 +90,21 @@ class NamespaceName(fields.Field[Namespace]):
         return ensure_namespace(tuple(levels), field=attr or "namespace")
 
 
+class _Properties(fields.Dict):
+    """Names the faulty property itself, where marshmallow would name its `value`."""
+
+    def _deserialize(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super()._deserialize(*args, **kwargs)
+        except ValidationError as error:
+            if not isinstance(error.messages, dict):
+                raise
+            raise ValidationError({key: part["value"] for key, part in error.messages.items()}) from None
+
+
 def properties(*, removable: bool = False, **options: Any) -> fields.Dict:
     values = fields.String(allow_none=removable)
-    return fields.Dict(
+    return _Properties(
         fields.String(), values, validate=validate.Length(max=limits.MAX_PROPERTIES), **options
     )
 
@@ -156,4 +168,4 @@ def page_of(item: type[Schema]) -> type[Schema]:
         "items": fields.List(fields.Nested(item), required=True),
         "next_page_token": fields.Function(next_token, metadata={"type": ["string", "null"]}),
     }
-    return type(item.__name__.replace("Schema", "PageSchema"), (Schema,), members)
+    return type(f"{item.__name__.removesuffix('Schema')}PageSchema", (Schema,), members)

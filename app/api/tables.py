@@ -156,7 +156,7 @@ def create(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> dict[
 def register(scope: Scope, namespace: Namespace, body: Mapping[str, str]) -> dict[str, Any]:
     """Adopt a table that exists in the tenant's storage or allowed locations."""
     name = TableName(namespace, body["name"])
-    return _described(catalog().formats.named(body["format"]).register(scope, name, body["location"]))
+    return _described(catalog().tables.register(scope, name, body["format"], body["location"]))
 
 
 @blueprint.serve(f"GET {TABLE}", Permission.DESCRIBE, returns=TableSchema)

@@ -12,13 +12,18 @@ from catalog_store.services.tenants import TenantReport
 
 blueprint = Blueprint("tenants", __name__, description="A tenant is one Iceberg warehouse")
 
+# A key that was pasted with its line's end would otherwise fail only when the first table is written.
+_KEY = validate.Regexp(r"[!-~]+\Z", error="Must be ASCII, with no spaces or line breaks.")
+
 
 class StorageSchema(Schema):
     location = fields.String(required=True, **about("A path, `s3://bucket/prefix` or `r2://bucket/prefix`."))
     endpoint = fields.String()
     region = fields.String()
-    access_key_id = fields.String(load_only=True)
-    secret_access_key = fields.String(load_only=True, **about("Encrypted at rest, and never returned."))
+    access_key_id = fields.String(load_only=True, validate=_KEY)
+    secret_access_key = fields.String(
+        load_only=True, validate=_KEY, **about("Encrypted at rest, and never returned.")
+    )
     access = fields.String(validate=validate.OneOf(["vend", "sign"]), **about("How engines reach the files."))
     role_arn = fields.String(
         validate=validate.Regexp(r"arn:[a-z-]+:\S+\Z"), **about("The role that STS assumes.")

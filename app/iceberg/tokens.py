@@ -70,4 +70,7 @@ def issue() -> Response | dict[str, object]:
 
 
 def _refusal(kind: str, description: str, status: int) -> Response:
-    return json_response({"error": kind, "error_description": description}, status)
+    response = json_response({"error": kind, "error_description": description}, status)
+    if status == 401:
+        response.headers["WWW-Authenticate"] = 'Basic realm="lakeward"'
+    return response

@@ -5,6 +5,7 @@ from typing import Any
 
 import structlog
 from flask import Flask, Response, g
+from gunicorn.http.errors import NoMoreData, ParseException
 from werkzeug.exceptions import HTTPException
 
 from app.web.context import json_response, speaks_iceberg
@@ -75,6 +76,12 @@ def _http_error(error: HTTPException) -> Response:
     return response
 
 
+def _broken_body(_error: Exception) -> Response:
+    return error_response(
+        errors.InvalidInputError("The request's body was cut short or is not validly chunked.")
+    )
+
+
 def _unexpected(error: Exception) -> Response:
     structlog.get_logger().error("unexpected failure", exc_info=error)
     message = f"The server failed. Its log has the cause, under the request id {g.get('request_id')}."
@@ -84,4 +91,6 @@ def _unexpected(error: Exception) -> Response:
 def handle_errors(app: Flask) -> None:
     app.register_error_handler(LakewardError, error_response)
     app.register_error_handler(HTTPException, _http_error)
+    app.register_error_handler(NoMoreData, _broken_body)
+    app.register_error_handler(ParseException, _broken_body)
     app.register_error_handler(Exception, _unexpected)

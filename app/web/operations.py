@@ -20,6 +20,10 @@ class HealthSchema(Schema):
     )
 
 
+def _text(media_type: str) -> dict[str, object]:
+    return {"responses": {200: {"content": {media_type: {"schema": {"type": "string"}}}}}}
+
+
 @blueprint.serve("GET /health", Anyone.WITHOUT_A_TOKEN, returns=HealthSchema, others={503: HealthSchema})
 def health() -> tuple[dict[str, object], int]:
     """Check the database, the storage and the worker.
@@ -31,13 +35,13 @@ def health() -> tuple[dict[str, object], int]:
     return {"status": status, "checks": checks}, 503 if status == "down" else 200
 
 
-@blueprint.serve("GET /metrics", Permission.MONITOR)
+@blueprint.serve("GET /metrics", Permission.MONITOR, doc=_text("text/plain"))
 def metrics(caller: Caller) -> Response:
     """Metrics in Prometheus's text format."""
     return Response(render_metrics(catalog().health), content_type=CONTENT_TYPE_LATEST)
 
 
-@blueprint.serve("GET /openapi.yaml", Anyone.WITHOUT_A_TOKEN)
+@blueprint.serve("GET /openapi.yaml", Anyone.WITHOUT_A_TOKEN, doc=_text("application/yaml"))
 def openapi() -> Response:
     """This document."""
     return Response(current_app.extensions["openapi"](), mimetype="application/yaml")

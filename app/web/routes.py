@@ -1,7 +1,7 @@
 """Declares a route. Every one passes through here, so none can leave out authentication."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import partial, wraps
@@ -12,7 +12,7 @@ from flask import Response, g, request
 from marshmallow import EXCLUDE, Schema, ValidationError
 from webargs.flaskparser import FlaskParser
 
-from app.web import idempotency
+from app.web import idempotency, openapi
 from app.web.context import catalog, json_body, no_content, speaks_iceberg
 from app.web.errors import invalid_fields
 from app.web.raw_paths import decode_segment
@@ -106,9 +106,9 @@ class Blueprint(flask_smorest.Blueprint):
                 inner = self.arguments(body, arg_name="body", unknown=None)(inner)
             if query is not None:
                 inner = self.arguments(query, location="query", arg_name="query", unknown=None)(inner)
-            outer = _guarded(inner, rules, takes_query=query is not None)
+            outer = _guarded(inner, rules, takes_query=query is not None, takes_body=body is not None)
             name = view.__name__ + suffix
-            outer = self.doc(**_documentation(f"{self.name}_{name}", method, rules), **(doc or {}))(outer)
+            outer = self.doc(**_documentation(f"{self.name}_{name}", method, rules, doc or {}))(outer)
             outer.rules = rules
             self.route(re.sub(r"\{(\w+)\}", r"<\1>", path), methods=[method], endpoint=name)(outer)
             return view
@@ -130,30 +130,39 @@ def _then_no_content(view: View) -> View:
     return wrapper
 
 
-def _documentation(name: str, method: str, rules: Rules) -> dict[str, Any]:
-    documented: dict[str, Any] = {"operationId": name, "x-needs": rules.needs.value}
+def _documentation(name: str, method: str, rules: Rules, doc: Mapping[str, Any]) -> dict[str, Any]:
+    documented: dict[str, Any] = {"operationId": name, "x-needs": rules.needs.value, **doc}
+    # By number, as flask-smorest has them: only then are they added to its own, and do not replace them.
+    documented["responses"] = {int(status): response for status, response in doc.get("responses", {}).items()}
     if rules.needs is Anyone.WITHOUT_A_TOKEN:
         documented["security"] = []
     elif rules.writes and method not in ("GET", "HEAD"):
-        documented["x-idempotency-key"] = True
+        documented[openapi.TAKES_KEY] = True
     return documented
 
 
-def _guarded(view: View, rules: Rules, *, takes_query: bool) -> View:
+def _guarded(view: View, rules: Rules, *, takes_query: bool, takes_body: bool) -> View:
     @wraps(view)
     def guard(**variables: str) -> Response:
         try:
             if rules.needs is Anyone.WITHOUT_A_TOKEN:
                 return view(**variables)
             realm, arguments = _admit(rules, variables)
-            if not takes_query and not speaks_iceberg() and request.args:
-                raise invalid_fields({name: ["Unknown field."] for name in request.args})
+            if not speaks_iceberg():
+                # `purge` in the body of a DELETE must not be passed over in silence.
+                _refuse_any(() if takes_query else request.args)
+                _refuse_any(() if takes_body or rules.streams_body else json_body())
             return _run(view, rules, realm, arguments)
         except (UnauthenticatedError, ForbiddenError, NoSuchTenantError) as refusal:
             note_refusal(refusal)
             raise
 
     return guard
+
+
+def _refuse_any(fields: Iterable[str]) -> None:
+    if unknown := {name: ["Unknown field."] for name in fields}:
+        raise invalid_fields(unknown)
 
 
 def note_refusal(refusal: LakewardError) -> None:

@@ -41,6 +41,8 @@ class Database:
             max_overflow=0,
             pool_timeout=_WAIT_SECONDS,
             pool_use_lifo=True,
+            # A connection that a restart or a firewall has closed must not fail the next request.
+            pool_pre_ping=not self._is_sqlite,
             hide_parameters=True,
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,

@@ -75,7 +75,9 @@ def find_private(connection: Connection, scope: Scope, job_id: str, name: TableN
 def find_overlapping(connection: Connection, scope: Scope, locations: Sequence[Location]) -> list[Entry]:
     """Tenants' locations never overlap, so only this tenant's entries can."""
     holders = sa.select(entry_locations.c.entry_id).where(overlapping(entry_locations.c.location, locations))
-    return _all(connection, _select(scope, entries.c.id.in_(holders)).limit(1000))
+    # Dropped ones last, so that no number of them can hide one that still holds its folder.
+    query = _select(scope, entries.c.id.in_(holders)).order_by(entries.c.state == EntryState.DROPPED)
+    return _all(connection, query.limit(1000))
 
 
 def read_document(connection: Connection, scope: Scope, entry: Entry) -> tuple[Entry, bytes] | None:

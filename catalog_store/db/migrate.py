@@ -6,7 +6,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+from sqlalchemy import Connection, exc
 
 from catalog_store.db.database import Database, lock_globally
 from catalog_store.model.errors import SetupError, UnavailableError
@@ -31,6 +31,9 @@ def upgrade(database: Database) -> None:
                     f"The database is at revision {current}, from a newer Lakeward: upgrade this one."
                 )
             command.upgrade(config, "head")
-    except UnavailableError as error:
-        reason = str(getattr(error.__cause__, "orig", error.__cause__)).splitlines()[0]
-        raise SetupError(f"The database cannot be opened: {reason}.") from None
+    except (UnavailableError, exc.DBAPIError) as error:
+        # The innermost cause is the driver's, which has the reason and not the statement.
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise SetupError(f"The database cannot be used: {str(cause).splitlines()[0]}.") from None

@@ -46,15 +46,13 @@ def add_credential(connection: Connection, digest: str, **values: object) -> Non
     connection.execute(sa.insert(credentials).values(digest=digest, **values))
 
 
-def credential_expiry(connection: Connection, principal_id: str, digest: str) -> tuple[bool, int | None]:
-    """Whether the credential exists, and when it ends. Waits for a rotation that is under way."""
+def valid_until(connection: Connection, principal_id: str, digest: str, *, at_most: int) -> int:
+    """When the credential ends, which is 0 if it is gone. Waits for a rotation that is under way."""
     connection.execute(
         sa.select(principals.c.id).where(principals.c.id == principal_id).with_for_update(read=True)
     )
-    row = connection.execute(
-        sa.select(credentials.c.expires_at).where(credentials.c.digest == digest)
-    ).first()
-    return row is not None, row[0] if row else None
+    end = sa.func.coalesce(credentials.c.expires_at, at_most)
+    return min(connection.scalar(sa.select(end).where(credentials.c.digest == digest)) or 0, at_most)
 
 
 def expire_credentials(connection: Connection, principal: Principal, *, at: int) -> None:

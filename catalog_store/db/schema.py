@@ -121,6 +121,7 @@ entries = Table(
     _owned_by("job_id", "jobs.id", nullable=True),
     Column("dropped_at", BigInteger),
     _required("purge", Boolean),
+    _required("shares_folders", Boolean),
     # Compressed with zstd. Last, so that SQLite reads the other columns without paging through it.
     _required("document", LargeBinary),
     _unique_where("uq_entries_live_name", "tenant_id", "namespace", "name", where="state = 'live'"),

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -52,6 +52,12 @@ def lock(connection: Connection, tenant: Tenant) -> Tenant:
     if (current := _one(connection, tenants.c.id == tenant.id, IS_LIVE, lock=True)) is None:
         raise NoSuchTenantError(f"Tenant does not exist: {tenant.name}")
     return current
+
+
+def hold(connection: Connection, tenant_ids: Collection[str]) -> Sequence[str]:
+    """Those that exist, and which cannot now be deleted until the transaction ends."""
+    query = sa.select(tenants.c.id).where(tenants.c.id.in_(tenant_ids))
+    return connection.scalars(query.with_for_update(read=True, key_share=True)).all()
 
 
 def list_live(connection: Connection, page: PageRequest) -> Page[Tenant]:

@@ -54,15 +54,15 @@ def is_tenant_name(name: str) -> bool:
     return len(name) <= limits.MAX_TENANT_NAME_LENGTH and bool(_TENANT_NAME.fullmatch(name))
 
 
-def ensure_new_tenant_name(name: str) -> None:
+def ensure_new_tenant_name(name: str, *, field: str) -> None:
     if not is_tenant_name(name):
         raise InvalidInputError(
             f"A tenant's name has up to {limits.MAX_TENANT_NAME_LENGTH} lowercase letters, digits, "
             "'-' and '_', and starts with a letter or digit.",
-            field="tenant",
+            field=field,
         )
     if name in RESERVED_TENANTS:
-        raise InvalidInputError(f"The tenant name {name!r} is reserved.", field="tenant")
+        raise InvalidInputError(f"The tenant name {name!r} is reserved.", field=field)
 
 
 def join_namespace(namespace: Namespace) -> str:

@@ -131,6 +131,8 @@ class Entry:
     job_id: str | None = None
     dropped_at: int | None = None
     purge: bool = False
+    # Its folders hold the files of a table that was forgotten but not purged, so they are never deleted.
+    shares_folders: bool = False
 
 
 class JobState(StrEnum):

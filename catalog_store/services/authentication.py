@@ -16,6 +16,7 @@ from catalog_store.services.oidc import OidcVerifier
 from catalog_store.services.resources import Resources, admin_token
 
 _INVALID = "The token is not valid: it is unknown, expired or revoked."
+_INVALID_CLIENT = "The client id or secret is not valid."
 
 
 def new_secret() -> str:
@@ -77,15 +78,14 @@ class Authentication:
         principal_id = holder.principal_id if holder else None
         known = self._is_operator(digest, holder) or principal_id is not None
         if not known or client_id not in (None, "", principal_id or OPERATOR):
-            raise UnauthenticatedError("The client id or secret is not valid.")
+            raise UnauthenticatedError(_INVALID_CLIENT)
         root = (holder and holder.issued_for) or digest
         token, expires_at = new_secret(), now + self._settings.token_seconds * 1000
         with self._database.write() as connection:
             if principal_id is not None:
-                exists, root_expiry = principals.credential_expiry(connection, principal_id, root)
-                expires_at = min(expires_at, root_expiry or expires_at)
-                if not exists or expires_at <= now:
-                    raise UnauthenticatedError("The client id or secret is not valid.")
+                expires_at = principals.valid_until(connection, principal_id, root, at_most=expires_at)
+                if expires_at <= now:
+                    raise UnauthenticatedError(_INVALID_CLIENT)
             principals.add_credential(
                 connection,
                 digest_of(token),

@@ -63,7 +63,7 @@ class DroppedEntries:
     def restore(self, scope: Scope, entry_id: str, name: TableName) -> Entry:
         entry = self.get(scope, entry_id)
         scope.require(Permission.DEFINE)
-        if entry.kind == Kind.TABLE:
+        if (entry.kind, entry.state) == (Kind.TABLE, EntryState.DROPPED):
             # An engine may have deleted the files itself.
             self._formats.open_stored(scope, self._documents.load(scope, entry)).ensure_files_exist()
         with self._database.write() as connection:
@@ -115,8 +115,10 @@ class DroppedTenants:
             tenant = _dropped_tenant(connection, caller, tenant_id, lock=True)
             if tenant.purging:
                 raise ConflictError(f"The tenant {tenant.name} is being purged.")
-            restored = replace(tenant, name=name or tenant.name, dropped_at=None, purge=False)
-            ensure_new_tenant_name(restored.name)
+            restored = replace(
+                tenant, name=tenant.name if name is None else name, dropped_at=None, purge=False
+            )
+            ensure_new_tenant_name(restored.name, field="name")
             if tenants.find(connection, restored.name):
                 raise AlreadyExistsError(
                     f"Tenant already exists: {restored.name}. Restore it under another name.", field="name"

@@ -76,7 +76,7 @@ class Entries:
             scope.require(Permission.WRITE)
             with self._database.write() as connection:
                 if self._locked(connection, scope, name, Kind.TABLE) == stored.entry:
-                    entries.delete(connection, scope, stored.entry)
+                    forget(connection, scope, stored.entry)
                     file = stored.entry.metadata_location
                     journal.record(
                         connection,
@@ -95,6 +95,17 @@ class Entries:
         if (current := entries.lock(connection, scope, entry)) is None:
             raise missing(name, kind)
         return current
+
+
+def forget(connection: Connection, scope: Scope, entry: Entry) -> None:
+    """Delete the entry and keep its files, even from the purge of a dropped table that was there before.
+
+    Hold the tenant's lock.
+    """
+    for other in entries.find_overlapping(connection, scope, entry.locations):
+        if other.id != entry.id and other.state in (EntryState.DROPPED, EntryState.PURGING):
+            entries.swap(connection, scope, other, changed(other, shares_folders=True))
+    entries.delete(connection, scope, entry)
 
 
 def changed(entry: Entry, **values: object) -> Entry:

@@ -8,7 +8,7 @@ from typing import Any
 import structlog
 from sqlalchemy import Connection
 
-from catalog_store.db import journal
+from catalog_store.db import journal, tenants
 from catalog_store.db.database import Database
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import HOUR_MS, now_ms
@@ -72,7 +72,7 @@ def _record(
 class Journal:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._lock = Lock()
+        self._lock, self._flushing = Lock(), Lock()
         self._refusals: dict[str, dict[str, Any]] = {}
         self._counts: Counter[str] = Counter()
 
@@ -103,15 +103,21 @@ class Journal:
             )
 
     def flush_refusals(self) -> None:
-        with self._lock:
-            refusals, counts = self._refusals, self._counts
-            self._refusals, self._counts = {}, Counter()
-        if not counts:
-            return
+        """Also waits for a flush that is under way, so that a listing has every refusal before it."""
+        with self._flushing:
+            with self._lock:
+                refusals, counts = self._refusals, self._counts
+                self._refusals, self._counts = {}, Counter()
+            if counts:
+                self._store_refusals(refusals, counts)
+
+    def _store_refusals(self, refusals: Mapping[str, Mapping[str, Any]], counts: Counter[str]) -> None:
         try:
             with self._database.write() as connection:
+                # A tenant that has been purged meanwhile has no log any more.
+                logs = {None, *tenants.hold(connection, {row["tenant_id"] for row in refusals.values()})}
                 # In one order, so that two processes cannot deadlock.
-                for key in sorted(counts):
+                for key in sorted(key for key in counts if refusals[key]["tenant_id"] in logs):
                     journal.count_refusals(connection, {**refusals[key], "refusal_key": key}, counts[key])
         except LakewardError as error:
             structlog.get_logger().warning(

@@ -1,7 +1,7 @@
 """Accepts tokens from the operator's own identity provider."""
 
 from dataclasses import dataclass
-from threading import Lock
+from json import JSONDecodeError
 
 import jwt
 import requests
@@ -15,6 +15,7 @@ from catalog_store.model.settings import Settings
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 _TIMEOUT_SECONDS = 5
 _CLOCK_SKEW_SECONDS = 30
+_NO_KEYS = "The identity provider's keys cannot be fetched."
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,25 +30,28 @@ class OidcVerifier:
         if not settings.oidc_audience:
             raise SetupError("LAKEWARD_OIDC_ISSUER needs LAKEWARD_OIDC_AUDIENCE too.")
         self._settings = settings
-        self._lock = Lock()
         self._keys: jwt.PyJWKClient | None = None
 
     def verify(self, token: str) -> Identity:
-        settings = self._settings
+        settings, keys = self._settings, self._key_client()
         try:
             claims = jwt.decode(
                 token,
-                self._key_client().get_signing_key_from_jwt(token).key,
+                keys.get_signing_key_from_jwt(token).key,
                 algorithms=_ALGORITHMS,
                 audience=settings.oidc_audience,
                 issuer=settings.oidc_issuer,
                 leeway=_CLOCK_SKEW_SECONDS,
                 options={"require": ["exp", "sub"]},
             )
-        except jwt.PyJWKClientConnectionError as error:
-            raise UnavailableError("The identity provider's keys cannot be fetched.") from error
-        except (jwt.PyJWTError, TypeError) as error:
-            raise UnauthenticatedError(f"The token is not valid: {error}") from None
+        except (jwt.PyJWKClientConnectionError, JSONDecodeError) as error:
+            raise UnavailableError(_NO_KEYS) from error
+        except (jwt.PyJWTError, TypeError, ValueError) as error:
+            # The reason may quote the token's header, which can hold any text.
+            reason = str(error).encode(errors="replace").decode()[:200]
+            raise UnauthenticatedError(f"The token is not valid: {reason}") from None
+        if not (claims["sub"] and claims["sub"].isprintable()):
+            raise UnauthenticatedError("The token's sub is not a printable name.")
         tenant = claims.get(settings.oidc_tenant_claim)
         if tenant is not None and not (isinstance(tenant, str) and is_tenant_name(tenant)):
             raise UnauthenticatedError(f"The token's {settings.oidc_tenant_claim} is not a tenant's name.")
@@ -64,14 +68,13 @@ class OidcVerifier:
         return Identity(claims["sub"], tenant, role)
 
     def _key_client(self) -> jwt.PyJWKClient:
-        with self._lock:
+        """With its keys loaded, so that the provider's failure is not taken for the token's."""
+        url = f"{str(self._settings.oidc_issuer).rstrip('/')}/.well-known/openid-configuration"
+        try:
             if self._keys is None:
-                url = f"{str(self._settings.oidc_issuer).rstrip('/')}/.well-known/openid-configuration"
-                try:
-                    keys_url = requests.get(url, timeout=_TIMEOUT_SECONDS).json()["jwks_uri"]
-                except (requests.RequestException, KeyError) as error:
-                    raise UnavailableError(
-                        "The identity provider's configuration cannot be fetched."
-                    ) from error
+                keys_url = requests.get(url, timeout=_TIMEOUT_SECONDS).json()["jwks_uri"]
                 self._keys = jwt.PyJWKClient(keys_url, timeout=_TIMEOUT_SECONDS)
-            return self._keys
+            self._keys.get_signing_keys()
+        except (requests.RequestException, jwt.PyJWTError, KeyError, TypeError, ValueError) as error:
+            raise UnavailableError(_NO_KEYS) from error
+        return self._keys

@@ -114,15 +114,12 @@ class Principals:
     ) -> tuple[Grant, bool]:
         """Granting again on the same target changes the role. Also says whether the grant is new."""
         scope.require(Permission.ADMINISTER)
+        target = None if table is None else TableName(namespace, ensure_name(table, field="table"))
         with self._database.write() as connection:
             tenants.lock(connection, scope.tenant)
             principal = _existing(connection, scope.tenant.id, name, lock=True)
             namespace_id = existing_namespace(connection, scope, namespace).id
-            entry_id = (
-                None
-                if table is None
-                else existing_entry(connection, scope, TableName(namespace, table), None).id
-            )
+            entry_id = existing_entry(connection, scope, target, None).id if target else None
             held = principals.list_grants(connection, principal.id, PageRequest()).items
             same = next((g for g in held if (g.namespace, g.entry_id) == (namespace, entry_id)), None)
             grant = Grant(same.id if same else new_id(), role, namespace, entry_id, table)

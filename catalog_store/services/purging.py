@@ -7,6 +7,7 @@ from catalog_store.model.access import SYSTEM, Scope
 from catalog_store.model.location import Location
 from catalog_store.model.records import JOBS_FOLDER, Entry, EntryState, Kind, Tenant
 from catalog_store.services import journal
+from catalog_store.services.entries import forget
 from catalog_store.services.resources import Resources
 from catalog_store.services.table_formats import TableFormats
 
@@ -24,14 +25,14 @@ class Purging:
             if entry is None or entry.state != EntryState.PURGING:
                 return False
             # A table made later in the same place may have its files among these.
-            shared = any(
-                other.id != entry.id for other in entries.find_overlapping(connection, scope, entry.locations)
-            )
-        deletes = entry.purge and not shared and self._owns_its_files(scope, entry)
+            holders = entries.find_overlapping(connection, scope, entry.locations)
+        wanted = entry.purge and self._owns_its_files(scope, entry)
+        deletes = wanted and [(other.id, other.shares_folders) for other in holders] == [(entry.id, False)]
         if deletes:
             self._delete(tenant, entry.locations)
         with self._database.write() as connection:
-            entries.delete(connection, scope, entry)
+            tenants.find_by_id(connection, tenant.id, lock=True)
+            (entries.delete if wanted else forget)(connection, scope, entry)
             journal.audit(
                 connection, SYSTEM, tenant.id, f"{entry.kind}.purge", entry.name, files_deleted=deletes
             )
@@ -44,7 +45,7 @@ class Purging:
                 return False
             scope = Scope(SYSTEM, tenant)
             stored = entries.list_stored(connection, scope)
-        wanted = [entry for entry in stored if tenant.purge or entry.purge]
+        wanted = [entry for entry in stored if tenant.purge or (entry.purge and not entry.shares_folders)]
         doomed = {entry.id for entry in wanted if self._owns_its_files(scope, entry)}
         spared = [location for entry in stored if entry.id not in doomed for location in entry.locations]
         folders = [location for entry in stored if entry.id in doomed for location in entry.locations]

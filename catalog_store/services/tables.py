@@ -6,6 +6,7 @@ from typing import Any
 
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import InvalidInputError, LakewardError
 from catalog_store.model.evolution import describe_changes, read_column
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.names import Namespace, TableName
@@ -13,6 +14,7 @@ from catalog_store.model.records import Kind
 from catalog_store.model.tables import DataFile, PointInTime, define_table, ensure_unreserved
 from catalog_store.services.entries import Entries
 from catalog_store.services.table_formats import TableFormats
+from catalog_store.storage.base import MissingFileError
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,16 @@ class Tables:
         return self._formats.named(request["format"]).create(
             scope, TableName(namespace, request["name"]), definition
         )
+
+    def register(self, scope: Scope, name: TableName, table_format: str, location: str) -> Table:
+        try:
+            return self._formats.named(table_format).register(scope, name, location)
+        except MissingFileError as error:
+            raise InvalidInputError(error.message, field="location") from None
+        except LakewardError as error:
+            # The field has that name only under /v1.
+            error.field = "location" if error.field == "metadata-location" else error.field
+            raise
 
     def get(self, scope: Scope, name: TableName) -> Table:
         return self._formats.open(scope, name, Permission.DESCRIBE)

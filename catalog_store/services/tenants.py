@@ -38,7 +38,7 @@ class Tenants:
         caller.require(Permission.PROVISION)
         if fields.keys() & {"storage", "allowed_locations"}:
             caller.require(Permission.OPERATE)
-        ensure_new_tenant_name(name)
+        ensure_new_tenant_name(name, field="tenant")
         with self._database.write() as connection:
             lock_globally(connection, TENANTS_LOCK)
             existing = tenants.find(connection, name, lock=True)
@@ -111,9 +111,10 @@ class Tenants:
 
     def _allowed(self, text: str) -> Location:
         location = Location.parse_prefix(text, field="allowed_locations")
-        if location.contains(self._warehouse.root) or location.contains(self._data_dir):
+        among_own_files = location.overlaps(self._data_dir) and not self._warehouse.root.contains(location)
+        if location.contains(self._warehouse.root) or location.contains(self._data_dir) or among_own_files:
             raise InvalidInputError(
-                f"{text} contains the warehouse or the server's own files.", field="allowed_locations"
+                f"{text} holds the warehouse or the server's own files.", field="allowed_locations"
             )
         return location
 

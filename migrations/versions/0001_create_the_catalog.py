@@ -210,6 +210,7 @@ def upgrade() -> None:
         sa.Column("job_id", TEXT, nullable=True),
         sa.Column("dropped_at", sa.BigInteger(), nullable=True),
         sa.Column("purge", sa.Boolean(), nullable=False),
+        sa.Column("shares_folders", sa.Boolean(), nullable=False),
         sa.Column("document", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_entries_job_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(
