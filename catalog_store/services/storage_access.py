@@ -34,6 +34,9 @@ class StorageAccess:
         scope.require_on(Permission.READ, entry)
         writable = scope.can_on(Permission.WRITE, entry)
         if entry.locations[0].scheme == "file":
+            if writable and entry.state == EntryState.STAGED:
+                # DuckDB writes a new table's manifests without making their folder.
+                self._warehouse.store(scope.tenant, entry.locations[0]).check(entry.locations[0] / "metadata")
             return Access(entry.locations, writable)
         profile = self._warehouse.bucket(scope.tenant).profile
         if prefer_signing or not profile.vends:

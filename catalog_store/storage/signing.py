@@ -131,7 +131,9 @@ def _authority(url: SplitResult) -> str:
 
 
 def _keys_touched(request: SignRequest, key: str, query: Mapping[str, str]) -> list[str] | None:
-    if key and set(query) in _OBJECT_PARAMETERS.get(request.method, ()):
+    # A store could take a part with no proper number or upload for a plain write, which has more guards.
+    well_formed = re.fullmatch(r"[0-9]+", query.get("partNumber", "1")) and query.get("uploadId") != ""
+    if key and well_formed and set(query) in _OBJECT_PARAMETERS.get(request.method, ()):
         return [key]
     if not key and request.method == "GET" and set(query) <= _LIST_PARAMETERS:
         # A prefix matches as text: `table` would list `table2` too, so only its folder counts.

@@ -4,7 +4,8 @@ import pytest
 from tests.clients.engines import attach_duckdb, attach_pyiceberg, tuples
 
 
-def test_duckdb_creates_changes_and_drops_a_table(tenant):
+def test_duckdb_creates_changes_and_drops_a_table(api):
+    tenant = api.operator.new_tenant()
     duck = attach_duckdb(tenant)
     duck("CREATE TABLE t AS SELECT 1 AS id, 'ann' AS name")
     duck("INSERT INTO t VALUES (2, 'bob'), (3, 'cy')")

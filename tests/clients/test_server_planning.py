@@ -81,6 +81,7 @@ def test_spark_travels_across_a_rename_and_compacts(tenant, attach_spark, calls)
     )
     assert sql("SELECT * FROM db.t") == [(1, 9), (2, 8)]
     assert tenant.table("t").get()["file_count"] == 1
+    assert calls["POST plan 200"] >= 4
 
 
 def test_spark_reads_partitions_and_filters_of_every_type_by_signing(tenant, attach_spark, calls):
@@ -103,6 +104,14 @@ def test_spark_reads_partitions_and_filters_of_every_type_by_signing(tenant, att
     assert sql(f"SELECT * FROM db.t WHERE {matching}") == sql(f"SELECT {selected}")
     assert calls["POST sign 200"] > 0
     assert planned(calls) == (1, 0)
+
+
+def test_spark_compares_with_infinity_and_nan_as_it_does_alone(tenant, attach_spark):
+    sql = attach_spark(tenant, **ON_THE_SERVER)
+    sql("CREATE TABLE db.t AS SELECT * FROM VALUES (1, float('inf')), (2, float('nan')), (3, 1.0F) t(id, f)")
+    assert sql("SELECT id FROM db.t WHERE f = float('inf')") == [(1,)]
+    assert sql("SELECT id FROM db.t WHERE f NOT IN (float('inf'), 7)") == [(2,), (3,)]
+    assert sql("SELECT id FROM db.t WHERE f > 5") == [(1,), (2,)]
 
 
 def test_pyiceberg_filters_travels_and_applies_position_deletes(tenant, attach_spark, calls):

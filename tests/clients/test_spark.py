@@ -46,6 +46,7 @@ def test_create_merge_travel_and_purge(s3_api, minio, attach_spark, calls, acces
     tenant.post(f"dropped/{dropped['id']}/restore", {})
     assert sql("SELECT * FROM db.t") == merged
 
+    assert (calls["POST metrics 204"] > 0, calls["POST metrics 400"]) == (True, 0)
     assert (calls["POST sign 200"] > 0) == (access != "vended")
     assert calls["POST sign 403"] == 0
 

@@ -114,6 +114,18 @@ def test_pyiceberg_reads_the_answer_to_its_own_request(table):
     assert (task.data_file.file_path, task.residual_filter) == (table.path("f2"), row_filter)
 
 
+@pytest.mark.parametrize(("negated", "joined_by"), [(False, "or"), (True, "and")])
+def test_the_residual_leaves_out_an_infinity(tmp_path, negated, joined_by):
+    table = Table(tmp_path, {"x": "float64"})
+    table.add(both=[{"x": math.inf}, {"x": 1.0}])
+    wrap = (lambda child: {"type": "not", "child": child}) if negated else dict
+
+    (task,) = scan(table, {"filter": wrap(condition("eq", "x", "Infinity"))}).tasks["file-scan-tasks"]
+
+    nulls = {"left": {"type": "is-null", "term": "x"}, "right": {"type": "not-null", "term": "x"}}
+    assert task["residual-filter"] == wrap({"type": joined_by, **nulls})
+
+
 def test_the_residual_is_the_filter_in_the_old_form(table):
     page = scan(table, {"filter": {"type": "gt", "left": 2, "right": {"type": "reference", "id": 1}}})
 

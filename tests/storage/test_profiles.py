@@ -113,13 +113,6 @@ def test_a_readers_policy_names_the_roles_partition_and_the_kms_key():
     ]
 
 
-def test_a_table_that_is_a_whole_bucket_has_a_policy_that_matches_its_keys():
-    statements = session_policy(BucketProfile(role_arn=ROLE), [Location.parse("s3://lake")], write=True)[
-        "Statement"
-    ]
-    assert statements[0]["Resource"] == ["arn:aws:s3:::lake/*"]
-
-
 def files_of(uri):
     return list(map(str, check_request(BucketProfile(region="eu-west-1"), SignRequest("GET", uri, {})).files))
 

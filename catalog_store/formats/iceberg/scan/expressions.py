@@ -91,7 +91,7 @@ class ExpressionReader:
             combine = And if (kind == "and") != negated else Or
             return combine((left, right)), {"type": kind, "left": written_left, "right": written_right}
         predicate = self._read_predicate(kind, node)
-        return widest_filter(predicate, negated=negated), _write(predicate)
+        return widest_filter(predicate, negated=negated), _write(predicate, negated=negated)
 
     def _read_predicate(self, kind: str, node: Json) -> Predicate:
         if kind in _UNARY or kind in _SETS:
@@ -165,8 +165,13 @@ def _read_literal(node: Any) -> Any:
     return ensure(value, int, "filter") if type(value) is int else value
 
 
-def _write(predicate: Predicate) -> Json:
+def _write(predicate: Predicate, *, negated: bool) -> Json:
     path = predicate.path
+    if path.type in types.FLOATS and any(isinstance(literal, str) for literal in predicate.literals):
+        # Java sends "Infinity" but cannot read it back, so the condition becomes one that lets every row by.
+        # A plain `true` would say that no row needs checking.
+        either = [_write(Predicate(kind, path, ()), negated=False) for kind in ("is-null", "not-null")]
+        return {"type": "and" if negated else "or", "left": either[0], "right": either[1]}
     written: Json = {"type": predicate.kind, "term": str(path)}
     if isinstance(path, TransformedPath):
         written["term"] = {
