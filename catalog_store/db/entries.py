@@ -17,6 +17,7 @@ COLUMNS = tuple(column for column in entries.c if column is not entries.c.docume
 # A literal, not a parameter: only then can the databases use the partial index on live names.
 IS_LIVE = entries.c.state == sa.literal_column("'live'")
 _GONE = (EntryState.DROPPED, EntryState.PURGING)
+_MOST_OVERLAPS = 1000
 
 
 def from_row(row: RowMapping) -> Entry:
@@ -77,7 +78,7 @@ def find_overlapping(connection: Connection, scope: Scope, locations: Sequence[L
     holders = sa.select(entry_locations.c.entry_id).where(overlapping(entry_locations.c.location, locations))
     # Dropped ones last, so that no number of them can hide one that still holds its folder.
     query = _select(scope, entries.c.id.in_(holders)).order_by(entries.c.state == EntryState.DROPPED)
-    return _all(connection, query.limit(1000))
+    return _all(connection, query.limit(_MOST_OVERLAPS))
 
 
 def read_document(connection: Connection, scope: Scope, entry: Entry) -> tuple[Entry, bytes] | None:

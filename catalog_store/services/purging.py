@@ -45,7 +45,7 @@ class Purging:
                 return False
             scope = Scope(SYSTEM, tenant)
             stored = entries.list_stored(connection, scope)
-        wanted = [entry for entry in stored if tenant.purge or (entry.purge and not entry.shares_folders)]
+        wanted = [entry for entry in stored if _goes_with(tenant, entry)]
         doomed = {entry.id for entry in wanted if self._owns_its_files(scope, entry)}
         spared = [location for entry in stored if entry.id not in doomed for location in entry.locations]
         folders = [location for entry in stored if entry.id in doomed for location in entry.locations]
@@ -64,3 +64,10 @@ class Purging:
     def _delete(self, tenant: Tenant, folders: Sequence[Location]) -> None:
         for folder in folders:
             self._resources.warehouse.store(tenant, folder).delete_folder(folder)
+
+
+def _goes_with(tenant: Tenant, entry: Entry) -> bool:
+    if entry.shares_folders:
+        # A forgotten table's files go only with the whole of the tenant's own folder.
+        return tenant.purge and all(map(tenant.root.contains, entry.locations))
+    return tenant.purge or entry.purge

@@ -4,7 +4,6 @@ import re
 from contextlib import contextmanager
 
 import pytest
-import yaml
 
 from catalog_store.model.records import Lane
 from tests.api.helpers import ID, append, spanning, stored_rows, unique, view_request
@@ -53,10 +52,12 @@ class World:
         body = {"name": 0} if harmless else bodies("db", self.file).get(route, {})
         query = {"diff": {"from": values["snapshot_id"]}, "result": {"wait": 0}, "query": {"wait": 0}}
         query["config"] = {"warehouse": values["tenant"]}
-        return Client(self.api.url, token).send(
-            method,
+        # Straight to the application, since thousands of connections would take most of the time.
+        return self.api.app.test_client().open(
             re.sub(r"<(\w+)>", lambda variable: values[variable[1]], rule),
-            params=query.get(rule.rpartition("/")[2]),
+            method=method,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            query_string=query.get(rule.rpartition("/")[2]),
             json=body if method in ("POST", "PUT", "PATCH") else None,
         )
 
@@ -110,7 +111,7 @@ def test_another_tenants_admin_gets_exactly_what_a_missing_tenant_gives(world):
             real, absent = world.send(route, token), world.send(route, token, missing)
             assert real.status_code == absent.status_code == (403 if route == "PUT T" else 404), route
             assert real.text.replace(world.tenant.name, missing) == absent.text, route
-            assert real.headers.keys() == absent.headers.keys(), route
+            assert list(real.headers.keys()) == list(absent.headers.keys()), route
 
 
 @pytest.mark.parametrize("role", [*TENANT_ROLES, *SPANNING_ROLES[:-1]])
@@ -134,11 +135,10 @@ def test_a_strong_enough_role_is_admitted(world, role):
 
 
 def test_every_answer_is_one_that_the_openapi_document_describes(world):
-    document = yaml.safe_load(world.send("GET /openapi.yaml", None).text)
-    reads = [route for route in world.routes if route.startswith(("GET", "HEAD"))]
+    reads = [route for route in world.routes if route.startswith(("GET", "HEAD")) and "openapi" not in route]
     for route in [*reads, "POST T/TB/plan", "POST P/TB/plan", "PUT T", "DELETE T", "POST /v1/oauth/tokens"]:
         method, rule = world.routes[route]
-        ensure_described(document, method, rule, world.send(route, world.tokens["operator"]))
+        ensure_described(method, rule, world.send(route, world.tokens["operator"]))
 
 
 def test_a_grant_elsewhere_opens_no_route_to_this_namespace(world):

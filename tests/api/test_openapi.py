@@ -1,20 +1,19 @@
 import re
 
 import pytest
-import yaml
 from openapi_spec_validator import validate
 
-from app.factory import openapi_yaml
 from tests.api.helpers import ICEBERG_SCHEMA, ID_COLUMNS, unique, view_request
-from tests.api.openapi_checks import ensure_described, template_of
+from tests.api.openapi_checks import ensure_described, openapi_document, template_of
 from tests.api.route_table import OPEN, routes_of
+from tests.support.client import Client
 
 TABLE = "/api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}"
 
 
 @pytest.fixture(scope="module")
 def document():
-    return yaml.safe_load(openapi_yaml())
+    return openapi_document()
 
 
 def operations(document):
@@ -28,6 +27,7 @@ def operations(document):
 
 def test_the_document_is_valid_and_has_no_unused_schema(document):
     validate(document)
+    assert document["servers"] == [{"url": "."}]
     assert set(re.findall(r"#/components/schemas/(\w+)", str(document))) == set(
         document["components"]["schemas"]
     )
@@ -38,6 +38,12 @@ def test_it_has_exactly_the_routes_and_says_which_are_open(document, local_api):
     assert set(found) == {(method, template_of(rule)) for method, rule in routes_of(local_api.app).values()}
     assert sorted(" ".join(key) for key in found if found[key].get("security") == []) == OPEN
     assert [key for key in found if not found[key].get("summary")] == []
+
+
+def test_it_is_served_without_a_token(local_api):
+    response = Client(local_api.url, None).send("GET", "/openapi.yaml")
+    assert response.text.startswith("# Generated from the routes")
+    ensure_described("GET", "/openapi.yaml", response)
 
 
 def test_limits_and_optional_bodies_are_stated_in_json_schemas_terms(document):
@@ -58,7 +64,7 @@ def test_a_query_is_described_in_every_format_and_only_writes_take_a_key(documen
     ]
 
 
-def test_the_answers_to_changes_are_as_described(document, api):
+def test_the_answers_to_changes_are_as_described(api):
     routes, name = routes_of(api.app), unique()
     values = {"tenant": name, "prefix": name, "namespace": "db", "table": "t", "view": "v", "name": "p"}
 
@@ -66,7 +72,7 @@ def test_the_answers_to_changes_are_as_described(document, api):
         method, rule = routes[route]
         response = api.operator.send(method, template_of(rule).format(**values), json=body)
         assert response.ok, response.text
-        ensure_described(document, method, rule, response)
+        ensure_described(method, rule, response)
         return response.json() if response.content else None
 
     tenant = send("PUT T", {"allowed_locations": [f"/{name}"]})

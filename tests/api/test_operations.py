@@ -7,7 +7,6 @@ import stat
 from contextlib import redirect_stderr
 
 import pytest
-import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from catalog_store.model.logs import configure_logs
@@ -92,7 +91,6 @@ def test_a_base_path_serves_with_or_without_a_proxy_that_strips_it(new_api):
         response = Client(url, tenant.token).send("POST", f"{table.base}/query?wait=0")
         assert response.headers["Location"] == f"/lake/house{tenant.base}/jobs/{response.json()['id']}/result"
     api.operator.get("/lake/househealth", expect=404)
-    assert yaml.safe_load(tenant.send("GET", "/openapi.yaml").text)["servers"] == [{"url": "."}]
 
 
 def test_a_plain_request_id_is_kept_and_any_other_replaced(local_api):

@@ -7,6 +7,7 @@ import pytest
 from catalog_store.model.clock import DAY_MS, now_ms, to_ms
 from catalog_store.model.location import Location
 from tests.api.helpers import (
+    ICEBERG_SCHEMA,
     ID,
     append,
     files_in,
@@ -154,6 +155,16 @@ def test_registering_a_dropped_tables_files_takes_them_over_and_cancels_the_purg
     assert read_ids(tenant.table("again")) == [1, 2]
 
 
+def test_an_abandoned_staged_table_loses_only_a_folder_that_was_made_for_it(api, tenant, store):
+    root = tenant.get()["location"]
+    for name, location in (("default", None), ("chosen", f"{root}/chosen")):
+        request = {"name": name, "schema": ICEBERG_SCHEMA, "location": location, "stage-create": True}
+        folder = tenant.v1.post("namespaces/db/tables", request)["metadata"]["location"]
+        store.write(Location.parse(f"{folder}/part.parquet"), b"rows")
+    assert (after_days(api, 6.9), sorted(after_days(api, 7))) == ([], [False, True])
+    assert files_in(store, root) == [f"{root}/chosen/part.parquet"]
+
+
 @pytest.mark.parametrize("suffix", [".parquet", ".avro"])
 def test_a_table_whose_files_are_gone_is_not_restored(tenant, store, suffix):
     old = filled(table := tenant.new_table(ID))
@@ -196,12 +207,15 @@ def test_purging_a_tenant_deletes_its_tables_and_nothing_else(api, store):
     append(tenant.new_table(ID), [1])
     table_at(tenant, f"{allowed}/t")
     store.write(Location.parse(f"{allowed}/source.csv"), b"id")
+    table_at(tenant, f"{allowed}/reused").delete("?purge=true")
+    table_at(tenant, f"{allowed}/reused").v1.post("unregister")
+    handed_over = files_in(store, f"{allowed}/reused")
     api.operator.delete(f"{tenant.base}?cascade=true&purge=true")
     append(successor := api.operator.new_tenant(tenant.name).new_table(ID), [3])
 
     assert after_days(api, 7) == [True]
     assert files_in(store, before["location"]) == [protected["metadata_location"]]
-    assert files_in(store, allowed) == [f"{allowed}/source.csv"]
+    assert files_in(store, allowed) == [*handed_over, f"{allowed}/source.csv"]
     assert read_ids(successor) == [3]
     api.operator.get(f"/api/v1/dropped/{before['id']}", expect=404)
     api.operator.put(successor.tenant.base, {"allowed_locations": [allowed]})
