@@ -1,0 +1,5763 @@
+# Generated from the routes by `make openapi`.
+components:
+  parameters:
+    IdempotencyKey:
+      in: header
+      name: Idempotency-Key
+      schema:
+        maxLength: 255
+        type: string
+  responses:
+    BAD_REQUEST:
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/ErrorResponse'
+      description: Bad Request
+    DEFAULT_ERROR:
+      content:
+        application/json:
+          schema:
+            $ref: '#/components/schemas/ErrorResponse'
+      description: Default error response
+  schemas:
+    AuditRecord:
+      additionalProperties: false
+      properties:
+        action:
+          description: Such as `table.commit`. For a refusal, the method and route.
+          type: string
+        actor:
+          type: string
+        at:
+          format: date-time
+          type: string
+        count:
+          description: One actor's refusals on one route in one hour share a record.
+          type: integer
+        details:
+          additionalProperties: {}
+          type: object
+        id:
+          type: string
+        refused:
+          type: boolean
+        request_id:
+          type:
+          - string
+          - 'null'
+        target:
+          type: string
+      type: object
+    AuditRecordPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/AuditRecord'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    Breakage:
+      additionalProperties: false
+      properties:
+        column:
+          type: string
+        reason:
+          type: string
+      type: object
+    Caller:
+      additionalProperties: false
+      properties:
+        client_id:
+          description: Null unless the token is a client's own secret.
+          type:
+          - string
+          - 'null'
+        grants:
+          items:
+            $ref: '#/components/schemas/Grant'
+          type: array
+        name:
+          type: string
+        role:
+          description: 'In a tenant: none, reader, writer, admin. Across tenants: operator, provisioner, analyst,
+            metrics.'
+          type: string
+        tenant:
+          type:
+          - string
+          - 'null'
+      required:
+      - name
+      - role
+      type: object
+    Column:
+      additionalProperties: false
+      properties:
+        doc:
+          type:
+          - string
+          - 'null'
+        name:
+          type: string
+        nullable:
+          description: True unless the column is in the primary key.
+          type: boolean
+        type:
+          description: Such as `int64`, `decimal(10,2)` or `list<string>`.
+          type: string
+      required:
+      - name
+      - type
+      type: object
+    Credential:
+      additionalProperties: false
+      properties:
+        client_id:
+          type: string
+        client_secret:
+          description: Shown this once.
+          type: string
+        name:
+          type: string
+        role:
+          type: string
+      type: object
+    DataFile:
+      additionalProperties: false
+      properties:
+        partition:
+          additionalProperties: {}
+          type: object
+        path:
+          type: string
+        row_count:
+          type: integer
+        size_bytes:
+          type: integer
+      type: object
+    Diff:
+      additionalProperties: false
+      properties:
+        added_files:
+          items:
+            $ref: '#/components/schemas/DataFile'
+          type: array
+        from_snapshot_id:
+          type:
+          - string
+          - 'null'
+        removed_files:
+          items:
+            $ref: '#/components/schemas/DataFile'
+          type: array
+        row_count_change:
+          type:
+          - integer
+          - 'null'
+        schema_changes:
+          description: Each is `{change, column, from?, to?}`.
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+        to_snapshot_id:
+          type:
+          - string
+          - 'null'
+      type: object
+    DroppedEntry:
+      additionalProperties: false
+      properties:
+        dropped_at:
+          format: date-time
+          type: string
+        format:
+          type: string
+        id:
+          type: string
+        kind:
+          enum:
+          - table
+          - view
+          type: string
+        metadata_location:
+          type:
+          - string
+          - 'null'
+        name:
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        purge:
+          description: Whether its files are deleted after that.
+          type: boolean
+        restorable_until:
+          format: date-time
+          readOnly: true
+          type: string
+        size_bytes:
+          type: integer
+      type: object
+    DroppedEntryPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/DroppedEntry'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    DroppedTenant:
+      additionalProperties: false
+      properties:
+        dropped_at:
+          format: date-time
+          type: string
+        id:
+          type: string
+        name:
+          type: string
+        purge:
+          description: Whether its files are deleted after that.
+          type: boolean
+        restorable_until:
+          format: date-time
+          readOnly: true
+          type: string
+      type: object
+    DroppedTenantPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/DroppedTenant'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    EntryRestoration:
+      additionalProperties: false
+      properties:
+        name:
+          description: For when the old name has been taken.
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+      type: object
+    Error:
+      additionalProperties: false
+      properties:
+        code:
+          type: integer
+        field:
+          description: The request's field, or the upload's column, that is at fault.
+          type: string
+        message:
+          type: string
+        retryable:
+          description: 'Under /api/v1: whether the same request may succeed later.'
+          type: boolean
+        row:
+          description: The upload's row or line that is at fault.
+          type: integer
+        type:
+          type: string
+      required:
+      - code
+      - message
+      - type
+      type: object
+    ErrorResponse:
+      additionalProperties: false
+      properties:
+        error:
+          $ref: '#/components/schemas/Error'
+      required:
+      - error
+      type: object
+    Files:
+      additionalProperties: false
+      properties:
+        mode:
+          default: append
+          enum:
+          - append
+          - overwrite
+          type: string
+        paths:
+          items:
+            type: string
+          maxItems: 10000
+          minItems: 1
+          type: array
+      required:
+      - paths
+      type: object
+    Grant:
+      additionalProperties: false
+      properties:
+        id:
+          readOnly: true
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        role:
+          enum:
+          - reader
+          - writer
+          type: string
+        table:
+          description: A table or view. Without one, the namespace and all below it.
+          type:
+          - string
+          - 'null'
+      required:
+      - namespace
+      - role
+      type: object
+    GrantPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Grant'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    Health:
+      additionalProperties: false
+      properties:
+        checks:
+          additionalProperties:
+            type: string
+          description: Each is `ok` or the reason.
+          type: object
+        status:
+          description: '`ok`, `degraded` or `down`.'
+          type: string
+      type: object
+    IcebergCommit:
+      properties:
+        identifier:
+          anyOf:
+          - $ref: '#/components/schemas/IcebergIdentifier'
+          - type: 'null'
+        requirements:
+          items:
+            additionalProperties: {}
+            type: object
+          type:
+          - array
+          - 'null'
+        updates:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+      required:
+      - updates
+      type: object
+    IcebergConfig:
+      properties:
+        defaults:
+          additionalProperties:
+            type: string
+          type:
+          - object
+          - 'null'
+        endpoints:
+          items:
+            type: string
+          type: array
+        idempotency-key-lifetime:
+          type: string
+        overrides:
+          additionalProperties:
+            type: string
+          type:
+          - object
+          - 'null'
+      type: object
+    IcebergCreateTable:
+      additionalProperties: true
+      properties:
+        name:
+          type: string
+        schema:
+          additionalProperties: {}
+          type: object
+        stage-create:
+          default: false
+          type:
+          - boolean
+          - 'null'
+      required:
+      - name
+      - schema
+      type: object
+    IcebergCreateView:
+      additionalProperties: true
+      properties:
+        name:
+          type: string
+        schema:
+          additionalProperties: {}
+          type: object
+      required:
+      - name
+      - schema
+      type: object
+    IcebergCredentials:
+      properties:
+        storage-credentials:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+      type: object
+    IcebergIdentifier:
+      properties:
+        name:
+          type: string
+        namespace:
+          items:
+            type: string
+          type: array
+      required:
+      - name
+      - namespace
+      type: object
+    IcebergIdentifiers:
+      properties:
+        identifiers:
+          items:
+            $ref: '#/components/schemas/IcebergIdentifier'
+          type: array
+        next-page-token:
+          type:
+          - string
+          - 'null'
+      type: object
+    IcebergLoadResult:
+      properties:
+        config:
+          additionalProperties:
+            type: string
+          type:
+          - object
+          - 'null'
+        metadata:
+          additionalProperties: {}
+          description: The metadata document, as Iceberg's specification has it.
+          type: object
+        metadata-location:
+          type: string
+        storage-credentials:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+      type: object
+    IcebergNamespace:
+      properties:
+        namespace:
+          items:
+            type: string
+          type: array
+        properties:
+          additionalProperties:
+            type: string
+          type:
+          - object
+          - 'null'
+      required:
+      - namespace
+      type: object
+    IcebergNamespaces:
+      properties:
+        namespaces:
+          items:
+            items:
+              type: string
+            type: array
+          type: array
+        next-page-token:
+          type:
+          - string
+          - 'null'
+      type: object
+    IcebergPlan:
+      properties:
+        delete-files:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+        file-scan-tasks:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+        plan-id:
+          type: string
+        plan-tasks:
+          items:
+            type: string
+          type: array
+        status:
+          type: string
+        storage-credentials:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+      type: object
+    IcebergPlanTask:
+      properties:
+        plan-task:
+          type: string
+      required:
+      - plan-task
+      type: object
+    IcebergPropertyChange:
+      properties:
+        missing:
+          items:
+            type: string
+          type: array
+        removed:
+          items:
+            type: string
+          type: array
+        updated:
+          items:
+            type: string
+          type: array
+      type: object
+    IcebergPropertyUpdate:
+      properties:
+        removals:
+          items:
+            type: string
+          type:
+          - array
+          - 'null'
+        updates:
+          additionalProperties:
+            type: string
+          type:
+          - object
+          - 'null'
+      type: object
+    IcebergRegister:
+      properties:
+        metadata-location:
+          type: string
+        name:
+          type: string
+        overwrite:
+          default: false
+          type:
+          - boolean
+          - 'null'
+      required:
+      - metadata-location
+      - name
+      type: object
+    IcebergRename:
+      properties:
+        destination:
+          $ref: '#/components/schemas/IcebergIdentifier'
+        source:
+          $ref: '#/components/schemas/IcebergIdentifier'
+      required:
+      - destination
+      - source
+      type: object
+    IcebergReport:
+      additionalProperties: true
+      properties:
+        metrics:
+          additionalProperties: {}
+          type: object
+        report-type:
+          maxLength: 100
+          type: string
+      required:
+      - report-type
+      type: object
+    IcebergScan:
+      additionalProperties: true
+      properties:
+        filter:
+          description: An Iceberg expression.
+      type: object
+    IcebergSignRequest:
+      properties:
+        body:
+          type:
+          - string
+          - 'null'
+        headers:
+          additionalProperties:
+            items:
+              type: string
+            type: array
+          type: object
+        method:
+          type: string
+        properties:
+          anyOf:
+          - $ref: '#/components/schemas/IcebergTableId'
+          - type: 'null'
+        uri:
+          type: string
+      required:
+      - headers
+      - method
+      - uri
+      type: object
+    IcebergSignature:
+      properties:
+        headers:
+          additionalProperties:
+            items:
+              type: string
+            type: array
+          type: object
+        uri:
+          type: string
+      required:
+      - headers
+      - uri
+      type: object
+    IcebergTableChange:
+      properties:
+        identifier:
+          $ref: '#/components/schemas/IcebergIdentifier'
+        requirements:
+          items:
+            additionalProperties: {}
+            type: object
+          type:
+          - array
+          - 'null'
+        updates:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+      required:
+      - identifier
+      - updates
+      type: object
+    IcebergTableId:
+      properties:
+        table-id:
+          description: From the table's `config`. It finds a table that is staged, or has been renamed.
+          pattern: ^[0-9a-f]{32}$
+          type: string
+      type: object
+    IcebergTasks:
+      properties:
+        delete-files:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+        file-scan-tasks:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+      type: object
+    IcebergTransaction:
+      properties:
+        table-changes:
+          items:
+            $ref: '#/components/schemas/IcebergTableChange'
+          maxItems: 100
+          minItems: 1
+          type: array
+      required:
+      - table-changes
+      type: object
+    Import:
+      additionalProperties: false
+      properties:
+        format:
+          enum:
+          - json
+          - ndjson
+          - csv
+          - parquet
+          - arrow
+          type: string
+        mode:
+          default: append
+          enum:
+          - append
+          - overwrite
+          - upsert
+          type: string
+        options:
+          $ref: '#/components/schemas/ReadOptions'
+        paths:
+          items:
+            type: string
+          maxItems: 10000
+          minItems: 1
+          type: array
+      required:
+      - format
+      - paths
+      type: object
+    Job:
+      additionalProperties: false
+      properties:
+        attempts:
+          type: integer
+        created_at:
+          format: date-time
+          type: string
+        error:
+          description: As in an error response. While queued, the last attempt's.
+          readOnly: true
+          type:
+          - object
+          - 'null'
+        finished_at:
+          format: date-time
+          type:
+          - string
+          - 'null'
+        id:
+          type: string
+        kind:
+          type: string
+        progress:
+          description: From 0 to 1.
+          type: number
+        started_at:
+          format: date-time
+          type:
+          - string
+          - 'null'
+        state:
+          enum:
+          - queued
+          - running
+          - succeeded
+          - failed
+          - cancelled
+          type: string
+        submitted_by:
+          type: string
+        table_id:
+          type:
+          - string
+          - 'null'
+      type: object
+    JobPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Job'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    Namespace:
+      additionalProperties: false
+      properties:
+        created_at:
+          format: date-time
+          type: string
+        levels:
+          items:
+            type: string
+          type: array
+        name:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          readOnly: true
+          type: string
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+      type: object
+    NamespaceChange:
+      additionalProperties: false
+      properties:
+        properties:
+          additionalProperties:
+            type:
+            - string
+            - 'null'
+          description: Set these; null removes one.
+          maxProperties: 1000
+          type: object
+      required:
+      - properties
+      type: object
+    NamespacePage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Namespace'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    NamespaceRequest:
+      additionalProperties: false
+      properties:
+        name:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+      required:
+      - name
+      type: object
+    OAuthError:
+      properties:
+        error:
+          type: string
+        error_description:
+          type: string
+      type: object
+    PartitionSpec:
+      additionalProperties: false
+      properties:
+        current:
+          type: boolean
+        partition_by:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        spec_id:
+          type: integer
+      required:
+      - partition_by
+      type: object
+    PartitionSpecPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/PartitionSpec'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    Partitioning:
+      additionalProperties: false
+      properties:
+        partition_by:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+      required:
+      - partition_by
+      type: object
+    Plan:
+      additionalProperties: false
+      properties:
+        files:
+          items:
+            $ref: '#/components/schemas/DataFile'
+          type: array
+        files_matched:
+          type: integer
+        files_total:
+          type: integer
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+      type: object
+    PlanRequest:
+      additionalProperties: false
+      properties:
+        as_of:
+          description: A commit time.
+          format: date-time
+          type:
+          - string
+          - 'null'
+        filter:
+          additionalProperties: {}
+          description: A filter in MongoDB's syntax.
+          type:
+          - object
+          - 'null'
+        ref:
+          description: A branch or tag.
+          type:
+          - string
+          - 'null'
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+      type: object
+    PointInTime:
+      additionalProperties: false
+      properties:
+        as_of:
+          description: A commit time.
+          format: date-time
+          type:
+          - string
+          - 'null'
+        ref:
+          description: A branch or tag.
+          type:
+          - string
+          - 'null'
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+      type: object
+    Principal:
+      additionalProperties: false
+      properties:
+        client_id:
+          type: string
+        created_at:
+          format: date-time
+          type: string
+        name:
+          type: string
+        role:
+          description: 'In a tenant: none, reader, writer, admin. Across tenants: operator, provisioner, analyst,
+            metrics.'
+          type: string
+        rotated_at:
+          format: date-time
+          type:
+          - string
+          - 'null'
+      required:
+      - name
+      - role
+      type: object
+    PrincipalPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Principal'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    PrincipalRequest:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        role:
+          description: 'In a tenant: none, reader, writer, admin. Across tenants: operator, provisioner, analyst,
+            metrics.'
+          type: string
+      required:
+      - name
+      - role
+      type: object
+    PurgeResult:
+      additionalProperties: false
+      properties:
+        files_deleted:
+          type: boolean
+      type: object
+    Query:
+      additionalProperties: false
+      properties:
+        aggregate:
+          additionalProperties:
+            additionalProperties: {}
+            type: object
+          description: By result name, one of $count, $count_distinct, $sum, $avg, $min, $max with a column.
+          maxProperties: 10000
+          type: object
+        as_of:
+          description: A commit time.
+          format: date-time
+          type:
+          - string
+          - 'null'
+        filter:
+          additionalProperties: {}
+          description: A filter in MongoDB's syntax.
+          type:
+          - object
+          - 'null'
+        group_by:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        limit:
+          maximum: 1000000000
+          minimum: 0
+          type:
+          - integer
+          - 'null'
+        offset:
+          maximum: 1000000000
+          minimum: 0
+          type:
+          - integer
+          - 'null'
+        ref:
+          description: A branch or tag.
+          type:
+          - string
+          - 'null'
+        select:
+          description: Columns or dotted paths. By default, every column.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+        sort:
+          description: '`-` before a column sorts downwards. Nulls count as lowest.'
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+      type: object
+    QueryResult:
+      additionalProperties: false
+      properties:
+        columns:
+          items:
+            $ref: '#/components/schemas/ResultColumn'
+          type: array
+        rows:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+        stats:
+          $ref: '#/components/schemas/ScanStats'
+        truncated:
+          type: boolean
+      type: object
+    ReadOptions:
+      additionalProperties: false
+      properties:
+        date_format:
+          description: A strptime pattern, such as `%d/%m/%Y`.
+          type: string
+        decimal:
+          description: 'The decimal mark: `.` or `,`.'
+          type: string
+        delimiter:
+          description: One character, or `tab`.
+          type: string
+        encoding:
+          description: UTF-8 by default.
+          type: string
+        'null':
+          description: Texts that mean null, in text columns too.
+          items:
+            type: string
+          type: array
+      type: object
+    Ref:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        snapshot_id:
+          type: string
+        type:
+          type: string
+      type: object
+    RefPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Ref'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    RefRequest:
+      additionalProperties: false
+      properties:
+        as_of:
+          description: A commit time.
+          format: date-time
+          type:
+          - string
+          - 'null'
+        max_ref_age_ms:
+          type: integer
+        max_snapshot_age_ms:
+          type: integer
+        min_snapshots_to_keep:
+          type: integer
+        ref:
+          description: A branch or tag.
+          type:
+          - string
+          - 'null'
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+        type:
+          description: A new ref is a tag by default.
+          enum:
+          - tag
+          - branch
+          type: string
+      type: object
+    Registration:
+      additionalProperties: false
+      properties:
+        format:
+          default: iceberg
+          type: string
+        location:
+          description: The table's metadata file, or its folder.
+          type: string
+        name:
+          type: string
+      required:
+      - location
+      - name
+      type: object
+    ResultColumn:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        nullable:
+          type: boolean
+        type:
+          type: string
+      type: object
+    Role:
+      additionalProperties: false
+      properties:
+        role:
+          description: 'In a tenant: none, reader, writer, admin. Across tenants: operator, provisioner, analyst,
+            metrics.'
+          type: string
+      required:
+      - role
+      type: object
+    Rotation:
+      additionalProperties: false
+      properties:
+        grace_seconds:
+          default: 0
+          description: How long the old secret still works.
+          maximum: 2592000
+          minimum: 0
+          type: integer
+      type: object
+    RowDeletion:
+      additionalProperties: false
+      properties:
+        filter:
+          additionalProperties: {}
+          description: A filter in MongoDB's syntax.
+          type: object
+      required:
+      - filter
+      type: object
+    RowUpdate:
+      additionalProperties: false
+      properties:
+        filter:
+          additionalProperties: {}
+          description: A filter in MongoDB's syntax.
+          type: object
+        set:
+          additionalProperties: {}
+          description: New values, by column or dotted path.
+          minProperties: 1
+          type: object
+      required:
+      - filter
+      - set
+      type: object
+    ScanStats:
+      additionalProperties: false
+      properties:
+        files_scanned:
+          description: From Spark's own scan metrics.
+          type: integer
+        files_total:
+          type:
+          - integer
+          - 'null'
+      type: object
+    SchemaChange:
+      additionalProperties: false
+      properties:
+        add:
+          description: A dotted name adds a struct's field.
+          items:
+            $ref: '#/components/schemas/Column'
+          maxItems: 10000
+          type: array
+        change_type:
+          additionalProperties:
+            type: string
+          type: object
+        drop:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        dry_run:
+          default: false
+          type: boolean
+        make_optional:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        make_required:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        migrate:
+          default: false
+          description: Allow a breaking change, which a Spark job then makes.
+          type: boolean
+        rename:
+          additionalProperties:
+            type: string
+          type: object
+      type: object
+    SchemaChangeResult:
+      additionalProperties: false
+      properties:
+        breaking:
+          items:
+            $ref: '#/components/schemas/Breakage'
+          type: array
+        columns:
+          items:
+            $ref: '#/components/schemas/Column'
+          type: array
+        compatible:
+          type: boolean
+        retries:
+          type: integer
+        snapshot_id:
+          description: After a migration.
+          type:
+          - string
+          - 'null'
+      type: object
+    SchemaVersion:
+      additionalProperties: false
+      properties:
+        columns:
+          items:
+            $ref: '#/components/schemas/Column'
+          type: array
+        current:
+          type: boolean
+        primary_key:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        schema_id:
+          type: integer
+      type: object
+    SchemaVersionPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/SchemaVersion'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    Snapshot:
+      additionalProperties: false
+      properties:
+        added_rows:
+          description: In the files that it added, rewritten rows included.
+          type:
+          - integer
+          - 'null'
+        committed_at:
+          format: date-time
+          type: string
+        operation:
+          type: string
+        parent_id:
+          type:
+          - string
+          - 'null'
+        removed_rows:
+          description: In the files that it removed.
+          type:
+          - integer
+          - 'null'
+        schema_id:
+          type:
+          - integer
+          - 'null'
+        snapshot_id:
+          type: string
+        summary:
+          additionalProperties:
+            type: string
+          description: As the writer recorded it.
+          type: object
+        total_bytes:
+          type:
+          - integer
+          - 'null'
+        total_files:
+          type:
+          - integer
+          - 'null'
+        total_rows:
+          description: Null when the snapshot has delete files.
+          type:
+          - integer
+          - 'null'
+      type: object
+    SnapshotPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Snapshot'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    Storage:
+      additionalProperties: false
+      properties:
+        access:
+          description: How engines reach the files.
+          enum:
+          - vend
+          - sign
+          type: string
+        access_key_id:
+          pattern: ^[!-~]+$
+          type: string
+          writeOnly: true
+        account_id:
+          description: The Cloudflare account, for R2.
+          type: string
+        endpoint:
+          type: string
+        jurisdiction:
+          description: An R2 jurisdiction, such as `eu`.
+          type: string
+        kms_key_id:
+          description: Turns on SSE-KMS.
+          pattern: ^[\w:/-]+$
+          type: string
+        location:
+          description: A path, `s3://bucket/prefix` or `r2://bucket/prefix`.
+          type: string
+        region:
+          type: string
+        role_arn:
+          description: The role that STS assumes.
+          pattern: ^arn:[a-z-]+:\S+$
+          type: string
+        secret_access_key:
+          description: Encrypted at rest, and never returned.
+          pattern: ^[!-~]+$
+          type: string
+          writeOnly: true
+        sts_endpoint:
+          type: string
+      required:
+      - location
+      type: object
+    Table:
+      additionalProperties: false
+      properties:
+        columns:
+          items:
+            $ref: '#/components/schemas/Column'
+          maxItems: 10000
+          minItems: 1
+          type: array
+        created_at:
+          format: date-time
+          type: string
+        earliest_as_of:
+          format: date-time
+          type:
+          - string
+          - 'null'
+        file_count:
+          type:
+          - integer
+          - 'null'
+        format:
+          default: iceberg
+          type: string
+        format_version:
+          type: integer
+        id:
+          type: string
+        location:
+          type: string
+        metadata_location:
+          type:
+          - string
+          - 'null'
+        name:
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        partition_by:
+          description: Columns, or `year`, `month`, `day`, `hour`, `bucket(n, c)`, `truncate(n, c)`.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        primary_key:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+        row_count:
+          description: Null when only a scan can tell, as with some delete files.
+          type:
+          - integer
+          - 'null'
+        size_bytes:
+          type: integer
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+        sort_by:
+          description: Columns; `-` before one sorts downwards.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        updated_at:
+          format: date-time
+          type: string
+      required:
+      - columns
+      - name
+      type: object
+    TableChange:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        properties:
+          additionalProperties:
+            type:
+            - string
+            - 'null'
+          description: Set these; null removes one.
+          maxProperties: 1000
+          type: object
+      type: object
+    TableCredentials:
+      additionalProperties: false
+      properties:
+        access:
+          description: '`vend`; or with no credentials, `sign` (under /v1) or `local`.'
+          type: string
+        access_key_id:
+          type: string
+        endpoint:
+          type:
+          - string
+          - 'null'
+        expires_at:
+          format: date-time
+          type: string
+        locations:
+          items:
+            type: string
+          type: array
+        region:
+          type:
+          - string
+          - 'null'
+        secret_access_key:
+          type: string
+        session_token:
+          type: string
+        writable:
+          type: boolean
+      type: object
+    TableDefinition:
+      additionalProperties: false
+      properties:
+        columns:
+          items:
+            $ref: '#/components/schemas/Column'
+          maxItems: 10000
+          minItems: 1
+          type: array
+        format:
+          default: iceberg
+          type: string
+        name:
+          type: string
+        partition_by:
+          description: Columns, or `year`, `month`, `day`, `hour`, `bucket(n, c)`, `truncate(n, c)`.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        primary_key:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+        sort_by:
+          description: Columns; `-` before one sorts downwards.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+      required:
+      - columns
+      - name
+      type: object
+    TableSummary:
+      additionalProperties: false
+      properties:
+        created_at:
+          format: date-time
+          type: string
+        format:
+          type: string
+        id:
+          type: string
+        name:
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        size_bytes:
+          type: integer
+        updated_at:
+          format: date-time
+          type: string
+      type: object
+    TableSummaryPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/TableSummary'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    Tenant:
+      additionalProperties: false
+      properties:
+        allowed_locations:
+          items:
+            type: string
+          type: array
+        created_at:
+          format: date-time
+          type: string
+        id:
+          type: string
+        location:
+          description: The folder that new tables go into.
+          type: string
+        name:
+          type: string
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+        state:
+          type: string
+        storage:
+          anyOf:
+          - $ref: '#/components/schemas/Storage'
+          - type: 'null'
+        usage:
+          $ref: '#/components/schemas/Usage'
+      type: object
+    TenantPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Tenant'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    TenantRequest:
+      additionalProperties: false
+      properties:
+        allowed_locations:
+          description: Operator only. Other folders where the tenant may keep tables, and import from.
+          items:
+            type: string
+          maxItems: 100
+          type: array
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+        state:
+          enum:
+          - active
+          - read_only
+          - suspended
+          type: string
+        storage:
+          anyOf:
+          - $ref: '#/components/schemas/Storage'
+          - type: 'null'
+          description: Operator only. Null is the server's warehouse.
+      type: object
+    TenantRestoration:
+      additionalProperties: false
+      properties:
+        name:
+          description: For when the old name has been taken.
+          type: string
+      type: object
+    Token:
+      properties:
+        access_token:
+          type: string
+        expires_in:
+          type: integer
+        issued_token_type:
+          type: string
+        token_type:
+          type: string
+      type: object
+    TokenRequest:
+      properties:
+        client_id:
+          type: string
+        client_secret:
+          type: string
+        grant_type:
+          enum:
+          - client_credentials
+          - urn:ietf:params:oauth:grant-type:token-exchange
+          type: string
+        scope:
+          description: 'Accepted and passed over: the role decides.'
+          type: string
+        subject_token:
+          type: string
+      required:
+      - grant_type
+      type: object
+    Usage:
+      additionalProperties: false
+      properties:
+        size_bytes:
+          description: The files of the tables' current snapshots.
+          type: integer
+        tables:
+          type: integer
+      type: object
+    WriteResult:
+      additionalProperties: false
+      properties:
+        files_added:
+          type: integer
+        retries:
+          description: How often the write met a conflict and tried again.
+          type: integer
+        rows_deleted:
+          type: integer
+        rows_updated:
+          type: integer
+        rows_written:
+          type: integer
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+      type: object
+  securitySchemes:
+    bearer:
+      scheme: bearer
+      type: http
+info:
+  title: Lakeward
+  version: 0.1.0
+openapi: 3.1.0
+paths:
+  /api/v1/audit:
+    get:
+      operationId: audit_list_global
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: actor
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: action
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: target
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AuditRecordPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: 'List what belongs to no one tenant: principals that span tenants, dropped tenants, unknown tokens.'
+      tags:
+      - audit
+      x-needs: operate
+  /api/v1/dropped:
+    get:
+      operationId: dropped_list_tenants
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DroppedTenantPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List dropped tenants.
+      tags:
+      - dropped
+      x-needs: provision
+  /api/v1/dropped/{id}:
+    delete:
+      operationId: dropped_purge_tenant
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: False forgets it and leaves its files.
+        in: query
+        name: purge
+        required: false
+        schema:
+          default: true
+          type: boolean
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PurgeResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete a dropped tenant's files now, for good.
+      tags:
+      - dropped
+      x-needs: operate
+    get:
+      operationId: dropped_get_tenant
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DroppedTenant'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a dropped tenant.
+      tags:
+      - dropped
+      x-needs: provision
+    parameters:
+    - in: path
+      name: id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/dropped/{id}/restore:
+    parameters:
+    - in: path
+      name: id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: dropped_restore_tenant
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TenantRestoration'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Tenant'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Bring back a tenant, with its tables and principals.
+      tags:
+      - dropped
+      x-needs: provision
+  /api/v1/jobs:
+    get:
+      operationId: jobs_list_all_global
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: state
+        required: false
+        schema:
+          enum:
+          - queued
+          - running
+          - succeeded
+          - failed
+          - cancelled
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List jobs, newest first.
+      tags:
+      - jobs
+      x-needs: list tenants
+  /api/v1/jobs/{job_id}:
+    delete:
+      operationId: jobs_cancel_global
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Cancel a job, which then changes nothing. One that has finished stays as it ended.
+      tags:
+      - jobs
+      x-needs: list tenants
+    get:
+      operationId: jobs_get_global
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a job's state and progress.
+      tags:
+      - jobs
+      x-needs: list tenants
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/jobs/{job_id}/result:
+    get:
+      operationId: jobs_result_global
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: '`string` is for browsers.'
+        in: query
+        name: int64
+        required: false
+        schema:
+          enum:
+          - number
+          - string
+          type: string
+      - description: False leaves CSV text as it is, even if a spreadsheet would run it.
+        in: query
+        name: escape_formulas
+        required: false
+        schema:
+          type: boolean
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/QueryResult'
+                - $ref: '#/components/schemas/WriteResult'
+                - $ref: '#/components/schemas/SchemaChangeResult'
+                - $ref: '#/components/schemas/PurgeResult'
+            application/vnd.apache.arrow.stream:
+              schema:
+                type: string
+            application/vnd.apache.parquet:
+              schema:
+                type: string
+            application/x-ndjson:
+              schema:
+                type: string
+            text/csv:
+              schema:
+                type: string
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Wait for a job, and answer as the call that started it would have.
+      tags:
+      - jobs
+      x-needs: list tenants
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/me:
+    get:
+      operationId: principals_me
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Caller'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Find out whom a token stands for.
+      tags:
+      - principals
+      x-needs: authenticated
+  /api/v1/principals:
+    get:
+      operationId: principals_list_all_global
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PrincipalPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List principals.
+      tags:
+      - principals
+      x-needs: operate
+    post:
+      operationId: principals_create_global
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PrincipalRequest'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Credential'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a principal, and show its secret once.
+      tags:
+      - principals
+      x-needs: operate
+  /api/v1/principals/{name}:
+    delete:
+      operationId: principals_delete_global
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete a principal, with its tokens and grants.
+      tags:
+      - principals
+      x-needs: operate
+    get:
+      operationId: principals_get_global
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Principal'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a principal.
+      tags:
+      - principals
+      x-needs: operate
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    patch:
+      operationId: principals_set_role_global
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Role'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Principal'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Change a principal's role, from its next request on.
+      tags:
+      - principals
+      x-needs: operate
+  /api/v1/principals/{name}/rotate:
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: principals_rotate_global
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Rotation'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Credential'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Replace a principal's secret. The old one, and its tokens, end when the grace does.
+      tags:
+      - principals
+      x-needs: operate
+  /api/v1/tenants:
+    get:
+      operationId: tenants_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TenantPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List tenants, with their usage.
+      tags:
+      - tenants
+      x-needs: list tenants
+  /api/v1/tenants/{tenant}:
+    delete:
+      operationId: tenants_drop
+      parameters:
+      - description: Needed when the tenant has tables.
+        in: query
+        name: cascade
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - description: Delete its files too, once it can no longer be restored.
+        in: query
+        name: purge
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Drop a tenant. It can be restored for some days, and its name is free at once.
+      tags:
+      - tenants
+      x-needs: provision
+    get:
+      operationId: tenants_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Tenant'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a tenant, with its usage.
+      tags:
+      - tenants
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      operationId: tenants_put
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TenantRequest'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Tenant'
+          description: OK
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Tenant'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a tenant (201) or update it (200). Omitted fields keep their values.
+      tags:
+      - tenants
+      x-needs: provision
+  /api/v1/tenants/{tenant}/audit:
+    get:
+      operationId: audit_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: actor
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: action
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: target
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AuditRecordPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a tenant's changes and its principals' refusals, newest first.
+      tags:
+      - audit
+      x-needs: administer
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/dropped:
+    get:
+      operationId: dropped_list_entries
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DroppedEntryPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a tenant's dropped tables and views.
+      tags:
+      - dropped
+      x-needs: administer
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/dropped/{id}:
+    delete:
+      operationId: dropped_purge_entry
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: False forgets it and leaves its files.
+        in: query
+        name: purge
+        required: false
+        schema:
+          default: true
+          type: boolean
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PurgeResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete a dropped table's files now, for good.
+      tags:
+      - dropped
+      x-needs: administer
+    get:
+      operationId: dropped_get_entry
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DroppedEntry'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a dropped table or view.
+      tags:
+      - dropped
+      x-needs: administer
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/dropped/{id}/restore:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: dropped_restore_entry
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/EntryRestoration'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TableSummary'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Bring back a table or view with its history and grants, after checking that its files are there.
+      tags:
+      - dropped
+      x-needs: administer
+  /api/v1/tenants/{tenant}/jobs:
+    get:
+      operationId: jobs_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: state
+        required: false
+        schema:
+          enum:
+          - queued
+          - running
+          - succeeded
+          - failed
+          - cancelled
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List jobs, newest first.
+      tags:
+      - jobs
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/jobs/{job_id}:
+    delete:
+      operationId: jobs_cancel
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Cancel a job, which then changes nothing. One that has finished stays as it ended.
+      tags:
+      - jobs
+      x-needs: describe
+    get:
+      operationId: jobs_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a job's state and progress.
+      tags:
+      - jobs
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/jobs/{job_id}/result:
+    get:
+      operationId: jobs_result
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: '`string` is for browsers.'
+        in: query
+        name: int64
+        required: false
+        schema:
+          enum:
+          - number
+          - string
+          type: string
+      - description: False leaves CSV text as it is, even if a spreadsheet would run it.
+        in: query
+        name: escape_formulas
+        required: false
+        schema:
+          type: boolean
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/QueryResult'
+                - $ref: '#/components/schemas/WriteResult'
+                - $ref: '#/components/schemas/SchemaChangeResult'
+                - $ref: '#/components/schemas/PurgeResult'
+            application/vnd.apache.arrow.stream:
+              schema:
+                type: string
+            application/vnd.apache.parquet:
+              schema:
+                type: string
+            application/x-ndjson:
+              schema:
+                type: string
+            text/csv:
+              schema:
+                type: string
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Wait for a job, and answer as the call that started it would have.
+      tags:
+      - jobs
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/namespaces:
+    get:
+      operationId: namespaces_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      - description: List only the namespaces directly below this one.
+        in: query
+        name: parent
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NamespacePage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List namespaces, at every depth.
+      tags:
+      - namespaces
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: namespaces_create
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NamespaceRequest'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Namespace'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a namespace, and any of its parents that are missing.
+      tags:
+      - namespaces
+      x-needs: define
+  /api/v1/tenants/{tenant}/namespaces/{namespace}:
+    delete:
+      operationId: namespaces_drop
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Drop an empty namespace.
+      tags:
+      - namespaces
+      x-needs: define
+    get:
+      operationId: namespaces_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Namespace'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a namespace.
+      tags:
+      - namespaces
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    patch:
+      operationId: namespaces_update
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NamespaceChange'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Namespace'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Set and remove a namespace's properties.
+      tags:
+      - namespaces
+      x-needs: define
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/register:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: tables_register
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Registration'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Table'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Adopt a table that exists in the tenant's storage or allowed locations.
+      tags:
+      - tables
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables:
+    get:
+      operationId: tables_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TableSummaryPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a namespace's tables.
+      tags:
+      - tables
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: tables_create
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TableDefinition'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Table'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a table.
+      tags:
+      - tables
+      x-needs: define
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}:
+    delete:
+      operationId: tables_drop
+      parameters:
+      - description: Delete its files too, once it can no longer be restored.
+        in: query
+        name: purge
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Drop a table. It can be restored for some days, and its name is free at once.
+      tags:
+      - tables
+      x-needs: define
+    get:
+      operationId: tables_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Table'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a table's definition and size.
+      tags:
+      - tables
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    patch:
+      operationId: tables_update
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TableChange'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Table'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Rename or move a table, and change its properties.
+      tags:
+      - tables
+      x-needs: define
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/credentials:
+    get:
+      operationId: tables_credentials
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TableCredentials'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get storage credentials for this table alone, and for the caller's role.
+      tags:
+      - tables
+      x-needs: read
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/diff:
+    get:
+      operationId: history_diff
+      parameters:
+      - description: A snapshot id or a time.
+        in: query
+        name: from
+        required: true
+        schema:
+          type: string
+      - description: A snapshot id or a time. By default, now.
+        in: query
+        name: to
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Diff'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Compare the files, row counts and schemas of two points in time.
+      tags:
+      - history
+      x-needs: read
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/files:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: rows_add_files
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: The branch to write to.
+        in: query
+        name: ref
+        required: false
+        schema:
+          type: string
+      - description: Answer 409 unless the branch is at this snapshot, or `none`.
+        in: query
+        name: expected_snapshot_id
+        required: false
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Files'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WriteResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Commit Parquet files that already lie in the table's location. Their statistics come from their footers.
+      tags:
+      - rows
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/import:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: rows_import_files
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: The branch to write to.
+        in: query
+        name: ref
+        required: false
+        schema:
+          type: string
+      - description: Answer 409 unless the branch is at this snapshot, or `none`.
+        in: query
+        name: expected_snapshot_id
+        required: false
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Import'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WriteResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Load files or folders from the tenant's allowed locations, in one commit.
+      tags:
+      - rows
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/partition-spec:
+    get:
+      operationId: schemas_get_spec
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PartitionSpec'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get how new files are partitioned.
+      tags:
+      - schemas
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      operationId: schemas_put_spec
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Partitioning'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PartitionSpec'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Change how new files are partitioned. Existing files stay as they are, and are still pruned.
+      tags:
+      - schemas
+      x-needs: define
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/partition-specs:
+    get:
+      operationId: schemas_list_specs
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PartitionSpecPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List the partition specs that a table has had, newest first.
+      tags:
+      - schemas
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/plan:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: queries_plan
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PlanRequest'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Plan'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List the files that can hold matching rows, from metadata alone.
+      tags:
+      - queries
+      x-needs: read
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/query:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: '`Accept` chooses the format. JSON stops at 10,000 rows unless there is a `limit`; the others
+        are whole.'
+      operationId: queries_run
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: '`string` is for browsers.'
+        in: query
+        name: int64
+        required: false
+        schema:
+          enum:
+          - number
+          - string
+          type: string
+      - description: False leaves CSV text as it is, even if a spreadsheet would run it.
+        in: query
+        name: escape_formulas
+        required: false
+        schema:
+          type: boolean
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Query'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/QueryResult'
+            application/vnd.apache.arrow.stream:
+              schema:
+                type: string
+            application/vnd.apache.parquet:
+              schema:
+                type: string
+            application/x-ndjson:
+              schema:
+                type: string
+            text/csv:
+              schema:
+                type: string
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Filter, group and sort a table, now or at a point in time.
+      tags:
+      - queries
+      x-needs: read
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/refs:
+    get:
+      operationId: history_list_refs
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RefPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a table's branches and tags.
+      tags:
+      - history
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/refs/{name}:
+    delete:
+      operationId: history_delete_ref
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete a tag or branch. Its snapshots stay.
+      tags:
+      - history
+      x-needs: write
+    get:
+      operationId: history_get_ref
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Ref'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a branch or tag.
+      tags:
+      - history
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      operationId: history_put_ref
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RefRequest'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Ref'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create or move a tag or branch, at a point in time or else at the current snapshot.
+      tags:
+      - history
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/rollback:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: Later snapshots stay readable, so a rollback can itself be undone.
+      operationId: history_roll_back
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PointInTime'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Snapshot'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Make a snapshot current again, with the schema, partitioning and sort order that it had.
+      tags:
+      - history
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/rows:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: rows_upload
+      parameters:
+      - description: One character, or `tab`.
+        in: query
+        name: delimiter
+        required: false
+        schema:
+          type: string
+      - description: 'The decimal mark: `.` or `,`.'
+        in: query
+        name: decimal
+        required: false
+        schema:
+          type: string
+      - description: A strptime pattern, such as `%d/%m/%Y`.
+        in: query
+        name: date_format
+        required: false
+        schema:
+          type: string
+      - description: Texts that mean null, in text columns too.
+        explode: true
+        in: query
+        name: 'null'
+        required: false
+        schema:
+          items:
+            type: string
+          type: array
+        style: form
+      - description: UTF-8 by default.
+        in: query
+        name: encoding
+        required: false
+        schema:
+          type: string
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: The branch to write to.
+        in: query
+        name: ref
+        required: false
+        schema:
+          type: string
+      - description: Answer 409 unless the branch is at this snapshot, or `none`.
+        in: query
+        name: expected_snapshot_id
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: mode
+        required: false
+        schema:
+          default: append
+          enum:
+          - append
+          - overwrite
+          - upsert
+          type: string
+      - description: A filter as JSON. An overwrite then replaces only the rows that match.
+        in: query
+        name: filter
+        required: false
+        schema:
+          type: string
+      - description: Make a missing table from the rows.
+        in: query
+        name: create
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - description: The format of a table that `create` makes.
+        in: query
+        name: format
+        required: false
+        schema:
+          default: iceberg
+          type: string
+      - description: Add the columns that the table lacks.
+        in: query
+        name: merge_schema
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              items:
+                type: object
+              type: array
+          application/vnd.apache.arrow.stream:
+            schema:
+              type: string
+          application/vnd.apache.parquet:
+            schema:
+              type: string
+          application/x-ndjson:
+            schema:
+              type: string
+          text/csv:
+            schema:
+              type: string
+        description: Rows, gzipped or not.
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WriteResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Append, overwrite or upsert rows, sent as JSON, NDJSON, CSV, Parquet or an Arrow stream.
+      tags:
+      - rows
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/rows/delete:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: rows_delete
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: The branch to write to.
+        in: query
+        name: ref
+        required: false
+        schema:
+          type: string
+      - description: Answer 409 unless the branch is at this snapshot, or `none`.
+        in: query
+        name: expected_snapshot_id
+        required: false
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RowDeletion'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WriteResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete the rows that match a filter.
+      tags:
+      - rows
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/rows/update:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: rows_update
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: The branch to write to.
+        in: query
+        name: ref
+        required: false
+        schema:
+          type: string
+      - description: Answer 409 unless the branch is at this snapshot, or `none`.
+        in: query
+        name: expected_snapshot_id
+        required: false
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RowUpdate'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WriteResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Set columns in the rows that match a filter.
+      tags:
+      - rows
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/schema:
+    get:
+      operationId: schemas_get_current_schema
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SchemaVersion'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a table's current schema.
+      tags:
+      - schemas
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    patch:
+      operationId: schemas_change_schema
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SchemaChange'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SchemaChangeResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Add, rename, retype or drop columns. A breaking change without `migrate` is 409.
+      tags:
+      - schemas
+      x-needs: define
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/schemas:
+    get:
+      operationId: schemas_list_schemas
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SchemaVersionPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List the schemas that a table has had, newest first.
+      tags:
+      - schemas
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/schemas/{schema_id}:
+    get:
+      operationId: schemas_get_schema
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SchemaVersion'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get one of a table's schemas.
+      tags:
+      - schemas
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: schema_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/snapshots:
+    get:
+      operationId: history_list_snapshots
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      - description: List only the snapshot that was current then.
+        in: query
+        name: as_of
+        required: false
+        schema:
+          format: date-time
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SnapshotPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a table's snapshots, newest first.
+      tags:
+      - history
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/snapshots/{snapshot_id}:
+    get:
+      operationId: history_get_snapshot
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Snapshot'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a snapshot.
+      tags:
+      - history
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: snapshot_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/principals:
+    get:
+      operationId: principals_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PrincipalPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List principals.
+      tags:
+      - principals
+      x-needs: administer
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: principals_create
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PrincipalRequest'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Credential'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a principal, and show its secret once.
+      tags:
+      - principals
+      x-needs: administer
+  /api/v1/tenants/{tenant}/principals/{name}:
+    delete:
+      operationId: principals_delete
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete a principal, with its tokens and grants.
+      tags:
+      - principals
+      x-needs: administer
+    get:
+      operationId: principals_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Principal'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a principal.
+      tags:
+      - principals
+      x-needs: administer
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    patch:
+      operationId: principals_set_role
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Role'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Principal'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Change a principal's role, from its next request on.
+      tags:
+      - principals
+      x-needs: administer
+  /api/v1/tenants/{tenant}/principals/{name}/grants:
+    get:
+      operationId: principals_list_grants
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GrantPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a principal's grants.
+      tags:
+      - principals
+      x-needs: administer
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: principals_grant
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Grant'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Grant'
+          description: OK
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Grant'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Grant a role on a namespace or a table (201), or change the role granted there (200).
+      tags:
+      - principals
+      x-needs: administer
+  /api/v1/tenants/{tenant}/principals/{name}/grants/{grant_id}:
+    delete:
+      operationId: principals_revoke
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Take a grant away, from the principal's next request on.
+      tags:
+      - principals
+      x-needs: administer
+    get:
+      operationId: principals_get_grant
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Grant'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a grant.
+      tags:
+      - principals
+      x-needs: administer
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: grant_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/principals/{name}/rotate:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: principals_rotate
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Rotation'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Credential'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Replace a principal's secret. The old one, and its tokens, end when the grace does.
+      tags:
+      - principals
+      x-needs: administer
+  /health:
+    get:
+      description: Only the database makes it 503, since the API can serve without the other two.
+      operationId: operations_health
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+          description: OK
+        '503':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+          description: Service Unavailable
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      security: []
+      summary: Check the database, the storage and the worker.
+      tags:
+      - operations
+      x-needs: open
+  /metrics:
+    get:
+      operationId: operations_metrics
+      responses:
+        '200':
+          content:
+            text/plain:
+              schema:
+                type: string
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Metrics in Prometheus's text format.
+      tags:
+      - operations
+      x-needs: monitor
+  /openapi.yaml:
+    get:
+      operationId: operations_openapi
+      responses:
+        '200':
+          content:
+            application/yaml:
+              schema:
+                type: string
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      security: []
+      summary: This document.
+      tags:
+      - operations
+      x-needs: open
+  /v1/config:
+    get:
+      operationId: iceberg_config_get
+      parameters:
+      - description: A tenant's name. By default, the token's own tenant.
+        in: query
+        name: warehouse
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergConfig'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Find a warehouse's prefix, and the routes that it serves.
+      tags:
+      - iceberg_config
+      x-needs: authenticated
+  /v1/oauth/tokens:
+    post:
+      description: The id and secret come in the form or as HTTP Basic.
+      operationId: iceberg_tokens_issue
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema:
+              $ref: '#/components/schemas/TokenRequest'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Token'
+          description: OK
+        '400':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OAuthError'
+          description: Bad Request
+        '401':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/OAuthError'
+          description: Unauthorized
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      security: []
+      summary: Get a short-lived token for a client's id and secret, or for a token that has not expired.
+      tags:
+      - iceberg_tokens
+      x-needs: open
+  /v1/{prefix}/namespaces:
+    get:
+      operationId: iceberg_namespaces_list_all
+      parameters:
+      - in: query
+        name: pageToken
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: pageSize
+        required: false
+        schema:
+          minimum: 1
+          type: integer
+      - in: query
+        name: parent
+        required: false
+        schema:
+          default: ''
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergNamespaces'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List the namespaces at the top, or directly below a parent.
+      tags:
+      - iceberg_namespaces
+      x-needs: describe
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_namespaces_create
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergNamespace'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergNamespace'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a namespace, and any of its parents that are missing.
+      tags:
+      - iceberg_namespaces
+      x-needs: define
+  /v1/{prefix}/namespaces/{namespace}:
+    delete:
+      operationId: iceberg_namespaces_drop
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Drop an empty namespace.
+      tags:
+      - iceberg_namespaces
+      x-needs: define
+    get:
+      operationId: iceberg_namespaces_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergNamespace'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Load a namespace's properties.
+      tags:
+      - iceberg_namespaces
+      x-needs: describe
+    head:
+      operationId: iceberg_namespaces_exists
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Check that a namespace exists.
+      tags:
+      - iceberg_namespaces
+      x-needs: describe
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/{prefix}/namespaces/{namespace}/properties:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_namespaces_change_properties
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergPropertyUpdate'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergPropertyChange'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Set and remove a namespace's properties.
+      tags:
+      - iceberg_namespaces
+      x-needs: define
+  /v1/{prefix}/namespaces/{namespace}/register:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_tables_register
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergRegister'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergLoadResult'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Adopt a table from its metadata file.
+      tags:
+      - iceberg_tables
+      x-needs: write
+  /v1/{prefix}/namespaces/{namespace}/register-view:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_views_register
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergRegister'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergLoadResult'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Adopt a view from its metadata file.
+      tags:
+      - iceberg_views
+      x-needs: write
+  /v1/{prefix}/namespaces/{namespace}/tables:
+    get:
+      operationId: iceberg_tables_list_all
+      parameters:
+      - in: query
+        name: pageToken
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: pageSize
+        required: false
+        schema:
+          minimum: 1
+          type: integer
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergIdentifiers'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a namespace's Iceberg tables.
+      tags:
+      - iceberg_tables
+      x-needs: describe
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_tables_create
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergCreateTable'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergLoadResult'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a table, or stage one that a later commit creates.
+      tags:
+      - iceberg_tables
+      x-needs: write
+  /v1/{prefix}/namespaces/{namespace}/tables/{table}:
+    delete:
+      operationId: iceberg_tables_drop
+      parameters:
+      - in: query
+        name: purgeRequested
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Drop a table. It can be restored for some days, and only then is it purged.
+      tags:
+      - iceberg_tables
+      x-needs: define
+    get:
+      operationId: iceberg_tables_load
+      parameters:
+      - in: query
+        name: snapshots
+        schema:
+          enum:
+          - all
+          - refs
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergLoadResult'
+          description: OK
+        '304':
+          description: The table and its credentials are as `If-None-Match` has them.
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Load a table, with access to its files. Honours `If-None-Match`.
+      tags:
+      - iceberg_tables
+      x-needs: read
+    head:
+      operationId: iceberg_tables_exists
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Check that a table exists.
+      tags:
+      - iceberg_tables
+      x-needs: describe
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_tables_commit
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergCommit'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergLoadResult'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Commit updates to a table. A 4xx means that nothing was stored; after a 5xx, keep your files.
+      tags:
+      - iceberg_tables
+      x-needs: write
+  /v1/{prefix}/namespaces/{namespace}/tables/{table}/credentials:
+    get:
+      operationId: iceberg_storage_refresh
+      parameters:
+      - description: From the table's `config`. It finds a table that is staged, or has been renamed.
+        in: query
+        name: table-id
+        required: false
+        schema:
+          pattern: ^[0-9a-f]{32}$
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergCredentials'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get fresh storage credentials for a table.
+      tags:
+      - iceberg_storage
+      x-needs: read
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/{prefix}/namespaces/{namespace}/tables/{table}/metrics:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_tables_report
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergReport'
+        required: true
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Take an engine's report of a scan or a commit. Its counters go to the log.
+      tags:
+      - iceberg_tables
+      x-needs: read
+  /v1/{prefix}/namespaces/{namespace}/tables/{table}/plan:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_planning_plan
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergScan'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergPlan'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Plan a scan. It always completes at once; past 10,000 files, `plan-tasks` fetch the rest.
+      tags:
+      - iceberg_planning
+      x-needs: read
+  /v1/{prefix}/namespaces/{namespace}/tables/{table}/plan/{plan_id}:
+    delete:
+      operationId: iceberg_planning_cancel_plan
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Say that a plan is no longer needed. A plan holds nothing on the server, so there is nothing to free.
+      tags:
+      - iceberg_planning
+      x-needs: read
+    get:
+      operationId: iceberg_planning_fetch_plan
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergPlan'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a plan's result again.
+      tags:
+      - iceberg_planning
+      x-needs: read
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: plan_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/{prefix}/namespaces/{namespace}/tables/{table}/sign:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_storage_sign
+      parameters:
+      - description: From the table's `config`. It finds a table that is staged, or has been renamed.
+        in: query
+        name: table-id
+        required: false
+        schema:
+          pattern: ^[0-9a-f]{32}$
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergSignRequest'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergSignature'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Sign one S3 request that stays inside the table.
+      tags:
+      - iceberg_storage
+      x-needs: read
+  /v1/{prefix}/namespaces/{namespace}/tables/{table}/tasks:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_planning_fetch_tasks
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergPlanTask'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergTasks'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get the files of one of a plan's `plan-tasks`.
+      tags:
+      - iceberg_planning
+      x-needs: read
+  /v1/{prefix}/namespaces/{namespace}/tables/{table}/unregister:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_tables_unregister
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergLoadResult'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Forget a table and leave its files, for another catalog to register.
+      tags:
+      - iceberg_tables
+      x-needs: write
+  /v1/{prefix}/namespaces/{namespace}/views:
+    get:
+      operationId: iceberg_views_list_all
+      parameters:
+      - in: query
+        name: pageToken
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: pageSize
+        required: false
+        schema:
+          minimum: 1
+          type: integer
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergIdentifiers'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a namespace's views.
+      tags:
+      - iceberg_views
+      x-needs: describe
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_views_create
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergCreateView'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergLoadResult'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a view.
+      tags:
+      - iceberg_views
+      x-needs: write
+  /v1/{prefix}/namespaces/{namespace}/views/{view}:
+    delete:
+      operationId: iceberg_views_drop
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Drop a view. It can be restored for some days.
+      tags:
+      - iceberg_views
+      x-needs: define
+    get:
+      operationId: iceberg_views_load
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergLoadResult'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Load a view.
+      tags:
+      - iceberg_views
+      x-needs: read
+    head:
+      operationId: iceberg_views_exists
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Check that a view exists.
+      tags:
+      - iceberg_views
+      x-needs: describe
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: view
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_views_commit
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergCommit'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IcebergLoadResult'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Commit updates to a view.
+      tags:
+      - iceberg_views
+      x-needs: write
+  /v1/{prefix}/tables/rename:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_tables_rename
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergRename'
+        required: true
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Rename a table, or move it to another namespace. Its files stay where they are.
+      tags:
+      - iceberg_tables
+      x-needs: define
+  /v1/{prefix}/transactions/commit:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_tables_commit_transaction
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergTransaction'
+        required: true
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Commit to several tables, all or nothing.
+      tags:
+      - iceberg_tables
+      x-needs: write
+  /v1/{prefix}/views/rename:
+    parameters:
+    - in: path
+      name: prefix
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: iceberg_views_rename
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IcebergRename'
+        required: true
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Rename a view, or move it to another namespace.
+      tags:
+      - iceberg_views
+      x-needs: define
+security:
+- bearer: []
+servers:
+- url: .
+tags:
+- description: Health, metrics and this document
+  name: operations
+- description: A tenant is one Iceberg warehouse
+  name: tenants
+- description: Credentials, roles and grants
+  name: principals
+- description: Namespaces, which may nest
+  name: namespaces
+- description: Tables
+  name: tables
+- description: Schema and partition evolution
+  name: schemas
+- description: Snapshots, diffs, rollback, tags and branches
+  name: history
+- description: Writes, each a Spark job that is all or nothing
+  name: rows
+- description: Queries and file pruning
+  name: queries
+- description: What runs on the workers
+  name: jobs
+- description: Undrop
+  name: dropped
+- description: Who changed what, and who was refused
+  name: audit
+- description: 'Iceberg REST: configuration'
+  name: iceberg_config
+- description: OAuth 2 tokens
+  name: iceberg_tokens
+- description: 'Iceberg REST: namespaces'
+  name: iceberg_namespaces
+- description: 'Iceberg REST: tables'
+  name: iceberg_tables
+- description: 'Iceberg REST: storage access'
+  name: iceberg_storage
+- description: 'Iceberg REST: scan planning'
+  name: iceberg_planning
+- description: 'Iceberg REST: views'
+  name: iceberg_views

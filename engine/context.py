@@ -17,7 +17,7 @@ from catalog_store.model.filters import Filter, Matches, conditions
 from catalog_store.model.records import Kind
 from catalog_store.model.types import Column
 from catalog_store.services.catalog import Catalog
-from catalog_store.services.job_queue import Claim
+from catalog_store.services.job_queue import JOB_USER, Claim
 from catalog_store.services.job_steps import ensure_expected_snapshot
 from catalog_store.services.lookup import JOB_NAMESPACE
 from catalog_store.services.private_tables import TARGET, job_table
@@ -37,6 +37,7 @@ class JobContext:
         self.cleanups = ExitStack()
         # Seconds that the job may run, where there is a limit. The worker's heartbeat enforces it.
         self.time_limit: float | None = None
+        self.has_pattern = False
         # Set once the job is cancelled or has lost its lease, for work that Spark cannot interrupt.
         self.stopped = Event()
         self._spark = spark
@@ -50,10 +51,9 @@ class JobContext:
         options = {
             "type": "rest",
             "uri": self.catalog.settings.url,
-            "rest.auth.type": "oauth2",
-            "oauth2-server-uri": f"{self.catalog.settings.url}/v1/oauth/tokens",
-            "token": self.claim.token,
-            "token-refresh-enabled": "false",
+            "rest.auth.type": "basic",
+            "rest.auth.basic.username": JOB_USER,
+            "rest.auth.basic.password": self.claim.token,
             "cache-enabled": "false",
             "rest-metrics-reporting-enabled": "false",
         }
@@ -88,7 +88,7 @@ class JobContext:
     def checked(self, row_filter: Filter) -> Filter:
         """Only Java can tell whether a pattern is valid, and nothing can tell whether it ends."""
         for pattern in {node.pattern for node in conditions(row_filter) if isinstance(node, Matches)}:
-            self.time_limit = self.catalog.settings.regex_timeout_seconds
+            self.has_pattern, self.time_limit = True, self.catalog.settings.regex_timeout_seconds
             try:
                 self.jvm.java.util.regex.Pattern.compile(pattern)
             except Exception as error:

@@ -23,7 +23,7 @@ _HEARTBEAT_SECONDS = 1.0
 _CLEAN_SECONDS = 30.0
 _EXPIRE_SECONDS = 300.0
 # How long a cancelled task gets to end. Java cannot interrupt a pattern that is being matched.
-_STUCK_SECONDS = 3.0
+_STUCK_SECONDS = 5.0
 
 log = structlog.get_logger()
 
@@ -40,7 +40,8 @@ class Worker:
         self._catalog, self._queue, self._spark, self._stop = catalog, catalog.job_queue, spark, stop
         self._id = new_id()
         self._running: dict[str, _Running] = {}
-        self._cancelled: list[tuple[float, set[int]]] = []
+        # When each job that matched a pattern ended, and its stages, whose tasks may have outlived it.
+        self._to_watch: list[tuple[float, set[int]]] = []
         self._job_ended = Event()
 
     def run(self) -> None:
@@ -87,16 +88,18 @@ class Worker:
         context = JobContext(self._catalog, self._spark, claim)
         running = self._running[context.group] = _Running(context)
         try:
-            try:
-                self._queue.succeed(claim, HANDLERS[claim.job.kind](context))
-                log.info("job ended", seconds=round(time.monotonic() - running.started, 3))
-            except Exception as error:
-                self._report(context, error)
-            context.cleanups.close()
+            self._queue.succeed(claim, HANDLERS[claim.job.kind](context))
+            log.info("job ended", seconds=round(time.monotonic() - running.started, 3))
+        except Exception as error:
+            self._report(context, error)
         finally:
+            # Without a JVM the job stays listed, for `_hand_back` to answer for.
             if self._spark.alive:
                 del self._running[context.group]
-            self._job_ended.set()
+                self._job_ended.set()
+                if context.has_pattern:
+                    self._to_watch.append((time.monotonic(), self._spark.cancel(context.group)))
+                context.cleanups.close()
 
     def _report(self, context: JobContext, error: Exception) -> None:
         # If the JVM is dying, give it a moment: `_hand_back` then answers for all its jobs.
@@ -124,10 +127,10 @@ class Worker:
                 self._queue.fail(context.claim, JobTimeoutError(message), again=False)
             if not self._queue.renew(context.claim.lease, running.progress):
                 context.stopped.set()
-                self._cancelled.append((time.monotonic(), self._spark.cancel(context.group)))
-        while self._cancelled and time.monotonic() - self._cancelled[0][0] > _STUCK_SECONDS:
-            if self._cancelled.pop(0)[1] & self._spark.stages_running_here():
-                log.warning("a cancelled task will not end, so Spark is replaced")
+                self._spark.cancel(context.group)
+        while self._to_watch and time.monotonic() - self._to_watch[0][0] > _STUCK_SECONDS:
+            if self._to_watch.pop(0)[1] & self._spark.stages_running_here():
+                log.warning("a pattern is still running after its job, so Spark is replaced")
                 self._stop.set()
 
     def _keep_house(self) -> None:

@@ -4,8 +4,17 @@ from typing import Any
 from flask import Response
 from marshmallow import fields, validate
 
-from app.api.queries import OTHER_FORMATS
-from app.api.results import SPARK_CALL, JobSchema, PresentationSchema, answer
+from app.api.results import (
+    ROW_CONTENT,
+    SPARK_CALL,
+    JobSchema,
+    PresentationSchema,
+    PurgeResultSchema,
+    QueryResultSchema,
+    SchemaChangeResultSchema,
+    WriteResultSchema,
+    answer,
+)
 from app.api.shared import API, TENANT, PagingSchema, page_of, requested_page
 from app.web.context import catalog
 from app.web.routes import Blueprint
@@ -13,6 +22,12 @@ from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.records import Job, JobState, Page
 
 blueprint = Blueprint("jobs", __name__, description="What runs on the workers")
+
+
+_ANY_RESULT = {"anyOf": [QueryResultSchema, WriteResultSchema, SchemaChangeResultSchema, PurgeResultSchema]}
+_RESULT_FORMATS = {
+    "responses": {"200": {"content": {"application/json": {"schema": _ANY_RESULT}, **ROW_CONTENT}}}
+}
 
 
 class JobQuerySchema(PagingSchema):
@@ -48,7 +63,7 @@ def _declare(base: str, needs: Permission, suffix: str) -> None:
         suffix=suffix,
         query=PresentationSchema,
         others=SPARK_CALL,
-        doc=OTHER_FORMATS,
+        doc=_RESULT_FORMATS,
     )
     def result(realm: Scope | Caller, job_id: str, query: Mapping[str, Any]) -> Response:
         """Wait for a job, and answer as the call that started it would have."""

@@ -6,7 +6,14 @@ from flask import Response
 from marshmallow import Schema, fields, validate
 
 from app.api.history import DataFileSchema
-from app.api.results import SPARK_CALL, PresentationSchema, QueryResultSchema, accepted_format, answer
+from app.api.results import (
+    ROW_CONTENT,
+    SPARK_CALL,
+    PresentationSchema,
+    QueryResultSchema,
+    accepted_format,
+    answer,
+)
 from app.api.shared import TABLE, PointInTimeSchema, SnapshotId, about, names, row_filter, take_point
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
@@ -17,18 +24,6 @@ from catalog_store.model.query import AGGREGATES
 from catalog_store.rows.formats import RowFormat
 
 blueprint = Blueprint("queries", __name__, description="Queries and file pruning")
-
-OTHER_FORMATS = {
-    "responses": {
-        "200": {
-            "content": {
-                kind.media_type: {"schema": {"type": "string"}}
-                for kind in RowFormat
-                if kind != RowFormat.JSON
-            }
-        }
-    }
-}
 
 
 class PlanRequestSchema(PointInTimeSchema):
@@ -63,7 +58,7 @@ class PlanSchema(Schema):
     body=QuerySchema,
     returns=QueryResultSchema,
     others=SPARK_CALL,
-    doc=OTHER_FORMATS,
+    doc={"responses": {"200": {"content": ROW_CONTENT}}},
     writes=False,
 )
 def run(scope: Scope, table: TableName, query: Mapping[str, Any], body: dict[str, Any]) -> Response:

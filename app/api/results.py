@@ -27,6 +27,11 @@ from catalog_store.services.queries import QUERY
 
 RESULT_HEADERS = ("Lakeward-Snapshot-Id", "Lakeward-Files-Total", "Lakeward-Files-Scanned")
 
+# For the OpenAPI document: the formats besides JSON that rows come in.
+ROW_CONTENT = {
+    kind.media_type: {"schema": {"type": "string"}} for kind in RowFormat if kind != RowFormat.JSON
+}
+
 
 class WaitSchema(Schema):
     wait = fields.Float(

@@ -25,6 +25,7 @@ from catalog_store.model.errors import (
     UnauthenticatedError,
 )
 from catalog_store.model.names import TableName, ensure_namespace, split_namespace
+from catalog_store.services.job_queue import JOB_USER
 
 View = Callable[..., Any]
 ANONYMOUS = Caller("anonymous", "anonymous", "none")
@@ -176,6 +177,8 @@ def note_refusal(refusal: LakewardError) -> None:
 
 def bearer_token() -> str:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme == "Basic" and (basic := request.authorization) and basic.username == JOB_USER:
+        return basic.password or ""
     if scheme.lower() != "bearer" or not token.strip():
         raise UnauthenticatedError("Send a token, as the header 'Authorization: Bearer …'.")
     return token.strip()

@@ -123,7 +123,9 @@ def update_leased(connection: Connection, lease: JobLease, now: int, **values: A
 
 
 def count_conflict(connection: Connection, lease: JobLease, now: int) -> None:
-    update_leased(connection, lease, now, conflicts=jobs.c.conflicts + 1)
+    # After its commit, a job can only conflict with itself, when Spark sends that commit again.
+    if step_outcome(connection, lease.job_id, lease.entry_id) is None:
+        update_leased(connection, lease, now, conflicts=jobs.c.conflicts + 1)
 
 
 def lapsed(connection: Connection, *, now: int) -> list[Job]:

@@ -66,6 +66,14 @@ def evolve(schema: SchemaVersion, change: Mapping[str, Any]) -> Evolution:
     return _Planner(schema, change).plan()
 
 
+def with_columns(schema: SchemaVersion, additions: Sequence[Mapping[str, Any]]) -> Evolution:
+    """For the columns of an upload, which all go at the top, even one with a dot in its name."""
+    columns = (*schema.columns, *(read_column(source, field="merge_schema") for source in additions))
+    if additions:
+        ensure_valid_columns(columns, field="merge_schema")
+    return Evolution(columns)
+
+
 class _Planner:
     def __init__(self, schema: SchemaVersion, change: Mapping[str, Any]) -> None:
         self._schema, self._change = schema, change

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from threading import Lock
+from weakref import WeakValueDictionary
 
 import structlog
 from sqlalchemy import Connection
@@ -31,7 +32,6 @@ from catalog_store.services.resources import Resources
 from catalog_store.storage.confined import TableFiles
 
 _ATTEMPTS = 20
-_LOCK_STRIPES = 256
 
 
 class _OvertakenError(Exception):
@@ -41,7 +41,8 @@ class _OvertakenError(Exception):
 class Commits:
     def __init__(self, resources: Resources) -> None:
         self._resources, self._database = resources, resources.database
-        self._locks = [Lock() for _ in range(_LOCK_STRIPES)]
+        self._locks: WeakValueDictionary[tuple[str, str], Lock] = WeakValueDictionary()
+        self._locks_guard = Lock()
 
     def commit(self, scope: Scope, changes: Sequence[Change], action: str) -> list[Stored]:
         """All or nothing. Any error but `CommitStateUnknownError` means that nothing was stored."""
@@ -65,9 +66,12 @@ class Commits:
     def _one_at_a_time(self, scope: Scope, changes: Sequence[Change]) -> Iterator[None]:
         """Only to save this process's threads from wasted work: the swap is what keeps a commit safe."""
         owner = scope.caller.key if scope.caller.lease else scope.tenant.id
+        keys = sorted({(owner, str(change.name)) for change in changes})
+        with self._locks_guard:
+            locks = [self._locks.setdefault(key, Lock()) for key in keys]
         with ExitStack() as stack:
-            for stripe in sorted({hash((owner, change.name)) % _LOCK_STRIPES for change in changes}):
-                stack.enter_context(self._locks[stripe])
+            for lock in locks:
+                stack.enter_context(lock)
             yield
 
     def _attempt(self, scope: Scope, changes: Sequence[Change], action: str) -> list[Stored]:

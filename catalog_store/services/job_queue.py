@@ -16,6 +16,10 @@ from catalog_store.model.records import Job, JobState, Lane, Tenant
 from catalog_store.services.authentication import digest_of, new_secret
 from catalog_store.services.resources import Resources
 
+# Spark sends a job's token as this user's password. Iceberg's OAuth client would leave a shutdown hook behind
+# for every job, and each hook would keep that job's session in memory.
+JOB_USER = "job"
+
 
 @dataclass(frozen=True, slots=True)
 class Claim:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from sqlalchemy import Connection
 
-from catalog_store.db import entries
+from catalog_store.db import entries, tenants
 from catalog_store.formats.iceberg.commit import publish_draft
 from catalog_store.formats.iceberg.scratch import ScratchFile, scratch_table, transport_columns
 from catalog_store.formats.iceberg.shapes import Json
@@ -131,6 +131,9 @@ class PrivateTables:
 
     def publish_draft(self, scope: Scope, name: str, base: Stored, action: str) -> None:
         draft = self._entries.load(scope, job_table(name), Kind.TABLE, Permission.WRITE)
+        # The tenant may have been made read-only since the job began.
+        with self._resources.database.read() as connection:
+            scope = replace(scope, tenant=tenants.find_by_id(connection, scope.tenant.id) or scope.tenant)
 
         def transform(current: Stored) -> Json:
             if current.entry.metadata_location != base.entry.metadata_location:

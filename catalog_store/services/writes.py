@@ -13,7 +13,7 @@ from catalog_store.model import types
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import AlreadyExistsError, InvalidInputError, LakewardError, NoSuchTableError
-from catalog_store.model.evolution import evolve
+from catalog_store.model.evolution import with_columns
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
@@ -177,8 +177,8 @@ class Writes:
         *,
         created: bool = False,
     ) -> Job:
-        change = {"add": [{"name": column.name, "type": str(column.type)} for column in added]}
-        columns = evolve(table.schema(), change).columns if added else table.schema().columns
+        additions = [{"name": column.name, "type": str(column.type)} for column in added]
+        columns = with_columns(table.schema(), additions).columns
         job = replace(
             new_job(scope.caller, scope.tenant.id, table.entry.id, load.mode),
             result={"rows_written": spooled.rows},
@@ -188,7 +188,7 @@ class Writes:
             "mode": load.mode,
             "filter": load.filter,
             "schema_id": table.schema().schema_id,
-            "add": change["add"],
+            "add": additions,
             "given": upload.given_columns(columns),
             "created": created,
         }

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
 from catalog_store.model.errors import ConflictError, InvalidInputError
-from catalog_store.model.evolution import evolve, is_promotion
+from catalog_store.model.evolution import is_promotion, with_columns
 from catalog_store.model.filters import Not
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.types import Column
@@ -30,13 +30,10 @@ def load(context: JobContext, scratch: str, row_count: int, schema_id: int, give
     mode, additions = parameters["mode"], parameters.get("add", [])
 
     def change(table: Table) -> None:
-        checked_against = table.schema(schema_id)
-        carried = (
-            evolve(checked_against, {"add": additions}).columns if additions else checked_against.columns
-        )
+        carried = with_columns(table.schema(schema_id), additions).columns
         present = {column.name.casefold() for column in table.schema().columns}
         missing = [column for column in additions if column["name"].casefold() not in present]
-        evolution = evolve(table.schema(), {"add": missing}) if missing else None
+        evolution = with_columns(table.schema(), missing) if missing else None
         if not row_count and mode != "overwrite" and evolution is None:
             return
         columns = evolution.columns if evolution else table.schema().columns

@@ -42,7 +42,7 @@ def test_the_demo_prints_a_request_that_works_and_a_memory_warehouse_is_gone_at_
         )[0]
         answer = json.loads(subprocess.run(["sh", "-c", pasted], capture_output=True, check=True).stdout)
         assert [row["product"] for row in answer["rows"]] == ["rocket", "anvil", "magnet", "rope"]
-        assert answer["stats"] == {"files_total": 6, "files_scanned": 1}
+        assert answer["stats"] == {"files_total": 7, "files_scanned": 1}
         tenants = Client(server.url, re.search(r"TOKEN=(\S+)", pasted)[1]).get("/api/v1/tenants")["items"]
         assert [(tenant["name"], tenant["usage"]["tables"]) for tenant in tenants] == [
             ("acme", 1),
@@ -99,7 +99,7 @@ def test_a_taken_port_gets_one_sentence(tmp_path):
         ),
         ({"LAKEWARD_THREADS": "many"}, "LAKEWARD_THREADS is not valid"),
         ({"LAKEWARD_WAREHOUSE": "gs://bucket"}, "The warehouse cannot be used"),
-        ({"LAKEWARD_DATABASE_URL": "sqlite:///{folder}/no/such/folder.db"}, "The database cannot be opened"),
+        ({"LAKEWARD_DATABASE_URL": "sqlite:///{folder}/no/such/folder.db"}, "The database cannot be used"),
     ],
 )
 def test_a_broken_installation_gets_one_sentence(tmp_path, environment, words):

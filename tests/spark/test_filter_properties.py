@@ -61,6 +61,14 @@ def test_spark_and_the_planner_agree_with_the_rules_across_evolved_specs(tenant,
     assert any(0 < answer["stats"]["files_scanned"] < len(contents) for answer in answers)
     assert any(0 < len(files) < len(contents) for files in planned)
 
+    # A delete may drop whole files by their statistics alone, which is another way to be wrong.
+    for document in filters:
+        kept = [row for row in rows if not matches(document, row, COLUMN_TYPES)]
+        if len(rows) > len(kept) >= 2 * ROWS_PER_WRITE:
+            table.post("rows/delete", {"filter": document})
+            rows = kept
+    assert table.ids() == [row["id"] for row in rows]
+
 
 def test_lists_too_long_to_spell_out_match_as_short_ones_do(tenant):
     rng, table = Random(7), tenant.table("generated")

@@ -175,6 +175,9 @@ def test_create_infers_a_table_and_merge_schema_adds_columns_in_the_same_commit(
     ]
     assert len(table.v1.get()["metadata"]["metadata-log"]) == files_before + 1
 
+    table.write([{"id": 4, "price.note": "net"}], merge_schema="true")
+    assert table.ids({"price.note": "net"}) == [4]
+
 
 def test_a_failed_write_leaves_neither_a_new_table_nor_a_new_column(tenant):
     outside = {"mode": "overwrite", "filter": '{"id": 2}'}

@@ -64,9 +64,7 @@ class Server:
         """The processes that this server started, by a word in their command line."""
         children = psutil.Process(self.process.pid).children(recursive=True)
         return [
-            child
-            for child in children
-            if containing in " ".join(child.as_dict(["cmdline"])["cmdline"] or ())
+            child for child in children if containing in " ".join(child.as_dict(["cmdline"])["cmdline"] or ())
         ]
 
 

@@ -15,16 +15,11 @@ from tests.support.services import wait_for
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    api = InProcess(tmp_path_factory.mktemp("faults"))
-    settings = {
-        "LAKEWARD_URL": api.url,
-        "LAKEWARD_REGEX_TIMEOUT_SECONDS": "4",
-        "LAKEWARD_COMMIT_RETRIES": "2",
-    }
+    settings = {"LAKEWARD_REGEX_TIMEOUT_SECONDS": "2", "LAKEWARD_COMMIT_RETRIES": "2"}
+    api = InProcess(tmp_path_factory.mktemp("faults"), settings)
+    environment = os.environ | api.environment | {"LAKEWARD_URL": api.url}
     with (api.folder / "worker.log").open("wb") as log:
-        worker = subprocess.Popen(
-            [LAKEWARD, "worker"], env=os.environ | api.environment | settings, stderr=log
-        )
+        worker = subprocess.Popen([LAKEWARD, "worker"], env=environment, stderr=log)
 
     def jvm():
         return next(

@@ -1,0 +1,15 @@
+import pytest
+
+
+@pytest.mark.parametrize("options", [{"access": "sign"}, {"kms_key_id": "test-key"}])
+def test_the_worker_of_a_local_warehouse_serves_a_tenant_with_its_own_bucket(local_server, minio, options):
+    bucket = minio.new_bucket()
+    keys = {"access_key_id": minio.access_key, "secret_access_key": minio.secret_key}
+    storage = {"location": f"s3://{bucket}/lake", "endpoint": minio.endpoint, **keys, **options}
+    table = local_server.operator.new_tenant(storage=storage).new_table({"id": "int64"})
+    table.write([{"id": 1}, {"id": 2}])
+    table.post("rows/delete", {"filter": {"id": 1}})
+    assert table.ids() == [2]
+    (file,) = table.files()
+    stored = minio.s3.head_object(Bucket=bucket, Key=file["path"].removeprefix(f"s3://{bucket}/"))
+    assert stored.get("ServerSideEncryption") == ("aws:kms" if "kms_key_id" in options else None)
