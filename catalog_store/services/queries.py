@@ -53,7 +53,9 @@ class Queries:
         """The snapshot is chosen now, however long the job then waits. `capped` results stop at the default limit."""
         table = self._formats.open(scope, name, Permission.READ)
         version = table.resolve(point)
-        arrow_schema(bind_query(request, version.schema.columns).columns)
+        # Spark cannot open a table that has a type which we cannot carry, whichever columns are asked for.
+        arrow_schema(version.schema.columns)
+        bind_query(request, version.schema.columns)
         parameters = {
             "query": request,
             "snapshot_id": version.snapshot_id,

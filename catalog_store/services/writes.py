@@ -21,6 +21,7 @@ from catalog_store.model.paths import ColumnPath, resolve_path
 from catalog_store.model.records import Job, JobState
 from catalog_store.model.tables import define_table, ensure_unreserved
 from catalog_store.model.types import Column
+from catalog_store.rows.arrow_types import arrow_schema
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.upload import Upload
 from catalog_store.rows.values import convert_value
@@ -148,6 +149,8 @@ class Writes:
         return self.submit(scope, table, "files", {**request, **conditions})
 
     def submit(self, scope: Scope, table: Table, kind: str, parameters: Mapping[str, Any]) -> Job:
+        # Refuses a table with a type that Spark cannot open.
+        arrow_schema(table.schema().columns)
         job = new_job(scope.caller, scope.tenant.id, table.entry.id, kind)
         with self._database.write() as connection:
             _record(connection, scope, table, job)

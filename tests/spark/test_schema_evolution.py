@@ -189,3 +189,17 @@ def test_conversions_keep_each_value_or_refuse_it(tenant):
     table.post("rows/delete", {"filter": {"id": 2}})
     table.patch("schema", {"change_type": new, "migrate": True})
     assert table.rows() == [{"id": 1} | converted]
+
+
+def test_a_branch_cannot_go_back_to_nulls_in_a_column_made_required(tenant):
+    table = tenant.new_table({"id": "int64"})
+    with_null = table.write([{"id": None}])["snapshot_id"]
+    table.write([{"id": 1}], mode="overwrite")
+    table.patch("schema", {"make_required": ["id"], "migrate": True})
+    assert (
+        "may hold nulls"
+        in table.put("refs/old", {"type": "branch", "snapshot_id": with_null}, expect=400)["message"]
+    )
+    table.put("refs/now", {"type": "branch"})
+    table.post("rollback", {"snapshot_id": with_null})
+    assert (table.rows(), table.get()["columns"][0]["nullable"]) == ([{"id": None}], True)

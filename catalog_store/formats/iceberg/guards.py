@@ -59,8 +59,12 @@ def ensure_migrations_hold(
         snapshot_id = ref["snapshot-id"]
         if ref["type"] != "branch" or snapshot_id not in before.snapshots:
             continue
-        if schema_changed or before.refs.get(name, {}).get("snapshot-id") != snapshot_id:
+        moved = before.refs.get(name, {}).get("snapshot-id") != snapshot_id
+        if schema_changed or moved:
             _ensure_readable(after, name, snapshot_id, retired, guarded & columns.keys())
+        # The current snapshot's rows have been checked, whichever schema they were written with.
+        if moved and snapshot_id != before.current_snapshot_id:
+            _ensure_free_of_nulls(after, name, snapshot_id, required)
     for snapshot_id in after.snapshots.keys() - before.snapshots.keys():
         present, with_nulls = _added_columns(planner.open(files, after, snapshot_id), snapshot_id)
         if present & retired or with_nulls & required:
@@ -82,14 +86,30 @@ def _added_columns(snapshot: SnapshotFiles, snapshot_id: int) -> tuple[set[int],
     return present, with_nulls
 
 
+def _written_with(table: TableMetadata, snapshot_id: int) -> dict[int, tuple[types.Column, ...]]:
+    return chains_by_id(table.schema(table.snapshots[snapshot_id].get("schema-id")).columns)
+
+
 def _ensure_readable(
     table: TableMetadata, branch: str, snapshot_id: int, retired: set[int], in_use: set[int]
 ) -> None:
-    written = chains_by_id(table.schema(table.snapshots[snapshot_id].get("schema-id")).columns)
+    written = _written_with(table, snapshot_id)
     # A retired column with no successor was simply dropped.
     if (lost := retired & written.keys()) and in_use - written.keys():
-        raise InvalidInputError(
-            f"The branch {branch} would be at snapshot {snapshot_id}, across a migration of "
-            f"{types.dotted(written[min(lost)])}, which would then read as null. Use a tag, or the rollback "
-            "under /api/v1 with no other branch, which brings the schema back too."
-        )
+        raise _across_a_migration(branch, snapshot_id, written[min(lost)], "would then read as null")
+
+
+def _ensure_free_of_nulls(table: TableMetadata, branch: str, snapshot_id: int, required: set[int]) -> None:
+    for field_id, chain in _written_with(table, snapshot_id).items():
+        if field_id in required and chain[-1].nullable:
+            raise _across_a_migration(branch, snapshot_id, chain, "is required now and may hold nulls there")
+
+
+def _across_a_migration(
+    branch: str, snapshot_id: int, chain: tuple[types.Column, ...], harm: str
+) -> InvalidInputError:
+    return InvalidInputError(
+        f"The branch {branch} would be at snapshot {snapshot_id}, across a migration of {types.dotted(chain)}, "
+        f"which {harm}. Use a tag, or the rollback under /api/v1 with no other branch, "
+        "which brings the schema back too."
+    )
