@@ -11,7 +11,13 @@ from pyspark.sql import SparkSession
 
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Permission
-from catalog_store.model.errors import CommitFailedError, InvalidInputError
+from catalog_store.model.errors import (
+    CommitFailedError,
+    DamagedTableError,
+    InvalidInputError,
+    LakewardError,
+    UnavailableError,
+)
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.filters import Filter, Matches, conditions
 from catalog_store.model.records import Kind
@@ -38,6 +44,8 @@ class JobContext:
         # Seconds that the job may run, where there is a limit. The worker's heartbeat enforces it.
         self.time_limit: float | None = None
         self.has_pattern = False
+        # Checks too slow to make before every job, which may say why one failed.
+        self.postmortems: list[Callable[[], None]] = []
         # Set once the job is cancelled or has lost its lease, for work that Spark cannot interrupt.
         self.stopped = Event()
         self._spark = spark
@@ -131,6 +139,17 @@ class JobContext:
                         ) from error
         # A commit's own snapshot replaces this one, which stands when there was nothing to write.
         return {"snapshot_id": head}
+
+    def diagnose(self, error: LakewardError) -> LakewardError:
+        """A damaged table explains a failure better than what Spark met in it."""
+        for check in self.postmortems if not isinstance(error, InvalidInputError) else ():
+            try:
+                check()
+            except DamagedTableError as damage:
+                return damage
+            except UnavailableError:
+                break
+        return error
 
     def note_result(self, **result: Any) -> None:
         self.catalog.job_queue.note_result(self.claim.lease, result)

@@ -18,7 +18,8 @@ from engine.context import JobContext
 from engine.jobs import HANDLERS
 from engine.spark import Spark
 
-_POLL_SECONDS = 0.025
+_BUSY_POLL_SECONDS = 0.02
+_IDLE_POLL_SECONDS = 0.2
 _HEARTBEAT_SECONDS = 1.0
 _CLEAN_SECONDS = 30.0
 _EXPIRE_SECONDS = 300.0
@@ -75,11 +76,15 @@ class Worker:
                     _survive("job", lambda: self._execute(claim))  # noqa: B023
 
     def _next_claim(self, lane: Lane) -> Claim | None:
+        idle_since = time.monotonic()
         while not self._stop.is_set():
             try:
                 if claim := self._queue.claim(lane):
                     return claim
-                time.sleep(_POLL_SECONDS)
+                # Jobs come in runs, so a lane asks often after one, and less the longer it has been idle.
+                time.sleep(
+                    min(_BUSY_POLL_SECONDS + (time.monotonic() - idle_since) / 100, _IDLE_POLL_SECONDS)
+                )
             except LakewardError:
                 self._stop.wait(_HEARTBEAT_SECONDS)
         return None
@@ -107,7 +112,7 @@ class Worker:
             not isinstance(error, LakewardError) and not self._spark.survives(0.2)
         ):
             return
-        explained = failures.explain(error)
+        explained = context.diagnose(failures.explain(error))
         unexplained = type(explained) is LakewardError or isinstance(explained, UnavailableError)
         # Any other failure is the caller's, and its message may quote the tenant's data.
         detail = {"causes": failures.causes(error), "exc_info": error} if unexplained else {}

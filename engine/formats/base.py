@@ -1,6 +1,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 
 from pyspark.sql import DataFrame
 
@@ -23,8 +24,11 @@ class SparkTable(ABC):
 
     def ensure_safe_to_read(self, version: TableVersion) -> None:
         """In a bucket, the job's credentials confine Spark. On local files only this check does."""
+        check = partial(self.table.ensure_confined, version.snapshot_id)
         if self.table.entry.locations[0].scheme == "file":
-            self.table.ensure_confined(version.snapshot_id)
+            check()
+        else:
+            self.context.postmortems.append(check)
 
     @abstractmethod
     def read(self, version: TableVersion, *, counts_only: bool = False) -> DataFrame:

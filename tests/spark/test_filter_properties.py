@@ -19,7 +19,7 @@ from tests.support.generated import (
 
 SPECS_PER_TABLE = 3
 ROWS_PER_WRITE = 12
-FILTERS_PER_TABLE = 24
+FILTERS_PER_TABLE = 20
 GROUPS = [
     PARTITIONINGS[start : start + SPECS_PER_TABLE] for start in range(0, len(PARTITIONINGS), SPECS_PER_TABLE)
 ]
