@@ -14,6 +14,8 @@ from benchmarks.synthetic_table import ROWS_PER_FILE, write_table
 from tests.support.servers import Server
 
 _WARM_RUNS = 21
+_COLD_RUNS = 3
+_COLD_BUDGET_SECONDS = 45
 _ONE_ID = 54_321 * ROWS_PER_FILE + 7
 _FILTERS = {
     "31 of 365 days": (
@@ -81,17 +83,20 @@ def _served(folder: Path, files: int) -> Iterator[tuple[Any, Any]]:
 
 def _measure(server: Any, table: Any, document: object) -> _Measured:
     """Cold is the first plan of a new process. Each time runs to the last byte of the answer."""
-    server.stop()
-    server.start()
-    process = server.descendants()[-1]
-    before = process.memory_info().rss
-    runs = [
-        timed(lambda: table.send("POST", "plan", json={"filter": document}).content)
-        for _ in range(1 + _WARM_RUNS)
-    ]
-    paths = {file["path"] for file in orjson.loads(runs[-1][1])["files"]}
-    added = (process.memory_info().rss - before) / 1e6
-    return _Measured(runs[0][0], median(seconds for seconds, _ in runs[1:]), paths, added)
+
+    def plan() -> bytes:
+        return table.send("POST", "plan", json={"filter": document}).content
+
+    cold: list[float] = []
+    while len(cold) < _COLD_RUNS and sum(cold) < _COLD_BUDGET_SECONDS:
+        server.stop()
+        server.start()
+        process = server.descendants()[-1]
+        before = process.memory_info().rss
+        cold.append(timed(plan)[0])
+    warm = [timed(plan)[0] for _ in range(_WARM_RUNS)]
+    paths = {file["path"] for file in orjson.loads(plan())["files"]}
+    return _Measured(median(cold), median(warm), paths, (process.memory_info().rss - before) / 1e6)
 
 
 def _plan_files(table: Any, expression: str) -> tuple[float, set[str]]:

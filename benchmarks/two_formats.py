@@ -74,7 +74,7 @@ def run(folder: Path) -> None:
         }
         settings = Settings(spark_conf=options)
         spark = Spark(settings, ensure_jars(settings, (*WORKER_JARS, *_DELTA_JARS)), folder)
-        stack.callback(spark.kill)
+        stack.callback(spark.root.stop)
         session, delta_path = spark.root, f"s3a://{minio.new_bucket()}/delta"
         session.range(_ROWS).writeTo("lake.db.numbers").create()
         session.table("lake.db.numbers").write.format("delta").save(delta_path)

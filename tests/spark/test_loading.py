@@ -194,3 +194,12 @@ def test_an_idempotency_key_loads_once(tenant):
     assert table.post("rows?wait=5", [{"id": 1}], headers=headers) == first
     assert table.post("rows", [{"id": 2}], headers=headers, expect=400)["field"] == "Idempotency-Key"
     assert table.get()["row_count"] == 1
+
+
+def test_text_that_a_table_is_partitioned_by_stays_out_of_its_paths(any_tenant):
+    table = any_tenant.new_table(SIMPLE, partition_by=["name"])
+    rows = [{"id": 1, "name": "é" * 500}, {"id": 2, "name": "../secret"}]
+    table.write(rows)
+    assert table.rows() == rows
+    (file,) = table.files(filter={"name": "../secret"})
+    assert (file["partition"], "secret" in file["path"]) == ({"name": "../secret"}, False)

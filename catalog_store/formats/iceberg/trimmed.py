@@ -10,7 +10,14 @@ from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.settings import Settings
 from catalog_store.model.tables import MAIN, TableVersion
+from catalog_store.model.types import STRING
+from catalog_store.rows.arrow_types import is_binary
 
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9_.]{1,100}")
+_PATHS_WITHOUT_PARTITIONS = {
+    "write.object-storage.enabled": "true",
+    "write.object-storage.partitioned-paths": "false",
+}
 _PINNED_NAME = re.compile(r"at_(none|-?[0-9]{1,19})_([0-9]{1,10})")
 
 
@@ -26,13 +33,26 @@ def for_worker(document: Json, settings: Settings) -> Json:
         "commit.retry.min-wait-ms": str(settings.commit_min_wait_ms),
         "commit.retry.max-wait-ms": str(settings.commit_max_wait_ms),
     }
+    paths = _PATHS_WITHOUT_PARTITIONS if _partitions_hold_text(TableMetadata(document)) else {}
     # Spark looks some columns up in the schema of the snapshot that it reads, and fails on one added since.
     heads = {ref["snapshot-id"] for ref in document["refs"].values()}
     current = {"schema-id": document["current-schema-id"]}
     return document | {
-        "properties": properties.for_worker(document["properties"]) | retries,
+        "properties": properties.for_worker(document["properties"]) | retries | paths,
         "snapshots": [s | current if s["snapshot-id"] in heads else s for s in document["snapshots"]],
     }
+
+
+def _partitions_hold_text(metadata: TableMetadata) -> bool:
+    """Iceberg spells a partition's name and value in each file's path, where text may be too long to fit."""
+    fields = [field for spec in metadata.specs.values() for field in spec]
+    sources = chains_by_id(metadata.schema().columns) if fields else {}
+    text_ids = {i for i, chain in sources.items() if chain[-1].type == STRING or is_binary(chain[-1].type)}
+    return any(
+        not _PLAIN_NAME.fullmatch(field["name"])
+        or (field["source-id"] in text_ids and not field["transform"].startswith("bucket"))
+        for field in fields
+    )
 
 
 def pinned_name(version: TableVersion) -> str:
