@@ -26,7 +26,7 @@ def pytest_configure():
         SPARK_LOCAL_IP="127.0.0.1",
         no_proxy="127.0.0.1",
         # Tests run many short jobs, for which the JVM's quick compiler is the better one.
-        JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC -Xms512m",
+        JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
     )
     configure_logs("warning")
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
