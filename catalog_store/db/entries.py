@@ -11,12 +11,11 @@ from catalog_store.db.schema import entries, entry_locations, tenants
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.location import Location
 from catalog_store.model.names import Namespace, TableName, join_namespace, split_namespace
-from catalog_store.model.records import Entry, EntryState, Kind, Page, PageRequest
+from catalog_store.model.records import GONE, Entry, EntryState, Kind, Page, PageRequest
 
 COLUMNS = tuple(column for column in entries.c if column is not entries.c.document)
 # A literal, not a parameter: only then can the databases use the partial index on live names.
 IS_LIVE = entries.c.state == sa.literal_column("'live'")
-_GONE = (EntryState.DROPPED, EntryState.PURGING)
 _MOST_OVERLAPS = 1000
 
 
@@ -106,7 +105,7 @@ def list_visible(
 
 
 def list_dropped(connection: Connection, scope: Scope, page: PageRequest) -> Page[Entry]:
-    return fetch_page(connection, _select(scope, entries.c.state.in_(_GONE)), entries.c.id, page, from_row)
+    return fetch_page(connection, _select(scope, entries.c.state.in_(GONE)), entries.c.id, page, from_row)
 
 
 def list_stored(connection: Connection, scope: Scope) -> list[Entry]:

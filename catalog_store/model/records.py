@@ -111,6 +111,9 @@ class EntryState(StrEnum):
     PURGING = "purging"
 
 
+GONE = (EntryState.DROPPED, EntryState.PURGING)
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
     """A table or a view, without its metadata document."""

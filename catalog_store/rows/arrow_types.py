@@ -6,9 +6,8 @@ import pyarrow as pa
 
 from catalog_store.model import limits, types
 from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.type_parser import MAX_DECIMAL_PRECISION
 from catalog_store.model.types import Column, DataType, DecimalType, FixedType, ListType, MapType, StructType
-
-MAX_DECIMAL_DIGITS = 38
 
 _PRIMITIVES: dict[DataType, pa.DataType] = {
     types.BOOLEAN: pa.bool_(),
@@ -87,7 +86,7 @@ def column_type(source: pa.DataType, name: str, depth: int = 1) -> DataType:
     if pa.types.is_fixed_size_binary(source):
         return types.BINARY
     if pa.types.is_decimal(source) and 0 <= source.scale <= source.precision:
-        precision = min(source.precision, MAX_DECIMAL_DIGITS)
+        precision = min(source.precision, MAX_DECIMAL_PRECISION)
         return DecimalType(precision, min(source.scale, precision))
     raise InvalidInputError(
         f"Column {name!r} has the Arrow type {source}, which no column can hold. Cast it to text.",

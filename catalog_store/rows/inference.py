@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catalog_store.model import types
+from catalog_store.model.type_parser import MAX_DECIMAL_PRECISION
 from catalog_store.model.types import DataType, DecimalType
-from catalog_store.rows.arrow_types import MAX_DECIMAL_DIGITS
 from catalog_store.rows.moments import fit_moment, parse_moment
 from catalog_store.rows.numbers import keeps_digits, parse_number
 from catalog_store.rows.options import MACHINE_WRITTEN, ReadOptions
@@ -72,8 +72,8 @@ class _Numbers(_Reading):
             return types.INT64
         if self._fits_float and not self._all_integers:
             return types.FLOAT64
-        if self._all_finite and self._whole_digits + self._scale <= MAX_DECIMAL_DIGITS:
-            return DecimalType(MAX_DECIMAL_DIGITS, self._scale)
+        if self._all_finite and self._whole_digits + self._scale <= MAX_DECIMAL_PRECISION:
+            return DecimalType(MAX_DECIMAL_PRECISION, self._scale)
         return None
 
     def _add_at_once(self, texts: pa.Array) -> pa.Array:

@@ -10,7 +10,7 @@ from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import AlreadyExistsError, ConflictError, NotFoundError
 from catalog_store.model.names import TableName, ensure_new_tenant_name
-from catalog_store.model.records import Entry, EntryState, Job, Kind, Page, PageRequest, Tenant
+from catalog_store.model.records import GONE, Entry, EntryState, Job, Kind, Page, PageRequest, Tenant
 from catalog_store.services import journal
 from catalog_store.services.entries import changed
 from catalog_store.services.jobs import enqueue, new_job
@@ -21,7 +21,6 @@ from catalog_store.services.table_formats import TableFormats
 from catalog_store.services.tenants import TENANTS_LOCK
 
 PURGE = "purge"
-_GONE = (EntryState.DROPPED, EntryState.PURGING)
 
 
 def start_entry_purge(connection: Connection, scope: Scope, entry: Entry, *, purge: bool) -> Job:
@@ -140,7 +139,7 @@ class DroppedTenants:
 def _dropped_entry(connection: Connection, scope: Scope, entry_id: str) -> Entry:
     scope.require(Permission.ADMINISTER)
     entry = entries.find_by_id(connection, scope, entry_id)
-    if entry is None or entry.state not in _GONE:
+    if entry is None or entry.state not in GONE:
         raise NotFoundError(f"No dropped table or view has the id {entry_id}.")
     return entry
 
