@@ -32,6 +32,11 @@ def pytest_configure():
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Each test process must collect the same ids, and bytes may hold the time, as gzip's do."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A folder's tests run in one process, so that they share its servers. The longest folder starts first."""
