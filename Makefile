@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench openapi lock
+.PHONY: run test test-long lint bench openapi lock
 
 run: .venv/runtime
 	@exec $(BIN)/lakeward serve --demo $(ARGS)
 
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 test: .venv/dev
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
+
+test-long: .venv/dev
+	$(PYTEST) -m long $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

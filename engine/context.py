@@ -31,6 +31,7 @@ from engine import failures, sql
 from engine.spark import Spark
 
 Result = Mapping[str, Any]
+Handler = Callable[["JobContext"], Result]
 
 
 class JobContext:

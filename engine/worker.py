@@ -12,10 +12,10 @@ from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import JobTimeoutError, LakewardError, UnavailableError
 from catalog_store.model.records import Lane, new_id
 from catalog_store.services.catalog import Catalog
+from catalog_store.services.hooks import Chore
 from catalog_store.services.job_queue import Claim
-from engine import failures
+from engine import capture, failures, feed, fleet, jobs, maintenance, tenancy
 from engine.context import JobContext
-from engine.jobs import HANDLERS
 from engine.spark import Spark
 
 _BUSY_POLL_SECONDS = 0.02
@@ -25,6 +25,12 @@ _CLEAN_SECONDS = 30.0
 _EXPIRE_SECONDS = 300.0
 # How long a cancelled task gets to end. Java cannot interrupt a pattern that is being matched.
 _STUCK_SECONDS = 5.0
+
+_HANDLERS = {
+    kind: run
+    for area in (jobs, capture, feed, maintenance, tenancy, fleet)
+    for kind, run in area.HANDLERS.items()
+}
 
 log = structlog.get_logger()
 
@@ -52,6 +58,8 @@ class Worker:
             for _ in range(slots):
                 Thread(target=self._serve, args=(lane, turn), daemon=True).start()
         Thread(target=self._keep_house, daemon=True).start()
+        for chore in self._catalog.resources.hooks.chores:
+            Thread(target=self._repeat, args=(chore,), daemon=True).start()
         log.info("worker ready", worker_id=self._id)
         announced = 0.0
         while self._spark.alive and not self._stop.is_set():
@@ -93,7 +101,7 @@ class Worker:
         context = JobContext(self._catalog, self._spark, claim)
         running = self._running[context.group] = _Running(context)
         try:
-            self._queue.succeed(claim, HANDLERS[claim.job.kind](context))
+            self._queue.succeed(claim, _HANDLERS[claim.job.kind](context))
             log.info("job ended", seconds=round(time.monotonic() - running.started, 3))
         except Exception as error:
             self._report(context, error)
@@ -148,6 +156,11 @@ class Worker:
                 _survive("expiry", lambda: self._catalog.housekeeping.expire(now_ms()))
             self._job_ended.wait(_CLEAN_SECONDS)
             self._stop.wait(_HEARTBEAT_SECONDS)
+
+    def _repeat(self, chore: Chore) -> None:
+        while not self._stop.is_set():
+            _survive(chore.name, lambda: chore.run(now_ms()))
+            self._stop.wait(chore.every_seconds)
 
     def _hand_back(self) -> None:
         """So that the next worker need not wait for these leases to run out."""

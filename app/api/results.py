@@ -1,8 +1,8 @@
 """How a call that runs on Spark is answered: with its result, its error, or 202 and where to ask again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from threading import BoundedSemaphore
 from typing import Any
@@ -117,8 +117,22 @@ class QueryResultSchema(Schema):
     rows = fields.List(fields.Dict())
 
 
-_RESULTS: dict[str, Schema] = {"migrate": SchemaChangeResultSchema(), "purge": PurgeResultSchema()}
 _WRITE_RESULT, _QUERY_RESULT, _JOB = WriteResultSchema(), QueryResultSchema(), JobSchema()
+Presenter = Callable[[Scope | Caller, Job, Mapping[str, Any]], Response]
+_PRESENTERS: dict[str, Presenter] = {}
+
+
+def present(kind: str, how: Schema | Presenter) -> None:
+    """Say how a finished job of this kind is shown. Otherwise it is shown as a write."""
+    _PRESENTERS[kind] = partial(_dumped, how) if isinstance(how, Schema) else how
+
+
+def _dumped(schema: Schema, _realm: Scope | Caller, job: Job, _query: Mapping[str, Any]) -> Response:
+    return json_response(schema.dump(result_of(job)))
+
+
+present("migrate", SchemaChangeResultSchema())
+present("purge", PurgeResultSchema())
 
 
 def accepted_format(default: RowFormat = RowFormat.JSON) -> RowFormat:
@@ -148,7 +162,7 @@ def answer(realm: Scope | Caller, job: Job, query: Mapping[str, Any]) -> Respons
         return response
     if job.kind == QUERY and isinstance(realm, Scope):
         return _rows(realm, job, query)
-    return json_response(_RESULTS.get(job.kind, _WRITE_RESULT).dump(result_of(job)))
+    return _PRESENTERS.get(job.kind, partial(_dumped, _WRITE_RESULT))(realm, job, query)
 
 
 def answer_again(details: Mapping[str, Any], realm: Scope | Caller, **_path: object) -> Response:

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import structlog
 from flask import Flask, Response, g, request
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.records import UNFINISHED, Lane, new_id
-from catalog_store.services.health import Health
+from catalog_store.services.core import Core
 
 REQUEST_ID_HEADER = "X-Request-Id"
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
@@ -62,15 +62,16 @@ def _finish(response: Response) -> Response:
     return response
 
 
-class _QueueCollector(Collector):
+class _StoredCollector(Collector):
     """Read from the database, so that every server reports the same, wherever the workers run."""
 
-    def __init__(self, health: Health) -> None:
-        self._health = health
+    def __init__(self, core: Core) -> None:
+        self._health, self._hooks = core.health, core.resources.hooks
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         try:
             workers, counts = self._health.workers(), self._health.unfinished_jobs()
+            readings = [reading for read in self._hooks.readings for reading in read()]
         except UnavailableError:
             return
         yield GaugeMetricFamily("lakeward_workers", "Spark workers that are alive.", value=workers)
@@ -79,11 +80,14 @@ class _QueueCollector(Collector):
             for state in UNFINISHED:
                 jobs.add_metric([lane, state], counts.get((lane, state), 0))
         yield jobs
+        for reading in readings:
+            family = CounterMetricFamily if reading.only_grows else GaugeMetricFamily
+            yield family(reading.name, reading.description, value=reading.value)
 
 
-def render_metrics(health: Health) -> bytes:
+def render_metrics(core: Core) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_QueueCollector(health))
+    registry.register(_StoredCollector(core))
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         # Each gunicorn worker counts in a file of its own there, and this adds them up.
         multiprocess.MultiProcessCollector(registry)

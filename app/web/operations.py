@@ -38,7 +38,7 @@ def health() -> tuple[dict[str, object], int]:
 @blueprint.serve("GET /metrics", Permission.MONITOR, doc=_text("text/plain"))
 def metrics(caller: Caller) -> Response:
     """Metrics in Prometheus's text format."""
-    return Response(render_metrics(catalog().health), content_type=CONTENT_TYPE_LATEST)
+    return Response(render_metrics(catalog()), content_type=CONTENT_TYPE_LATEST)
 
 
 @blueprint.serve("GET /openapi.yaml", Anyone.WITHOUT_A_TOKEN, doc=_text("application/yaml"))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from catalog_store.db import entries as entry_rows
 from catalog_store.db import tenants as tenant_rows
-from catalog_store.db.schema import credentials, entries, grants, jobs, principals, tenants
+from catalog_store.db.schema.core import credentials, entries, grants, jobs, principals, tenants
 from catalog_store.model.access import JobLease
 from catalog_store.model.names import TableName, join_namespace
 from catalog_store.model.records import Entry, JobState, Lane, Tenant

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
 
 from catalog_store.db.queries import fetch_page, overlapping
-from catalog_store.db.schema import entries, entry_locations, tenants
+from catalog_store.db.schema.core import entries, entry_locations, tenants
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.location import Location
 from catalog_store.model.names import Namespace, TableName, join_namespace, split_namespace

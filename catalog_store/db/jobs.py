@@ -9,7 +9,7 @@ from sqlalchemy import Connection, RowMapping
 
 from catalog_store.db.database import upsert
 from catalog_store.db.queries import fetch_page
-from catalog_store.db.schema import job_steps, job_turns, jobs, workers
+from catalog_store.db.schema.core import job_steps, job_turns, jobs, workers
 from catalog_store.model.access import JobLease
 from catalog_store.model.records import UNFINISHED, Job, JobState, Lane, Page, PageRequest
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, RowMapping
 
 from catalog_store.db.database import upsert
 from catalog_store.db.queries import fetch_page
-from catalog_store.db.schema import audit, receipts
+from catalog_store.db.schema.core import audit, receipts
 from catalog_store.model.records import AuditRecord, Page, PageRequest, Receipt
 
 _APPEND = sa.insert(audit)

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
 
 from catalog_store.db.queries import below, fetch_page
-from catalog_store.db.schema import namespaces
+from catalog_store.db.schema.core import namespaces
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import NAMESPACE_SEPARATOR, Namespace, join_namespace, split_namespace
 from catalog_store.model.records import NamespaceRecord, Page, PageRequest

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, RowMapping
 
 from catalog_store.db.database import upsert
 from catalog_store.db.queries import fetch_page
-from catalog_store.db.schema import credentials, entries, grants, namespaces, principals
+from catalog_store.db.schema.core import credentials, entries, grants, namespaces, principals
 from catalog_store.model.names import split_namespace
 from catalog_store.model.records import EntryState, Grant, Page, PageRequest, Principal
 

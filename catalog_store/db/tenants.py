@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
 
 from catalog_store.db.queries import fetch_page, overlapping
-from catalog_store.db.schema import entries, tenant_locations, tenants
+from catalog_store.db.schema.core import entries, tenant_locations, tenants
 from catalog_store.model.errors import NoSuchTenantError
 from catalog_store.model.location import Location
 from catalog_store.model.records import EntryState, Kind, Page, PageRequest, Tenant, TenantState, Usage

@@ -6,12 +6,14 @@ from typing import Annotated, Literal
 from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from catalog_store.model.capture.settings import CaptureSettings
 from catalog_store.model.errors import SetupError
+from catalog_store.model.maintenance.settings import MaintenanceSettings
 
 Secret = Annotated[str | None, Field(repr=False)]
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, CaptureSettings, MaintenanceSettings):
     model_config = SettingsConfigDict(
         env_prefix="LAKEWARD_", env_ignore_empty=True, frozen=True, populate_by_name=True
     )

@@ -27,6 +27,7 @@ from catalog_store.model.records import Entry, EntryState, Kind, new_id
 from catalog_store.services import claims, job_steps, journal
 from catalog_store.services.changes import Change, Creation, Edit, Prepared
 from catalog_store.services.documents import Document, Stored
+from catalog_store.services.hooks import Commit, Hooks
 from catalog_store.services.lookup import ensure_name_free, existing_entry
 from catalog_store.services.resources import Resources
 from catalog_store.storage.confined import TableFiles
@@ -89,7 +90,7 @@ class Commits:
                     self._files(scope, item.new.entry).store.write(item.file, item.new.document.content)
             packed = {item.new.entry.id: item.new.document.compressed() for item in prepared if item.changed}
             with self._database.write() as connection:
-                _store(connection, scope, prepared, packed, action)
+                _store(connection, scope, prepared, packed, action, self._resources.hooks)
                 committing = True
         except Exception as error:
             if committing:
@@ -215,6 +216,7 @@ def _store(
     prepared: Sequence[Prepared],
     packed: Mapping[str, bytes],
     action: str,
+    hooks: Hooks,
 ) -> None:
     if any(item.claims_something for item in prepared):
         scope = replace(scope, tenant=tenants.lock(connection, scope.tenant))
@@ -229,7 +231,13 @@ def _store(
         elif not entries.swap(connection, scope, item.old.entry, entry, packed.get(entry.id)):
             raise _OvertakenError
         if item.changed and entry.state != EntryState.PRIVATE:
+            lease = scope.caller.lease
+            commit = Commit(
+                scope, item.old.entry if item.old else None, entry, lease.job_id if lease else None
+            )
+            hooks.check(connection, commit)
             job_steps.record(connection, scope, item)
+            hooks.committed(connection, commit)
             journal.audit(
                 connection, scope.caller, scope.tenant.id, action, entry.name, **item.audit_details()
             )

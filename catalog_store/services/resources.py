@@ -11,6 +11,7 @@ from catalog_store.model.errors import SetupError
 from catalog_store.model.limits import MIB
 from catalog_store.model.settings import Settings
 from catalog_store.services.documents import Documents
+from catalog_store.services.hooks import Hooks
 from catalog_store.storage.warehouse import Warehouse
 
 ADMIN_TOKEN_FILE = "admin-token"
@@ -23,6 +24,7 @@ class Resources:
     warehouse: Warehouse
     documents: Documents
     planner: IcebergPlanner
+    hooks: Hooks
 
     @classmethod
     def open(cls, settings: Settings) -> "Resources":
@@ -33,6 +35,7 @@ class Resources:
             Warehouse(settings, settings.secret_key or _kept_secret(settings.data_dir / "secret-key")),
             Documents(database, settings.metadata_cache_mb * MIB),
             IcebergPlanner(settings.manifest_cache_mb * MIB),
+            Hooks(),
         )
 
 

@@ -1,11 +1,9 @@
 """A module for each kind of job."""
 
-from collections.abc import Callable
-
-from engine.context import JobContext, Result
+from engine.context import Handler
 from engine.jobs import add_files, change_rows, import_files, load, migrate, purge, query
 
-HANDLERS: dict[str, Callable[[JobContext], Result]] = {
+HANDLERS: dict[str, Handler] = {
     "query": query.run,
     "append": load.run,
     "overwrite": load.run,

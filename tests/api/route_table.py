@@ -4,7 +4,9 @@ T is a tenant, N a namespace, TB a table and VW a view. Under /v1, P is the pref
 """
 
 from tests.api.helpers import ICEBERG_SCHEMA, ID_COLUMNS, view_request
+from tests.api.routes import capture, feed, fleet, maintenance, tenancy
 
+FEATURES = (capture, feed, fleet, maintenance, tenancy)
 TENANT_ROLES = ("none", "reader", "writer", "admin")
 SPANNING_ROLES = ("metrics", "analyst", "provisioner", "operator")
 OPEN = ["GET /health", "GET /openapi.yaml", "POST /v1/oauth/tokens"]
@@ -57,7 +59,8 @@ ALLOWED = {
         *across.split(),
         "operator",
     }
-    for (inside, across), routes in WEAKEST.items()
+    for weakest in (WEAKEST, *(feature.WEAKEST for feature in FEATURES))
+    for (inside, across), routes in weakest.items()
     for route in routes.split(",")
 }
 FOR_JOBS = [
@@ -83,6 +86,9 @@ def routes_of(app):
     """Each route's method and rule, by its name in these tables."""
     found = {}
     for rule in app.url_map.iter_rules():
+        # The pages sign in with a cookie, and tests/dashboard walks them.
+        if rule.rule.startswith(("/ui", "/docs")):
+            continue
         [method] = rule.methods - {"OPTIONS", "HEAD"} or {"HEAD"}
         short = rule.rule
         for long, abbreviation in _SHORT.items():
@@ -96,6 +102,7 @@ def bodies(namespace, file):
     table, view, other = ({"namespace": [namespace], "name": name} for name in ("t", "v", "other"))
     change = {"requirements": [], "updates": [{"action": "set-properties", "updates": {"k": "v"}}]}
     return {
+        **{route: body for feature in FEATURES for route, body in feature.BODIES.items()},
         "POST T/namespaces": {"name": [namespace, "child"]},
         "PATCH T/N": {"properties": {"k": "v"}},
         "POST T/N/tables": {"name": "new", "columns": ID_COLUMNS},

@@ -1,0 +1,5 @@
+"""The change feed and its consumers."""
+
+from app.web.routes import Blueprint
+
+BLUEPRINTS: tuple[Blueprint, ...] = ()

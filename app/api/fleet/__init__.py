@@ -1,0 +1,5 @@
+"""Queries across tenants."""
+
+from app.web.routes import Blueprint
+
+BLUEPRINTS: tuple[Blueprint, ...] = ()

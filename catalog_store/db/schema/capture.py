@@ -1,0 +1,1 @@
+"""Buffered changes, and what is remembered of their sources."""

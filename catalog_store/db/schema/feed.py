@@ -1,0 +1,1 @@
+"""The stored offsets of the change feed's consumers."""

@@ -1,0 +1,1 @@
+"""Maintenance policies, and the tables that are due."""

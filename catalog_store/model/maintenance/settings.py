@@ -1,0 +1,7 @@
+"""The `LAKEWARD_MAINTENANCE_*` settings."""
+
+from pydantic import BaseModel
+
+
+class MaintenanceSettings(BaseModel):
+    pass

@@ -1,0 +1,57 @@
+"""Where a feature joins in with the core, which does not know it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from catalog_store.model.access import Scope
+from catalog_store.model.records import Entry
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """A change to a table or view that users can see, in any format. No `before` means that it is new."""
+
+    scope: Scope
+    before: Entry | None
+    after: Entry
+    # The job whose one step this is.
+    job_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Chore:
+    """Work that every worker does now and then, given the time in milliseconds."""
+
+    name: str
+    every_seconds: float
+    run: Callable[[int], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A metric that is read from the database, so that every server reports the same."""
+
+    name: str
+    description: str
+    value: float
+    only_grows: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Hooks:
+    # These may raise, to refuse the commit. Iceberg's run in its transaction.
+    before_commit: list[Callable[[Connection, Commit], None]] = field(default_factory=list)
+    # These run in the transaction that records the commit, and must not refuse it.
+    on_commit: list[Callable[[Connection, Commit], None]] = field(default_factory=list)
+    chores: list[Chore] = field(default_factory=list)
+    readings: list[Callable[[], Iterable[Reading]]] = field(default_factory=list)
+
+    def check(self, connection: Connection, commit: Commit) -> None:
+        for hook in self.before_commit:
+            hook(connection, commit)
+
+    def committed(self, connection: Connection, commit: Commit) -> None:
+        for hook in self.on_commit:
+            hook(connection, commit)

@@ -1,0 +1,2 @@
+WEAKEST = {}
+BODIES = {}
