@@ -95,3 +95,9 @@ def save_grant(connection: Connection, principal: Principal, grant: Grant, names
 
 def delete_grant(connection: Connection, grant: Grant) -> None:
     connection.execute(sa.delete(grants).where(grants.c.id == grant.id))
+
+
+def delete_issued_token(connection: Connection, digest: str) -> None:
+    """Never a principal's own secret, which only a rotation ends."""
+    issued = credentials.c.issued_for.is_not(None)
+    connection.execute(sa.delete(credentials).where(credentials.c.digest == digest, issued))
