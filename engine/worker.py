@@ -53,9 +53,9 @@ class Worker:
 
     def run(self) -> None:
         settings = self._catalog.settings
-        for lane, slots in ((Lane.QUERY, settings.query_slots), (Lane.WRITE, settings.write_slots)):
+        for lane in Lane:
             turn = Lock()
-            for _ in range(slots):
+            for _ in range(getattr(settings, f"{lane}_slots", 1)):
                 Thread(target=self._serve, args=(lane, turn), daemon=True).start()
         Thread(target=self._keep_house, daemon=True).start()
         for chore in self._catalog.resources.hooks.chores:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import click
 
-from engine.jars import WORKER_JARS
+from app.cli.client.connection import Connection
+from app.cli.client.options import url_option
 
 _TAKEN_NAMES = ("main", "memory", "temp", "system", "spark_catalog")
 
@@ -34,6 +35,8 @@ class Target:
 
 
 def _spark(target: Target) -> str:
+    from engine.jars import WORKER_JARS
+
     prefix = f"spark.sql.catalog.{target.catalog}"
     options = {
         "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
@@ -77,6 +80,8 @@ def _duckdb(target: Target) -> str:
     def quoted(text: str) -> str:
         return "'" + text.replace("'", "''") + "'"
 
+    # There each tenant is a namespace, which its own are nested in.
+    across_tenants = ", SUPPORT_NESTED_NAMESPACES true, READ_ONLY" if target.tenant == "fleet" else ""
     return f"""CREATE SECRET "{target.catalog}_login" (
     TYPE iceberg,
     CLIENT_ID {quoted(target.client_id)},
@@ -84,7 +89,7 @@ def _duckdb(target: Target) -> str:
     OAUTH2_SERVER_URI {quoted(target.token_url)}
 );
 ATTACH {quoted(target.tenant)} AS "{target.catalog}" (
-    TYPE iceberg, ENDPOINT {quoted(target.url)}, SECRET "{target.catalog}_login"
+    TYPE iceberg, ENDPOINT {quoted(target.url)}, SECRET "{target.catalog}_login"{across_tenants}
 );"""
 
 
@@ -114,7 +119,7 @@ _ENGINES: dict[str, Callable[[Target], str]] = {
 @click.command()
 @click.argument("engine", type=click.Choice(list(_ENGINES)))
 @click.option("--tenant", help="By default, the tenant that the secret belongs to.")
-@click.option("--url", envvar="LAKEWARD_URL", default="http://127.0.0.1:8181", show_default=True)
+@url_option
 @click.option(
     "--token",
     envvar="LAKEWARD_TOKEN",
@@ -123,22 +128,11 @@ _ENGINES: dict[str, Callable[[Target], str]] = {
 )
 def connect(engine: str, tenant: str | None, url: str, token: str) -> None:
     """Print the configuration that attaches an engine to a tenant. It holds the secret."""
-    import requests
-
-    url = url.rstrip("/")
-    try:
-        with requests.Session() as session:
-            session.headers["Authorization"] = f"Bearer {token}"
-            replies = [
-                session.get(f"{url}/api/v1/me", timeout=30),
-                session.get(f"{url}/v1/config", params={"warehouse": tenant}, timeout=30),
-            ]
-            me, config = (reply.json() for reply in replies)
-    except requests.RequestException:
-        raise click.ClickException(f"No Lakeward answers at {url}: start one, or set --url.") from None
-    for body in (me, config):
-        if "error" in body:
-            raise click.ClickException(body["error"]["message"].replace("set warehouse", "set --tenant"))
+    api = Connection(url, token)
+    me = api.call("GET", "/api/v1/me")
+    if tenant is None and me["tenant"] is None:
+        raise click.ClickException("This token spans tenants: choose one with --tenant.")
+    config = api.call("GET", "/v1/config", warehouse=tenant)
     if me["client_id"] is None:
         raise click.ClickException("This token is not a principal's secret, so an engine could not renew it.")
-    click.echo(_ENGINES[engine](Target(url, config["overrides"]["prefix"], me["client_id"], token)))
+    click.echo(_ENGINES[engine](Target(api.url, config["overrides"]["prefix"], me["client_id"], token)))

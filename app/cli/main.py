@@ -1,4 +1,4 @@
-"""The `lakeward` command. Each subcommand imports what it needs, so that none pays for another's libraries."""
+"""The `lakeward` command. The server's commands import what they need, so that the clients start quickly."""
 
 import os
 import sys
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from app.cli.client import jobs, load, maintenance, principals, query, tables, templates, tenants
 from app.cli.connect import connect
 from catalog_store.model.errors import LakewardError
 
@@ -79,7 +80,19 @@ def openapi() -> None:
     click.echo(openapi_yaml(), nl=False)
 
 
-cli.add_command(connect)
+for command in maintenance.COMMANDS:
+    tables.tables.add_command(command)
+for command in (
+    tenants.tenant,
+    principals.principal,
+    tables.tables,
+    load.load,
+    query.query,
+    jobs.job,
+    templates.template,
+    connect,
+):
+    cli.add_command(command)
 
 
 def main() -> None:

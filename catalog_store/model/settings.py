@@ -59,6 +59,7 @@ class Settings(BaseSettings, CaptureSettings, MaintenanceSettings):
     maven_repository: str | None = None
     query_slots: PositiveInt = 4
     write_slots: PositiveInt = 2
+    fleet_slots: PositiveInt = 2
     job_lease_seconds: PositiveFloat = 30
     job_attempts: PositiveInt = 3
     query_timeout_seconds: PositiveFloat = 3600

@@ -83,7 +83,7 @@ def stored_rows(api):
         return {
             name: connection.execute(
                 sa.select(table)
-                .where(table.c.refusal_key.is_(None) if table is schema.audit else sa.true())
+                .where(table.c.refusal_key.is_(None) if table is schema.core.audit else sa.true())
                 .order_by(*table.primary_key)
             ).all()
             for name, table in schema.metadata.tables.items()

@@ -1,0 +1,123 @@
+"""The HTTP API as the commands call it."""
+
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urljoin
+
+import click
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+from app.cli.client import output
+from catalog_store.model import exact_json, limits
+
+_CONNECT_SECONDS = 10
+# How long each request waits for a job, and so how often its progress is drawn.
+_WAIT = {"wait": 1}
+
+
+class RefusalError(click.ClickException):
+    """The server's own error. With --json it is printed whole, for a script to read."""
+
+    def __init__(self, error: Mapping[str, Any]) -> None:
+        field = (
+            f" ({error['field']})" if error.get("field") and error["field"] not in error["message"] else ""
+        )
+        super().__init__(output.printable(error["message"] + field))
+        self.error, self.status = error, error["code"]
+
+
+class Connection:
+    def __init__(self, url: str, token: str) -> None:
+        self.url, self.token = url.rstrip("/"), token
+        self._session = requests.Session()
+        # Given so, and not as a header, it is not replaced by what ~/.netrc holds for the host.
+        self._session.auth = self._authorize
+        # Any write may be sent again, since each carries an Idempotency-Key.
+        retry = Retry(
+            total=5,
+            connect=2,
+            allowed_methods=None,
+            status_forcelist=(429, 502, 503),
+            backoff_factor=0.25,
+            raise_on_status=False,
+        )
+        self._session.mount(self.url, HTTPAdapter(max_retries=retry))
+
+    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {self.token}"
+        return request
+
+    def call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
+        return parsed(self.send(method, path, body=body, query=query))
+
+    def items(self, path: str, **query: Any) -> Iterator[Any]:
+        query["page_size"] = limits.MAX_PAGE_SIZE
+        while True:
+            page = self.call("GET", path, **query)
+            yield from page["items"]
+            if not page["next_page_token"]:
+                return
+            query["page_token"] = page["next_page_token"]
+
+    def run(self, path: str, body: object, *, method: str = "POST") -> Any:
+        """A call that runs on a worker, followed to its end."""
+        return parsed(self.follow(self.start(path, method=method, body=body)))
+
+    def start(
+        self, path: str, *, method: str = "POST", query: Mapping[str, Any] | None = None, **options: Any
+    ) -> requests.Response:
+        return self.send(method, path, query={**_WAIT, **(query or {})}, **options)
+
+    def follow(self, response: requests.Response, *, owned: bool = True) -> requests.Response:
+        """Wait for the job behind a 202. Ctrl-C cancels it, if this command started it."""
+        if response.status_code != 202:
+            return response
+        result = urljoin(self.url, response.headers["Location"])
+        accept = {"Accept": response.request.headers["Accept"]}
+        try:
+            with output.job_progress() as show:
+                while response.status_code == 202:
+                    show(response.json())
+                    response = self._request("GET", result, params=_WAIT, headers=accept)
+        except KeyboardInterrupt:
+            if owned:
+                job = self._request("DELETE", result.removesuffix("/result")).json()
+                output.note(f"The job {job['id']} ended as {job['state']}.")
+            raise
+        return response
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, Any] | None = None,
+        body: object = None,
+        upload: Any = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> requests.Response:
+        headers = {"Accept": "application/json", "Idempotency-Key": uuid.uuid4().hex, **(headers or {})}
+        data = upload if body is None else exact_json.dumps(body)
+        return self._request(method, self.url + path, params=query, data=data, headers=headers)
+
+    def _request(self, method: str, url: str, **options: Any) -> requests.Response:
+        try:
+            response = self._session.request(
+                method, url, timeout=(_CONNECT_SECONDS, None), stream=True, **options
+            )
+        except requests.RequestException:
+            raise click.ClickException(
+                f"No Lakeward answers at {self.url}: start one, or set --url."
+            ) from None
+        if response.ok:
+            return response
+        with suppress(ValueError, LookupError, TypeError):
+            raise RefusalError(response.json()["error"])
+        raise click.ClickException(f"{self.url} answered {response.status_code}, and not as Lakeward does.")
+
+
+def parsed(response: requests.Response) -> Any:
+    return exact_json.loads(response.content) if response.content else None

@@ -1,0 +1,106 @@
+"""`lakeward tenant`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from app.cli.client import output
+from app.cli.client.addresses import API, realm
+from app.cli.client.connection import Connection, parsed
+from app.cli.client.options import Command, Document, calls_api, given, pairs_option
+
+
+@click.group()
+def tenant() -> None:
+    """List, provision, restore and drop tenants."""
+
+
+@tenant.command("list")
+@calls_api
+def list_all(api: Connection) -> None:
+    """List tenants, with their usage."""
+    output.listing(
+        api.items(f"{API}/tenants"),
+        *("name", "state", "usage.tables", "usage.size_bytes", "created_at"),
+        empty="There are no tenants yet: make one with `lakeward tenant create NAME`.",
+    )
+
+
+@tenant.command()
+@click.argument("name")
+@calls_api
+def show(api: Connection, name: str) -> None:
+    """Show a tenant, with its quota and usage."""
+    output.record(api.call("GET", realm(name)))
+
+
+def _settings(command: Command) -> Command:
+    for option in (
+        click.option(
+            "--file", type=Document(), help="The whole request, as YAML or JSON. Options go on top."
+        ),
+        pairs_option(
+            "--quota",
+            "quota",
+            metavar="LIMIT=NUMBER",
+            help="max_tables, max_bytes, requests_per_second or max_running_jobs; `none` lifts one.",
+        ),
+        pairs_option("--property", "properties"),
+        click.option("--state", type=click.Choice(["active", "read_only", "suspended"])),
+        click.option("--template"),
+        click.argument("name"),
+    ):
+        command = option(command)
+    return command
+
+
+def _request(file: Mapping[str, Any] | None, quota: Mapping[str, str], **fields: Any) -> dict[str, Any]:
+    limits = {limit: None if number == "none" else click.INT(number) for limit, number in quota.items()}
+    return {**(file or {}), **given(quota=limits, **fields)}
+
+
+@tenant.command()
+@_settings
+@calls_api
+def create(api: Connection, name: str, **settings: Any) -> None:
+    """Make a tenant. If it exists, it gets these settings, so a script can run twice."""
+    response = api.send("PUT", realm(name), body=_request(**settings))
+    output.done(parsed(response), f"Made {name}." if response.status_code == 201 else f"{name} exists.")
+
+
+@tenant.command()
+@_settings
+@calls_api
+def update(api: Connection, name: str, **settings: Any) -> None:
+    """Change a tenant. What is left out keeps its value."""
+    current, request = api.call("GET", realm(name)), _request(**settings)
+    for field in request.keys() & {"properties", "quota"}:
+        request[field] = {**(current[field] or {}), **request[field]}
+    output.done(api.call("PUT", realm(name), request), f"Updated {name}.")
+
+
+@tenant.command()
+@click.argument("name")
+@click.option("--cascade", is_flag=True, help="Needed when it has tables.")
+@click.option("--purge", is_flag=True, help="Delete its files too, once it can no longer be restored.")
+@calls_api
+def drop(api: Connection, name: str, cascade: bool, purge: bool) -> None:
+    """Drop a tenant. That can be undone for some days."""
+    output.done(api.call("DELETE", realm(name), cascade=cascade, purge=purge), f"Dropped {name}.")
+
+
+@tenant.command()
+@click.argument("name")
+@click.option("--as-of", metavar="TIME", required=True)
+@click.option("--dry-run", is_flag=True)
+@click.option("--allow-partial", is_flag=True, help="Leave the tables that cannot join in as they are.")
+@click.option("--force", is_flag=True, help="Part mirror tables from their sources.")
+@calls_api
+def restore(api: Connection, name: str, **request: Any) -> None:
+    """Put all of a tenant's tables back to one moment, in one transaction."""
+    result = api.call("POST", f"{realm(name)}/restore", request)
+    if output.wants_json():
+        output.as_json(result)
+    else:
+        output.listing(result["tables"], "namespace", "name", "status", "reason", empty="It has no tables.")
