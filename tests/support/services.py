@@ -61,7 +61,13 @@ class Postgres:
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
         self._run(
-            "pg_ctl", "--wait", "--log", "log", "--options", f"{options} -c max_connections=300", "start"
+            "pg_ctl",
+            "--wait",
+            "--log",
+            "log",
+            "--options",
+            f"{options} -c max_connections=300 -c wal_level=logical",
+            "start",
         )
 
     def stop(self):
