@@ -82,6 +82,10 @@ _SHORT = {
 }
 
 
+def offered_by_features(name):
+    return [getattr(feature, name) for feature in FEATURES if hasattr(feature, name)]
+
+
 def routes_of(app):
     """Each route's method and rule, by its name in these tables."""
     found = {}

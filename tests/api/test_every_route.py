@@ -8,7 +8,16 @@ import pytest
 from catalog_store.model.records import Lane
 from tests.api.helpers import ID, append, spanning, stored_rows, unique, view_request
 from tests.api.openapi_checks import ensure_described
-from tests.api.route_table import ALLOWED, FOR_JOBS, OPEN, SPANNING_ROLES, TENANT_ROLES, bodies, routes_of
+from tests.api.route_table import (
+    ALLOWED,
+    FOR_JOBS,
+    OPEN,
+    SPANNING_ROLES,
+    TENANT_ROLES,
+    bodies,
+    offered_by_features,
+    routes_of,
+)
 from tests.support.client import Client
 
 IN_TENANT = [route for route in ALLOWED if re.match(r"\w+ [TP]\b", route)]
@@ -43,6 +52,8 @@ class World:
             "grant_id": tenant.post("principals/x/grants", {"role": "reader", "namespace": "db"})["id"],
             "job_id": table.post("rows/delete?wait=0", {"filter": {"id": 1}}, expect=202)["id"],
         }
+        for prepare in offered_by_features("prepare"):
+            prepare(self, table)
 
     def send(self, route, token, tenant=None, *, harmless=False):
         """A harmless request names what does not exist or is malformed, so it is admitted and then fails."""
@@ -52,6 +63,8 @@ class World:
         body = {"name": 0} if harmless else bodies("db", self.file).get(route, {})
         query = {"diff": {"from": values["snapshot_id"]}, "result": {"wait": 0}, "query": {"wait": 0}}
         query["config"] = {"warehouse": values["tenant"]}
+        for queries in offered_by_features("queries"):
+            query |= queries(values)
         # Straight to the application, since thousands of connections would take most of the time.
         return self.api.app.test_client().open(
             re.sub(r"<(\w+)>", lambda variable: values[variable[1]], rule),
