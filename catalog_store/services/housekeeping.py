@@ -8,6 +8,7 @@ from catalog_store.model import exact_json
 from catalog_store.model.access import SYSTEM, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS
 from catalog_store.model.errors import LakewardError, NoSuchTenantError
+from catalog_store.model.names import GLOBAL_TENANT
 from catalog_store.model.records import Entry, EntryState, Job, JobState, PageRequest, Tenant
 from catalog_store.services.dropped import start_entry_purge, start_tenant_purge
 from catalog_store.services.journal import audit
@@ -64,7 +65,11 @@ class Housekeeping:
 
     def _clean(self, job: Job) -> None:
         with self._database.read() as connection:
-            tenant = tenants.find_by_id(connection, job.tenant_id) if job.tenant_id else None
+            tenant = (
+                tenants.find_by_id(connection, job.tenant_id)
+                if job.tenant_id
+                else tenants.find(connection, GLOBAL_TENANT)
+            )
         if tenant is not None:
             self._warehouse.store(tenant, tenant.root).delete_folder(tenant.job_folder(job.id))
         with self._database.write() as connection:

@@ -46,6 +46,10 @@ class Store(ABC):
         """Durable on return, and never seen in part."""
 
     @abstractmethod
+    def create(self, location: Location, content: bytes) -> bool:
+        """`write`, unless the file exists: then False, with nothing changed. Of writers that race, one wins."""
+
+    @abstractmethod
     def upload(self, location: Location, source: Path) -> None:
         """`write` for a file that may not fit in memory."""
 
@@ -54,8 +58,8 @@ class Store(ABC):
         """None when there is no such file."""
 
     @abstractmethod
-    def list(self, folder: Location) -> Iterator[StoredFile]:
-        """Every file below the folder, at any depth."""
+    def list(self, folder: Location, *, after: str = "") -> Iterator[StoredFile]:
+        """Every file below the folder, at any depth. `after` leaves out the names that do not sort after it."""
 
     @abstractmethod
     def delete(self, locations: Iterable[Location]) -> None:

@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -45,6 +45,9 @@ class LocalStore(Store):
     def write(self, location: Location, content: bytes) -> None:
         self._publish(location, BytesIO(content))
 
+    def create(self, location: Location, content: bytes) -> bool:
+        return self._publish(location, BytesIO(content), place=os.link)
+
     def upload(self, location: Location, source: Path) -> None:
         with source.open("rb") as stream:
             self._publish(location, stream)
@@ -54,18 +57,22 @@ class LocalStore(Store):
         with _translated(location):
             return path.stat().st_size if path.is_file() else None
 
-    def list(self, folder: Location) -> Iterator[StoredFile]:
+    def list(self, folder: Location, *, after: str = "") -> Iterator[StoredFile]:
         with _translated(folder):
             try:
-                entries = sorted(os.scandir(local_path(folder)), key=lambda entry: entry.name)
+                entries = [entry for entry in os.scandir(local_path(folder)) if entry.name > after]
             except (FileNotFoundError, NotADirectoryError):
                 return
             # Links are passed over: one could lead out of the folder.
-            for entry in entries:
+            for entry in sorted(entries, key=lambda entry: entry.name):
                 if entry.is_dir(follow_symlinks=False):
                     yield from self.list(folder / entry.name)
                 elif entry.is_file(follow_symlinks=False):
-                    status = entry.stat()
+                    try:
+                        status = entry.stat()
+                    except FileNotFoundError:
+                        # A writer's temporary file, or one that was deleted during the listing.
+                        continue
                     yield StoredFile(folder / entry.name, status.st_size, status.st_mtime_ns // 1_000_000)
 
     def delete(self, locations: Iterable[Location]) -> None:
@@ -84,7 +91,9 @@ class LocalStore(Store):
         if not os.access(local_path(folder), os.W_OK):
             raise UnavailableError(f"{folder} is not writable.")
 
-    def _publish(self, location: Location, content: BinaryIO) -> None:
+    def _publish(
+        self, location: Location, content: BinaryIO, place: Callable[[Path, Path], None] = os.replace
+    ) -> bool:
         path = local_path(location)
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
         with _translated(location):
@@ -97,7 +106,9 @@ class LocalStore(Store):
                     shutil.copyfileobj(content, stream)
                     stream.flush()
                     os.fsync(stream.fileno())
-                partial.replace(path)
+                place(partial, path)
+            except FileExistsError:
+                return False
             finally:
                 partial.unlink(missing_ok=True)
             folder = os.open(path.parent, os.O_RDONLY)
@@ -105,3 +116,4 @@ class LocalStore(Store):
                 os.fsync(folder)
             finally:
                 os.close(folder)
+        return True

@@ -124,6 +124,22 @@ class S3Store(Store):
         with translated(location):
             self._s3.put_object(Bucket=location.bucket, Key=location.key, Body=content, **self._encryption)
 
+    def create(self, location: Location, content: bytes) -> bool:
+        with translated(location):
+            try:
+                self._s3.put_object(
+                    Bucket=location.bucket,
+                    Key=location.key,
+                    Body=content,
+                    IfNoneMatch="*",
+                    **self._encryption,
+                )
+            except ClientError as error:
+                if error.response.get("Error", {}).get("Code") != "PreconditionFailed":
+                    raise
+                return False
+        return True
+
     def upload(self, location: Location, source: Path) -> None:
         with translated(location):
             self._s3.upload_file(str(source), location.bucket, location.key, ExtraArgs=dict(self._encryption))
@@ -135,11 +151,12 @@ class S3Store(Store):
         except MissingFileError:
             return None
 
-    def list(self, folder: Location) -> Iterator[StoredFile]:
+    def list(self, folder: Location, *, after: str = "") -> Iterator[StoredFile]:
         prefix = key_prefix(folder)
+        start: dict[str, Any] = {"StartAfter": prefix + after} if after else {}
         with translated(folder):
             for page in self._s3.get_paginator("list_objects_v2").paginate(
-                Bucket=folder.bucket, Prefix=prefix
+                Bucket=folder.bucket, Prefix=prefix, **start
             ):
                 for item in page.get("Contents", ()):
                     yield StoredFile(

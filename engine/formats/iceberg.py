@@ -16,7 +16,7 @@ from catalog_store.model import types
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ConflictError
 from catalog_store.model.evolution import Evolution
-from catalog_store.model.filters import EVERYTHING
+from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import MAIN, TableVersion
 from catalog_store.services.private_tables import TARGET
@@ -38,7 +38,9 @@ class IcebergSparkTable(SparkTable):
             # The vectorised reader fails on a variant inside a list or map.
             context.session.conf.set("spark.sql.iceberg.vectorization.enabled", False)
 
-    def read(self, version: TableVersion, *, counts_only: bool = False) -> DataFrame:
+    def read(
+        self, version: TableVersion, *, counts_only: bool = False, matching: Filter = EVERYTHING
+    ) -> DataFrame:
         self.ensure_safe_to_read(version)
         session = self.context.session
         # Bounds can be truncated or leave out NaN, so they are trusted for nothing but counts.
