@@ -1,5 +1,6 @@
 """Every failure leaves as `{"error": {"message", "type", "code"}}`."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +23,7 @@ _STATUSES: dict[type[LakewardError], int] = {
     errors.TooLargeError: 413,
     errors.UnsupportedMediaTypeError: 415,
     errors.UnprocessableError: 422,
+    errors.RateLimitedError: 429,
     errors.UnavailableError: 503,
 }
 
@@ -41,6 +43,8 @@ def error_response(error: LakewardError) -> Response:
     response = json_response({"error": describe(error)}, status_of(error))
     if response.status_code == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
+    if "retry_after_ms" in error.details:
+        response.headers["Retry-After"] = str(math.ceil(error.details["retry_after_ms"] / 1000))
     if response.status_code >= 500:
         structlog.get_logger().error("request failed", reason=error.message, cause=repr(error.__cause__))
     return response

@@ -65,6 +65,17 @@ class ForbiddenError(LakewardError):
     type_name = "ForbiddenException"
 
 
+class QuotaExceededError(ForbiddenError):
+    type_name = "QuotaExceededException"
+
+
+class RateLimitedError(LakewardError):
+    """Its details have `retry_after_ms`."""
+
+    type_name = "TooManyRequestsException"
+    retryable = True
+
+
 class NotFoundError(LakewardError):
     type_name = "NotFoundException"
 

@@ -1,7 +1,6 @@
 """`lakeward template`."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,7 +31,7 @@ def list_all(api: Connection) -> None:
     """List templates."""
     output.listing(
         api.items(f"{API}/templates"),
-        *("name", "version", "updated_at"),
+        *("name", "version", "tenants", "tenants_behind", "created_at"),
         empty="There are no templates yet: make one with `lakeward template put NAME FILE`.",
     )
 
@@ -77,12 +76,24 @@ def delete(api: Connection, name: str) -> None:
 def rollout(api: Connection, name: str, **request: Any) -> None:
     """Bring the template's tenants to its newest version. Fails if any was left behind."""
     result = api.run(f"{_path(name)}/rollout", given(**request))
-    statuses = Counter(report["status"] for report in result["items"])
     if output.wants_json():
         output.as_json(result)
     else:
         output.listing(
-            result["items"], "tenant", "status", "changes", empty=f"No tenant was made from {name}."
+            map(_in_words, result["items"]),
+            "tenant",
+            "status",
+            "changes",
+            empty=f"No tenant was made from {name}.",
         )
-    if behind := statuses["skipped"] + statuses["failed"]:
+    if behind := result["counts"]["skipped"] + result["counts"]["failed"]:
         raise click.ClickException(f"Left behind: {output.count(behind, 'tenant')}.")
+
+
+def _in_words(report: Mapping[str, Any]) -> dict[str, Any]:
+    def place(item: Mapping[str, Any]) -> str:
+        return ".".join(filter(None, (item.get("table"), item.get("column"))))
+
+    changes = [f"{change['change']} {place(change)}" for change in report["changes"]]
+    breaking = [f"{place(breakage)}: {breakage['reason']}" for breakage in report["breaking"]]
+    return {**report, "changes": breaking or ([report["reason"]] if report["reason"] else changes)}

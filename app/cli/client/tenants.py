@@ -8,7 +8,7 @@ import click
 from app.cli.client import output
 from app.cli.client.addresses import API, realm
 from app.cli.client.connection import Connection, parsed
-from app.cli.client.options import Command, Document, calls_api, given, pairs_option
+from app.cli.client.options import Command, Document, JsonText, calls_api, given, pairs_option
 
 
 @click.group()
@@ -56,7 +56,7 @@ def _settings(command: Command) -> Command:
 
 
 def _request(file: Mapping[str, Any] | None, quota: Mapping[str, str], **fields: Any) -> dict[str, Any]:
-    limits = {limit: None if number == "none" else click.INT(number) for limit, number in quota.items()}
+    limits = {limit: None if number == "none" else JsonText()(number) for limit, number in quota.items()}
     return {**(file or {}), **given(quota=limits, **fields)}
 
 
@@ -75,8 +75,8 @@ def create(api: Connection, name: str, **settings: Any) -> None:
 def update(api: Connection, name: str, **settings: Any) -> None:
     """Change a tenant. What is left out keeps its value."""
     current, request = api.call("GET", realm(name)), _request(**settings)
-    for field in request.keys() & {"properties", "quota"}:
-        request[field] = {**(current[field] or {}), **request[field]}
+    if "properties" in request:
+        request["properties"] = {**current["properties"], **request["properties"]}
     output.done(api.call("PUT", realm(name), request), f"Updated {name}.")
 
 
@@ -103,4 +103,4 @@ def restore(api: Connection, name: str, **request: Any) -> None:
     if output.wants_json():
         output.as_json(result)
     else:
-        output.listing(result["tables"], "namespace", "name", "status", "reason", empty="It has no tables.")
+        output.listing(result["tables"], "namespace", "table", "status", "reason", empty="It has no tables.")
