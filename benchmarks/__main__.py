@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import planning, two_formats, worker_classes, worker_growth
+from benchmarks.catalog import compare as catalog
 
 BENCHMARKS = {
+    "catalog": catalog.run,
     "planning": planning.compare,
     "planning-scale": planning.scale,
     "worker-growth": worker_growth.run,

@@ -12,7 +12,7 @@ from catalog_store.model.paths import resolve_path
 from catalog_store.model.types import Column
 
 MAIN = "main"
-RESERVED_COLUMNS = ("_source", "_row_id", "_sequence", "_tenant")
+RESERVED_COLUMNS = ("_source", "_source_row_id", "_row_id", "_sequence", "_tenant")
 # Engines add these to every scan, and refuse a table that has its own.
 _ENGINE_COLUMNS = ("_file", "_pos", "_deleted", "_spec_id", "_partition", "_last_updated_sequence_number")
 
