@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from marshmallow import Schema, fields, validate
@@ -14,6 +15,7 @@ blueprint = Blueprint("tenants", __name__, description="A tenant is one Iceberg 
 
 # A key that was pasted with its line's end would otherwise fail only when the first table is written.
 _KEY = validate.Regexp(r"[!-~]+\Z", error="Must be ASCII, with no spaces or line breaks.")
+_PRINTABLE = validate.Regexp(r"[^\x00-\x1f]{0,255}\Z", error="Must be a short line of text.")
 
 
 class StorageSchema(Schema):
@@ -34,7 +36,30 @@ class StorageSchema(Schema):
     jurisdiction = fields.String(**about("An R2 jurisdiction, such as `eu`."))
 
 
+def _limit(least: int, description: str) -> fields.Integer:
+    return fields.Integer(
+        strict=True, allow_none=True, validate=validate.Range(least, 2**63 - 1), **about(description)
+    )
+
+
+class QuotaSchema(Schema):
+    """Null is no limit. A limit that a request omits keeps its value."""
+
+    max_tables = _limit(0, "Views and dropped tables do not count.")
+    max_bytes = _limit(0, "Compared with `usage.size_bytes`.")
+    requests_per_second = fields.Float(
+        allow_none=True,
+        validate=validate.Range(0.001, 1e9),
+        **about("Of the tenant's own principals, in each API process."),
+    )
+    max_running_jobs = _limit(1, "Further jobs wait in the queue.")
+
+
 class TenantRequestSchema(Schema):
+    quota = fields.Nested(QuotaSchema, allow_none=True, **about("Null lifts every limit."))
+    template = fields.String(
+        allow_none=True, **about("Gives the tenant this template's namespaces and tables. Null detaches it.")
+    )
     properties = properties()
     state = fields.String(validate=validate.OneOf([state.value for state in TenantState]))
     storage = fields.Nested(
@@ -49,7 +74,16 @@ class TenantRequestSchema(Schema):
 
 class UsageSchema(Schema):
     tables = fields.Integer()
-    size_bytes = fields.Integer(**about("The files of the tables' current snapshots."))
+    size_bytes = fields.Integer(**about("The files of the tables' current snapshots and branches."))
+    running_jobs = fields.Integer()
+    queued_jobs = fields.Integer()
+
+
+class UsageReportSchema(UsageSchema):
+    requests_last_minute = fields.Integer(
+        **about("Those that count towards the rate, in the API process that answers.")
+    )
+    quota = fields.Nested(QuotaSchema)
 
 
 class TenantSchema(Schema):
@@ -62,6 +96,14 @@ class TenantSchema(Schema):
     allowed_locations = fields.List(fields.String(), attribute="tenant.allowed_locations")
     created_at = Time(attribute="tenant.created_at")
     usage = fields.Nested(UsageSchema)
+    quota = fields.Nested(QuotaSchema, attribute="tenant.quota")
+    template = fields.String(allow_none=True)
+    template_version = fields.Integer(allow_none=True, **about("The version that the tenant has reached."))
+
+
+class TenantQuerySchema(PagingSchema):
+    search = fields.String(validate=_PRINTABLE, **about("Only names that contain this text."))
+    template = fields.String(validate=_PRINTABLE, **about("Only the tenants of this template."))
 
 
 class DropTenantSchema(Schema):
@@ -72,11 +114,13 @@ class DropTenantSchema(Schema):
 
 
 @blueprint.serve(
-    f"GET {API}/tenants", Permission.LIST_TENANTS, query=PagingSchema, returns=page_of(TenantSchema)
+    f"GET {API}/tenants", Permission.LIST_TENANTS, query=TenantQuerySchema, returns=page_of(TenantSchema)
 )
 def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[TenantReport]:
     """List tenants, with their usage."""
-    return catalog().tenants.list(caller, requested_page(query))
+    return catalog().tenants.list(
+        caller, requested_page(query), search=query.get("search"), template=query.get("template")
+    )
 
 
 @blueprint.serve(
@@ -97,6 +141,16 @@ def put(caller: Caller, tenant: str, body: Mapping[str, Any]) -> tuple[TenantRep
 def get(scope: Scope) -> TenantReport:
     """Get a tenant, with its usage."""
     return catalog().tenants.get(scope)
+
+
+@blueprint.serve(f"GET {TENANT}/usage", Permission.DESCRIBE, returns=UsageReportSchema)
+def usage(scope: Scope) -> dict[str, Any]:
+    """Get a tenant's usage and request rate, beside its quota."""
+    return {
+        **asdict(catalog().tenants.get(scope).usage),
+        "requests_last_minute": catalog().tenancy.rates.last_minute(scope.tenant),
+        "quota": scope.tenant.quota,
+    }
 
 
 @blueprint.serve(f"DELETE {TENANT}", Permission.PROVISION, query=DropTenantSchema, status=204)

@@ -24,7 +24,7 @@ from catalog_store.model.errors import (
     NoSuchTenantError,
     UnauthenticatedError,
 )
-from catalog_store.model.names import TableName, ensure_namespace, split_namespace
+from catalog_store.model.names import FLEET_WAREHOUSE, TableName, ensure_namespace, split_namespace
 from catalog_store.services.job_queue import JOB_USER
 
 View = Callable[..., Any]
@@ -196,6 +196,12 @@ def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, 
     caller = g.caller = replace(visit.caller, request_id=g.request_id)
     if caller.lease and not rules.for_jobs:
         raise ForbiddenError("A job's token reaches only the job's own tables.")
+    if caller.tenant_id is not None and not caller.lease:
+        # Only the tenant's own principals spend its rate, whichever tenant they ask about.
+        named = visit.tenant if visit.tenant and visit.tenant.id == caller.tenant_id else None
+        catalog().tenancy.rates.charge(named or catalog().authentication.home(caller).tenant)
+    if tenant_name == FLEET_WAREHOUSE and speaks_iceberg():
+        return catalog().fleet.warehouse.admit(caller, rules.needs, arguments)
     realm: Scope | Caller = caller
     if rules.makes_tenant:
         arguments["tenant"] = tenant_name

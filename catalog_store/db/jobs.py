@@ -7,14 +7,17 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
 
+from catalog_store.db import job_turns
 from catalog_store.db.database import upsert
 from catalog_store.db.queries import fetch_page
-from catalog_store.db.schema.core import job_steps, job_turns, jobs, workers
+from catalog_store.db.schema.core import job_steps, jobs, workers
 from catalog_store.model.access import JobLease
 from catalog_store.model.records import UNFINISHED, Job, JobState, Lane, Page, PageRequest
 
 _COLUMNS = tuple(jobs.c[field.name] for field in fields(Job))
 _IS_UNFINISHED = jobs.c.state.in_(UNFINISHED)
+# The step of a job whose commit is on its way to a Delta log, and can no longer be called back.
+COMMITTING = "committing"
 
 
 def _from_row(row: RowMapping) -> Job:
@@ -30,6 +33,8 @@ def _all(connection: Connection, statement: Any) -> list[Job]:
 def insert(connection: Connection, job: Job, parameters: bytes) -> None:
     values = {column.name: getattr(job, column.name) for column in _COLUMNS}
     connection.execute(sa.insert(jobs).values(**values, due_at=0, parameters=parameters))
+    if job.state == JobState.QUEUED:
+        job_turns.join(connection, job.tenant_id, job.lane)
 
 
 def find(connection: Connection, tenant_id: str | None, job_id: str, *, lock: bool = False) -> Job | None:
@@ -61,38 +66,21 @@ def unfinished_in(connection: Connection, tenant_id: str) -> list[Job]:
 
 
 def update(connection: Connection, job_id: str, **values: Any) -> Job:
-    return _all(connection, sa.update(jobs).where(jobs.c.id == job_id).values(values).returning(*_COLUMNS))[0]
-
-
-def _next_in_line() -> sa.Select[Any]:
-    other = jobs.alias("other")
-    # A table's writes run one at a time, in the order that they were asked for.
-    blocker = sa.exists().where(
-        other.c.entry_id == jobs.c.entry_id,
-        other.c.lane == Lane.WRITE,
-        other.c.state.in_(UNFINISHED),
-        sa.or_(other.c.state == JobState.RUNNING, other.c.position < jobs.c.position),
-    )
-    turn = sa.and_(job_turns.c.tenant_id == jobs.c.tenant_id, job_turns.c.lane == jobs.c.lane)
-    return (
-        sa.select(jobs.c.id)
-        .outerjoin(job_turns, turn)
-        .where(jobs.c.state == JobState.QUEUED, jobs.c.lane == sa.bindparam("lane"))
-        .where(jobs.c.due_at <= sa.bindparam("now"), sa.or_(jobs.c.lane != Lane.WRITE, ~blocker))
-        .order_by(sa.func.coalesce(job_turns.c.turn, 0), jobs.c.position)
-        .limit(1)
-    )
-
-
-_NEXT_IN_LINE = _next_in_line()
+    [job] = _all(connection, sa.update(jobs).where(jobs.c.id == job_id).values(values).returning(*_COLUMNS))
+    if "state" in values:
+        move = job_turns.join if job.state == JobState.QUEUED else job_turns.leave_if_idle
+        move(connection, job.tenant_id, job.lane)
+    return job
 
 
 def next_in_line(connection: Connection, lane: Lane, *, now: int) -> str | None:
-    """The oldest job that can start, of the tenant that was served longest ago."""
-    return connection.scalar(_NEXT_IN_LINE, {"lane": lane, "now": now})
+    return job_turns.next_in_line(connection, lane, now=now)
 
 
 def start(connection: Connection, job_id: str, *, now: int, lease_until: int) -> Job | None:
+    """None when another worker came first, to this job or to its tenant's last slot."""
+    if not job_turns.take_slot(connection, job_id):
+        return None
     values = {
         "state": JobState.RUNNING,
         "attempts": jobs.c.attempts + 1,
@@ -101,15 +89,9 @@ def start(connection: Connection, job_id: str, *, now: int, lease_until: int) ->
     }
     queued = sa.update(jobs).where(jobs.c.id == job_id, jobs.c.state == JobState.QUEUED)
     job = next(iter(_all(connection, queued.values(values).returning(*_COLUMNS))), None)
-    if job is not None and job.tenant_id is not None:
-        # Counted, not timed, so that two turns within one millisecond still have an order.
-        latest = sa.select(sa.func.coalesce(sa.func.max(job_turns.c.turn), 0) + 1).scalar_subquery()
-        turn = upsert(connection, job_turns).values(tenant_id=job.tenant_id, lane=job.lane, turn=latest)
-        connection.execute(
-            turn.on_conflict_do_update(
-                index_elements=["tenant_id", "lane"], set_={"turn": turn.excluded.turn}
-            )
-        )
+    if job is not None:
+        job_turns.go_to_the_back(connection, job.tenant_id, job.lane)
+        job_turns.leave_if_idle(connection, job.tenant_id, job.lane)
     return job
 
 
@@ -147,6 +129,10 @@ def record_step(connection: Connection, job_id: str, step: str, outcome: Mapping
     return connection.scalar(statement.on_conflict_do_nothing().returning(job_steps.c.step)) is not None
 
 
+def forget_step(connection: Connection, job_id: str, step: str) -> None:
+    connection.execute(sa.delete(job_steps).where(job_steps.c.job_id == job_id, job_steps.c.step == step))
+
+
 def step_outcome(connection: Connection, job_id: str, step: str | None) -> dict[str, Any] | None:
     query = sa.select(job_steps.c.outcome).where(job_steps.c.job_id == job_id, job_steps.c.step == step)
     return connection.scalar(query)
@@ -154,7 +140,7 @@ def step_outcome(connection: Connection, job_id: str, step: str | None) -> dict[
 
 def to_clean(connection: Connection, *, results_before: int) -> list[Job]:
     """Finished jobs whose files are no longer needed: only a query's result is kept for a while."""
-    keeps_result = sa.and_(jobs.c.lane == Lane.QUERY, jobs.c.state == JobState.SUCCEEDED)
+    keeps_result = sa.and_(jobs.c.lane.in_((Lane.QUERY, Lane.FLEET)), jobs.c.state == JobState.SUCCEEDED)
     due = sa.or_(~keeps_result, jobs.c.finished_at <= results_before)
     query = sa.select(*_COLUMNS).where(jobs.c.cleaned == sa.false(), jobs.c.finished_at.is_not(None), due)
     return _all(connection, query.limit(1000))
@@ -177,6 +163,7 @@ def abandon_preparing(
 
 def delete_finished(connection: Connection, *, before: int) -> None:
     connection.execute(sa.delete(jobs).where(jobs.c.cleaned == sa.true(), jobs.c.finished_at <= before))
+    job_turns.sweep(connection)
 
 
 def count_unfinished(connection: Connection) -> dict[tuple[str, str], int]:

@@ -1,14 +1,27 @@
 from collections.abc import Collection, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
 
 from catalog_store.db.queries import fetch_page, overlapping
-from catalog_store.db.schema.core import entries, tenant_locations, tenants
+from catalog_store.db.schema.core import entries, jobs, namespaces, tenant_locations, tenants
 from catalog_store.model.errors import NoSuchTenantError
 from catalog_store.model.location import Location
-from catalog_store.model.records import EntryState, Kind, Page, PageRequest, Tenant, TenantState, Usage
+from catalog_store.model.names import GLOBAL_TENANT
+from catalog_store.model.records import (
+    UNFINISHED,
+    EntryState,
+    JobState,
+    Kind,
+    Page,
+    PageRequest,
+    Quota,
+    Tenant,
+    TenantState,
+    Usage,
+)
 
 IS_LIVE = tenants.c.dropped_at.is_(None)
 
@@ -28,6 +41,7 @@ def from_row(row: RowMapping) -> Tenant:
         dropped_at=row[c.dropped_at],
         purge=row[c.purge],
         purging=row[c.purging],
+        quota=Quota(row[c.max_tables], row[c.max_bytes], row[c.requests_per_second], row[c.max_running_jobs]),
     )
 
 
@@ -60,8 +74,15 @@ def hold(connection: Connection, tenant_ids: Collection[str]) -> Sequence[str]:
     return connection.scalars(query.with_for_update(read=True, key_share=True)).all()
 
 
-def list_live(connection: Connection, page: PageRequest) -> Page[Tenant]:
-    return fetch_page(connection, sa.select(tenants).where(IS_LIVE), tenants.c.name, page, from_row)
+def list_live(connection: Connection, page: PageRequest, *conditions: sa.ColumnElement[bool]) -> Page[Tenant]:
+    # The first query across tenants makes `global`, which is worth listing once it has content.
+    shown = sa.or_(tenants.c.name != GLOBAL_TENANT, sa.exists().where(namespaces.c.tenant_id == tenants.c.id))
+    query = sa.select(tenants).where(IS_LIVE, shown, *conditions)
+    return fetch_page(connection, query, tenants.c.name, page, from_row)
+
+
+def name_contains(text: str) -> sa.ColumnElement[bool]:
+    return tenants.c.name.contains(text.lower(), autoescape=True)
 
 
 def list_dropped(connection: Connection, page: PageRequest, *, before: int | None = None) -> Page[Tenant]:
@@ -70,7 +91,8 @@ def list_dropped(connection: Connection, page: PageRequest, *, before: int | Non
 
 
 def save(connection: Connection, tenant: Tenant) -> None:
-    values = {column.name: getattr(tenant, column.name) for column in tenants.c} | {
+    values = {column.name: getattr(tenant, column.name, None) for column in tenants.c} | {
+        **asdict(tenant.quota),
         "root": str(tenant.root),
         "allowed_locations": [str(location) for location in tenant.allowed_locations],
     }
@@ -101,16 +123,37 @@ def other_holder(connection: Connection, tenant: Tenant) -> str | None:
     )
 
 
-def usage(connection: Connection, tenant_ids: Sequence[str]) -> dict[str, Usage]:
-    rows = connection.execute(
-        # As a float, since the sizes come from clients and SQLite fails a sum that overflows.
-        sa.select(entries.c.tenant_id, sa.func.count(), sa.func.sum(sa.cast(entries.c.size_bytes, sa.Double)))
-        .where(
-            entries.c.tenant_id.in_(tenant_ids),
-            entries.c.state == EntryState.LIVE,
-            entries.c.kind == Kind.TABLE,
-        )
-        .group_by(entries.c.tenant_id)
+_AMONG: sa.BindParameter[Sequence[str]] = sa.bindparam("ids", expanding=True)
+_STORED = (
+    # As a float, since the sizes come from clients and SQLite fails a sum that overflows.
+    sa.select(
+        entries.c.tenant_id,
+        sa.func.count(),
+        sa.func.sum(sa.cast(entries.c.size_bytes, sa.Double) + entries.c.branch_bytes),
     )
-    found = {tenant_id: Usage(count, min(int(size), 2**63 - 1)) for tenant_id, count, size in rows}
-    return {tenant_id: found.get(tenant_id, Usage()) for tenant_id in tenant_ids}
+    .where(entries.c.tenant_id.in_(_AMONG), entries.c.state == EntryState.LIVE, entries.c.kind == Kind.TABLE)
+    .group_by(entries.c.tenant_id)
+)
+_JOBS = (
+    sa.select(jobs.c.tenant_id, jobs.c.state, sa.func.count())
+    .where(jobs.c.tenant_id.in_(_AMONG), jobs.c.state.in_(UNFINISHED))
+    .group_by(jobs.c.tenant_id, jobs.c.state)
+)
+
+
+def stored(connection: Connection, tenant_ids: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """How many tables and bytes each has."""
+    rows = connection.execute(_STORED, {"ids": tenant_ids})
+    return dict.fromkeys(tenant_ids, (0, 0)) | {
+        tenant_id: (count, min(int(size), 2**63 - 1)) for tenant_id, count, size in rows
+    }
+
+
+def usage(connection: Connection, tenant_ids: Sequence[str]) -> dict[str, Usage]:
+    counts = {(tenant_id, state): n for tenant_id, state, n in connection.execute(_JOBS, {"ids": tenant_ids})}
+    return {
+        tenant_id: Usage(
+            *held, counts.get((tenant_id, JobState.RUNNING), 0), counts.get((tenant_id, JobState.QUEUED), 0)
+        )
+        for tenant_id, held in stored(connection, tenant_ids).items()
+    }

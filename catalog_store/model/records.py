@@ -39,6 +39,16 @@ class TenantState(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Quota:
+    """None is no limit."""
+
+    max_tables: int | None = None
+    max_bytes: int | None = None
+    requests_per_second: float | None = None
+    max_running_jobs: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Tenant:
     id: str
     name: str
@@ -54,6 +64,7 @@ class Tenant:
     dropped_at: int | None = None
     purge: bool = False
     purging: bool = False
+    quota: Quota = Quota()
 
     def job_folder(self, job_id: str) -> Location:
         return self.root / JOBS_FOLDER / job_id
@@ -63,6 +74,8 @@ class Tenant:
 class Usage:
     tables: int = 0
     size_bytes: int = 0
+    running_jobs: int = 0
+    queued_jobs: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +149,12 @@ class Entry:
     purge: bool = False
     # Its folders hold the files of a table that was forgotten but not purged, so they are never deleted.
     shares_folders: bool = False
+    # What its other branches hold beyond `size_bytes`, which is the main line's.
+    branch_bytes: int = 0
+
+    @property
+    def stored_bytes(self) -> int:
+        return self.size_bytes + self.branch_bytes
 
 
 class JobState(StrEnum):
@@ -156,6 +175,9 @@ class Lane(StrEnum):
 
     QUERY = "query"
     WRITE = "write"
+    # Queries across tenants, and work on the catalog itself: neither takes a tenant's slot.
+    FLEET = "fleet"
+    CATALOG = "catalog"
 
 
 @dataclass(frozen=True, slots=True)

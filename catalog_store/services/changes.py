@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from sqlalchemy import Connection
+
+from catalog_store.formats.iceberg import sizes
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model.access import Permission
 from catalog_store.model.location import Location
@@ -36,6 +39,8 @@ class Creation:
 
 
 Change: TypeAlias = Edit | Creation
+# Runs first in a commit's transaction, given the tables as they will be. It may raise, to call the commit off.
+Prelude: TypeAlias = Callable[[Connection, Sequence[Stored]], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +66,22 @@ class Prepared:
             or isinstance(self.change, Creation)
             or self.new.entry.locations != self.old.entry.locations
         )
+
+    @property
+    def makes_a_table(self) -> bool:
+        return isinstance(self.change, Creation) and self.change.kind == Kind.TABLE
+
+    def charged_bytes(self) -> int:
+        """What it adds to its tenant's bytes, or takes away. Growth that brings no new data is not held against it."""
+        entry = self.new.entry
+        if entry.kind != Kind.TABLE or entry.state != EntryState.LIVE:
+            return 0
+        if self.old is None or self.makes_a_table:
+            return entry.stored_bytes
+        growth = entry.stored_bytes - self.old.entry.stored_bytes
+        if growth <= 0 or self.change.registered_file is not None:
+            return growth
+        return growth if sizes.adds_data(self.old.document.metadata, self.new.document.metadata) else 0
 
     def moved_refs(self) -> dict[str, int]:
         before = self.old.document.parsed.get("refs", {}) if self.old else {}

@@ -2,8 +2,10 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from threading import Lock
 from weakref import WeakValueDictionary
 
@@ -11,9 +13,9 @@ import structlog
 from sqlalchemy import Connection
 
 from catalog_store.db import entries, jobs, tenants
-from catalog_store.formats.iceberg import guards
+from catalog_store.formats.iceberg import guards, sizes
 from catalog_store.formats.iceberg.commit import with_previous_file
-from catalog_store.formats.iceberg.table import ICEBERG, summary_count
+from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import (
@@ -24,8 +26,8 @@ from catalog_store.model.errors import (
 )
 from catalog_store.model.location import Location
 from catalog_store.model.records import Entry, EntryState, Kind, new_id
-from catalog_store.services import claims, job_steps, journal
-from catalog_store.services.changes import Change, Creation, Edit, Prepared
+from catalog_store.services import claims, job_steps, journal, quotas
+from catalog_store.services.changes import Change, Creation, Edit, Prelude, Prepared
 from catalog_store.services.documents import Document, Stored
 from catalog_store.services.hooks import Commit, Hooks
 from catalog_store.services.lookup import ensure_name_free, existing_entry
@@ -33,6 +35,7 @@ from catalog_store.services.resources import Resources
 from catalog_store.storage.confined import TableFiles
 
 _ATTEMPTS = 20
+_FILES_AT_ONCE = 16
 
 
 class _OvertakenError(Exception):
@@ -45,15 +48,20 @@ class Commits:
         self._locks: WeakValueDictionary[tuple[str, str], Lock] = WeakValueDictionary()
         self._locks_guard = Lock()
 
-    def commit(self, scope: Scope, changes: Sequence[Change], action: str) -> list[Stored]:
-        """All or nothing. Any error but `CommitStateUnknownError` means that nothing was stored."""
+    def commit(
+        self, scope: Scope, changes: Sequence[Change], action: str, first: Prelude | None = None
+    ) -> list[Stored]:
+        """All or nothing. Any error but `CommitStateUnknownError` means that nothing was stored.
+
+        `first` may make the tenant and the namespaces that the changes need.
+        """
         if len({change.name for change in changes}) < len(changes):
             raise InvalidInputError("A transaction can change each table only once.", field="table-changes")
         try:
             with self._one_at_a_time(scope, changes):
                 for _ in range(_ATTEMPTS):
                     try:
-                        return self._attempt(scope, changes, action)
+                        return self._attempt(scope, changes, action, first)
                     except _OvertakenError:
                         continue
             raise CommitFailedError("The table kept changing during the commit. Try again.")
@@ -62,6 +70,10 @@ class Commits:
                 with self._database.write() as connection:
                     jobs.count_conflict(connection, scope.caller.lease, now_ms())
             raise
+
+    def rehearse(self, scope: Scope, edit: Edit) -> None:
+        """Raise what the edit's own checks would, and store nothing."""
+        self._edit(scope, edit)
 
     @contextmanager
     def _one_at_a_time(self, scope: Scope, changes: Sequence[Change]) -> Iterator[None]:
@@ -75,9 +87,14 @@ class Commits:
                 stack.enter_context(lock)
             yield
 
-    def _attempt(self, scope: Scope, changes: Sequence[Change], action: str) -> list[Stored]:
-        prepared = [self._edit(scope, c) if isinstance(c, Edit) else self._create(scope, c) for c in changes]
-        if not any(item.changed for item in prepared):
+    def _attempt(
+        self, scope: Scope, changes: Sequence[Change], action: str, first: Prelude | None
+    ) -> list[Stored]:
+        prepared = [
+            self._edit(scope, c) if isinstance(c, Edit) else self._create(scope, c, look_ahead=first is None)
+            for c in changes
+        ]
+        if first is None and not any(item.changed for item in prepared):
             if scope.caller.request_key:
                 # Sent again later, the same request might change something.
                 with self._database.write() as connection:
@@ -85,11 +102,11 @@ class Commits:
             return [item.new for item in prepared]
         committing = False
         try:
-            for item in prepared:
-                if item.file is not None:
-                    self._files(scope, item.new.entry).store.write(item.file, item.new.document.content)
+            self._write_files(scope, prepared)
             packed = {item.new.entry.id: item.new.document.compressed() for item in prepared if item.changed}
             with self._database.write() as connection:
+                if first is not None:
+                    first(connection, [item.new for item in prepared])
                 _store(connection, scope, prepared, packed, action, self._resources.hooks)
                 committing = True
         except Exception as error:
@@ -101,6 +118,19 @@ class Commits:
             raise
         self._delete_quietly(scope, prepared, lambda item: item.obsolete)
         return [self._resources.documents.remember(item.new) for item in prepared]
+
+    def _write_files(self, scope: Scope, prepared: Sequence[Prepared]) -> None:
+        def write(item: Prepared) -> None:
+            if item.file is not None:
+                self._files(scope, item.new.entry).store.write(item.file, item.new.document.content)
+
+        if sum(item.file is not None for item in prepared) > 1 and scope.tenant.root.scheme == "s3":
+            # Each is a round trip.
+            with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+                list(pool.map(write, prepared))
+        else:
+            for item in prepared:
+                write(item)
 
     def _edit(self, scope: Scope, edit: Edit) -> Prepared:
         with self._database.read() as connection:
@@ -120,16 +150,14 @@ class Commits:
         files = self._files(scope, prepared.new.entry)
         return replace(prepared, obsolete=[path for path in obsolete if _is_metadata_file_of(files, path)])
 
-    def _create(self, scope: Scope, creation: Creation) -> Prepared:
+    def _create(self, scope: Scope, creation: Creation, *, look_ahead: bool) -> Prepared:
         scope.require(Permission.DEFINE, creation.name.namespace)
-        entry_id, now = new_id(), now_ms()
-        with self._database.read() as connection:
-            ensure_name_free(connection, scope, creation.name, creation.kind)
-            staged = (
-                entries.find_staged(connection, scope, creation.name)
-                if creation.state == EntryState.LIVE
-                else []
-            )
+        entry_id, now, staged = new_id(), now_ms(), list[Entry]()
+        if look_ahead:
+            with self._database.read() as connection:
+                ensure_name_free(connection, scope, creation.name, creation.kind)
+                if creation.state == EntryState.LIVE:
+                    staged = entries.find_staged(connection, scope, creation.name)
         document = Document.of(creation.build(str(scope.tenant.root / entry_id)))
         location = guards.written_folders(document.parsed)[0]
         # A staged table already holds its location, and becomes the live one.
@@ -170,8 +198,10 @@ class Commits:
             guards.ensure_files_inside(base, parsed, files)
             if change.registered_file is None:
                 guards.ensure_migrations_hold(base, parsed, files, self._resources.planner)
-            current = document.metadata.snapshots.get(document.metadata.current_snapshot_id or 0, {})
-            entry = replace(entry, size_bytes=summary_count(current, "total-files-size") or 0)
+            size, beyond = sizes.measure(
+                document.metadata, partial(self._resources.planner.open, files, document.metadata)
+            )
+            entry = replace(entry, size_bytes=size, branch_bytes=beyond)
         if change.registered_file is not None or entry.state == EntryState.STAGED:
             return Prepared(
                 change, old, Stored(replace(entry, metadata_location=change.registered_file), document)
@@ -220,6 +250,7 @@ def _store(
 ) -> None:
     if any(item.claims_something for item in prepared):
         scope = replace(scope, tenant=tenants.lock(connection, scope.tenant))
+    _ensure_room(connection, scope, prepared)
     job_steps.ensure_leased(connection, scope)
     # In one order, so that two transactions cannot deadlock.
     for item in sorted(prepared, key=lambda item: item.new.entry.id):
@@ -241,7 +272,19 @@ def _store(
             journal.audit(
                 connection, scope.caller, scope.tenant.id, action, entry.name, **item.audit_details()
             )
-    journal.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
+    if prepared:
+        journal.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
+
+
+def _ensure_room(connection: Connection, scope: Scope, prepared: Sequence[Prepared]) -> None:
+    """For the transaction as a whole, which may move rows from one table to another."""
+    limited, lease = scope.tenant.quota.max_bytes is not None, scope.caller.lease
+    growth = sum(item.charged_bytes() for item in prepared) if limited else 0
+    job = jobs.find(connection, scope.tenant.id, lease.job_id) if lease and growth > 0 else None
+    tables = sum(item.makes_a_table for item in prepared)
+    quotas.ensure_room(
+        connection, scope, tables=tables, size_bytes=growth, job_kind=job.kind if job else None
+    )
 
 
 def _claim(connection: Connection, scope: Scope, item: Prepared) -> None:

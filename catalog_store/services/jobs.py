@@ -38,9 +38,12 @@ def _cancel(connection: Connection, job: Job) -> Job | None:
     current = jobs.find(connection, job.tenant_id, job.id, lock=True)
     if current is None or current.state not in UNFINISHED:
         return current
-    if jobs.step_outcome(connection, job.id, job.entry_id) is not None:
+    if any(
+        jobs.step_outcome(connection, job.id, step) is not None for step in (job.entry_id, jobs.COMMITTING)
+    ):
         return None
-    error = JobCancelledError("The job was cancelled, and changed nothing.").to_record()
+    outcome = "keeps what its report lists" if current.lane == Lane.CATALOG else "changed nothing"
+    error = JobCancelledError(f"The job was cancelled, and {outcome}.").to_record()
     return jobs.update(connection, job.id, state=JobState.CANCELLED, error=error, finished_at=now_ms())
 
 

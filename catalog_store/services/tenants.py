@@ -1,17 +1,17 @@
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection
 
-from catalog_store.db import entries, tenants
+from catalog_store.db import entries, templates, tenants
 from catalog_store.db.database import lock_globally
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ConflictError, InvalidInputError
 from catalog_store.model.location import Location
 from catalog_store.model.names import ensure_new_tenant_name
-from catalog_store.model.records import Page, PageRequest, Tenant, TenantState, Usage, new_id
+from catalog_store.model.records import Page, PageRequest, Quota, Tenant, TenantState, Usage, new_id
 from catalog_store.services import journal
 from catalog_store.services.jobs import cancel_all
 from catalog_store.services.resources import Resources
@@ -26,6 +26,8 @@ TENANTS_LOCK = "tenants"
 class TenantReport:
     tenant: Tenant
     usage: Usage
+    template: str | None = None
+    template_version: int | None = None
 
 
 class Tenants:
@@ -35,39 +37,84 @@ class Tenants:
 
     def put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[TenantReport, bool]:
         """Create or update. Omitted fields keep their values. Also says whether the tenant is new."""
+        with self._database.write() as connection:
+            tenant, created = self.save(connection, caller, self.blank(caller, name, fields), fields)
+            if (
+                "template" in fields
+                and fields["template"] is None
+                and templates.names_for(connection, [tenant.id])
+            ):
+                templates.set_membership(connection, tenant, None)
+                journal.audit(connection, caller, tenant.id, "tenant.detach", name)
+            return report_on(connection, [tenant])[0], created
+
+    def blank(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> Tenant:
+        """What `fields` apply to if no tenant has the name."""
         caller.require(Permission.PROVISION)
         if fields.keys() & {"storage", "allowed_locations"}:
             caller.require(Permission.OPERATE)
         ensure_new_tenant_name(name, field="tenant")
-        with self._database.write() as connection:
-            lock_globally(connection, TENANTS_LOCK)
-            existing = tenants.find(connection, name, lock=True)
-            tenant = self._changed(existing or self._blank(name), fields)
-            if tenant != existing:
-                if existing:
-                    _ensure_tables_stay(connection, Scope(caller, existing), tenant)
-                if holder := tenants.other_holder(connection, tenant):
-                    raise ConflictError(
-                        f"These locations overlap those of the tenant {holder}, which may be a dropped one."
-                    )
-                tenants.save(connection, tenant)
-                action = "tenant.update" if existing else "tenant.create"
-                journal.record(
-                    connection, caller, tenant.id, action, name, fields=sorted(fields), state=tenant.state
+        tenant_id = new_id()
+        root = self._warehouse.root / tenant_id
+        return Tenant(tenant_id, name, TenantState.ACTIVE, {}, root, (), None, None, now_ms())
+
+    def preview(
+        self,
+        connection: Connection,
+        caller: Caller,
+        existing: Tenant | None,
+        blank: Tenant,
+        fields: Mapping[str, Any],
+    ) -> Tenant:
+        """The tenant as `save` would leave it."""
+        tenant = self._changed(existing or blank, fields)
+        if tenant != existing:
+            if existing:
+                _ensure_tables_stay(connection, Scope(caller, existing), tenant)
+            if holder := tenants.other_holder(connection, tenant):
+                raise ConflictError(
+                    f"These locations overlap those of the tenant {holder}, which may be a dropped one."
                 )
-            return _reports(connection, [tenant])[0], existing is None
+        return tenant
+
+    def save(
+        self, connection: Connection, caller: Caller, blank: Tenant, fields: Mapping[str, Any]
+    ) -> tuple[Tenant, bool]:
+        """`put`, as a part of a larger transaction."""
+        lock_globally(connection, TENANTS_LOCK)
+        existing = tenants.find(connection, blank.name, lock=True)
+        tenant = self.preview(connection, caller, existing, blank, fields)
+        if tenant != existing:
+            tenants.save(connection, tenant)
+            action = "tenant.update" if existing else "tenant.create"
+            quota = {"quota": asdict(tenant.quota)} if "quota" in fields else {}
+            journal.record(
+                connection,
+                caller,
+                tenant.id,
+                action,
+                tenant.name,
+                fields=sorted(fields),
+                state=tenant.state,
+                **quota,
+            )
+        return tenant, existing is None
 
     def get(self, scope: Scope) -> TenantReport:
         with self._database.read() as connection:
-            report = _reports(connection, [scope.tenant])[0]
+            report = report_on(connection, [scope.tenant])[0]
         # Totals would tell a principal about tables that it was not granted.
-        return report if scope.caller.has(Permission.DESCRIBE) else TenantReport(scope.tenant, Usage())
+        return report if scope.caller.has(Permission.DESCRIBE) else replace(report, usage=Usage())
 
-    def list(self, caller: Caller, page: PageRequest) -> Page[TenantReport]:
+    def list(
+        self, caller: Caller, page: PageRequest, *, search: str | None = None, template: str | None = None
+    ) -> Page[TenantReport]:
         caller.require(Permission.LIST_TENANTS)
+        conditions = [tenants.name_contains(search)] if search else []
+        conditions += [templates.made_from(template)] if template else []
         with self._database.read() as connection:
-            found = tenants.list_live(connection, page)
-            return Page(_reports(connection, found.items), found.next_key)
+            found = tenants.list_live(connection, page, *conditions)
+            return Page(report_on(connection, found.items), found.next_key)
 
     def drop(self, scope: Scope, *, cascade: bool, purge: bool) -> None:
         scope.caller.require(Permission.PROVISION)
@@ -85,26 +132,15 @@ class Tenants:
                 connection, scope.caller, None, "tenant.drop", tenant.name, purge=purge, id=tenant.id
             )
 
-    def _blank(self, name: str) -> Tenant:
-        tenant_id = new_id()
-        return Tenant(
-            tenant_id,
-            name,
-            TenantState.ACTIVE,
-            {},
-            self._warehouse.root / tenant_id,
-            (),
-            None,
-            None,
-            now_ms(),
-        )
-
     def _changed(self, tenant: Tenant, fields: Mapping[str, Any]) -> Tenant:
         tenant = replace(
             tenant,
             properties=fields.get("properties", tenant.properties),
             state=TenantState(fields.get("state", tenant.state)),
         )
+        if "quota" in fields:
+            limits = fields["quota"]
+            tenant = replace(tenant, quota=Quota() if limits is None else replace(tenant.quota, **limits))
         if "allowed_locations" in fields:
             tenant = replace(tenant, allowed_locations=tuple(map(self._allowed, fields["allowed_locations"])))
         return self._with_storage(tenant, fields["storage"]) if "storage" in fields else tenant
@@ -159,6 +195,7 @@ def _ensure_tables_stay(connection: Connection, scope: Scope, changed: Tenant) -
             )
 
 
-def _reports(connection: Connection, found: Sequence[Tenant]) -> list[TenantReport]:
-    usage = tenants.usage(connection, [tenant.id for tenant in found])
-    return [TenantReport(tenant, usage[tenant.id]) for tenant in found]
+def report_on(connection: Connection, found: Sequence[Tenant]) -> list[TenantReport]:
+    ids = [tenant.id for tenant in found]
+    usage, origins = tenants.usage(connection, ids), templates.names_for(connection, ids)
+    return [TenantReport(tenant, usage[tenant.id], *origins.get(tenant.id, (None, None))) for tenant in found]

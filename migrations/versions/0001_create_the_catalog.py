@@ -12,6 +12,16 @@ SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "job_turns",
+        sa.Column("tenant_id", TEXT, nullable=False),
+        sa.Column("lane", TEXT, nullable=False),
+        sa.Column("turn", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant_id", "lane", name=op.f("pk_job_turns")),
+    )
+    op.create_index(
+        op.f("ix_job_turns_lane_turn_tenant_id"), "job_turns", ["lane", "turn", "tenant_id"], unique=False
+    )
+    op.create_table(
         "receipts",
         sa.Column("owner", TEXT, nullable=False),
         sa.Column("key", TEXT, nullable=False),
@@ -37,6 +47,10 @@ def upgrade() -> None:
         sa.Column("dropped_at", sa.BigInteger(), nullable=True),
         sa.Column("purge", sa.Boolean(), nullable=False),
         sa.Column("purging", sa.Boolean(), nullable=False),
+        sa.Column("max_tables", sa.BigInteger(), nullable=True),
+        sa.Column("max_bytes", sa.BigInteger(), nullable=True),
+        sa.Column("requests_per_second", sa.Double(), nullable=True),
+        sa.Column("max_running_jobs", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tenants")),
     )
     op.create_index(op.f("ix_tenants_dropped_at"), "tenants", ["dropped_at"], unique=False)
@@ -74,17 +88,6 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_audit_tenant_id_id"), "audit", ["tenant_id", "id"], unique=False)
     op.create_table(
-        "job_turns",
-        sa.Column("tenant_id", TEXT, nullable=False),
-        sa.Column("lane", TEXT, nullable=False),
-        sa.Column("turn", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["tenant_id"], ["tenants.id"], name=op.f("fk_job_turns_tenant_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("tenant_id", "lane", name=op.f("pk_job_turns")),
-    )
-    op.create_index(op.f("ix_job_turns_turn"), "job_turns", ["turn"], unique=False)
-    op.create_table(
         "jobs",
         sa.Column("position", SERIAL, nullable=False),
         sa.Column("id", TEXT, nullable=False),
@@ -116,6 +119,18 @@ def upgrade() -> None:
     op.create_index(op.f("ix_jobs_entry_id_state"), "jobs", ["entry_id", "state"], unique=False)
     op.create_index(op.f("ix_jobs_state_lane"), "jobs", ["state", "lane"], unique=False)
     op.create_index(op.f("ix_jobs_tenant_id_position"), "jobs", ["tenant_id", "position"], unique=False)
+    op.create_index(
+        op.f("ix_jobs_tenant_id_state_lane_entry_id_position"),
+        "jobs",
+        ["tenant_id", "state", "lane", "entry_id", "position"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_jobs_tenant_id_state_lane_position"),
+        "jobs",
+        ["tenant_id", "state", "lane", "position"],
+        unique=False,
+    )
     op.create_index(
         "uq_jobs_one_writer",
         "jobs",
@@ -211,6 +226,7 @@ def upgrade() -> None:
         sa.Column("dropped_at", sa.BigInteger(), nullable=True),
         sa.Column("purge", sa.Boolean(), nullable=False),
         sa.Column("shares_folders", sa.Boolean(), nullable=False),
+        sa.Column("branch_bytes", sa.BigInteger(), nullable=False),
         sa.Column("document", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_entries_job_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(

@@ -7,6 +7,8 @@ from tests.support.client import Client
 
 TENANTS = "/api/v1/tenants"
 
+NO_JOBS = {"running_jobs": 0, "queued_jobs": 0}
+
 
 def test_put_creates_once_and_then_changes_nothing(api):
     path, request = f"{TENANTS}/{unique()}", {"properties": {"plan": "gold"}}
@@ -20,7 +22,10 @@ def test_put_creates_once_and_then_changes_nothing(api):
         "storage": None,
         "allowed_locations": [],
         "created_at": created["created_at"],
-        "usage": {"tables": 0, "size_bytes": 0},
+        "usage": {"tables": 0, "size_bytes": 0, **NO_JOBS},
+        "quota": dict.fromkeys(("max_tables", "max_bytes", "requests_per_second", "max_running_jobs")),
+        "template": None,
+        "template_version": None,
     }
     assert api.operator.put(path, request, expect=200) == api.operator.get(path) == created
     assert [record["action"] for record in api.operator.get(f"{path}/audit")["items"]] == ["tenant.create"]
@@ -76,8 +81,8 @@ def test_usage_counts_live_tables_for_those_who_may_see_them(tenant):
     append(table := tenant.new_table(ID), [1, 2])
     tenant.new_table(ID)
     tenant.new_table(ID).delete()
-    assert tenant.get()["usage"] == {"tables": 2, "size_bytes": table.files()[0]["size_bytes"]}
-    assert tenant.new_principal("none").get()["usage"] == {"tables": 0, "size_bytes": 0}
+    assert tenant.get()["usage"] == {"tables": 2, "size_bytes": table.files()[0]["size_bytes"], **NO_JOBS}
+    assert tenant.new_principal("none").get()["usage"] == {"tables": 0, "size_bytes": 0, **NO_JOBS}
 
 
 def test_a_tenant_with_tables_is_dropped_only_with_cascade(api, tenant):

@@ -196,7 +196,7 @@ def test_uploads_results_and_old_jobs_are_cleaned_up(site, queue, table):
     housekeeping.clean_jobs(now_ms())
     assert (len(list(folder.iterdir())), len(table.tenant.get("jobs")["items"])) == (2, 2)
 
-    for lane in Lane:
+    for lane in (Lane.QUERY, Lane.WRITE):
         queue.succeed(queue.claim(lane), {})
     housekeeping.clean_jobs(now_ms())
     assert not (folder / uploaded).exists()

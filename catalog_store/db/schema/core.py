@@ -20,6 +20,10 @@ tenants = Table(
     Column("dropped_at", BigInteger, index=True),
     required("purge", Boolean),
     required("purging", Boolean),
+    Column("max_tables", BigInteger),
+    Column("max_bytes", BigInteger),
+    Column("requests_per_second", sa.Double),
+    Column("max_running_jobs", BigInteger),
     unique_where("uq_tenants_live_name", "name", where="dropped_at IS NULL"),
 )
 
@@ -92,6 +96,7 @@ entries = Table(
     Column("dropped_at", BigInteger),
     required("purge", Boolean),
     required("shares_folders", Boolean),
+    required("branch_bytes", BigInteger),
     # Compressed with zstd. Last, so that SQLite reads the other columns without paging through it.
     required("document", LargeBinary),
     unique_where("uq_entries_live_name", "tenant_id", "namespace", "name", where="state = 'live'"),
@@ -150,6 +155,9 @@ jobs = Table(
     Index(None, "entry_id", "state"),
     Index(None, "tenant_id", "position"),
     Index(None, "cleaned", "finished_at"),
+    # A tenant's next job, and the next job of each of its tables.
+    Index(None, "tenant_id", "state", "lane", "position"),
+    Index(None, "tenant_id", "state", "lane", "entry_id", "position"),
 )
 
 # What a job has committed, written in the commit's own transaction.
@@ -161,13 +169,15 @@ job_steps = Table(
     required("outcome", Json),
 )
 
-# The number of the last turn that each tenant had in each lane.
+# The tenants that have queued jobs in each lane, in the order of their turns. See `db.job_turns`.
 job_turns = Table(
     "job_turns",
     metadata,
-    owned_by("tenant_id", "tenants.id", primary_key=True),
+    # Empty for the jobs that span tenants, which take turns as one more tenant.
+    Column("tenant_id", Text, primary_key=True),
     Column("lane", Text, primary_key=True),
-    Column("turn", BigInteger, nullable=False, index=True),
+    required("turn", BigInteger),
+    Index(None, "lane", "turn", "tenant_id"),
 )
 
 workers = Table(

@@ -1,2 +1,2 @@
-WEAKEST = {}
+WEAKEST = {("none", "analyst provisioner"): "GET T/usage"}
 BODIES = {}
