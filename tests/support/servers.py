@@ -61,11 +61,7 @@ class Server:
         )
 
     def descendants(self, containing=""):
-        """The processes that this server started, by a word in their command line."""
-        children = psutil.Process(self.process.pid).children(recursive=True)
-        return [
-            child for child in children if containing in " ".join(child.as_dict(["cmdline"])["cmdline"] or ())
-        ]
+        return descendants(self.process.pid, containing)
 
 
 class InProcess:
@@ -93,6 +89,14 @@ class InProcess:
         self._server.shutdown()
         self._server.server_close()
         self.catalog.close()
+
+
+def descendants(pid, containing=""):
+    """The processes that one has started, by a word in their command line."""
+    children = psutil.Process(pid).children(recursive=True)
+    return [
+        child for child in children if containing in " ".join(child.as_dict(["cmdline"])["cmdline"] or ())
+    ]
 
 
 def is_alive(process):
