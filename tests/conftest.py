@@ -14,7 +14,11 @@ from tests.support.services import Minio, Postgres, find_program
 LOCAL, REMOTE = "sqlite-files", "postgres-minio"
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    parser.addoption("--setting", action="append", default=[], metavar="NAME=VALUE", help="for every server")
+
+
+def pytest_configure(config):
     # Nothing of the developer's may leak in: not a real warehouse, not real keys, not a proxy.
     for name in list(os.environ):
         if re.fullmatch(r"LAKEWARD_(?!JARS_DIR|MAVEN_REPOSITORY).*|AWS_.*|PYICEBERG_.*", name):
@@ -28,6 +32,7 @@ def pytest_configure():
         # Tests run many short jobs, for which the JVM's quick compiler is the better one.
         JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
     )
+    os.environ.update(setting.split("=", 1) for setting in config.getoption("setting"))
     configure_logs("warning")
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
 
