@@ -2,6 +2,9 @@
 
 from flask import Flask
 
+from app.dashboard import pages, session
+
 
 def install(app: Flask) -> None:
-    pass
+    app.register_blueprint(session.blueprint)
+    app.register_blueprint(pages.blueprint)

@@ -1,0 +1,47 @@
+/** Dropped tables of a tenant, or dropped tenants, while they can be restored. */
+
+import * as api from "../lib/api.js";
+import { bytes, dotted } from "../lib/format.js";
+import { memberPath } from "../lib/paths.js";
+import { button, field, input } from "../parts/controls.js";
+import { toTenant } from "../parts/crumbs.js";
+import { ask } from "../parts/dialog.js";
+import { empty } from "../parts/feedback.js";
+import { loadPage, pagedGrid } from "../parts/grid.js";
+import { card, heading } from "../parts/page.js";
+import { ago } from "../parts/values.js";
+
+export async function droppedPage(view) {
+  const path = `${view.realm}/dropped`;
+  const noun = view.tenant ? "table" : "tenant";
+  const columns = [
+    ["Name", ({ namespace, name }) => (namespace ? `${dotted(namespace)}.${name}` : name), "name"],
+    view.tenant && ["Size", (item) => bytes(item.size_bytes), "number"],
+    ["Dropped", (item) => ago(item.dropped_at)],
+    ["Gone for good", (item) => ago(item.restorable_until)],
+    ["Its files then", (item) => (item.purge ? "are deleted" : "stay")],
+    ["", (item) => button("Restore", () => restore(path, item), { kind: "small" }), "number"],
+  ];
+  const none = empty(
+    "dropped",
+    `No dropped ${noun}s`,
+    `A ${noun} that is dropped can be restored here for some days.`,
+  );
+  return [
+    heading(`Dropped ${noun}s`, { crumbs: toTenant(view) }),
+    card(null, pagedGrid(columns, await loadPage(path), none)),
+  ];
+}
+
+function restore(path, { id, name }) {
+  ask({
+    title: `Restore ${name}`,
+    fields: field(
+      "Name",
+      input("name", { value: name, required: true }),
+      "Change it if the old one has been taken.",
+    ),
+    action: "Restore",
+    run: async (values) => `Restored ${(await api.post(`${memberPath(path, id)}/restore`, values)).name}.`,
+  });
+}

@@ -1,0 +1,49 @@
+/** What differs between two snapshots. */
+
+import * as api from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { bytes, count, plural, signed } from "../../lib/format.js";
+import { longGrid } from "../../parts/grid.js";
+import { figures } from "../../parts/page.js";
+import { badge, code, pairs, quiet } from "../../parts/values.js";
+import { changeList } from "./schema-changes.js";
+
+const FILES_PER_PAGE = 10;
+const FILE_COLUMNS = [
+  ["", (file) => badge(file.change)],
+  ["File", (file) => h("span", { title: file.path }, code(file.path.split("/").at(-1))), "prose"],
+  ["Partition", (file) => pairs(file.partition)],
+  ["Rows", (file) => count(file.row_count), "number"],
+  ["Size", (file) => bytes(file.size_bytes), "number"],
+];
+
+const amount = (files) => [
+  count(files.length),
+  files.length > 0 && quiet(` ${bytes(files.reduce((sum, file) => sum + file.size_bytes, 0))}`),
+];
+
+export async function diffOf(path, from, to) {
+  const diff = await api.get(`${path}/diff`, { from, to });
+  const files = [
+    ...diff.added_files.map((file) => ({ ...file, change: "added" })),
+    ...diff.removed_files.map((file) => ({ ...file, change: "removed" })),
+  ];
+  return [
+    figures([
+      [
+        "Rows",
+        diff.row_count_change === null ? quiet("Only a query can tell") : signed(diff.row_count_change),
+      ],
+      ["Files added", amount(diff.added_files)],
+      ["Files removed", amount(diff.removed_files)],
+    ]),
+    diff.schema_changes.length > 0 && changeList(diff.schema_changes),
+    files.length > 0 &&
+      h(
+        "details",
+        {},
+        h("summary", {}, `List ${plural(files.length, "file")}`),
+        longGrid(FILE_COLUMNS, files, FILES_PER_PAGE),
+      ),
+  ];
+}

@@ -1,0 +1,69 @@
+import * as api from "../lib/api.js";
+import { bytes, count } from "../lib/format.js";
+import { pageUrl, tenantPath } from "../lib/paths.js";
+import { go } from "../lib/router.js";
+import { can } from "../lib/session.js";
+import { button, field, input, invalid, searchForm, select } from "../parts/controls.js";
+import { ask } from "../parts/dialog.js";
+import { empty } from "../parts/feedback.js";
+import { loadPage, pagedGrid } from "../parts/grid.js";
+import { card, heading } from "../parts/page.js";
+import { ago, badge, link, quiet, usage } from "../parts/values.js";
+
+const COLUMNS = [
+  ["Tenant", ({ name }) => link(tenantPath(name), name), "name"],
+  ["State", ({ state }) => badge(state)],
+  ["Template", ({ template }) => template ?? quiet("None")],
+  ["Tables", (tenant) => usage(tenant.usage.tables, tenant.quota.max_tables, count), "number"],
+  ["Stored", (tenant) => usage(tenant.usage.size_bytes, tenant.quota.max_bytes, bytes), "number"],
+  ["Created", (tenant) => ago(tenant.created_at), "number"],
+];
+
+export async function tenantsPage({ query }) {
+  const page = await loadPage("/tenants", {
+    search: query.search?.trim().toLowerCase(),
+    template: query.template,
+  });
+  const create = () => can("provision") && button("New tenant", newTenant, { kind: "primary" });
+  const none =
+    query.search || query.template
+      ? empty(
+          "search",
+          "No tenant matches",
+          "Try a shorter part of the name.",
+          link("/tenants", "Show all tenants"),
+        )
+      : empty("tenants", "No tenants yet", "A tenant holds one customer's tables and credentials.", create());
+  return [
+    heading("Tenants", {
+      about: query.template && `Those made from the template ${query.template}.`,
+      actions: [searchForm([["search", "Tenant name"]]), create()],
+    }),
+    card(null, pagedGrid(COLUMNS, page, none)),
+  ];
+}
+
+async function newTenant() {
+  const templates = (await api.all("/templates")).map(({ name }) => [name, name]);
+  ask({
+    title: "New tenant",
+    fields: [
+      field("Name", input("tenant", { required: true }), "Lowercase letters, digits, - and _."),
+      templates.length > 0 &&
+        field("Template", select("template", [["", "None"], ...templates]), "Its tables are made at once."),
+    ],
+    action: "Create tenant",
+    async run({ tenant, template }) {
+      await ensureFree(tenant);
+      return api.put(tenantPath(tenant), template ? { template } : {});
+    },
+    then: ({ name }) => go(pageUrl(tenantPath(name))),
+  });
+}
+
+/** The call that makes a tenant would change one that exists. */
+async function ensureFree(name) {
+  const items = await api.all("/tenants", { search: name });
+  if (items.some((tenant) => tenant.name === name))
+    throw invalid("tenant", `The tenant ${name} exists already.`);
+}

@@ -1,0 +1,98 @@
+/** The links to every page that the role may open, and who is signed in. */
+
+import { h } from "../lib/dom.js";
+import { ROOT, pageUrl, tenantPath } from "../lib/paths.js";
+import { currentPath, go, match } from "../lib/router.js";
+import { can, me, signOut } from "../lib/session.js";
+import { setTheme, theme } from "../lib/theme.js";
+import { button, select } from "./controls.js";
+import { icon } from "./icons.js";
+
+const THEMES = [
+  ["system", "System theme"],
+  ["light", "Light theme"],
+  ["dark", "Dark theme"],
+];
+
+// Each is its path, name, icon, and the permission that it needs.
+const ACROSS_TENANTS = [
+  ["/tenants", "Tenants", "tenants", "list tenants"],
+  ["/query", "Query", "search", "read across tenants"],
+  ["/templates", "Templates", "template", "provision"],
+  ["/jobs", "Jobs", "jobs", "list tenants"],
+  ["/principals", "Principals", "key", "operate"],
+  ["/audit", "Audit log", "audit", "operate"],
+  ["/dropped", "Dropped tenants", "dropped", "provision"],
+];
+const IN_TENANT = [
+  ["", "Tables", "table"],
+  ["/ingestion", "Ingestion", "ingestion", "describe"],
+  ["/jobs", "Jobs", "jobs"],
+  ["/principals", "Principals", "key", "administer"],
+  ["/audit", "Audit log", "audit", "administer"],
+  ["/dropped", "Dropped tables", "dropped", "administer"],
+  ["/settings", "Settings", "settings"],
+];
+
+export const brand = () => [h("img", { src: `${ROOT}/ui/static/logo.svg`, alt: "" }), "Lakeward"];
+
+function group(title, base, entries, isOpen) {
+  const offered = entries.filter(([, , , permission]) => !permission || can(permission));
+  const current = isOpen && offered.findLast(([path]) => `${currentPath()}/`.startsWith(`${base}${path}/`));
+  const item = ([path, name, symbol]) =>
+    h(
+      "a",
+      { href: pageUrl(base + path), "aria-current": path === current?.[0] && "page" },
+      icon(symbol),
+      name,
+    );
+  return h("nav", { "aria-label": title }, h("h2", {}, title), offered.map(item));
+}
+
+function account() {
+  const leave = async () => {
+    await signOut();
+    await go(pageUrl("/"));
+  };
+  const onchange = (event) => setTheme(event.target.value);
+  return h(
+    "footer",
+    {},
+    h("a", { href: `${ROOT}/docs` }, icon("book"), "API reference"),
+    select("theme", THEMES, theme(), { "aria-label": "Theme", onchange }),
+    h(
+      "div.account",
+      {},
+      h(
+        "div",
+        {},
+        h("strong", {}, me.name),
+        h("small", {}, me.tenant ? `${me.role} in ${me.tenant}` : me.role),
+      ),
+      button("Sign out", leave, { kind: "small" }),
+    ),
+  );
+}
+
+export function sidebar() {
+  const tenant = me.tenant ?? match("/tenants/:tenant(/.*)?")?.tenant;
+  const toggle = () => (menu.ariaExpanded = String(menu.ariaExpanded !== "true"));
+  const menu = h(
+    "button.plain.menu",
+    { "aria-label": "Menu", "aria-expanded": "false", onclick: toggle },
+    icon("menu"),
+  );
+  return h(
+    "aside.sidebar",
+    {},
+    h("button.skip", { onclick: () => document.querySelector("main").focus() }, "Skip to the content"),
+    h("header", {}, h("a.brand", { href: pageUrl("/") }, brand()), menu),
+    h(
+      "div.links",
+      {},
+      tenant && group(tenant, tenantPath(tenant), IN_TENANT, true),
+      can("list tenants") && group("All tenants", "", ACROSS_TENANTS, !tenant),
+      account(),
+    ),
+  );
+}
