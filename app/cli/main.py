@@ -73,6 +73,15 @@ def upgrade() -> None:
 
 
 @cli.command()
+def jars() -> None:
+    """Fetch the worker's jars, as its first start would, and print where they are."""
+    from catalog_store.model.settings import read_settings
+    from engine.jars import ensure_jars
+
+    click.echo("\n".join(map(str, ensure_jars(read_settings()))))
+
+
+@cli.command()
 def openapi() -> None:
     """Print the API's OpenAPI document."""
     from app.factory import openapi_yaml
