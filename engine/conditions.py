@@ -30,16 +30,23 @@ _EXACT_IN_A_DOUBLE = 2**53
 _LISTED_VALUES = 1000
 
 
-def condition(node: Filter, *, negated: bool = False) -> str:
-    """True for the rows that match. For the others it is false or null."""
+def condition(node: Filter, *, negated: bool = False, joins: bool = True) -> str:
+    """True for the rows that match. For the others it is false or null.
+
+    Without `joins`, even a very long list is spelled out, for statements that take no subquery.
+    """
     if isinstance(node, Not):
-        return condition(node.child, negated=not negated)
+        return condition(node.child, negated=not negated, joins=joins)
     if isinstance(node, And | Or):
-        parts = [condition(child, negated=negated) for child in node.children]
+        parts = [condition(child, negated=negated, joins=joins) for child in node.children]
         return _all(parts) if isinstance(node, And) != negated else _any(parts)
     if _can_prune(node, negated):
-        return _plain(node, negated)
-    test = _on_variant(node) if node.path.type == types.VARIANT else _test(node, sql.path(node.path))
+        return _plain(node, negated, joins)
+    test = (
+        _on_variant(node, joins)
+        if node.path.type == types.VARIANT
+        else _test(node, sql.path(node.path), joins)
+    )
     # `coalesce` also keeps the condition from the table, which would prune wrongly by these.
     return f"({'NOT ' if negated else ''}coalesce({test}, FALSE))"
 
@@ -75,18 +82,18 @@ def _can_prune(node: Condition, negated: bool) -> bool:
     )
 
 
-def _plain(node: Condition, negated: bool) -> str:
+def _plain(node: Condition, negated: bool, joins: bool) -> str:
     column = sql.path(node.path)
     if not negated:
-        return _test(node, column)
+        return _test(node, column, joins)
     if isinstance(node, IsNull):
         return f"({column} IS NOT NULL)"
     if not isinstance(node, Compare):
-        return f"({column} IS NULL OR NOT {_test(node, column)})"
+        return f"({column} IS NULL OR NOT {_test(node, column, joins)})"
     return f"({column} IS NULL OR {column} {_OPPOSITES[node.operator]} {sql.literal(node.value, node.path.type)})"
 
 
-def _test(node: Condition, column: str) -> str:
+def _test(node: Condition, column: str, joins: bool) -> str:
     data_type = node.path.type
     if isinstance(node, IsNull):
         return f"({column} IS NULL)"
@@ -95,7 +102,7 @@ def _test(node: Condition, column: str) -> str:
     if isinstance(node, In):
         # Spark looks a long list up by its bits, which tell the two zeros apart.
         values = (*node.values, 0.0, -0.0) if data_type in types.FLOATS and 0 in node.values else node.values
-        return _membership(column, values, data_type)
+        return _membership(column, values, data_type, joins)
     if isinstance(node, Compare):
         test = f"{column} {_SIGNS[node.operator]} {sql.literal(node.value, data_type)}"
         # To Spark, NaN is greater than every number.
@@ -109,8 +116,8 @@ def _test(node: Condition, column: str) -> str:
     return f"rlike({column}, {sql.text(node.pattern)})"
 
 
-def _membership(operand: str, values: Sequence[Any], data_type: DataType) -> str:
-    if len(values) <= _LISTED_VALUES:
+def _membership(operand: str, values: Sequence[Any], data_type: DataType, joins: bool) -> str:
+    if len(values) <= _LISTED_VALUES or not joins:
         return f"({operand} IN ({','.join(sql.literal(value, data_type) for value in values)}))"
     # Spark takes seconds to parse a very long list, so it becomes a join. Its range can still prune.
     low, high = (sql.literal(end(values), data_type) for end in (min, max))
@@ -120,7 +127,7 @@ def _membership(operand: str, values: Sequence[Any], data_type: DataType) -> str
     return f"({in_range}{operand} IN ({sql.values_query(values, data_type)}))"
 
 
-def _on_variant(node: Condition) -> str:
+def _on_variant(node: Condition, joins: bool) -> str:
     """A literal matches only values of its own JSON kind: 1 is neither "1" nor true."""
     variant = sql.path(node.path)
     if isinstance(node, IsNull):
@@ -129,13 +136,16 @@ def _on_variant(node: Condition) -> str:
         operand, data_type, typed = _variant_operand(variant, node.value)
         return f"({operand} {_SIGNS[node.operator]} {sql.literal(typed, data_type)})"
     if not isinstance(node, In):
-        return _test(node, sql.variant_as(variant, "STRING"))
+        return _test(node, sql.variant_as(variant, "STRING"), joins)
     by_operand: dict[tuple[str, DataType], list[Any]] = {}
     for value in node.values:
         operand, data_type, typed = _variant_operand(variant, value)
         by_operand.setdefault((operand, data_type), []).append(typed)
     return _any(
-        [_membership(operand, values, data_type) for (operand, data_type), values in by_operand.items()]
+        [
+            _membership(operand, values, data_type, joins)
+            for (operand, data_type), values in by_operand.items()
+        ]
     )
 
 

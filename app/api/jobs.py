@@ -4,6 +4,7 @@ from typing import Any
 from flask import Response
 from marshmallow import fields, validate
 
+from app.api.fleet.queries import FleetResultSchema, RefreshResultSchema
 from app.api.results import (
     ROW_CONTENT,
     SPARK_CALL,
@@ -24,7 +25,16 @@ from catalog_store.model.records import Job, JobState, Page
 blueprint = Blueprint("jobs", __name__, description="What runs on the workers")
 
 
-_ANY_RESULT = {"anyOf": [QueryResultSchema, WriteResultSchema, SchemaChangeResultSchema, PurgeResultSchema]}
+_ANY_RESULT = {
+    "anyOf": [
+        QueryResultSchema,
+        WriteResultSchema,
+        SchemaChangeResultSchema,
+        PurgeResultSchema,
+        FleetResultSchema,
+        RefreshResultSchema,
+    ]
+}
 _RESULT_FORMATS = {
     "responses": {"200": {"content": {"application/json": {"schema": _ANY_RESULT}, **ROW_CONTENT}}}
 }

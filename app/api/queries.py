@@ -30,7 +30,8 @@ class PlanRequestSchema(PointInTimeSchema):
     filter = row_filter(allow_none=True)
 
 
-class QuerySchema(PlanRequestSchema):
+class QueryTermsSchema(Schema):
+    filter = row_filter(allow_none=True)
     select = names(**about("Columns or dotted paths. By default, every column."))
     group_by = names()
     aggregate = fields.Dict(
@@ -42,6 +43,10 @@ class QuerySchema(PlanRequestSchema):
     sort = names(**about("`-` before a column sorts downwards. Nulls count as lowest."))
     limit = fields.Integer(strict=True, allow_none=True, validate=validate.Range(0, MAX_QUERY_ROWS))
     offset = fields.Integer(strict=True, allow_none=True, validate=validate.Range(0, MAX_QUERY_ROWS))
+
+
+class QuerySchema(PointInTimeSchema, QueryTermsSchema):
+    pass
 
 
 class PlanSchema(Schema):

@@ -23,9 +23,11 @@ from catalog_store.model.records import UNFINISHED, Job
 from catalog_store.rows.formats import MEDIA_TYPES, RowFormat
 from catalog_store.rows.results import WriteOptions, encode_rows
 from catalog_store.services.jobs import result_of
-from catalog_store.services.queries import QUERY
+from catalog_store.services.queries import QUERY, QueryResult
 
-RESULT_HEADERS = ("Lakeward-Snapshot-Id", "Lakeward-Files-Total", "Lakeward-Files-Scanned")
+_FIGURE_HEADERS = ("Lakeward-Snapshot-Id", "Lakeward-Files-Total", "Lakeward-Files-Scanned")
+SKIPPED_HEADER = "Lakeward-Tenants-Skipped"
+RESULT_HEADERS = (*_FIGURE_HEADERS, SKIPPED_HEADER, "Content-Location")
 
 # For the OpenAPI document: the formats besides JSON that rows come in.
 ROW_CONTENT = {
@@ -155,14 +157,18 @@ def answer(realm: Scope | Caller, job: Job, query: Mapping[str, Any]) -> Respons
     with _waiting_place() as may_wait:
         job = catalog().jobs.wait(realm, job, query["wait"] if may_wait else 0)
     if job.state in UNFINISHED:
-        owner = f"/tenants/{realm.tenant.name}" if isinstance(realm, Scope) else ""
         response = json_response(_JOB.dump(job), 202)
-        response.headers["Location"] = f"{request.script_root}{API}{owner}/jobs/{job.id}/result"
+        response.headers["Location"] = result_url(realm, job)
         response.headers["Retry-After"] = "1"
         return response
     if job.kind == QUERY and isinstance(realm, Scope):
-        return _rows(realm, job, query)
+        return rows_response(job, query, partial(catalog().queries.result, realm, job), _QUERY_RESULT)
     return _PRESENTERS.get(job.kind, partial(_dumped, _WRITE_RESULT))(realm, job, query)
+
+
+def result_url(realm: Scope | Caller, job: Job) -> str:
+    owner = f"/tenants/{realm.tenant.name}" if isinstance(realm, Scope) else ""
+    return f"{request.script_root}{API}{owner}/jobs/{job.id}/result"
 
 
 def answer_again(details: Mapping[str, Any], realm: Scope | Caller, **_path: object) -> Response:
@@ -188,11 +194,13 @@ def _waiting_place() -> Iterator[bool]:
             places.release()
 
 
-def _rows(scope: Scope, job: Job, query: Mapping[str, Any]) -> Response:
-    """By default in the form that the query itself asked for."""
+def rows_response(
+    job: Job, query: Mapping[str, Any], read: Callable[..., QueryResult], head: Schema
+) -> Response:
+    """By default in the form that the query itself asked for. `head` is what JSON has besides the rows."""
     asked = {**result_of(job)["presentation"], **query}
     row_format = accepted_format(RowFormat(asked["format"]))
-    result = catalog().queries.result(scope, job, capped=row_format == RowFormat.JSON)
+    result = read(capped=row_format == RowFormat.JSON)
     if result.truncated and row_format != RowFormat.JSON:
         raise NotAcceptableError(
             "This result was cut short for JSON. Run the query again with this Accept header.", field="Accept"
@@ -200,12 +208,14 @@ def _rows(scope: Scope, job: Job, query: Mapping[str, Any]) -> Response:
     options = WriteOptions(asked.get("int64") == "string", asked.get("escape_formulas", True))
     chunks = encode_rows(result.batches, result.columns, row_format, options)
     if row_format == RowFormat.JSON:
-        opening = exact_json.dumps(_QUERY_RESULT.dump(result))[:-1] + b',"rows":'
+        shown = {**result_of(job), "columns": result.columns, "truncated": result.truncated}
+        del shown["rows"]
+        opening = exact_json.dumps(head.dump(shown))[:-1] + b',"rows":'
         chunks = chain([opening + next(chunks)], chunks, [b"}"])
     # Read the start now, while a failure can still be an error and not a stream that breaks off.
     response = Response(chain([next(chunks, b"")], chunks), mimetype=row_format.media_type)
     figures = (result.snapshot_id, result.stats["files_total"], result.stats["files_scanned"])
     response.headers.extend(
-        (name, str(value)) for name, value in zip(RESULT_HEADERS, figures, strict=True) if value is not None
+        (name, str(value)) for name, value in zip(_FIGURE_HEADERS, figures, strict=True) if value is not None
     )
     return response

@@ -9,6 +9,7 @@ from app.iceberg.shared import PREFIX, Envelope, text_map
 from app.web.context import catalog
 from app.web.routes import Anyone, Blueprint, bearer_token
 from catalog_store.model.access import Caller
+from catalog_store.model.names import FLEET_WAREHOUSE
 from catalog_store.services.housekeeping import RECEIPT_HOURS
 
 blueprint = Blueprint("iceberg_config", __name__, description="Iceberg REST: configuration")
@@ -16,7 +17,9 @@ blueprint = Blueprint("iceberg_config", __name__, description="Iceberg REST: con
 
 class IcebergWarehouseSchema(Envelope):
     warehouse = fields.String(
-        metadata={"description": "A tenant's name. By default, the token's own tenant."}
+        metadata={
+            "description": "A tenant's name, or `fleet` to read them all. By default, the token's own tenant."
+        }
     )
 
 
@@ -37,13 +40,15 @@ class IcebergConfigSchema(Envelope):
 def get(caller: Caller, query: Mapping[str, str]) -> dict[str, Any]:
     """Find a warehouse's prefix, and the routes that it serves."""
     authentication = catalog().authentication
-    if query.get("warehouse") and not caller.lease:
-        scope = authentication.visit(bearer_token(), query["warehouse"]).scope()
+    if caller.lease or not query.get("warehouse"):
+        prefix = authentication.home(caller).tenant.name
+    elif (prefix := query["warehouse"]) == FLEET_WAREHOUSE:
+        catalog().fleet.warehouse.ensure_open_to(caller)
     else:
-        scope = authentication.home(caller)
+        authentication.visit(bearer_token(), prefix).scope()
     return {
         "defaults": {},
-        "overrides": {"prefix": scope.tenant.name},
+        "overrides": {"prefix": prefix},
         "endpoints": _endpoints(),
         "key_lifetime": f"PT{RECEIPT_HOURS}H",
     }

@@ -17,7 +17,7 @@ from app.iceberg.shared import (
 from app.web.context import catalog, json_body, json_response
 from app.web.paging import page_token
 from app.web.routes import Blueprint
-from catalog_store.model.access import Permission, Scope
+from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.errors import NoSuchNamespaceError
 from catalog_store.model.names import Namespace, split_namespace
 from catalog_store.model.records import NamespaceRecord, Page, PageRequest
@@ -57,23 +57,33 @@ class IcebergPropertyChangeSchema(Envelope):
     query=IcebergNamespaceQuerySchema,
     returns=IcebergNamespacesSchema,
 )
-def list_all(scope: Scope, query: Mapping[str, Any]) -> dict[str, Any]:
+def list_all(realm: Scope | Caller, query: Mapping[str, Any]) -> dict[str, Any]:
     """List the namespaces at the top, or directly below a parent."""
     try:
-        page = _children(scope, query["parent"], requested_page(query))
+        page = _children(realm, query["parent"], requested_page(query))
     except NoSuchNamespaceError:
         # PyIceberg encodes the names in this parameter twice.
-        page = _children(scope, unquote(query["parent"]), requested_page(query))
-    return {
-        "namespaces": [record.levels for record in page.items],
-        "next_page_token": page_token(page.next_key),
-    }
+        page = _children(realm, unquote(query["parent"]), requested_page(query))
+    return {"namespaces": page.items, "next_page_token": page_token(page.next_key)}
 
 
-def _children(scope: Scope, parent: str, page: PageRequest) -> Page[NamespaceRecord]:
+def _children(realm: Scope | Caller, parent: str, page: PageRequest) -> Page[Namespace]:
+    """A bare caller is in the warehouse `fleet`, where the parent names the tenant."""
     if "\0" in parent:
         raise NoSuchNamespaceError(f"Namespace does not exist: {parent!r}")
-    return catalog().namespaces.list(scope, split_namespace(parent), page)
+    levels = split_namespace(parent)
+    if isinstance(realm, Caller):
+        if not levels:
+            return catalog().fleet.warehouse.top_namespaces(realm, page)
+        realm, levels = catalog().fleet.warehouse.enter(realm, levels), levels[1:]
+    found = catalog().namespaces.list(realm, levels, page)
+    return Page([realm.shown(record.levels) for record in found.items], found.next_key)
+
+
+def _described(scope: Scope, namespace: Namespace) -> dict[str, Any]:
+    """With no levels, it is the tenant itself, as the warehouse `fleet` shows it."""
+    holder = catalog().namespaces.get(scope, namespace) if namespace else scope.tenant
+    return {"levels": scope.shown(namespace), "properties": holder.properties}
 
 
 def _created_before(*_arguments: object) -> Response:
@@ -97,13 +107,13 @@ def create(scope: Scope, body: Mapping[str, Any]) -> NamespaceRecord:
 @blueprint.serve(f"HEAD {NAMESPACE}", Permission.DESCRIBE, status=204)
 def exists(scope: Scope, namespace: Namespace) -> None:
     """Check that a namespace exists."""
-    catalog().namespaces.get(scope, namespace)
+    _described(scope, namespace)
 
 
 @blueprint.serve(f"GET {NAMESPACE}", Permission.DESCRIBE, returns=IcebergNamespaceSchema)
-def get(scope: Scope, namespace: Namespace) -> NamespaceRecord:
+def get(scope: Scope, namespace: Namespace) -> dict[str, Any]:
     """Load a namespace's properties."""
-    return catalog().namespaces.get(scope, namespace)
+    return _described(scope, namespace)
 
 
 @blueprint.serve(f"DELETE {NAMESPACE}", Permission.DEFINE, status=204)

@@ -5,10 +5,12 @@ from typing import Any
 
 from marshmallow import EXCLUDE, Schema, fields, post_load, validate
 
+from app.web.context import catalog
 from app.web.paging import page_request, page_token
+from catalog_store.model.access import Scope
 from catalog_store.model.limits import MAX_PAGE_SIZE
-from catalog_store.model.names import TableName
-from catalog_store.model.records import Entry, Page, PageRequest
+from catalog_store.model.names import Namespace, TableName
+from catalog_store.model.records import Kind, PageRequest
 
 PREFIX = "/v1/{prefix}"
 NAMESPACE = f"{PREFIX}/namespaces/{{namespace}}"
@@ -96,5 +98,11 @@ def requested_page(query: Mapping[str, Any]) -> PageRequest:
     )
 
 
-def identifiers(page: Page[Entry]) -> dict[str, Any]:
-    return {"identifiers": [entry.name for entry in page.items], "next_page_token": page_token(page.next_key)}
+def identifiers(scope: Scope, namespace: Namespace, kind: Kind, query: Mapping[str, Any]) -> dict[str, Any]:
+    """One page of a namespace's tables or views."""
+    # In the warehouse `fleet`, a tenant's own level holds only namespaces, and no level holds views.
+    if scope.in_fleet and (not namespace or kind == Kind.VIEW):
+        return {"identifiers": [], "next_page_token": None}
+    page = catalog().iceberg.entries.list(scope, namespace, kind, requested_page(query))
+    names = [{"namespace": scope.shown(namespace), "name": entry.name.name} for entry in page.items]
+    return {"identifiers": names, "next_page_token": page_token(page.next_key)}

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote
 
 from flask import request
 from marshmallow import fields, validate
@@ -11,8 +10,9 @@ from app.iceberg.shared import TABLE, Envelope, documents
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.names import TableName, join_namespace
+from catalog_store.model.names import TableName
 from catalog_store.model.records import Entry
+from catalog_store.services.iceberg_access import client_config
 from catalog_store.services.storage_access import Access
 from catalog_store.storage.signing import SignRequest
 
@@ -49,34 +49,14 @@ def storage_fields(scope: Scope, name: TableName, entry: Entry) -> dict[str, Any
     asked = request.headers.get("X-Iceberg-Access-Delegation", "")
     prefer_signing = "remote-signing" in asked and "vended-credentials" not in asked
     access = catalog().storage_access.for_entry(scope, entry, prefer_signing=prefer_signing)
+    config = client_config(scope, name, entry.id, access)
     if access.profile is None:
-        return {"config": {}}
-    config = access.profile.client_settings()
-    namespace, table = (quote(part, safe="") for part in (join_namespace(name.namespace), name.name))
-    path = f"v1/{scope.tenant.name}/namespaces/{namespace}/tables/{table}"
-    if scope.caller.lease:
-        # Iceberg's default would follow a `file:` path out of a manifest.
-        config["io-impl"] = "org.apache.iceberg.aws.s3.S3FileIO"
+        return {"config": config}
     if access.credentials is None:
-        return {
-            "config": config | _signing_settings(f"{path}/sign?table-id={entry.id}"),
-            # Java builds the signer's path itself, and sends these with each request.
-            "remote-signing-config": {"properties": {"table-id": entry.id}},
-        }
-    config["client.refresh-credentials-endpoint"] = f"{path}/credentials?table-id={entry.id}"
+        # Java builds the signer's path itself, and sends these with each request.
+        return {"config": config, "remote-signing-config": {"properties": {"table-id": entry.id}}}
     # In both places: PyIceberg matches prefixes against the metadata file, which a staged table lacks.
-    config |= access.credentials.client_settings()
     return {"config": config, "storage-credentials": [{"prefix": _prefix(access), "config": config}]}
-
-
-def _signing_settings(endpoint: str) -> dict[str, str]:
-    return {
-        "s3.remote-signing-enabled": "true",
-        "s3.signer": "S3V4RestSigner",
-        "s3.signer.endpoint": endpoint,
-        # Only this one of PyIceberg's readers can ask for signatures.
-        "py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO",
-    }
 
 
 def _prefix(access: Access) -> str:

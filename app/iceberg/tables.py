@@ -22,7 +22,6 @@ from app.iceberg.shared import (
     IcebergRenameSchema,
     OpenEnvelope,
     identifiers,
-    requested_page,
 )
 from app.iceberg.storage import storage_fields
 from app.web.context import catalog, json_response
@@ -108,7 +107,7 @@ def _committed_before(details: Mapping[str, Any], scope: Scope, table: TableName
 )
 def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> dict[str, Any]:
     """List a namespace's Iceberg tables."""
-    return identifiers(catalog().iceberg.entries.list(scope, namespace, Kind.TABLE, requested_page(query)))
+    return identifiers(scope, namespace, Kind.TABLE, query)
 
 
 @blueprint.serve(

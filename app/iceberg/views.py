@@ -17,7 +17,6 @@ from app.iceberg.shared import (
     IcebergRenameSchema,
     OpenEnvelope,
     identifiers,
-    requested_page,
 )
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
@@ -51,7 +50,7 @@ def _changed_before(details: Mapping[str, Any], scope: Scope, **_names: object) 
 )
 def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> dict[str, Any]:
     """List a namespace's views."""
-    return identifiers(catalog().iceberg.entries.list(scope, namespace, Kind.VIEW, requested_page(query)))
+    return identifiers(scope, namespace, Kind.VIEW, query)
 
 
 @blueprint.serve(

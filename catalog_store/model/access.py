@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from catalog_store.model.errors import ForbiddenError
-from catalog_store.model.names import Namespace
+from catalog_store.model.names import FLEET_WAREHOUSE, Namespace
 from catalog_store.model.records import Entry, Grant, Tenant, TenantState
 
 
@@ -17,6 +17,7 @@ class Permission(StrEnum):
     ADMINISTER = "administer"
     # Across tenants.
     LIST_TENANTS = "list tenants"
+    READ_ALL = "read across tenants"
     PROVISION = "provision"
     MONITOR = "monitor"
     OPERATE = "operate"
@@ -25,6 +26,7 @@ class Permission(StrEnum):
 _READER = frozenset({Permission.DESCRIBE, Permission.READ})
 _WRITER = _READER | {Permission.DEFINE, Permission.WRITE}
 OPERATOR = "operator"
+ANALYST = "analyst"
 GRANT_ROLES = {"reader": _READER, "writer": _WRITER}
 TENANT_ROLES = {"none": frozenset[Permission](), **GRANT_ROLES, "admin": _WRITER | {Permission.ADMINISTER}}
 GLOBAL_ROLES = {
@@ -38,7 +40,7 @@ GLOBAL_ROLES = {
             Permission.PROVISION,
         }
     ),
-    "analyst": _READER | {Permission.LIST_TENANTS},
+    ANALYST: _READER | {Permission.LIST_TENANTS, Permission.READ_ALL},
     "metrics": frozenset({Permission.MONITOR}),
 }
 _ROLES = TENANT_ROLES | GLOBAL_ROLES
@@ -81,6 +83,10 @@ class Caller:
             f"job:{lease.job_id}", actor, "writer" if lease.writes else "reader", tenant_id, lease=lease
         )
 
+    def as_analyst(self) -> "Caller":
+        """The same caller, reading every tenant and changing nothing."""
+        return replace(self, role=ANALYST, tenant_id=None, lease=None)
+
     def has(self, permission: Permission) -> bool:
         return permission in _ROLES[self.role]
 
@@ -104,6 +110,16 @@ class Scope:
 
     caller: Caller
     tenant: Tenant
+    # Whether the request came through the warehouse `fleet`.
+    in_fleet: bool = False
+
+    @property
+    def warehouse(self) -> str:
+        return FLEET_WAREHOUSE if self.in_fleet else self.tenant.name
+
+    def shown(self, namespace: Namespace) -> Namespace:
+        """As the request's warehouse names it."""
+        return (self.tenant.name, *namespace) if self.in_fleet else namespace
 
     def without_request_key(self) -> "Scope":
         """For the earlier steps of a request that makes several changes: its one receipt goes with the last."""

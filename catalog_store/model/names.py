@@ -10,7 +10,11 @@ from catalog_store.model.errors import InvalidInputError
 Namespace: TypeAlias = tuple[str, ...]
 
 NAMESPACE_SEPARATOR = "\x1f"
-RESERVED_TENANTS = ("global", "fleet")
+# Holds what cross-tenant queries write.
+GLOBAL_TENANT = "global"
+# No tenant, but the read-only warehouse under /v1 that shows them all.
+FLEET_WAREHOUSE = "fleet"
+RESERVED_TENANTS = (GLOBAL_TENANT, FLEET_WAREHOUSE)
 _TENANT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 

@@ -3,14 +3,14 @@
 import hashlib
 import hmac
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from catalog_store.db import authentication, principals, tenants
 from catalog_store.db.authentication import Holder
-from catalog_store.model.access import OPERATOR, Caller, Scope
+from catalog_store.model.access import ANALYST, OPERATOR, Caller, JobLease, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import InvalidInputError, NoSuchTenantError, UnauthenticatedError
-from catalog_store.model.names import TableName, is_tenant_name
+from catalog_store.model.names import GLOBAL_TENANT, TableName, is_tenant_name
 from catalog_store.model.records import Entry, Grant, PageRequest, Tenant
 from catalog_store.services.oidc import OidcVerifier
 from catalog_store.services.resources import Resources, admin_token
@@ -67,7 +67,9 @@ class Authentication:
             )
         return Scope(caller, tenant)
 
-    def issue_token(self, secret: str, *, client_id: str | None) -> tuple[str, int]:
+    def issue_token(
+        self, secret: str, *, client_id: str | None, seconds: int | None = None
+    ) -> tuple[str, int]:
         """A short-lived token and its seconds, for a client's secret or for a token that has not expired.
 
         It never outlives the secret that it descends from, so a rotation ends it too.
@@ -80,7 +82,7 @@ class Authentication:
         if not known or client_id not in (None, "", principal_id or OPERATOR):
             raise UnauthenticatedError(_INVALID_CLIENT)
         root = (holder and holder.issued_for) or digest
-        token, expires_at = new_secret(), now + self._settings.token_seconds * 1000
+        token, expires_at = new_secret(), now + (seconds or self._settings.token_seconds) * 1000
         with self._database.write() as connection:
             if principal_id is not None:
                 expires_at = principals.valid_until(connection, principal_id, root, at_most=expires_at)
@@ -95,14 +97,21 @@ class Authentication:
             )
         return token, (expires_at - now) // 1000
 
+    def revoke_token(self, token: str) -> None:
+        """Ends a token that `issue_token` gave."""
+        with self._database.write() as connection:
+            principals.delete_issued_token(connection, digest_of(token))
+
     def _is_operator(self, digest: str, holder: Holder | None) -> bool:
         return hmac.compare_digest((holder and holder.issued_for) or digest, self._admin_digest)
 
     def _caller(self, token: str, digest: str, holder: Holder | None) -> Caller:
         if self._is_operator(digest, holder):
             return Caller(OPERATOR, OPERATOR, OPERATOR, client_id=None if holder else OPERATOR)
-        if holder and (lease := holder.lease) and holder.tenant_id:
-            return Caller.for_job(lease, str(holder.name), holder.tenant_id)
+        if holder and holder.lease and holder.tenant_id:
+            return Caller.for_job(holder.lease, str(holder.name), holder.tenant_id)
+        if holder and holder.lease:
+            return self._spanning_job(holder.lease, str(holder.name))
         if holder and holder.principal_id:
             grants: tuple[Grant, ...] = ()
             if holder.has_grants:
@@ -117,6 +126,13 @@ class Authentication:
         if self._oidc and token.count(".") == 2:
             return self._oidc_caller(self._oidc, token)
         raise UnauthenticatedError(_INVALID)
+
+    def _spanning_job(self, lease: JobLease, actor: str) -> Caller:
+        """Its private tables are in `global`, and it reads the tenants' through the warehouse `fleet`."""
+        with self._database.read() as connection:
+            if (home := tenants.find(connection, GLOBAL_TENANT)) is None:
+                raise UnauthenticatedError(_INVALID)
+        return replace(Caller.for_job(lease, actor, home.id), role=ANALYST)
 
     def _oidc_caller(self, verifier: OidcVerifier, token: str) -> Caller:
         identity, tenant_id = verifier.verify(token), None

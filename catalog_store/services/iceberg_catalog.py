@@ -53,7 +53,7 @@ class IcebergCatalog:
 
     def load_found(self, scope: Scope, name: TableName, entry: Entry | None) -> Stored:
         """Load the table that came with the request's authentication, which makes a load one query."""
-        if scope.caller.lease:
+        if scope.caller.lease or scope.in_fleet:
             return self.entries.load(scope, name, Kind.TABLE, Permission.READ)
         entry = visible(scope, name, entry, Kind.TABLE, ICEBERG)
         scope.require_on(Permission.READ, entry)

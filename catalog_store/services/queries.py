@@ -15,7 +15,7 @@ from catalog_store.model.limits import DEFAULT_JSON_ROWS, MIB
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
 from catalog_store.model.query import bind_query
-from catalog_store.model.records import Job, Lane
+from catalog_store.model.records import Job, Lane, Tenant
 from catalog_store.model.tables import PointInTime
 from catalog_store.model.types import Column
 from catalog_store.rows.arrow_types import arrow_schema
@@ -70,13 +70,18 @@ class Queries:
             )
 
     def result(self, scope: Scope, job: Job, *, capped: bool) -> QueryResult:
-        result = result_of(job)
         with self._database.read() as connection:
             entry = entries.find_by_id(connection, scope, str(job.entry_id))
-        if job.cleaned or entry is None:
+        if entry is not None:
+            # The caller may have lost the table since it asked.
+            scope.require_on(Permission.READ, entry)
+        return self.stored_result(entry and scope.tenant, job, capped=capped)
+
+    def stored_result(self, tenant: Tenant | None, job: Job, *, capped: bool) -> QueryResult:
+        """For a caller who may read it. No tenant means that the result has nowhere to be any more."""
+        result = result_of(job)
+        if job.cleaned or tenant is None:
             raise NotFoundError("The query's result has expired: run the query again.")
-        # The caller may have lost the table since it asked.
-        scope.require_on(Permission.READ, entry)
         rows = (
             min(result["rows"], DEFAULT_JSON_ROWS)
             if (capped or result["capped"]) and not result["limited"]
@@ -84,15 +89,15 @@ class Queries:
         )
         return QueryResult(
             columns=read_columns(result["columns"]),
-            batches=_window(self._batches(scope, result["files"]), result["skip"], rows),
+            batches=_window(self._batches(tenant, result["files"]), result["skip"], rows),
             truncated=rows < result["rows"],
-            snapshot_id=result["snapshot_id"],
+            snapshot_id=result.get("snapshot_id"),
             stats=result["stats"],
         )
 
-    def _batches(self, scope: Scope, files: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def _batches(self, tenant: Tenant, files: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for location in map(Location.parse, files):
-            with self._warehouse.store(scope.tenant, location).open(location) as stream:
+            with self._warehouse.store(tenant, location).open(location) as stream:
                 parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=MIB)
                 for index in range(parquet.num_row_groups):
                     group = parquet.metadata.row_group(index)

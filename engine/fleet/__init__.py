@@ -1,5 +1,7 @@
 """The jobs of this feature, by their kind."""
 
+from catalog_store.services.fleet.service import FLEET_QUERY
 from engine.context import Handler
+from engine.fleet import query
 
-HANDLERS: dict[str, Handler] = {}
+HANDLERS: dict[str, Handler] = {FLEET_QUERY: query.run}

@@ -32,8 +32,8 @@ def attach_pyiceberg(tenant, *options):
     return names["catalog"]
 
 
-def attach_duckdb(tenant, catalog=None):
-    """Runs one statement, in the namespace `db`."""
+def attach_duckdb(tenant, catalog=None, *, options=(), schema="db"):
+    """Runs one statement, in the namespace `schema`."""
     connection = duckdb.connect(
         config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 2}
     )
@@ -43,8 +43,8 @@ def attach_duckdb(tenant, catalog=None):
     # If no endpoint were vended, DuckDB would turn to AWS. This keeps such a failure on loopback.
     connection.execute(f"SET s3_endpoint = '{tenant.url.removeprefix('http://')}'")
     connection.execute("SET s3_url_style = 'path'")
-    connection.execute(printed("duckdb", tenant))
-    connection.execute(f"USE {catalog or tenant.name}.db")
+    connection.execute(printed("duckdb", tenant, *options))
+    connection.execute(f'USE {catalog or tenant.name}."{schema}"')
     return lambda statement: connection.execute(statement).fetchall()
 
 

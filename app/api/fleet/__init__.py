@@ -1,5 +1,6 @@
 """Queries across tenants."""
 
+from app.api.fleet import queries
 from app.web.routes import Blueprint
 
-BLUEPRINTS: tuple[Blueprint, ...] = ()
+BLUEPRINTS: tuple[Blueprint, ...] = (queries.blueprint,)
