@@ -52,13 +52,7 @@ class IcebergFormat(TableFormat):
         return self.open(scope, self._catalog.register(scope, name, Kind.TABLE, path))
 
     def set_properties(self, scope: Scope, name: TableName, properties: Mapping[str, str | None]) -> Table:
-        updates: list[Json] = [
-            {"action": "set-properties", "updates": {k: v for k, v in properties.items() if v is not None}},
-            {"action": "remove-properties", "removals": [k for k, v in properties.items() if v is None]},
-        ]
-        if version := properties.get("format-version"):
-            number = int(version) if re.fullmatch(r"[0-9]", version) else 0
-            updates.append({"action": "upgrade-format-version", "format-version": number})
+        updates = edits.property_updates(properties)
         return self._update(scope, name, "table.update", Permission.DEFINE, lambda _: updates)
 
     def set_schema(self, scope: Scope, name: TableName, plan: Callable[[Table], Evolution]) -> Table:

@@ -107,7 +107,7 @@ def with_previous_file(document: Json, base: Json, base_file: str) -> tuple[Json
     """Log the file that is being replaced. Also returns the files that are now to be deleted."""
     table_properties = document["properties"]
     kept = _metadata_files_kept(document)
-    log = [*base["metadata-log"], {"timestamp-ms": base["last-updated-ms"], "metadata-file": base_file}]
+    log = [*document["metadata-log"], {"timestamp-ms": base["last-updated-ms"], "metadata-file": base_file}]
     delete = properties.is_true(table_properties, "write.metadata.delete-after-commit.enabled", default=False)
     obsolete = [entry["metadata-file"] for entry in log[:-kept]] if delete else []
     return {**document, "metadata-log": log[-kept:]}, obsolete

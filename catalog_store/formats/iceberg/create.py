@@ -15,7 +15,7 @@ from catalog_store.formats.iceberg.schemas import (
 from catalog_store.formats.iceberg.shapes import Json, optional, required
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
-from catalog_store.model.partitioning import IDENTITY, PartitionField
+from catalog_store.model.partitioning import IDENTITY, PartitionField, SortField
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.tables import TableDefinition
 from catalog_store.model.types import Column
@@ -69,22 +69,25 @@ def request_for(definition: TableDefinition) -> Json:
     """The CreateTableRequest for a table defined under /api/v1."""
     columns = assign_ids(definition.columns, count(1))
     key_ids = [source_id(columns, name) for name in definition.primary_key]
-    order = [
+    version = {"format-version": "3"} if checks.needs_v3(columns) else {}
+    return {
+        "schema": write_schema(columns, key_ids, defaults={}),
+        "partition-spec": {"fields": partition_fields(definition.partition_by, columns, {})},
+        "write-order": {"fields": sort_fields(definition.sort_by, columns)},
+        "properties": {**version, **definition.properties},
+    }
+
+
+def sort_fields(fields: Sequence[SortField], columns: Sequence[Column]) -> list[Json]:
+    return [
         {
             "source-id": source_id(columns, field.source.column),
             "transform": write_transform(field.source.transform),
             "direction": "desc" if field.descending else "asc",
             "null-order": "nulls-last" if field.descending else "nulls-first",
         }
-        for field in definition.sort_by
+        for field in fields
     ]
-    version = {"format-version": "3"} if checks.needs_v3(columns) else {}
-    return {
-        "schema": write_schema(columns, key_ids, defaults={}),
-        "partition-spec": {"fields": partition_fields(definition.partition_by, columns, {})},
-        "write-order": {"fields": order},
-        "properties": {**version, **definition.properties},
-    }
 
 
 def source_id(columns: Sequence[Column], name: str) -> int:

@@ -1,6 +1,7 @@
 """The updates behind what /api/v1 can change about an Iceberg table."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -50,6 +51,18 @@ def _without_ids(columns: Sequence[Column], evolution: Evolution) -> list[Column
         )
         for column in columns
     ]
+
+
+def property_updates(properties: Mapping[str, str | None]) -> list[Json]:
+    """None removes a property."""
+    updates: list[Json] = [
+        {"action": "set-properties", "updates": {k: v for k, v in properties.items() if v is not None}},
+        {"action": "remove-properties", "removals": [k for k, v in properties.items() if v is None]},
+    ]
+    if version := properties.get("format-version"):
+        number = int(version) if re.fullmatch(r"[0-9]", version) else 0
+        updates.append({"action": "upgrade-format-version", "format-version": number})
+    return updates
 
 
 def partitioning_updates(table: IcebergTable, fields: Sequence[PartitionField]) -> list[Json]:

@@ -72,7 +72,7 @@ def scratch_table(
 
 
 def _write_manifests(store: Store, folder: Location, files: Sequence[ScratchFile]) -> str:
-    output = _StoredOutput(store, folder / "metadata/files.avro")
+    output = StoredOutput(store, folder / "metadata/files.avro")
     # A manifest's schema matters only for its partitions, and there are none.
     with manifest.write_manifest(
         2, UNPARTITIONED_PARTITION_SPEC, Schema(), output, _SNAPSHOT_ID, "null"
@@ -87,13 +87,13 @@ def _write_manifests(store: Store, folder: Location, files: Sequence[ScratchFile
                 file_size_in_bytes=file.size,
             )
             writer.add(manifest.ManifestEntry.from_args(data_file=data_file))
-    listing = _StoredOutput(store, folder / "metadata/snapshot.avro")
+    listing = StoredOutput(store, folder / "metadata/snapshot.avro")
     with manifest.write_manifest_list(2, listing, _SNAPSHOT_ID, None, 1, "null") as list_writer:
         list_writer.add_manifests([writer.to_manifest_file()])
     return listing.location
 
 
-class _StoredOutput(OutputFile):
+class StoredOutput(OutputFile):
     """Lets PyIceberg's writers write through our storage."""
 
     def __init__(self, store: Store, location: Location) -> None:
@@ -118,7 +118,7 @@ class _StoredOutput(OutputFile):
 
 
 class _Buffer(BytesIO):
-    def __init__(self, output: _StoredOutput) -> None:
+    def __init__(self, output: StoredOutput) -> None:
         super().__init__()
         self._output = output
 

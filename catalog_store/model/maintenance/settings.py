@@ -1,7 +1,14 @@
 """The `LAKEWARD_MAINTENANCE_*` settings."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, NonNegativeInt, PositiveFloat, PositiveInt
 
 
 class MaintenanceSettings(BaseModel):
-    pass
+    # Automatic jobs at a time, for each worker. 0 turns the scheduler off.
+    maintenance_jobs: NonNegativeInt = 1
+    # A table is looked at once it has been quiet this long, has waited this long, or has had this many commits.
+    maintenance_quiet_seconds: PositiveFloat = 60
+    maintenance_max_wait_seconds: PositiveFloat = 600
+    maintenance_busy_commits: PositiveInt = 50
+    # What one automatic compaction may read, since the table's other writes wait for it.
+    maintenance_compaction_mb: PositiveInt = 512

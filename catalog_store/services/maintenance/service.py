@@ -1,8 +1,85 @@
 """Compaction, deduplication, vacuum and checkpoints, on request or by policy."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from catalog_store.db import maintenance
+from catalog_store.formats.base import Table
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.filter_parser import parse_filter
+from catalog_store.model.maintenance.compaction import bind_clustering
+from catalog_store.model.maintenance.duplicates import bind_deduplication
+from catalog_store.model.maintenance.health import TableHealth
+from catalog_store.model.maintenance.policy import CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
+from catalog_store.model.names import TableName
+from catalog_store.model.records import Job
+from catalog_store.services import journal
 from catalog_store.services.core import Core
+from catalog_store.services.hooks import Chore
+from catalog_store.services.jobs import enqueue, new_job
+from catalog_store.services.maintenance.formats import upkeep_of
+from catalog_store.services.maintenance.health import examine
+from catalog_store.services.maintenance.policies import Policies
+from catalog_store.services.maintenance.scheduler import LANES, Scheduler
+from catalog_store.services.maintenance.upkeep import Upkeep
+from catalog_store.services.maintenance.vacuum import ensure_collectable
+
+_SCHEDULER_SECONDS = 1
 
 
 class Maintenance:
+    """Whatever can be refused without Spark is refused here."""
+
     def __init__(self, core: Core) -> None:
-        self._core = core
+        self._core, self._database = core, core.resources.database
+        self.policies = Policies(core)
+        self.scheduler = Scheduler(core, self.policies)
+        hooks = core.resources.hooks
+        hooks.on_commit.append(self.scheduler.note_commit)
+        hooks.chores.append(Chore("maintenance", _SCHEDULER_SECONDS, self.scheduler.run))
+        hooks.readings.append(self.scheduler.readings)
+
+    def upkeep(self, scope: Scope, table: Table) -> Upkeep:
+        return upkeep_of(self._core, scope, table)
+
+    def compact(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
+        table = self._core.formats.open(scope, name, Permission.WRITE)
+        bind_clustering(request["strategy"], request["columns"], table.definition())
+        parse_filter(request.get("filter"), table.schema().columns)
+        stated = self.policies.stated(scope, table.entry).compaction.target_file_size_bytes
+        requested = request.get("target_file_size_bytes")
+        with self._database.write() as connection:
+            maintenance.update_table(connection, scope, table.entry.id, requested_file_bytes=requested)
+        return self._core.writes.submit(scope, table, COMPACT, {"target_file_size_bytes": stated, **request})
+
+    def deduplicate(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
+        table = self._core.formats.open(scope, name, Permission.WRITE)
+        bind_deduplication(request, table.schema())
+        return self._core.writes.submit(scope, table, DEDUPLICATE, request)
+
+    def checkpoint(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
+        table = self._core.formats.open(scope, name, Permission.WRITE)
+        return self._core.writes.submit(scope, table, CHECKPOINT, request)
+
+    def vacuum(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
+        table = self._core.formats.open(scope, name, Permission.WRITE)
+        ensure_collectable(table)
+        hours = self.policies.stated(scope, table.entry).vacuum.retention_hours
+        job = new_job(scope.caller, scope.tenant.id, table.entry.id, VACUUM, LANES[VACUUM])
+        with self._database.write() as connection:
+            journal.record(
+                connection, scope.caller, scope.tenant.id, "job.submit", name, kind=VACUUM, job_id=job.id
+            )
+            return enqueue(connection, job, {"retention_hours": hours, **request})
+
+    def is_vacuuming(self, table: Table) -> bool:
+        """A job that adds existing files must wait: a vacuum that began before it takes them for orphans."""
+        with self._database.read() as connection:
+            return maintenance.is_running(connection, table.entry.id, VACUUM)
+
+    def health(self, scope: Scope, name: TableName) -> TableHealth:
+        upkeep = self.upkeep(scope, self._core.formats.open(scope, name, Permission.READ))
+        with self._database.read() as connection:
+            runs = self.scheduler.latest_runs(connection, scope, upkeep.table.entry)
+        return examine(upkeep, self.policies.in_force(upkeep), runs, now_ms())

@@ -1,0 +1,42 @@
+"""The files that snapshots name. They are read from storage and never from a cache, which may outlive a file."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.scan.manifests import Manifest, read_manifest, read_manifest_list
+from catalog_store.formats.iceberg.scan.specs import read_spec
+from catalog_store.model.location import Location
+from catalog_store.storage.confined import TableFiles
+
+_READERS = 8
+T, R = TypeVar("T"), TypeVar("R")
+
+
+def named_files(
+    files: TableFiles, table: TableMetadata, snapshot_ids: Iterable[int], seen: set[str]
+) -> Iterator[Location]:
+    """Manifest lists, manifests, data files and delete files. `seen` has what was opened before, and grows."""
+    lists = {table.snapshots[snapshot_id]["manifest-list"] for snapshot_id in snapshot_ids} - seen
+    manifests: dict[str, Manifest] = {}
+    for listed in _fetched(lambda path: read_manifest_list(files, path)[0], lists):
+        manifests.update((manifest.path, manifest) for manifest in listed if manifest.path not in seen)
+
+    def paths_in(manifest: Manifest) -> list[str]:
+        spec = read_spec(table, manifest.spec_id, named_in=manifest.path)
+        return read_manifest(files, manifest, len(spec))["file_path"].to_pylist()
+
+    for paths in _fetched(paths_in, manifests.values()):
+        yield from map(files.locate, paths)
+    yield from map(files.locate, (*manifests, *lists))
+    seen.update(manifests, lists)
+
+
+def _fetched(read: Callable[[T], R], sources: Iterable[T]) -> Iterator[R]:
+    """Several at a time, since a bucket answers slowly, and only a few in memory."""
+    waiting = iter(sources)
+    with ThreadPoolExecutor(_READERS) as pool:
+        while some := list(islice(waiting, 4 * _READERS)):
+            yield from pool.map(read, some)

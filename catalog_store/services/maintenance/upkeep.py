@@ -1,0 +1,87 @@
+"""The seam between maintenance and a table format. `engine.maintenance.rewriter` is its counterpart in Spark."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from catalog_store.db import entries
+from catalog_store.formats.base import Table
+from catalog_store.model.access import Scope
+from catalog_store.model.filters import EVERYTHING, Filter
+from catalog_store.model.location import Location
+from catalog_store.model.maintenance.compaction import LiveFile
+from catalog_store.services.core import Core
+from catalog_store.storage.base import StoredFile
+
+
+@dataclass(frozen=True, slots=True)
+class Expiry:
+    cutoff_ms: int
+    now_ms: int
+    snapshots: Collection[int]
+    refs: Sequence[str] = ()
+
+
+class Upkeep(ABC):
+    """One version of a table. None of this starts Spark."""
+
+    # The table property by which writers are told how large a file should be.
+    file_size_property: str
+
+    def __init__(self, core: Core, scope: Scope, table: Table) -> None:
+        self.core, self.scope, self.table = core, scope, table
+        self.files = core.resources.warehouse.files(scope.tenant, table.entry)
+        self.head = table.branch_head(None)
+
+    def declared_file_size(self) -> int | None:
+        text = self.table.definition().properties.get(self.file_size_property, "")
+        return int(text) if re.fullmatch(r"[1-9][0-9]{0,14}", text) else None
+
+    def stored_files(self) -> Iterator[StoredFile]:
+        return (file for folder in self.files.locations for file in self.files.store.list(folder))
+
+    def shares_a_folder(self) -> bool:
+        """A table may be made where a dropped one was, which can be restored for as long as its files last."""
+        entry = self.table.entry
+        with self.core.resources.database.read() as connection:
+            holders = entries.find_overlapping(connection, self.scope, entry.locations)
+        return entry.shares_folders or any(holder.id != entry.id for holder in holders)
+
+    @abstractmethod
+    def live_files(self, matching: Filter = EVERYTHING) -> list[LiveFile]:
+        """The current data files that may hold a matching row, oldest first."""
+
+    @abstractmethod
+    def count_delete_files(self) -> int: ...
+
+    @abstractmethod
+    def count_manifests(self) -> int | None: ...
+
+    @abstractmethod
+    def checkpoint_reason(self, commits: int) -> str | None:
+        """Why a checkpoint is due, so many commits after the last. One that would cost history never is."""
+
+    @abstractmethod
+    def expiry(self, cutoff_ms: int, now_ms: int) -> Expiry:
+        """What can go, if the table is to stay readable as of the cutoff and any time since."""
+
+    @abstractmethod
+    def files_of(self, snapshot_ids: Iterable[int], seen: set[str]) -> Iterator[Location]:
+        """What reading these snapshots takes, or `DamagedTableError`. What `seen` covers may be left out."""
+
+    @abstractmethod
+    def other_files(self, snapshot_ids: Collection[int]) -> Iterator[Location]:
+        """What else a table of these snapshots keeps, though it can be read without."""
+
+    @abstractmethod
+    def is_of_another_table(self, file: Location) -> bool:
+        """Whether a file that this table does not name shows that someone else writes to its folder."""
+
+    @abstractmethod
+    def trim_metadata_files(self, keep: int | None) -> int:
+        """Keep this many earlier versions, or as many as the table says. Returns how many files were deleted."""
+
+    @abstractmethod
+    def expire(self, expiry: Expiry) -> None:
+        """As the job's commit. It raises `CommitFailedError` if some of it has come to be needed since."""

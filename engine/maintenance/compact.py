@@ -1,0 +1,131 @@
+"""Rewrites a table's files into fewer, or into an order that lets queries skip them. Its rows stay the same."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from catalog_store.formats.base import Table
+from catalog_store.model.errors import DamagedTableError
+from catalog_store.model.filter_parser import parse_filter
+from catalog_store.model.maintenance import compaction
+from catalog_store.model.maintenance.compaction import Batch, Group, total_size
+from catalog_store.model.maintenance.errors import VerificationFailedError
+from catalog_store.model.maintenance.policy import BIN_PACKING
+from catalog_store.model.partitioning import SortField
+from catalog_store.model.paths import resolve_path
+from engine import sql
+from engine.context import JobContext, Result
+from engine.maintenance import skipping
+from engine.maintenance.arrange import arranged, split_bytes
+from engine.maintenance.formats import rewriter_of
+from engine.maintenance.rewriter import Rewriter
+
+# JSON would otherwise stop at milliseconds.
+_EXACT_TIMES = (
+    "map('timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS', 'timestampNTZFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
+)
+
+
+def run(context: JobContext) -> Result:
+    request, started = context.parameters, time.monotonic()
+    tables: list[Table] = []
+
+    def change(table: Table) -> None:
+        tables.append(table)
+        with rewriter_of(context, table) as rewriter:
+            _compact(rewriter, request)
+
+    committed = context.write(change)
+    if not tables:
+        return committed
+    table = context.open_table()
+    figures = {"rows": table.row_count(table.branch_head(None))}
+    if request["strategy"] != BIN_PACKING and "budget_bytes" not in request:
+        figures |= _skip_rates(context, tables[-1], table)
+    return {**committed, **figures, "duration_ms": round(1000 * (time.monotonic() - started))}
+
+
+def _compact(rewriter: Rewriter, request: Mapping[str, Any]) -> None:
+    context, table, target = rewriter.context, rewriter.table, request["target_file_size_bytes"]
+    order = compaction.bind_clustering(request["strategy"], request["columns"], table.definition())
+    everything = rewriter.upkeep.live_files()
+    largest_first = request.get("order") != "smallest-first"
+    batches = list(compaction.batches(_choose(rewriter, request), target, largest_first=largest_first))
+    work, done = sum(batch.size for batch in batches) * (2 if request.get("verify") else 1), 0
+    for batch in batches:
+        # With one batch, Spark's own count of tasks says more.
+        context.progress = max(0.01, done / (1 + work)) if batches[1:] else 0
+        _rewrite(rewriter, batch, request["strategy"], order, target)
+        done += batch.size
+    replaced, written = rewriter.replaced, rewriter.written
+    context.note_result(
+        files_before=len(everything),
+        files_after=len(everything) - len(replaced) + len(written),
+        bytes_before=total_size(everything),
+        bytes_after=total_size(everything) - total_size(replaced) + sum(file.size for file in written),
+        files_rewritten=len(replaced),
+        files_written=len(written),
+        rows_rewritten=sum(file.rows for file in written),
+        delete_files_removed=rewriter.count_idle_deletes() if replaced else 0,
+        verified=bool(request.get("verify")),
+    )
+    if replaced:
+        rewriter.commit(changes_rows=False, check=_ensure_same_rows if request.get("verify") else None)
+
+
+def _choose(rewriter: Rewriter, request: Mapping[str, Any]) -> list[Group]:
+    files = rewriter.upkeep.live_files(parse_filter(request.get("filter"), rewriter.table.schema().columns))
+    limits = request["target_file_size_bytes"], request["min_files"]
+    # Only the scheduler gives a budget.
+    if budget := request.get("budget_bytes"):
+        return compaction.within_budget(compaction.worth_packing_unasked(files, *limits), budget)
+    if request["strategy"] == BIN_PACKING:
+        return compaction.worth_packing(files, *limits)
+    return compaction.by_partition(files)
+
+
+def _rewrite(
+    rewriter: Rewriter, batch: Batch, strategy: str, order: Sequence[SortField], target: int
+) -> None:
+    rows = rewriter.read(batch.files, split_bytes=split_bytes(target))
+    count = rewriter.replace(batch.files, arranged(rewriter, rows, batch, strategy, order, target), target)
+    recorded = [file.rows for file in batch.files if file.rows is not None and not file.delete_files]
+    if len(recorded) == len(batch.files) and sum(recorded) != count:
+        raise DamagedTableError(
+            f"Files that are recorded with {sum(recorded):,} rows gave {count:,}. Nothing was changed."
+        )
+
+
+def _ensure_same_rows(before: DataFrame, after: DataFrame) -> None:
+    old, new = _fingerprint(before), _fingerprint(after)
+    if old != new:
+        raise VerificationFailedError(
+            f"The table has {old[0]:,} rows with the checksum {old[1]}, and compacted it would have "
+            f"{new[0]:,} with {new[1]}. Nothing was changed."
+        )
+
+
+def _fingerprint(rows: DataFrame) -> tuple[Any, ...]:
+    """As JSON, since Spark hashes no map or variant, and takes (null, 1) for (1, null)."""
+    whole_row = f"to_json(struct({', '.join(map(sql.name, rows.columns))}), {_EXACT_TIMES})"
+    return tuple(
+        rows.selectExpr("count(*)", f"sum(CAST(xxhash64({whole_row}) AS DECIMAL(38, 0)))").collect()[0]
+    )
+
+
+def _skip_rates(context: JobContext, before: Table, after: Table) -> dict[str, Any]:
+    request, columns = context.parameters, before.schema().columns
+    order = compaction.bind_clustering(request["strategy"], request["columns"], before.definition())
+    names = list(dict.fromkeys(field.source.column for field in order))
+    files = context.catalog.maintenance.upkeep(context.claim.scope, before).live_files()
+    if not files or after.schema() != before.schema():
+        return {}
+    paths = [resolve_path(columns, name, field="columns") for name in names]
+    probes = skipping.probes(context, after, paths, sum(file.rows or 0 for file in files))
+    rates = {
+        name: {"before": skipping.skip_rate(before, some), "after": skipping.skip_rate(after, some)}
+        for name, some in zip(names, probes, strict=True)
+    }
+    return {"skip_rate": rates}

@@ -1,0 +1,13 @@
+"""Chooses the `Rewriter` for a table's format."""
+
+from catalog_store.formats.base import Table
+from catalog_store.formats.iceberg.table import ICEBERG
+from engine.context import JobContext
+from engine.maintenance.iceberg import IcebergRewriter
+from engine.maintenance.rewriter import Rewriter
+
+_FORMATS: dict[str, type[Rewriter]] = {ICEBERG: IcebergRewriter}
+
+
+def rewriter_of(context: JobContext, table: Table) -> Rewriter:
+    return _FORMATS[table.entry.format](context, table)

@@ -1,0 +1,204 @@
+"""Rewrites an Iceberg table's files with the parts of Iceberg's `rewrite_data_files`: its scan, write and commit.
+
+The procedure itself does not fit a worker that lives for months. Each call leaves a shutdown hook in the JVM,
+runs outside the job's group, where it can be neither followed nor cancelled, and needs a second commit to drop
+the delete files that it has applied.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, cast
+
+from pyspark.sql import DataFrame
+
+from catalog_store.formats.iceberg import layout
+from catalog_store.model import types
+from catalog_store.model.errors import CommitFailedError
+from catalog_store.model.maintenance.compaction import LiveFile
+from catalog_store.model.partitioning import IDENTITY, PartitionField
+from catalog_store.model.paths import resolve_path
+from catalog_store.model.records import new_id
+from catalog_store.services.maintenance.iceberg import IcebergUpkeep
+from catalog_store.services.private_tables import TARGET
+from engine import failures, sql
+from engine.formats import in_spark
+from engine.maintenance.rewriter import Check, Rewriter, WrittenFile
+
+_STAGING = "staged_rewrites"
+# So that a task reads some hundreds of tiny files, and not a hundred thousand.
+_FILES_PER_SPLIT = 200
+
+
+class IcebergRewriter(Rewriter):
+    @cached_property
+    def _iceberg(self) -> Any:
+        return self.context.jvm.org.apache.iceberg
+
+    @cached_property
+    def _loaded(self) -> Any:
+        whole = in_spark(self.context, self.table)
+        whole.ensure_safe_to_read(whole.head())
+        loaded = self.context.load_in_java(TARGET)
+        planned = (self.table.schema().schema_id, self.table.partition_specs()[0])
+        if (loaded.schema().schemaId(), loaded.spec().specId()) != planned:
+            raise CommitFailedError("The table's schema or partitioning changed while the job worked on it.")
+        self.context.session.conf.set(
+            f"spark.sql.catalog.{_STAGING}", "org.apache.iceberg.spark.SparkRewriteTableCatalog"
+        )
+        return loaded
+
+    @cached_property
+    def _found(self) -> tuple[dict[str, Any], Any]:
+        """The scan tasks met so far by their paths, and the rest. The newest come first, as do small files."""
+        tasks = self._loaded.newScan().useSnapshot(self.upkeep.head).planFiles()
+        self.context.cleanups.callback(tasks.close)
+        return {}, tasks.iterator()
+
+    @cached_property
+    def _new_files(self) -> list[Any]:
+        return []
+
+    @cached_property
+    def _idle_deletes(self) -> set[layout.DeleteKey]:
+        snapshot = cast(IcebergUpkeep, self.upkeep).snapshot
+        return layout.idle_deletes(snapshot, {file.path for file in self.replaced})
+
+    def value_of(self, field: PartitionField) -> str:
+        column, transform = super().value_of(field), field.transform
+        if transform == IDENTITY:
+            return column
+        function = f"{sql.name(self.context.group)}.system.{transform.name}"
+        if transform.width is None:
+            return f"{function}s({column})"
+        if resolve_path(self.table.schema().columns, field.column, field="columns").type == types.UUID:
+            # Spark has it as text, and Iceberg hashes its bytes.
+            column = f"unhex(replace({column}, '-', ''))"
+        return f"{function}({transform.width}, {column})"
+
+    def read(self, files: Sequence[LiveFile], *, split_bytes: int, located: bool = False) -> DataFrame:
+        tasks, name = self.context.jvm.java.util.ArrayList(), self._stage()
+        for file in files:
+            tasks.add(self._task(file))
+        manager = self._iceberg.spark.ScanTaskSetManager.get()
+        manager.stageTasks(self._loaded, name, tasks)
+        self.context.cleanups.callback(manager.removeTasks, self._loaded, name)
+        # With no looking back, the splits hold the files in the order given.
+        options = {
+            "split-size": split_bytes,
+            "lookback": 1,
+            "file-open-cost": split_bytes // _FILES_PER_SPLIT,
+        }
+        rows = self.context.session.read.options(**options).table(f"{_STAGING}.{name}")
+        if located:
+            return rows.selectExpr("*", f"_file AS {self.file_column}", f"_pos AS {self.position_column}")
+        return rows
+
+    def write(self, rows: DataFrame, max_file_bytes: int) -> list[WrittenFile]:
+        name, coordinator = self._stage(), self._iceberg.spark.FileRewriteCoordinator.get()
+        self.context.cleanups.callback(coordinator.clearRewrite, self._loaded, name)
+        options = {
+            "target-file-size-bytes": max_file_bytes,
+            "use-table-distribution-and-ordering": "false",
+            "fanout-enabled": "false",
+            "check-nullability": "false",
+        }
+        rows.writeTo(f"{_STAGING}.{name}").options(**options).append()
+        files = list(coordinator.fetchNewFiles(self._loaded, name).toArray())
+        self._new_files.extend(files)
+        locate = self.upkeep.files.locate
+        return [WrittenFile(locate(f.location()), f.fileSizeInBytes(), f.recordCount()) for f in files]
+
+    def count_idle_deletes(self) -> int:
+        return len(self._idle_deletes)
+
+    def commit(self, *, changes_rows: bool, check: Check | None = None) -> None:
+        if check:
+            self._try_on_a_draft(check)
+        change = self._overwrite(self._loaded) if changes_rows else self._rewrite(self._loaded)
+        self.may_be_committed = True
+        try:
+            with _conflicts_retried():
+                change.commit()
+        except CommitFailedError:
+            self.may_be_committed = self.context.catalog.job_queue.has_committed(self.context.claim.lease)
+            raise
+
+    def checkpoint(self) -> None:
+        if cast(IcebergUpkeep, self.upkeep).count_spare_manifests():
+            actions = self._iceberg.spark.actions.SparkActions.get(self.context.session._jsparkSession)
+            with _conflicts_retried():
+                actions.rewriteManifests(self._loaded).execute()
+
+    def _try_on_a_draft(self, check: Check) -> None:
+        """The draft is never published: the same change then goes to the table, so an append need not undo it."""
+        context = self.context
+        current = in_spark(context, context.open_table())
+        before = current.read(current.head())
+        draft = context.catalog.private_tables.open_draft(
+            context.claim.scope, context.claim.job.id, context.stored, context.stored.document.parsed
+        )
+        with _conflicts_retried():
+            self._rewrite(context.load_in_java(draft)).commit()
+        check(before, context.session.table(context.identifier(draft)))
+
+    def _rewrite(self, table: Any) -> Any:
+        # With the old sequence number, equality deletes that come meanwhile apply to the new files too.
+        sequence_number = self._loaded.snapshot(self.upkeep.head).sequenceNumber()
+        change = table.newRewrite().validateFromSnapshot(self.upkeep.head).dataSequenceNumber(sequence_number)
+        for file in (*(self._task(file).file() for file in self.replaced), *self._deletes_to_drop()):
+            change.deleteFile(file)
+        for file in self._new_files:
+            change.addFile(file)
+        return change
+
+    def _overwrite(self, table: Any) -> Any:
+        data, deletes = self._iceberg.util.DataFileSet.create(), self._iceberg.util.DeleteFileSet.create()
+        for file in self.replaced:
+            data.add(self._task(file).file())
+        for delete in self._deletes_to_drop():
+            deletes.add(delete)
+        change = table.newOverwrite().validateFromSnapshot(self.upkeep.head).validateNoConflictingDeletes()
+        for file in self._new_files:
+            change.addFile(file)
+        return change.deleteFiles(data, deletes)
+
+    def _deletes_to_drop(self) -> Iterator[Any]:
+        table = self._loaded
+        for manifest in (
+            table.snapshot(self.upkeep.head).deleteManifests(table.io()) if self._idle_deletes else ()
+        ):
+            reader = self._iceberg.ManifestFiles.readDeleteManifest(manifest, table.io(), table.specs())
+            try:
+                yield from (
+                    file
+                    for file in reader.iterator()
+                    if (file.location(), file.contentOffset()) in self._idle_deletes
+                )
+            finally:
+                reader.close()
+
+    def _task(self, file: LiveFile) -> Any:
+        found, rest = self._found
+        while file.path not in found:
+            task = rest.next()
+            found[task.file().location()] = task
+        return found[file.path]
+
+    def _stage(self) -> str:
+        """A name under which Spark reads or writes some files of the table, and commits nothing."""
+        name, tables = f"files_{new_id()}", self._iceberg.spark.SparkTableCache.get()
+        tables.add(name, self._loaded)
+        self.context.cleanups.callback(tables.remove, name)
+        return name
+
+
+@contextmanager
+def _conflicts_retried() -> Iterator[None]:
+    """Whatever Iceberg's validation finds, a rollback included, comes from another writer."""
+    try:
+        yield
+    except Exception as error:
+        if any(kind.endswith(".exceptions.ValidationException") for kind, _ in failures.causes(error)):
+            raise CommitFailedError("Other writers kept changing the same files. Try again.") from error
+        raise

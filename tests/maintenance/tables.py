@@ -1,0 +1,67 @@
+"""Writes and reads tables with other people's libraries, which need no Spark."""
+
+import time
+from contextlib import suppress
+
+import pyarrow as pa
+from pyiceberg.exceptions import CommitFailedException
+
+from catalog_store.model.clock import now_ms
+
+FORMATS = ["iceberg"]
+COLUMNS = {"id": "int64", "part": "string"}
+
+
+def loaded(table):
+    return table.tenant.pyiceberg().load_table((table.namespace, table.name))
+
+
+class Writer:
+    """Each call is one commit."""
+
+    def __init__(self, table):
+        self._table = loaded(table)
+
+    def append(self, rows):
+        arrow = pa.Table.from_pylist(rows, self._table.schema().as_arrow())
+        while True:
+            with suppress(CommitFailedException):
+                return self._table.append(arrow)
+            self._table.refresh()
+
+    def delete(self, condition):
+        self._table.refresh().delete(condition)
+
+
+def rows_of(ids, part="a"):
+    return [{"id": one, "part": part} for one in ids]
+
+
+def append_each(table, ids, part="a"):
+    """A file and a commit for each row."""
+    writer = Writer(table)
+    for row in rows_of(ids, part):
+        writer.append([row])
+
+
+def read(table, snapshot_id=None):
+    """As another engine reads the rows, in the order that they are stored."""
+    return loaded(table).scan(snapshot_id=snapshot_id and int(snapshot_id)).to_arrow().to_pylist()
+
+
+def read_ids(table, snapshot_id=None):
+    return sorted(row["id"] for row in read(table, snapshot_id))
+
+
+def snapshot_ids(table):
+    """Oldest first."""
+    listed = table.get("snapshots?page_size=1000")["items"]
+    return [snapshot["snapshot_id"] for snapshot in reversed(listed)]
+
+
+def moment():
+    """A time after all that has been written, and before all that follows."""
+    time.sleep(0.02)
+    now = now_ms()
+    time.sleep(0.02)
+    return now

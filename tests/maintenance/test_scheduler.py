@@ -1,0 +1,164 @@
+"""When the scheduler starts a job. These tests do the worker's part, at times of their own choice."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+
+from catalog_store.db import maintenance
+from catalog_store.model.capture.tables import MADE_PROPERTY
+from catalog_store.model.clock import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
+from catalog_store.model.errors import LakewardError
+from catalog_store.model.records import Lane
+from tests.maintenance.tables import COLUMNS, append_each, loaded, read_ids, snapshot_ids
+from tests.maintenance.vacuums import Folder, run_vacuum
+
+QUIET = MINUTE_MS + 1000
+
+
+def started(api, later):
+    """The kinds of job that are waiting once the scheduler has run, so much later."""
+    api.catalog.maintenance.scheduler.run(now_ms() + later)
+    return [job["kind"] for job in api.tenant.get("jobs?state=queued")["items"]]
+
+
+def crowded(api, table_format="iceberg"):
+    table = api.tenant.new_table(COLUMNS, format=table_format)
+    table.put("maintenance", {"compaction": {"min_files": 3}})
+    # The look that the new policy has earned.
+    started(api, 0)
+    append_each(table, range(3))
+    return table
+
+
+def test_a_crowded_table_is_compacted_once_it_is_quiet_and_one_with_a_few_files_never(any_api, table_format):
+    append_each(any_api.tenant.new_table(COLUMNS, format=table_format), range(3))
+    table, before = crowded(any_api, table_format), now_ms()
+    append_each(table, [3])
+    table.get()
+
+    assert started(any_api, before - now_ms() + MINUTE_MS - 1000) == []
+    assert started(any_api, QUIET) == started(any_api, DAY_MS) == ["compact"]
+    [job] = table.get("health")["automatic_jobs"]
+    assert (job["table_id"], job["submitted_by"]) == (table.get()["id"], "system")
+
+
+@pytest.mark.parametrize(
+    "setting", [{"BUSY_COMMITS": "3"}, {"MAX_WAIT_SECONDS": "0.001"}], ids=["busy", "waited"]
+)
+def test_a_table_that_is_never_quiet_gets_its_turn(new_api, setting):
+    api = new_api({f"LAKEWARD_MAINTENANCE_{name}": value for name, value in setting.items()})
+    api.tenant = api.operator.new_tenant()
+    crowded(api)
+    assert started(api, 1) == ["compact"]
+
+
+def test_the_scheduler_can_be_turned_off(new_api):
+    api = new_api({"LAKEWARD_MAINTENANCE_JOBS": "0"})
+    api.tenant = api.operator.new_tenant()
+    crowded(api)
+    assert started(api, DAY_MS) == []
+
+
+def test_idle_tables_cost_one_indexed_query_however_many_they_are(new_api):
+    api = new_api()
+    api.tenant, database, statements = api.operator.new_tenant(), api.catalog.resources.database, []
+    for _ in range(20):
+        api.tenant.new_table(COLUMNS)
+    started(api, QUIET)
+    sa.event.listen(database.engine, "before_cursor_execute", lambda *call: statements.append(call[2:4]))
+
+    api.catalog.maintenance.scheduler.run(now_ms() + 365 * DAY_MS)
+
+    [(statement, values)] = statements
+    with database.read() as connection:
+        [step] = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values)
+        assert maintenance.count_due(connection, now=2**62) == 0
+    assert "USING INDEX ix_table_maintenance_due_at" in step.detail
+
+
+def test_of_several_workers_one_starts_the_job(any_api):
+    workers = [f"worker{n}" for n in range(6)]
+    crowded(any_api)
+    for worker in workers:
+        any_api.catalog.job_queue.announce(worker)
+    with ThreadPoolExecutor(len(workers)) as pool:
+        list(
+            pool.map(
+                any_api.catalog.maintenance.scheduler.run, [now_ms() + QUIET + n * HOUR_MS for n in range(6)]
+            )
+        )
+    for worker in workers:
+        any_api.catalog.job_queue.retire(worker)
+    assert started(any_api, 0) == ["compact"]
+
+
+def test_tables_take_turns_so_that_a_slot_stays_free_for_writes(api):
+    crowded(api), crowded(api)
+    queue = api.catalog.job_queue
+    assert started(api, QUIET) == ["compact"]
+    first = queue.claim(Lane.WRITE)
+    assert started(api, QUIET) == []
+    queue.succeed(first, {})
+    assert started(api, QUIET) == ["compact"]
+    second = queue.claim(Lane.WRITE)
+    queue.succeed(second, {})
+    # Neither job changed its table, and asking again would not either.
+    assert (first.job.entry_id != second.job.entry_id, started(api, DAY_MS)) == (True, [])
+
+
+def test_a_job_that_failed_is_tried_again_after_an_hour_and_health_shows_it(api):
+    table = crowded(api)
+    started(api, QUIET)
+    api.catalog.job_queue.fail(
+        api.catalog.job_queue.claim(Lane.WRITE), LakewardError("It broke."), again=False
+    )
+    assert table.get("health")["automatic_jobs"][0]["error"]["message"] == "It broke."
+    assert started(api, 30 * MINUTE_MS) == []
+    assert started(api, HOUR_MS + 2 * QUIET) == ["compact"]
+
+
+def test_a_damaged_table_does_not_hold_up_the_next(api):
+    damaged = crowded(api)
+    Folder(api, damaged).remove(loaded(damaged).current_snapshot().manifest_list)
+    sound = crowded(api)
+    started(api, QUIET)
+    assert [job["table_id"] for job in api.tenant.get("jobs")["items"]] == [sound.get()["id"]]
+
+
+def test_a_change_of_policy_reaches_idle_tables(any_api):
+    any_api.tenant.put("maintenance", {"compaction": {"enabled": False}})
+    crowded(any_api)
+    assert started(any_api, QUIET) == []
+    any_api.tenant.put("maintenance", {})
+    assert started(any_api, 0) == ["compact"]
+
+
+def test_a_read_only_tenant_and_a_dropped_table_wait(api):
+    crowded(api).delete()
+    crowded(api)
+    api.operator.put(api.tenant.base, {"state": "read_only"})
+    assert started(api, QUIET) == []
+    api.operator.put(api.tenant.base, {"state": "active"})
+    assert started(api, DAY_MS + 2 * QUIET) == ["compact"]
+
+
+def test_only_a_captured_tables_history_expires_after_a_week_with_no_further_commit(api, table_format):
+    own = api.tenant.new_table(COLUMNS, format=table_format)
+    captured = api.tenant.new_table(COLUMNS, format=table_format, properties={MADE_PROPERTY: "true"})
+    for table in (own, captured):
+        append_each(table, [1, 2])
+    history = snapshot_ids(own)
+    assert [started(api, day * DAY_MS + QUIET) for day in range(8)] == [[]] * 7 + [["vacuum"]]
+
+    run_vacuum(api, api.catalog.job_queue.claim(Lane.QUERY), now_ms() + 7 * DAY_MS + QUIET)
+
+    assert (len(snapshot_ids(captured)), read_ids(captured), snapshot_ids(own)) == (1, [1, 2], history)
+    assert started(api, 100 * DAY_MS) == []
+
+
+def test_many_commits_earn_a_checkpoint(api):
+    table = api.tenant.new_table(COLUMNS)
+    for n in range(199):
+        table.patch("", {"properties": {"n": str(n)}})
+    assert [advice["action"] for advice in table.get("health")["advice"]] == started(api, 0) == ["checkpoint"]
