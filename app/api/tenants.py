@@ -133,7 +133,7 @@ def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[TenantReport]:
 )
 def put(caller: Caller, tenant: str, body: Mapping[str, Any]) -> tuple[TenantReport, int]:
     """Create a tenant (201) or update it (200). Omitted fields keep their values."""
-    report, created = catalog().tenants.put(caller, tenant, body)
+    report, created = catalog().tenancy.provisioning.put(caller, tenant, body)
     return report, 201 if created else 200
 
 

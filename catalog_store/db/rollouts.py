@@ -44,4 +44,4 @@ def list_outcomes(
 def count(connection: Connection, job_id: str) -> dict[str, int]:
     """By status."""
     query = sa.select(_reports.status, sa.func.count()).where(_reports.job_id == job_id)
-    return dict(connection.execute(query.group_by(_reports.status)).tuples().all())
+    return dict(connection.execute(query.group_by(_reports.status)).all())

@@ -124,16 +124,14 @@ def count_tenants(connection: Connection, template_id: str, *, dropped_too: bool
     """By version."""
     query = sa.select(_members.version, sa.func.count()).where(_members.template_id == template_id)
     query = query if dropped_too else query.join(tenants).where(tenant_rows.IS_LIVE)
-    return dict(connection.execute(query.group_by(_members.version)).tuples().all())
+    return dict(connection.execute(query.group_by(_members.version)).all())
 
 
 def list_tenants(connection: Connection, template_id: str) -> dict[str, str]:
     """Their ids by name, in the order of their names."""
     query = sa.select(tenants.c.name, tenants.c.id).join(template_tenants).order_by(tenants.c.name)
     return dict(
-        connection.execute(query.where(_members.template_id == template_id, tenant_rows.IS_LIVE))
-        .tuples()
-        .all()
+        connection.execute(query.where(_members.template_id == template_id, tenant_rows.IS_LIVE)).all()
     )
 
 

@@ -1,5 +1,16 @@
 """The jobs of this feature, by their kind."""
 
-from engine.context import Handler
+from catalog_store.services.tenancy.rollouts import ROLLOUT
+from engine.context import Handler, JobContext, Result
 
-HANDLERS: dict[str, Handler] = {}
+
+def _roll_out(context: JobContext) -> Result:
+    """It needs no Spark: its migrations are jobs of their own."""
+
+    def advance(progress: float) -> None:
+        context.progress = progress
+
+    return context.catalog.tenancy.begin_rollout(context.claim, context.stopped).run(advance)
+
+
+HANDLERS: dict[str, Handler] = {ROLLOUT: _roll_out}

@@ -9,6 +9,7 @@ from catalog_store.model.tables import TableDefinition
 
 MAX_TEMPLATE_TABLES = 1_000
 MAX_TEMPLATE_NAMESPACES = 1_000
+_UNSET = object()
 
 
 def table_key(name: TableName) -> str:
@@ -74,12 +75,12 @@ def merged(actual: Mapping[str, Any], before: Mapping[str, Any], after: Mapping[
     """A tenant's settings with what the template changed between two versions. The rest stays as the tenant has it."""
     result = dict(actual)
     for key in {**before, **after}:
-        old, new = before.get(key), after.get(key)
+        old, new = before.get(key, _UNSET), after.get(key, _UNSET)
         if old == new:
             continue
-        if isinstance(old or new, Mapping):
-            new = merged(actual.get(key) or {}, old or {}, new or {}) or None
-        if new is None:
+        if isinstance(old, Mapping) or isinstance(new, Mapping):
+            new = merged(actual.get(key, {}), before.get(key, {}), after.get(key, {})) or _UNSET
+        if new is _UNSET:
             result.pop(key, None)
         else:
             result[key] = new

@@ -1,0 +1,95 @@
+from collections.abc import Mapping
+from typing import Any
+
+from flask import Response
+from marshmallow import Schema, fields, validate
+
+from app.api.results import SPARK_CALL, WaitSchema, answer, answer_again, present
+from app.api.shared import API, PagingSchema, about, page_of, requested_page
+from app.api.tenancy.templates import TEMPLATE
+from app.web.context import catalog, json_response
+from app.web.routes import Blueprint
+from catalog_store.model.access import Caller, Permission, Scope
+from catalog_store.model.records import Job, Page, PageRequest
+from catalog_store.model.tenancy.reports import RolloutStatus, TenantOutcome
+from catalog_store.services.jobs import result_of
+from catalog_store.services.tenancy.rollouts import ROLLOUT
+
+blueprint = Blueprint("rollouts", __name__, description="Brings tenants up to their template")
+
+_STATUSES = [status.value for status in RolloutStatus]
+_MOST_CHOSEN = 100_000
+
+
+class RolloutRequestSchema(Schema):
+    tenants = fields.List(
+        fields.String(), validate=validate.Length(1, _MOST_CHOSEN), **about("By default, all.")
+    )
+    version = fields.Integer(strict=True, **about("By default, the latest."))
+    dry_run = fields.Boolean()
+    migrate = fields.Boolean(**about("Make breaking changes too. Operator only, unless in a dry run."))
+
+
+class TenantOutcomeSchema(Schema):
+    tenant = fields.String()
+    status = fields.String(
+        **about("`started` shows only in the report of a rollout that did not finish.", enum=_STATUSES)
+    )
+    from_version = fields.Integer()
+    changes = fields.Raw(
+        **about("Each is `{change, table?, column?, from?, to?}`.", type="array", items={"type": "object"})
+    )
+    breaking = fields.Raw(
+        **about("Each is `{table, column, reason}`.", type="array", items={"type": "object"})
+    )
+    reason = fields.String(allow_none=True, **about("Why the tenant was skipped, or failed."))
+
+
+class RolloutResultSchema(Schema):
+    template = fields.String()
+    version = fields.Integer()
+    dry_run = fields.Boolean()
+    counts = fields.Dict(fields.String(), fields.Integer(), **about("How many tenants have each status."))
+    items = fields.List(fields.Nested(TenantOutcomeSchema), **about("Every tenant, by name."))
+    next_page_token = fields.Constant(None, metadata={"type": "null"})
+
+
+class ReportQuerySchema(PagingSchema):
+    status = fields.String(validate=validate.OneOf(_STATUSES))
+
+
+def _result(realm: Scope | Caller, job: Job, _query: Mapping[str, Any]) -> Response:
+    caller = realm.caller if isinstance(realm, Scope) else realm
+    result = {
+        **result_of(job),
+        "items": catalog().tenancy.rollouts.report(caller, job.id, PageRequest()).items,
+    }
+    return json_response(RolloutResultSchema().dump(result))
+
+
+present(ROLLOUT, _result)
+
+
+@blueprint.serve(
+    f"POST {TEMPLATE}/rollout",
+    Permission.PROVISION,
+    query=WaitSchema,
+    body=RolloutRequestSchema,
+    returns=RolloutResultSchema,
+    others=SPARK_CALL,
+    replay=answer_again,
+)
+def roll_out(caller: Caller, template: str, query: Mapping[str, Any], body: Mapping[str, Any]) -> Response:
+    """Bring a template's tenants up to it. Those where that would break something are skipped, and named."""
+    return answer(caller, catalog().tenancy.rollouts.submit(caller, template, **body), query)
+
+
+@blueprint.serve(
+    f"GET {API}/jobs/{{job_id}}/report",
+    Permission.PROVISION,
+    query=ReportQuerySchema,
+    returns=page_of(TenantOutcomeSchema),
+)
+def report(caller: Caller, job_id: str, query: Mapping[str, Any]) -> Page[TenantOutcome]:
+    """List what a rollout has done to each tenant so far, even if it is running or was cancelled."""
+    return catalog().tenancy.rollouts.report(caller, job_id, requested_page(query), query.get("status"))

@@ -1,0 +1,130 @@
+"""A table as it was at a moment, and the change that takes it back there."""
+
+import secrets
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+
+import orjson
+from pyiceberg import manifest
+
+from catalog_store.formats.iceberg import edits
+from catalog_store.formats.iceberg.commit import update_table
+from catalog_store.formats.iceberg.scratch import StoredOutput
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.table import IcebergTable, summary_count
+from catalog_store.model.errors import DamagedTableError, NoSuchSnapshotError
+from catalog_store.model.location import Location
+from catalog_store.model.tables import MAIN, PointInTime, Ref, TableVersion
+
+_TOTALS = ("records", "files-size", "data-files", "delete-files", "position-deletes", "equality-deletes")
+_REMOVED = {
+    "records": "deleted-records",
+    "data-files": "deleted-data-files",
+    "files-size": "removed-files-size",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class PastState:
+    """No snapshot means no rows."""
+
+    snapshot_id: int | None
+    # Those that bring back the snapshot, the schema, the partitioning and the sort order.
+    updates: list[Json]
+
+
+def state_at(table: IcebergTable, moment_ms: int) -> PastState:
+    """Raises `NoSuchSnapshotError` when that history has expired."""
+    document = table.metadata.document
+    if document["last-updated-ms"] <= moment_ms:
+        return PastState(table.metadata.current_snapshot_id, [])
+    try:
+        version = table.resolve(PointInTime(as_of_ms=moment_ms))
+    except NoSuchSnapshotError:
+        if not _was_empty(table, moment_ms):
+            raise
+        # With its columns as they are: an empty table reads the same under any.
+        return PastState(None, [])
+    updates = edits.rollback_updates(table, version)
+    return PastState(version.snapshot_id, updates + _layout_at(table, moment_ms, version))
+
+
+def _was_empty(table: IcebergTable, moment_ms: int) -> bool:
+    """For a moment before the snapshot log begins, which may also be because its start has expired."""
+    snapshots, log = table.metadata.snapshots, table.metadata.document["snapshot-log"]
+    if table.entry.created_at > moment_ms:
+        return True
+    if not log:
+        return table.metadata.current_snapshot_id is None
+    first = snapshots.get(log[0]["snapshot-id"], {})
+    return (
+        "parent-snapshot-id" not in first
+        and all(snapshot["timestamp-ms"] > moment_ms for snapshot in snapshots.values())
+        # A table that was replaced starts a new line, whose numbers go on from the old one's.
+        and min((snapshot.get("sequence-number", 0) for snapshot in snapshots.values()), default=0) <= 1
+    )
+
+
+def _layout_at(table: IcebergTable, moment_ms: int, version: TableVersion) -> list[Json]:
+    """A column may have been added between the snapshot and the moment. Only the metadata file of then knows."""
+    metadata = table.metadata
+    earlier = [one for one in metadata.document["metadata-log"] if one["timestamp-ms"] <= moment_ms]
+    # Without that file, the layout is the snapshot's own, as in a rollback.
+    with suppress(IndexError, KeyError, TypeError, ValueError, DamagedTableError):
+        then = orjson.loads(table.files.read(earlier[-1]["metadata-file"]))
+        schema, spec, order = (
+            then["current-schema-id"],
+            then["default-spec-id"],
+            then["default-sort-order-id"],
+        )
+        known = schema in metadata.schemas and spec in metadata.specs and order in metadata.sort_orders
+        if known and then["current-snapshot-id"] == version.snapshot_id:
+            return [
+                {"action": "set-current-schema", "schema-id": schema},
+                {"action": "set-default-spec", "spec-id": spec},
+                {"action": "set-default-sort-order", "sort-order-id": order},
+            ]
+    return []
+
+
+def has_files(table: IcebergTable) -> bool:
+    current = table.metadata.current_snapshot_id
+    return current is not None and table.snapshot(current).total_files != 0
+
+
+def restored(table: IcebergTable, past: PastState, *, now_ms: int) -> Json:
+    """The table's own document if nothing changes. To empty a table, this writes a manifest list."""
+    empties = past.snapshot_id is None and has_files(table)
+    return update_table(
+        table.metadata.document, _emptying(table, now_ms) if empties else past.updates, now_ms=now_ms
+    )
+
+
+def _emptying(table: IcebergTable, now_ms: int) -> list[Json]:
+    """A snapshot with no files, and not the removal of `main`, which the snapshot log could not show."""
+    document, version = table.metadata.document, table.format_version
+    parent = table.metadata.snapshots[table.metadata.refs[MAIN]["snapshot-id"]]
+    snapshot_id, number = secrets.randbelow(2**63 - 1) + 1, document["last-sequence-number"] + 1
+    path = f"{table.location}/metadata/snap-{snapshot_id}-{uuid.uuid4()}.avro"
+    output = StoredOutput(table.files.store, Location.parse(path))
+    # A list with no manifests is the same in every format version.
+    with manifest.write_manifest_list(2, output, snapshot_id, parent["snapshot-id"], number, "null"):
+        pass
+    removed = {name: summary_count(parent, f"total-{total}") for total, name in _REMOVED.items()}
+    snapshot = {
+        "snapshot-id": snapshot_id,
+        "parent-snapshot-id": parent["snapshot-id"],
+        "timestamp-ms": now_ms,
+        "manifest-list": path,
+        "schema-id": document["current-schema-id"],
+        "summary": {
+            "operation": "delete",
+            **{name: str(count) for name, count in removed.items() if count is not None},
+            **{f"total-{total}": "0" for total in _TOTALS},
+        },
+        **({"sequence-number": number} if version > 1 else {}),
+        **({"first-row-id": document["next-row-id"], "added-rows": 0} if version > 2 else {}),
+    }
+    head = Ref(MAIN, "branch", snapshot_id)
+    return [{"action": "add-snapshot", "snapshot": snapshot}, *edits.ref_updates(table, head, {})]

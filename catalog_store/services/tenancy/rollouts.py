@@ -1,0 +1,61 @@
+"""Rollouts as their callers see them. `rollout_run` is the worker's side."""
+
+from collections.abc import Sequence
+
+from catalog_store.db import rollouts, templates
+from catalog_store.db.database import lock_globally
+from catalog_store.model.access import Caller, Permission
+from catalog_store.model.errors import InvalidInputError, NotFoundError
+from catalog_store.model.records import Job, Lane, Page, PageRequest
+from catalog_store.model.tenancy.reports import TenantOutcome
+from catalog_store.services import journal
+from catalog_store.services.core import Core
+from catalog_store.services.jobs import enqueue, new_job
+from catalog_store.services.tenancy.templates import TEMPLATES_LOCK, existing_version
+
+ROLLOUT = "rollout"
+
+
+class Rollouts:
+    def __init__(self, core: Core) -> None:
+        self._database, self._jobs = core.resources.database, core.jobs
+
+    def submit(
+        self,
+        caller: Caller,
+        name: str,
+        *,
+        version: int | None = None,
+        tenants: Sequence[str] | None = None,
+        dry_run: bool = False,
+        migrate: bool = False,
+    ) -> Job:
+        """The version is chosen now, so the job is not affected by a later one."""
+        caller.require(Permission.PROVISION)
+        if migrate and not dry_run:
+            # As for one table's migration, which rewrites rows and may quote them.
+            caller.require(Permission.WRITE)
+        with self._database.write() as connection:
+            lock_globally(connection, TEMPLATES_LOCK)
+            target, chosen = existing_version(connection, name, version), None
+            if tenants is not None:
+                members = templates.list_tenants(connection, target.template_id)
+                if strangers := [tenant[:100] for tenant in tenants if tenant not in members]:
+                    raise InvalidInputError(
+                        f"These are not tenants of the template {name}: {', '.join(strangers[:20])}.",
+                        field="tenants",
+                    )
+                chosen = [members[tenant] for tenant in tenants]
+            job = new_job(caller, None, target.template_id, ROLLOUT, Lane.CATALOG)
+            asked = {"version": target.version, "dry_run": dry_run, "migrate": migrate}
+            journal.record(connection, caller, None, "job.submit", name, kind=ROLLOUT, job_id=job.id, **asked)
+            return enqueue(connection, job, {**asked, "tenant_ids": chosen})
+
+    def report(
+        self, caller: Caller, job_id: str, page: PageRequest, status: str | None = None
+    ) -> Page[TenantOutcome]:
+        """As far as the job has come, whether it is running or how it ended."""
+        if self._jobs.get(caller, job_id).kind != ROLLOUT:
+            raise NotFoundError(f"The job {job_id} is not a rollout, and so has no report.")
+        with self._database.read() as connection:
+            return rollouts.list_outcomes(connection, job_id, page, status)
