@@ -157,8 +157,9 @@ def _literal(path: ColumnPath, operand: Any, field: str) -> Any:
     if path.type == types.VARIANT and isinstance(operand, bool | int | float | Decimal | str):
         return operand
     if not types.is_scalar(path.type) or isinstance(operand, list | dict):
+        kind = "" if path.type == types.VARIANT else f", and {path} is {path.type}"
         raise InvalidInputError(
-            f"Only single values can be compared, and {path} is {path.type}. "
+            f"Only single values can be compared{kind}. "
             "Name a field inside a struct or variant with a dotted path, and several values with $in.",
             field=field,
         )
