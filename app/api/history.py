@@ -70,6 +70,13 @@ class DiffSchema(Schema):
     schema_changes = fields.List(fields.Dict(), **about("Each is `{change, column, from?, to?}`."))
 
 
+class RollbackSchema(PointInTimeSchema):
+    force = fields.Boolean(
+        load_default=False,
+        **about("Needed for a table that mirrors a source, which it then no longer matches."),
+    )
+
+
 class RefSchema(Schema):
     name = fields.String()
     type = fields.String()
@@ -105,7 +112,7 @@ def get_snapshot(scope: Scope, table: TableName, snapshot_id: str) -> Snapshot:
     return opened.snapshot(number)
 
 
-def _id_or_time(text: str, field: str) -> PointInTime:
+def id_or_time(text: str, field: str) -> PointInTime:
     if (snapshot_id := parse_snapshot_id(text)) is not None:
         return PointInTime(snapshot_id=snapshot_id)
     if (moment := parse_time(text)) is None:
@@ -118,11 +125,11 @@ def _id_or_time(text: str, field: str) -> PointInTime:
 @blueprint.serve(f"GET {TABLE}/diff", Permission.READ, query=DiffQuerySchema, returns=DiffSchema)
 def diff(scope: Scope, table: TableName, query: Mapping[str, str]) -> Difference:
     """Compare the files, row counts and schemas of two points in time."""
-    end = _id_or_time(query["end"], "to") if "end" in query else NOW
-    return catalog().tables.diff(scope, table, _id_or_time(query["start"], "from"), end)
+    end = id_or_time(query["end"], "to") if "end" in query else NOW
+    return catalog().tables.diff(scope, table, id_or_time(query["start"], "from"), end)
 
 
-@blueprint.serve(f"POST {TABLE}/rollback", Permission.WRITE, body=PointInTimeSchema, returns=SnapshotSchema)
+@blueprint.serve(f"POST {TABLE}/rollback", Permission.WRITE, body=RollbackSchema, returns=SnapshotSchema)
 def roll_back(scope: Scope, table: TableName, body: dict[str, Any]) -> Snapshot:
     """Make a snapshot current again, with the schema, partitioning and sort order that it had.
 
@@ -130,6 +137,8 @@ def roll_back(scope: Scope, table: TableName, body: dict[str, Any]) -> Snapshot:
     """
     if (point := take_point(body)) == NOW:
         raise InvalidInputError("Give a snapshot_id, as_of or ref to roll back to.", field="snapshot_id")
+    if not body["force"]:
+        catalog().capture.ensure_not_mirror(scope, table)
     return (
         catalog().formats.of(scope, table, Permission.WRITE).roll_back(scope, table, point).snapshot_at(NOW)
     )

@@ -10,9 +10,14 @@ from gunicorn.app.base import BaseApplication
 
 from app.cli.supervisor import when_orphaned
 from app.factory import create_app
+from app.ingest.sockets import IS_STOPPING
 from catalog_store.model.logs import configure_logs
 from catalog_store.model.settings import Settings, read_settings
 from catalog_store.services.catalog import Catalog
+
+
+def _tell_sockets_when_stopping(worker: Any) -> None:
+    worker.wsgi.extensions[IS_STOPPING] = lambda: not worker.alive
 
 
 class Server(BaseApplication):
@@ -33,6 +38,7 @@ class Server(BaseApplication):
             "control_socket_disable": True,
             "loglevel": "warning",
             "proc_name": "lakeward",
+            "post_worker_init": _tell_sockets_when_stopping,
         }
         super().__init__()
 

@@ -1,5 +1,11 @@
 """/ws, /status, /flush and T/cdc: row changes on their way in."""
 
+from app.ingest import cdc, dead_letters, sockets, status
 from app.web.routes import Blueprint
 
-BLUEPRINTS: tuple[Blueprint, ...] = ()
+BLUEPRINTS: tuple[Blueprint, ...] = (
+    sockets.blueprint,
+    status.blueprint,
+    cdc.blueprint,
+    dead_letters.blueprint,
+)

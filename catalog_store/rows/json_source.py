@@ -49,7 +49,7 @@ class JsonChunk:
     def convert(self, names: Sequence[str], column: Column) -> pa.Array:
         values = self._values(names, column.default)
         with suppress(pa.ArrowInvalid, OverflowError, UnicodeEncodeError, BadValueError):
-            if (array := _at_once(values, column, self._options)) is not None:
+            if (array := convert_at_once(values, column, self._options)) is not None:
                 ensure_present(array, column)
                 return array
         convert = value_converter(column, self._options)
@@ -134,7 +134,7 @@ def _present_values(rows: list[dict[str, Any]]) -> dict[str, list[object]]:
     return values
 
 
-def _at_once(values: list[Any], column: Column, options: ReadOptions) -> pa.Array | None:
+def convert_at_once(values: list[Any], column: Column, options: ReadOptions) -> pa.Array | None:
     data_type = column.type
     kinds = set(map(type, values)) - {NoneType}
     if kinds == {str} and types.is_scalar(data_type):

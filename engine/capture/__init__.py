@@ -1,5 +1,7 @@
-"""The jobs of this feature, by their kind."""
+"""Flushes captured changes to their tables."""
 
+from catalog_store.services.capture.scheduler import TABLE_FLUSH
+from engine.capture import flush
 from engine.context import Handler
 
-HANDLERS: dict[str, Handler] = {}
+HANDLERS: dict[str, Handler] = {TABLE_FLUSH: flush.run}

@@ -1,0 +1,86 @@
+"""The buffered events, as one row for each table in each batch."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection, Row
+
+from catalog_store.db.capture import streams
+from catalog_store.db.schema.capture import capture_parts as parts
+from catalog_store.db.schema.capture import capture_streams
+from catalog_store.model.capture.packing import Packed, unpack_events
+from catalog_store.model.capture.records import Part, Stream
+
+# A flush names its parts, and a statement takes only so many parameters.
+MAX_PER_FLUSH = 10_000
+_INSERT = sa.insert(parts)
+
+
+def insert(
+    connection: Connection,
+    stream_id: str,
+    packed: Packed,
+    *,
+    position: int,
+    source: str,
+    epoch: int,
+    types: Mapping[str, str],
+    now: int,
+) -> None:
+    origin = {"position": position, "source": source, "epoch": epoch, "types": types, "received_at": now}
+    content = {"event_count": packed.event_count, "size_bytes": packed.size_bytes, "events": packed.content}
+    connection.execute(_INSERT, {"stream_id": stream_id, **origin, **content})
+    streams.grow(
+        connection, stream_id, position=position, events=packed.event_count, size=packed.size_bytes, now=now
+    )
+
+
+def oldest_sizes(connection: Connection, stream: Stream) -> Sequence[Row[Any]]:
+    query = sa.select(parts.c.position, parts.c.size_bytes).where(parts.c.stream_id == stream.id)
+    return connection.execute(query.order_by(parts.c.position).limit(MAX_PER_FLUSH)).all()
+
+
+def oldest_position(connection: Connection, stream: Stream) -> int | None:
+    return connection.scalar(sa.select(sa.func.min(parts.c.position)).where(parts.c.stream_id == stream.id))
+
+
+def read(connection: Connection, stream: Stream, positions: Sequence[int]) -> list[Part]:
+    query = sa.select(parts).where(parts.c.stream_id == stream.id, parts.c.position.in_(positions))
+    return [
+        Part(row.position, row.source, row.epoch, row.received_at, row.types, unpack_events(row.events))
+        for row in connection.execute(query.order_by(parts.c.position)).all()
+    ]
+
+
+def retire(connection: Connection, stream: Stream, positions: Sequence[int]) -> tuple[int, int]:
+    """How many events and bytes that was. Hold the tenant's account."""
+    named = sa.delete(parts).where(parts.c.stream_id == stream.id, parts.c.position.in_(positions))
+    gone = connection.execute(named.returning(parts.c.event_count, parts.c.size_bytes)).all()
+    events, size = sum(row.event_count for row in gone), sum(row.size_bytes for row in gone)
+    streams.update(
+        connection,
+        stream.id,
+        batch_count=stream.batch_count - len(gone),
+        event_count=stream.event_count - events,
+        size_bytes=stream.size_bytes - size,
+    )
+    find_oldest(connection, stream.id)
+    return events, size
+
+
+def find_oldest(connection: Connection, stream_id: str) -> None:
+    """For when parts have gone, or come back with the time of their first arrival."""
+    oldest = sa.select(sa.func.min(parts.c.received_at)).where(parts.c.stream_id == stream_id)
+    streams.update(connection, stream_id, oldest_at=oldest.scalar_subquery())
+
+
+def count_before(connection: Connection, tenant_id: str, position: int) -> tuple[int, int]:
+    """A tenant's batches and events."""
+    query = (
+        sa.select(sa.func.count(parts.c.position.distinct()), sa.func.sum(parts.c.event_count))
+        .join(capture_streams, capture_streams.c.id == parts.c.stream_id)
+        .where(capture_streams.c.tenant_id == tenant_id, parts.c.position < position)
+    )
+    batches, events = connection.execute(query).one()
+    return batches, int(events or 0)

@@ -1,0 +1,240 @@
+"""Turns a flush's events into one change for each row of a mirror table."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import chain
+from typing import Protocol, TypeVar
+
+import pyarrow as pa
+
+from catalog_store.model import types
+from catalog_store.model.capture import tables
+from catalog_store.model.capture.events import MAX_SEQUENCE
+from catalog_store.model.capture.ordering import KEPT, Fold, Progress, fold_events, rank
+from catalog_store.model.capture.records import Memory
+from catalog_store.model.types import Column
+from catalog_store.rows.capture.arrivals import NO_ROW, Arrivals
+from catalog_store.rows.capture.keys import KeyedRows, PrimaryKey
+from catalog_store.rows.capture.sheet import Layout, Sheet
+from catalog_store.rows.names import folded
+
+T = TypeVar("T")
+
+
+class Action(IntEnum):
+    UPSERT = 0
+    DELETE = 1
+    # A late event's values, for columns that the row's newer events left unchanged.
+    PATCH = 2
+
+
+# These follow the table's own columns in the changes. `kept` lists by position those that the row keeps, and a
+# row that its source has since brought to a higher `_sequence` stays as it is, if that is at most `ceiling`.
+CONTROL_COLUMNS = (
+    Column("action", types.INT32),
+    Column("kept", types.list_of(types.INT32)),
+    Column("ceiling", types.INT64),
+)
+_NO_CEILING = -1
+# Deletes that gave only a row id are remembered by it too, under their source's name and this.
+_BY_ROW_ID = "\x1f"
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    rows: pa.Table
+    # The positions of the columns that any row keeps.
+    kept: Collection[int]
+    memories: list[Memory]
+
+
+class Past(Protocol):
+    """What the database and the table know. Events that come in order and whole need none of it."""
+
+    def keys_beyond(self, source: str, ranked: int) -> Iterable[bytes]: ...
+
+    def highest_forgotten(self, source: str, epoch: int) -> int | None: ...
+
+    def unmatched(self, changes: pa.Table) -> Collection[int]:
+        """The positions of the changes for which the table has no row."""
+
+
+class Mirror:
+    def __init__(self, arrivals: Arrivals, layout: Layout, key: PrimaryKey | None = None) -> None:
+        self._arrivals, self._key, events = arrivals, key, arrivals.events
+        self._deletes = [event.operation == "DELETE" for event in events]
+        # The event that each of the sheet's rows is from, and the rows in the order that they are applied.
+        self._origins = list(range(len(events)))
+        self._order: Sequence[int] = range(len(events))
+        self._by_row_id: Sequence[int] = ()
+        if self._key:
+            keyed = KeyedRows(arrivals, arrivals.decode([e.after for e in events]), self._key)
+            rows, self._by_row_id = keyed.rows, keyed.by_row_id
+            self._origins += keyed.moves
+            self._deletes += [True] * len(keyed.moves)
+            in_order = sorted(range(len(rows)), key=lambda row: (self._origins[row], -row))
+            self._order = [row for row in in_order if row not in keyed.unknown]
+        else:
+            rows = arrivals.decode([NO_ROW if e.operation == "DELETE" else e.after for e in events])
+            for index in [index for index, event in enumerate(events) if event.row_id is None]:
+                arrivals.refuse(index, "The event has no key, and the table no primary key.")
+                rows[index] = {}
+        self._unchanged = self._unchanged_columns(layout)
+        self.sheet = Sheet(rows, layout, arrivals.declared_types(), self._refuse)
+        self.sheet.require(
+            lambda row, column: self._deletes[row] or folded(column.name) in self._unchanged.get(row, ())
+        )
+
+    def changes(self, columns: Sequence[Column], past: Past) -> Changes:
+        """`columns` are the table's, once they hold the whole sheet."""
+        arrivals, self._past = self._arrivals, past
+        self._sources = self._for_rows(arrivals.of_parts(lambda part: part.source))
+        self._row_ids = self._for_rows(arrivals.row_ids())
+        sequences = self._for_rows([event.sequence for event in arrivals.events])
+        self._ranks = sequences
+        if any(part.epoch for part in arrivals.parts):
+            self._ranks = list(
+                map(rank, self._for_rows(arrivals.of_parts(lambda part: part.epoch)), sequences)
+            )
+        self._keys: Sequence[str] = self._key.texts(self.sheet.arrays) if self._key else self._row_ids  # type: ignore[assignment]
+        arrays = self.sheet.arrays | {
+            tables.SOURCE.name: pa.array(self._sources, pa.string()),
+            tables.ROW_ID.name: pa.array(self._row_ids, pa.string()),
+            tables.SEQUENCE.name: pa.array(sequences, pa.int64()),
+        }
+        recalled = self._recall(self._keys, "")
+        memories = self._apply_deleted_row_ids() if self._key else []
+        while True:
+            progress = {source: known.copy() for source, known in recalled.items()}
+            folds = fold_events(self._applicable(), self._unchanged, progress, shared_keys=bool(self._key))
+            rows, winners, kept = self._gather(folds, columns, arrays)
+            if not self._refuse_incomplete(rows, winners, kept, columns):
+                memories += [known.as_memory(source) for source, known in progress.items() if known.newest]
+                return Changes(rows, set(chain.from_iterable(kept.values())), memories)
+
+    def _refuse(self, row: int, reason: str, column: str) -> None:
+        self._arrivals.refuse(self._origins[row], reason, column)
+
+    def _for_rows(self, of_events: list[T]) -> list[T]:
+        return of_events + [of_events[origin] for origin in self._origins[len(of_events) :]]
+
+    def _unchanged_columns(self, layout: Layout) -> dict[int, list[str]]:
+        always_given = {
+            *(folded(column.name) for column in layout.own),
+            *(self._key.columns if self._key else ()),
+        }
+        return {
+            index: [name for name in map(folded, event.unchanged) if name not in always_given]
+            for index, event in enumerate(self._arrivals.events)
+            if event.unchanged and event.operation != "DELETE"
+        }
+
+    def _applicable(self) -> Iterator[tuple[int, str, str, int]]:
+        refused, origins = self._arrivals.refused, self._origins
+        if not refused and not self._key:
+            return zip(self._order, self._sources, self._keys, self._ranks, strict=True)
+        rows = (row for row in self._order if origins[row] not in refused)
+        return ((row, self._sources[row], self._keys[row], self._ranks[row]) for row in rows)
+
+    def _recall(self, keys: Sequence[str], suffix: str) -> dict[str, Progress]:
+        """Only a flush that went past one of these events can matter to it."""
+        lowest: dict[str, int] = {}
+        start = 0
+        for part in self._arrivals.parts:
+            first = min(self._ranks[start : (start := start + len(part.events))])
+            lowest[part.source] = min(first, lowest.get(part.source, first))
+        recalled, wanted = {source: Progress() for source in lowest}, set[str]()
+        for source, ranked in lowest.items():
+            for stored in self._past.keys_beyond(source + suffix, ranked):
+                recalled[source].recall(stored, wanted := wanted or set(keys))
+        return recalled
+
+    def _apply_deleted_row_ids(self) -> list[Memory]:
+        """An event that comes after the delete of its row id shows which key that delete meant."""
+        row_ids = [row_id or "" for row_id in self._row_ids]
+        deleted = self._recall(row_ids, _BY_ROW_ID)
+        if any(known.newest for known in deleted.values()):
+            for row in self._order:
+                if deleted[self._sources[row]].newest.get(row_ids[row], -1) > self._ranks[row]:
+                    self._deletes[row] = True
+                    self._unchanged.pop(row, None)
+        for row in self._by_row_id:
+            newest = deleted[self._sources[row]].newest
+            newest[row_ids[row]] = max(self._ranks[row], newest.get(row_ids[row], -1))
+        return [known.as_memory(source + _BY_ROW_ID) for source, known in deleted.items() if known.newest]
+
+    def _gather(
+        self, folds: Sequence[Fold], columns: Sequence[Column], arrays: Mapping[str, pa.Array]
+    ) -> tuple[pa.Table, list[int], dict[int, list[int]]]:
+        """The changes, the row that each is from, and by a change's position the columns that it keeps."""
+        winners = list(chain.from_iterable(fold.winners.values() for fold in folds))
+        actions = [Action.DELETE.value if self._deletes[row] else Action.UPSERT.value for row in winners]
+        places = {folded(column.name): place for place, column in enumerate(columns)}
+        lenders: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        kept: dict[int, list[int]] = {}
+        positions = {row: at for at, row in enumerate(winners)} if any(f.borrowed for f in folds) else {}
+        for fold in folds:
+            for key, borrowed in fold.borrowed.items():
+                at = positions[fold.winners[key]]
+                lent = {places[name]: row for name, row in borrowed.items() if name in places}
+                if key in fold.patches:
+                    actions[at], lent = Action.PATCH.value, dict.fromkeys(places.values(), KEPT) | lent
+                kept[at] = [place for place, row in lent.items() if row == KEPT]
+                for place, row in lent.items():
+                    if row != KEPT:
+                        lenders[place][at] = row
+        indices, taken = pa.array(winners, pa.int64()), []
+        for place, column in enumerate(columns):
+            own = (
+                [lenders[place].get(at, row) for at, row in enumerate(winners)]
+                if place in lenders
+                else indices
+            )
+            taken.append(arrays[column.name].take(own))
+        taken += [
+            pa.array(actions, pa.int32()),
+            pa.array([kept.get(at, ()) for at in range(len(winners))], pa.list_(pa.int32())),
+            pa.array(self._ceilings(), pa.int64()).take(indices),
+        ]
+        return pa.table(taken, names=[f"c{place}" for place in range(len(taken))]), winners, kept
+
+    def _ceilings(self) -> list[int]:
+        """After a reset, a `_sequence` above all that has been forgotten must be from the old numbering."""
+        ceilings = {}
+        for source, epoch in {(part.source, part.epoch) for part in self._arrivals.parts}:
+            highest = self._past.highest_forgotten(source, epoch) if epoch else MAX_SEQUENCE
+            ceilings[source, epoch] = _NO_CEILING if highest is None else highest
+        return self._for_rows(self._arrivals.of_parts(lambda part: ceilings[part.source, part.epoch]))
+
+    def _refuse_incomplete(
+        self, rows: pa.Table, winners: Sequence[int], kept: Mapping[int, list[int]], columns: Sequence[Column]
+    ) -> bool:
+        """A required column cannot be left unchanged in a row that is not there, or null by a late delete."""
+        required = {place: column for place, column in enumerate(columns) if not column.nullable}
+        faults, to_look_up = {}, {}
+        for at, places in kept.items() if required else ():
+            action = rows[len(columns)][at].as_py()
+            for place, column in required.items() if action != Action.DELETE else ():
+                if place not in places and not rows[place][at].is_valid:
+                    faults[at] = column
+                elif place in places and action == Action.UPSERT:
+                    to_look_up[at] = column
+        if asked := list(to_look_up):
+            faults |= {asked[at]: to_look_up[asked[at]] for at in self._past.unmatched(rows.take(asked))}
+        self._refuse_keys({winners[at]: column for at, column in faults.items()})
+        return bool(faults)
+
+    def _refuse_keys(self, faults: Mapping[int, Column]) -> None:
+        """Each winner, and with it the row's other events that lack the column, which would fail in turn."""
+
+        def name_of(row: int) -> tuple[str, str]:
+            return self._sources[row], self._keys[row]
+
+        lacking = {name_of(row): column for row, column in faults.items()}
+        for row in chain(faults, self._unchanged) if faults else ():
+            column = lacking.get(name_of(row))
+            if column and (row in faults or folded(column.name) in self._unchanged[row]):
+                reason = f"Column {column.name!r} is required, and the table has no value of it to keep."
+                self._refuse(row, reason, column.name)

@@ -1,0 +1,111 @@
+"""Applies a mirror table's changes, and answers what planning them needs to know of the table."""
+
+from collections.abc import Collection, Iterable
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from catalog_store.formats.base import Table
+from catalog_store.model import types
+from catalog_store.model.capture.tables import ROW_ID, SEQUENCE, SOURCE
+from catalog_store.model.paths import resolve_path
+from catalog_store.model.types import Column
+from catalog_store.rows.capture.keys import PrimaryKey, RowName
+from catalog_store.rows.capture.mirror import CONTROL_COLUMNS, Action, Changes
+from engine import sql
+from engine.capture.formats import merging
+from engine.capture.staging import stage, staged_value
+from engine.context import JobContext
+from engine.formats import in_spark
+
+_EXACT_TIMES = {
+    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
+}
+
+
+class MirrorTable:
+    def __init__(self, context: JobContext, table: Table) -> None:
+        self._context, self._table = context, table
+        self._flushes, self._scope = context.catalog.capture.flushes, context.claim.scope
+
+    def keys_beyond(self, source: str, ranked: int) -> Iterable[bytes]:
+        return self._flushes.keys_beyond(self._scope, source, ranked)
+
+    def highest_forgotten(self, source: str, epoch: int) -> int | None:
+        return self._flushes.highest_forgotten(self._scope, source, epoch)
+
+    def primary_key(self) -> PrimaryKey | None:
+        schema = self._table.schema()
+        return PrimaryKey(schema.columns, schema.primary_key, self._find_rows) if schema.primary_key else None
+
+    def _find_rows(self, names: Collection[RowName]) -> Iterable[tuple[str, str, int, str]]:
+        if self._table.branch_head(None) is None:
+            return ()
+        columns = (SOURCE, ROW_ID)
+        sought = stage(self._context, pa.table(list(zip(*names, strict=True)), ["c0", "c1"]), columns)
+        rows = self._rows().join(
+            F.broadcast(sought.toDF(SOURCE.name, ROW_ID.name)), [c.name for c in columns], "semi"
+        )
+        key = F.struct(*{sql.name(chain[0].name) for chain in self._key_chains()})
+        found = rows.select(
+            SOURCE.name, ROW_ID.name, F.coalesce(SEQUENCE.name, F.lit(0)), F.to_json(key, _EXACT_TIMES)
+        )
+        return zip(*(column.to_pylist() for column in found.toDF(*"abcd").toArrow().columns), strict=True)
+
+    def unmatched(self, changes: pa.Table) -> Collection[int]:
+        if self._table.branch_head(None) is None:
+            return range(len(changes))
+        columns = (*self._table.schema().columns, *CONTROL_COLUMNS, Column("position", types.INT64))
+        numbered = changes.append_column("position", pa.array(range(len(changes)), pa.int64()))
+        rows = stage(self._context, numbered, columns).alias("s")
+        missing = rows.join(self._rows().alias("t"), F.expr(self._same_row()), "anti")
+        return missing.select(f"c{len(columns) - 1}").toArrow()[0].to_pylist()
+
+    def apply(self, changes: Changes) -> None:
+        columns, places = self._table.schema().columns, self._places()
+        action, kept, ceiling = (f"s.c{len(columns) + place}" for place in range(len(CONTROL_COLUMNS)))
+        superseded = (
+            f"t.{SOURCE.name} = s.c{places[SOURCE.name]} "
+            f"AND t.{SEQUENCE.name} > s.c{places[SEQUENCE.name]} AND t.{SEQUENCE.name} <= {ceiling}"
+        )
+        is_newer = f"NOT coalesce({superseded}, FALSE)"
+        given = {
+            sql.name(column.name): staged_value(place, column, "s.") for place, column in enumerate(columns)
+        }
+        updates = {
+            name: f"IF(array_contains({kept}, {place}), t.{name}, {value})"
+            if place in changes.kept
+            else value
+            for place, (name, value) in enumerate(given.items())
+        }
+        merging(self._context, self._table).merge_into(
+            stage(self._context, changes.rows, (*columns, *CONTROL_COLUMNS)),
+            self._same_row(),
+            delete_if=f"{action} = {Action.DELETE} AND {is_newer}",
+            update_if=f"{action} = {Action.PATCH} OR ({action} = {Action.UPSERT} AND {is_newer})",
+            updates=updates,
+            insert_if=f"{action} = {Action.UPSERT}",
+            inserts=given,
+        )
+
+    def _rows(self) -> DataFrame:
+        whole = in_spark(self._context, self._table)
+        return whole.read(whole.head())
+
+    def _places(self) -> dict[str, int]:
+        return {column.name: place for place, column in enumerate(self._table.schema().columns)}
+
+    def _key_chains(self) -> list[tuple[Column, ...]]:
+        schema = self._table.schema()
+        names = schema.primary_key or (SOURCE.name, ROW_ID.name)
+        return [resolve_path(schema.columns, name, field="primary_key").chain for name in names]
+
+    def _same_row(self) -> str:
+        places = self._places()
+        return " AND ".join(
+            f"t.{sql.column(chain)} = "
+            + ".".join((f"s.c{places[chain[0].name]}", *(sql.name(f.name) for f in chain[1:])))
+            for chain in self._key_chains()
+        )
