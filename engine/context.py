@@ -45,6 +45,8 @@ class JobContext:
         # Seconds that the job may run, where there is a limit. The worker's heartbeat enforces it.
         self.time_limit: float | None = None
         self.has_pattern = False
+        # From 0 to 1, for work that Spark does not see.
+        self.progress = 0.0
         # Checks too slow to make before every job, which may say why one failed.
         self.postmortems: list[Callable[[], None]] = []
         # Set once the job is cancelled or has lost its lease, for work that Spark cannot interrupt.
@@ -132,7 +134,7 @@ class JobContext:
                     if not queue.has_committed(lease):
                         # The table may be gone or have moved on, which says more than Spark's error does.
                         self._writable_table()
-                        if not failures.is_conflict(error):
+                        if not (isinstance(error, CommitFailedError) or failures.is_conflict(error)):
                             raise
                         queue.note_conflict(lease)
                         raise CommitFailedError(

@@ -3,13 +3,16 @@
 import re
 from typing import Any
 
+from catalog_store.formats.delta.drafts import EMPTY_PARTITION_RULE
 from catalog_store.model import errors
 from catalog_store.model.errors import LakewardError
+from catalog_store.services.quotas import OVER_QUOTA
 
 _ICEBERG = "org.apache.iceberg.exceptions."
 _BAD_VALUE = re.compile(
     r"\[(ARITHMETIC_OVERFLOW|NUMERIC_VALUE_OUT_OF_RANGE|CAST_OVERFLOW|NOT_NULL_ASSERT_VIOLATION|DATETIME_OVERFLOW"
-    r"|MALFORMED_RECORD_IN_PARSING|VARIANT_SIZE_LIMIT|DUPLICATED_MAP_KEY)"
+    r"|MALFORMED_RECORD_IN_PARSING|VARIANT_SIZE_LIMIT|DUPLICATED_MAP_KEY"
+    r"|DELTA_NOT_NULL_CONSTRAINT_VIOLATED|DELTA_EXCEED_CHAR_VARCHAR_LIMIT)"
     r"[A-Z_.]*\] (.*?)(?:\.? (?:Use|If necessary|SQLSTATE)|$)",
     re.MULTILINE,
 )
@@ -49,6 +52,7 @@ _MEANINGS: list[tuple[tuple[str, ...], type[LakewardError], str]] = [
             ".ServiceUnavailableException",
             ".NotAuthorizedException",
             ".ConnectException",
+            ".AWSClientIOException",
         ),
         errors.UnavailableError,
         "Spark could not reach the storage or the catalog: {}",
@@ -79,9 +83,15 @@ def explain(error: Exception) -> LakewardError:
     if isinstance(error, LakewardError):
         return error
     chain = causes(error)
-    for _, message in reversed(chain):
+    for name, message in reversed(chain):
         if match := _BAD_VALUE.search(message):
             return errors.InvalidInputError(f"A value does not fit: {match[2][:300].rstrip('.')}.")
+        if EMPTY_PARTITION_RULE in message:
+            return errors.InvalidInputError(
+                "Delta would store empty text in a partition column as null: send null, or other text."
+            )
+        if OVER_QUOTA in message and name == f"{_ICEBERG}ForbiddenException":
+            return errors.QuotaExceededError(message.partition("\n")[0].removeprefix("Forbidden: "))
     for endings, kind, template in _MEANINGS:
         for name, message in reversed(chain):
             if name.endswith(endings):

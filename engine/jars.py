@@ -39,8 +39,39 @@ ICEBERG_AWS = Jar(
     "org.apache.iceberg:iceberg-aws-bundle:1.12.0",
     "dd7e49ffa4ac9b215bed846581991259e3aec9bb2fa08d6cec029c46cd66d957",
 )
+DELTA_JARS = (
+    Jar(
+        "io.delta:delta-spark_4.1_2.13:4.4.1",
+        "ef0e152d6f43a22a4fed7b65a1b7508cee1e20a70f7d301fb53c6a9225e1b979",
+    ),
+    Jar("io.delta:delta-storage:4.4.1", "f585818d646cb3625b305270ec24f3e6f0b6ea63ed9bac1ae8f340f8faaeae8f"),
+    Jar(
+        "io.delta:delta-kernel-api:4.4.1", "19c93b5e6740bb3001d3deca0b8c3fa5470197c520ffa36ffa58df98e91ae459"
+    ),
+    Jar(
+        "io.delta:delta-kernel-defaults:4.4.1",
+        "329995bbc9b2e5d74a9a7c9e968574c1e438bbb183aaf1b2c629a87ce8558fe2",
+    ),
+    Jar(
+        "io.delta:delta-kernel-unitycatalog:4.4.1",
+        "4d92b9248f8a5f9b3043fea2bb7666f0db26f5491e279c30868280be35450368",
+    ),
+    # Hadoop's S3 file system runs on the SDK inside Iceberg's AWS bundle, given the two modules that the bundle lacks.
+    Jar(
+        "org.apache.hadoop:hadoop-aws:3.4.2",
+        "d2d24e6b715b5656b9d238bf13b6682a07e2004dd36aad74a73aeb854319f4d9",
+    ),
+    Jar(
+        "software.amazon.awssdk:s3-transfer-manager:2.54.17",
+        "7bef0ea4efd5e0860bab63e08317040951edb51b72a5be734284c28b8324ab87",
+    ),
+    Jar(
+        "software.amazon.awssdk:apache-client:2.54.17",
+        "0b00ae3d55c3d1213ca47b5651dc4c2a0080fc9b6192dde3d53c3da6c1811bcb",
+    ),
+)
 # The AWS bundle too, whatever the warehouse: the operator can give a tenant a bucket while a worker runs.
-WORKER_JARS = (ICEBERG_RUNTIME, ICEBERG_AWS)
+WORKER_JARS = (ICEBERG_RUNTIME, ICEBERG_AWS, *DELTA_JARS)
 
 
 def find_java() -> str:

@@ -13,6 +13,10 @@ from pyspark.sql import SparkSession
 
 from catalog_store.model.settings import Settings
 
+_EXTENSIONS = (
+    "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+    "io.delta.sql.DeltaSparkSessionExtension",
+)
 _SECRET_VARIABLES = re.compile(r"LAKEWARD_.*|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|PROFILE)")
 _TASK_THREAD = re.compile(r"Executor task launch worker for task .* in stage ([0-9]+)\.")
 
@@ -29,7 +33,14 @@ def spark_options(settings: Settings, jars: Sequence[Path], scratch: Path) -> di
         "spark.local.dir": str(scratch),
         "spark.sql.warehouse.dir": str(scratch / "unused"),
         "spark.sql.catalogImplementation": "in-memory",
-        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+        "spark.sql.extensions": ",".join(_EXTENSIONS),
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        # A draft log has one writer. See `formats.delta.mounts`.
+        "spark.delta.logStore.viewfs.impl": "io.delta.storage.S3SingleDriverLogStore",
+        # So that a draft's constraint sees empty text in a partition column before it becomes null.
+        "spark.databricks.delta.convertEmptyToNullForStringPartitionCol": "false",
+        # Other writers compute a generated partition in their own time zones.
+        "spark.databricks.delta.generatedColumn.partitionFilterOptimization.enabled": "false",
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.caseSensitive": "true",
         # Otherwise `${env:…}` in a column's name would be expanded.
@@ -57,6 +68,8 @@ def spark_options(settings: Settings, jars: Sequence[Path], scratch: Path) -> di
         options |= {
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
+            "spark.hadoop.fs.s3a.buffer.dir": str(scratch / "uploads"),
+            "spark.databricks.delta.snapshotPartitions": "1",
             "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
         }
     else:

@@ -1,6 +1,7 @@
 """A table's schemas and partition specs."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from flask import Response
@@ -15,6 +16,7 @@ from app.web.routes import Blueprint
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import NotFoundError
+from catalog_store.model.evolution import describe_changes
 from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Job, Page
@@ -27,6 +29,10 @@ class SchemaVersionSchema(Schema):
     current = fields.Boolean()
     columns = fields.List(fields.Nested(ColumnSchema))
     primary_key = names()
+
+
+class SchemaHistorySchema(SchemaVersionSchema):
+    changes = fields.List(fields.Dict(), **about("From the schema before it, as in a diff."))
 
 
 class SchemaChangeSchema(Schema):
@@ -80,13 +86,18 @@ def _current(versions: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 @blueprint.serve(
-    f"GET {TABLE}/schemas", Permission.DESCRIBE, query=PagingSchema, returns=page_of(SchemaVersionSchema)
+    f"GET {TABLE}/schemas", Permission.DESCRIBE, query=PagingSchema, returns=page_of(SchemaHistorySchema)
 )
 def list_schemas(scope: Scope, table: TableName, query: Mapping[str, Any]) -> Page[dict[str, Any]]:
     """List the schemas that a table has had, newest first."""
-    return cut_page(
-        _schemas(catalog().tables.get(scope, table)), lambda s: s["schema_id"], requested_page(query)
-    )
+    schemas = _schemas(catalog().tables.get(scope, table))
+    before = {new["schema_id"]: old["columns"] for new, old in pairwise(schemas)}
+    page = cut_page(schemas, lambda s: s["schema_id"], requested_page(query))
+    for schema in page.items:
+        schema["changes"] = describe_changes(
+            before.get(schema["schema_id"], schema["columns"]), schema["columns"]
+        )
+    return page
 
 
 @blueprint.serve(f"GET {TABLE}/schemas/{{schema_id}}", Permission.DESCRIBE, returns=SchemaVersionSchema)

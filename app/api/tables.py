@@ -39,7 +39,7 @@ class ColumnSchema(Schema):
 
 class TableDefinitionSchema(Schema):
     name = fields.String(required=True)
-    format = fields.String(load_default="iceberg")
+    format = fields.String(load_default="iceberg", **about("`iceberg` or `delta`."))
     columns = fields.List(
         fields.Nested(ColumnSchema), required=True, validate=validate.Length(1, MAX_COLUMNS)
     )
@@ -86,8 +86,8 @@ class TableChangeSchema(Schema):
 
 class RegistrationSchema(Schema):
     name = fields.String(required=True)
-    format = fields.String(load_default="iceberg")
-    location = fields.String(required=True, **about("The table's metadata file, or its folder."))
+    format = fields.String(load_default="iceberg", **about("`iceberg` or `delta`."))
+    location = fields.String(required=True, **about("The table's folder, or an Iceberg metadata file."))
 
 
 class DropTableSchema(Schema):
@@ -109,11 +109,11 @@ class TableCredentialsSchema(Schema):
 
 
 def _described(table: Table) -> dict[str, Any]:
-    entry, definition, snapshot_id = table.entry, table.definition(), table.resolve(NOW).snapshot_id
+    entry, definition, snapshot_id = table.entry, table.definition(), table.branch_head(None)
     row_count = None
-    # A table whose manifests cannot be read must still show, so that it can be rolled back.
+    # A table whose manifests or log cannot be read must still show, so that it can be rolled back.
     with suppress(DamagedTableError, UnavailableError):
-        row_count = table.row_count(snapshot_id)
+        row_count = table.row_count(table.resolve(NOW).snapshot_id)
     return {
         **{
             key: getattr(definition, key)

@@ -18,6 +18,16 @@ COLUMNS = tuple(column for column in entries.c if column is not entries.c.docume
 IS_LIVE = entries.c.state == sa.literal_column("'live'")
 _MOST_OVERLAPS = 1000
 
+# Built once, since building them took a third of a commit's time.
+_OWN = entries.c.tenant_id == sa.bindparam("owner")
+_THIS = (_OWN, entries.c.id == sa.bindparam("entry_id"))
+_NAMED = (entries.c.namespace == sa.bindparam("namespace"), entries.c.name == sa.bindparam("name"))
+_FIND = sa.select(*COLUMNS).where(_OWN, *_NAMED, IS_LIVE)
+_READ = sa.select(entries).where(*_THIS)
+_STORED = sa.select(*COLUMNS).where(_OWN, entries.c.state != EntryState.PRIVATE)
+_INSERT, _INDEX = sa.insert(entries), sa.insert(entry_locations)
+_SWAP = sa.update(entries).where(*_THIS, entries.c.version == sa.bindparam("expected"))
+
 
 def from_row(row: RowMapping) -> Entry:
     values: dict[str, Any] = {column.name: row[column] for column in COLUMNS}
@@ -39,8 +49,8 @@ def _select(scope: Scope, *conditions: Any) -> sa.Select[Any]:
     return sa.select(*COLUMNS).where(entries.c.tenant_id == scope.tenant.id, *conditions)
 
 
-def _all(connection: Connection, query: sa.Select[Any]) -> list[Entry]:
-    return [from_row(row) for row in connection.execute(query).mappings()]
+def _all(connection: Connection, query: sa.Select[Any], **values: object) -> list[Entry]:
+    return [from_row(row) for row in connection.execute(query, values).mappings()]
 
 
 def _first(connection: Connection, query: sa.Select[Any]) -> Entry | None:
@@ -56,7 +66,10 @@ def _is(scope: Scope, entry: Entry) -> sa.ColumnElement[bool]:
 
 
 def find(connection: Connection, scope: Scope, name: TableName) -> Entry | None:
-    return _first(connection, _select(scope, _named(name), IS_LIVE))
+    found = _all(
+        connection, _FIND, owner=scope.tenant.id, namespace=join_namespace(name.namespace), name=name.name
+    )
+    return next(iter(found), None)
 
 
 def find_by_id(connection: Connection, scope: Scope, entry_id: str) -> Entry | None:
@@ -82,7 +95,7 @@ def find_overlapping(connection: Connection, scope: Scope, locations: Sequence[L
 
 def read_document(connection: Connection, scope: Scope, entry: Entry) -> tuple[Entry, bytes] | None:
     """The entry again with its document, as one statement, since it may have moved on."""
-    row = connection.execute(sa.select(entries).where(_is(scope, entry))).mappings().first()
+    row = connection.execute(_READ, {"owner": scope.tenant.id, "entry_id": entry.id}).mappings().first()
     return None if row is None else (from_row(row), row[entries.c.document])
 
 
@@ -110,7 +123,7 @@ def list_dropped(connection: Connection, scope: Scope, page: PageRequest) -> Pag
 
 def list_stored(connection: Connection, scope: Scope) -> list[Entry]:
     """All that has files of its own."""
-    return _all(connection, _select(scope, entries.c.state != EntryState.PRIVATE))
+    return _all(connection, _STORED, owner=scope.tenant.id)
 
 
 def any_live(connection: Connection, scope: Scope, namespace: Namespace | None = None) -> bool:
@@ -128,7 +141,7 @@ def list_expired(connection: Connection, *, dropped_before: int, staged_before: 
 
 
 def insert(connection: Connection, entry: Entry, document: bytes) -> None:
-    connection.execute(sa.insert(entries).values({**_to_row(entry), "document": document}))
+    connection.execute(_INSERT, {**_to_row(entry), "document": document})
     if entry.state != EntryState.PRIVATE:
         _index_locations(connection, entry)
 
@@ -137,8 +150,8 @@ def swap(connection: Connection, scope: Scope, old: Entry, new: Entry, document:
     """Replace `old`, unless another writer came first. Every change must raise `version`."""
     values = _to_row(new) if document is None else {**_to_row(new), "document": document}
     del values["id"], values["tenant_id"]
-    statement = sa.update(entries).where(_is(scope, old), entries.c.version == old.version).values(values)
-    if not connection.execute(statement).rowcount:
+    values |= {"owner": scope.tenant.id, "entry_id": old.id, "expected": old.version}
+    if not connection.execute(_SWAP, values).rowcount:
         return False
     if new.locations != old.locations and new.state != EntryState.PRIVATE:
         connection.execute(sa.delete(entry_locations).where(entry_locations.c.entry_id == new.id))
@@ -161,4 +174,4 @@ def delete_private(connection: Connection, job_id: str) -> None:
 
 def _index_locations(connection: Connection, entry: Entry) -> None:
     rows = [{"entry_id": entry.id, "location": str(location)} for location in entry.locations]
-    connection.execute(sa.insert(entry_locations), rows)
+    connection.execute(_INDEX, rows)

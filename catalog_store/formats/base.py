@@ -16,6 +16,7 @@ from catalog_store.model.tables import (
     TableDefinition,
     TableVersion,
 )
+from catalog_store.model.types import Column
 
 
 class Table(ABC):
@@ -54,6 +55,10 @@ class Table(ABC):
     @abstractmethod
     def layout_column_ids(self) -> Mapping[int, str]:
         """Columns that keys, partitions or the sort order depend on, each with the reason."""
+
+    def rewritten_for(self, columns: Sequence[Column]) -> Sequence[str]:
+        """Those of these columns whose new type the format cannot take without rewriting its files."""
+        return ()
 
     @abstractmethod
     def snapshots(self) -> Sequence[Snapshot]:

@@ -1,9 +1,11 @@
 """Puts together the services that every feature builds on."""
 
+from catalog_store.formats.delta.table import DELTA
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.settings import Settings
 from catalog_store.services.authentication import Authentication
 from catalog_store.services.commits import Commits
+from catalog_store.services.delta_format import DeltaFormat
 from catalog_store.services.dropped import DroppedEntries, DroppedTenants
 from catalog_store.services.entries import Entries
 from catalog_store.services.health import Health
@@ -44,11 +46,14 @@ class Core:
 
         self.iceberg = IcebergCatalog(resources, commits)
         self.scan_planning = ScanPlanning(resources, self.iceberg.entries)
-        self.formats = TableFormats(self.entries, {ICEBERG: IcebergFormat(resources, commits, self.iceberg)})
+        self.delta = DeltaFormat(resources)
+        self.formats = TableFormats(
+            self.entries, {ICEBERG: IcebergFormat(resources, commits, self.iceberg), DELTA: self.delta}
+        )
         self.tables = Tables(self.entries, self.formats)
 
         self.jobs = Jobs(resources)
-        self.job_queue = JobQueue(resources)
+        self.job_queue = JobQueue(resources, self.delta.commits.finish_for)
         self.private_tables = PrivateTables(resources, commits)
         self.writes = Writes(resources, self.formats, self.private_tables, self.namespaces)
         self.queries = Queries(resources, self.formats)

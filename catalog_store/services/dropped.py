@@ -11,7 +11,7 @@ from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import AlreadyExistsError, ConflictError, NotFoundError
 from catalog_store.model.names import TableName, ensure_new_tenant_name
 from catalog_store.model.records import GONE, Entry, EntryState, Job, Kind, Page, PageRequest, Tenant
-from catalog_store.services import journal
+from catalog_store.services import journal, quotas
 from catalog_store.services.entries import changed
 from catalog_store.services.jobs import enqueue, new_job
 from catalog_store.services.lookup import ensure_name_free
@@ -75,6 +75,8 @@ class DroppedEntries:
             for other in entries.find_overlapping(connection, scope, entry.locations):
                 if other.state != EntryState.DROPPED:
                     raise ConflictError(f"The location of {entry.name} now belongs to {other.name}.")
+            if entry.kind == Kind.TABLE:
+                quotas.ensure_room(connection, scope, tables=1, size_bytes=entry.stored_bytes)
             restored = changed(entry, name=name, state=EntryState.LIVE, dropped_at=None, purge=False)
             entries.swap(connection, scope, entry, restored)
             journal.record(

@@ -1,6 +1,7 @@
 """The workers' side of the job queue: claiming, leases and endings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,8 +47,10 @@ def _lease_of(job: Job) -> JobLease:
 
 
 class JobQueue:
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, resources: Resources, finish_commit: Callable[[str, JobLease], None]) -> None:
+        """`finish_commit` settles a commit that is on its way to a table's log."""
         self._database, self._settings = resources.database, resources.settings
+        self._finish_commit = finish_commit
         self._lease_ms = int(resources.settings.job_lease_seconds * 1000)
 
     def claim(self, lane: Lane) -> Claim | None:
@@ -84,6 +87,7 @@ class JobQueue:
             jobs.count_conflict(connection, lease, now_ms())
 
     def has_committed(self, lease: JobLease) -> bool:
+        self._settle(lease)
         with self._database.read() as connection:
             return jobs.step_outcome(connection, lease.job_id, lease.entry_id) is not None
 
@@ -94,6 +98,8 @@ class JobQueue:
 
     def fail(self, claim: Claim, error: LakewardError, *, again: bool) -> None:
         """`again` is for failures that another attempt may not meet."""
+        with suppress(LakewardError):
+            self._settle(claim.lease)
         with self._database.write() as connection:
             if job := _lock_held(connection, claim):
                 self._end_attempt(connection, job, error, again=again)
@@ -123,12 +129,19 @@ class JobQueue:
         with self._database.write() as connection:
             jobs.retire_worker(connection, worker_id)
 
+    def _settle(self, lease: JobLease) -> None:
+        with self._database.read() as connection:
+            promised = jobs.step_outcome(connection, lease.job_id, jobs.COMMITTING)
+        if promised is not None:
+            self._finish_commit(promised["tenant_id"], lease)
+
     def _end_attempt(self, connection: Connection, job: Job, error: LakewardError, *, again: bool) -> None:
         if jobs.step_outcome(connection, job.id, job.entry_id) is not None:
             # Whatever went wrong came after the commit.
             _succeed(connection, job, {})
-        elif again and job.attempts < self._settings.job_attempts:
-            due_at = now_ms() + 1000 * min(4 ** (job.attempts - 1), 60)
+        elif (again and job.attempts < self._settings.job_attempts) or _is_committing(connection, job.id):
+            # A commit that is on its way may yet land, so its job cannot fail before that is known.
+            due_at = now_ms() + 1000 * min(4 ** min(job.attempts - 1, 3), 60)
             jobs.update(
                 connection, job.id, state=JobState.QUEUED, due_at=due_at, progress=0, error=error.to_record()
             )
@@ -136,6 +149,10 @@ class JobQueue:
             jobs.update(
                 connection, job.id, state=JobState.FAILED, finished_at=now_ms(), error=error.to_record()
             )
+
+
+def _is_committing(connection: Connection, job_id: str) -> bool:
+    return jobs.step_outcome(connection, job_id, jobs.COMMITTING) is not None
 
 
 def _lock_held(connection: Connection, claim: Claim) -> Job | None:

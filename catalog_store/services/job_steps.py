@@ -39,7 +39,7 @@ def ensure_expected_snapshot(parameters: Mapping[str, Any], actual: int | None) 
     """An expected id of None means a table that has no snapshot yet."""
     if (expected := parameters.get("expected_snapshot_id", actual)) != actual:
         raise SnapshotMismatchError(
-            f"The write expected snapshot {expected or 'none'}, but the table is at {actual or 'none'}.",
+            f"The write expected snapshot {str(expected).lower()}, but the table is at {str(actual).lower()}.",
             field="expected_snapshot_id",
             expected_snapshot_id=None if expected is None else str(expected),
             actual_snapshot_id=None if actual is None else str(actual),

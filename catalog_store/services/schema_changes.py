@@ -6,17 +6,21 @@ from typing import Any
 from catalog_store.formats.base import Table
 from catalog_store.model import types
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.errors import BreakingChangeError, ConflictError
+from catalog_store.model.errors import ConflictError
 from catalog_store.model.evolution import Evolution, evolve
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Job
 from catalog_store.model.tables import MAIN
-from catalog_store.services.table_formats import TableFormats
+from catalog_store.services.table_formats import TableFormats, ensure_compatible, with_rewrites
 from catalog_store.services.writes import Writes
 
 
+def plan_change(table: Table, change: Mapping[str, Any]) -> Evolution:
+    return with_rewrites(table, evolve(table.schema(), change))
+
+
 def plan_migration(table: Table, change: Mapping[str, Any]) -> Evolution:
-    evolution = evolve(table.schema(), change)
+    evolution = plan_change(table, change)
     names = {chain[-1].id: types.dotted(chain) for chain in types.walk(table.schema().columns)}
     for field_id, reason in table.layout_column_ids().items():
         if field_id in evolution.dropped or field_id in evolution.retyped:
@@ -39,7 +43,7 @@ class SchemaChanges:
         self, scope: Scope, name: TableName, change: Mapping[str, Any], *, migrate: bool
     ) -> Evolution:
         table = self._formats.open(scope, name, Permission.DEFINE)
-        return plan_migration(table, change) if migrate else evolve(table.schema(), change)
+        return plan_migration(table, change) if migrate else plan_change(table, change)
 
     def apply(
         self, scope: Scope, name: TableName, change: Mapping[str, Any], *, migrate: bool
@@ -50,11 +54,6 @@ class SchemaChanges:
             )
 
         def plan(table: Table) -> Evolution:
-            evolution = evolve(table.schema(), change)
-            if evolution.breaking:
-                reasons = "; ".join(f"{item.column}: {item.reason}" for item in evolution.breaking)
-                breaking = [{"column": item.column, "reason": item.reason} for item in evolution.breaking]
-                raise BreakingChangeError(f'This change needs "migrate": true. {reasons}.', breaking=breaking)
-            return evolution
+            return ensure_compatible(plan_change(table, change))
 
         return self._formats.of(scope, name, Permission.DEFINE).set_schema(scope, name, plan)

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from botocore.credentials import Credentials
+
 from catalog_store.db import entries
+from catalog_store.formats.delta.table import DELTA
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import ForbiddenError, InvalidInputError
 from catalog_store.model.location import Location
@@ -13,7 +16,7 @@ from catalog_store.services.lookup import find_entry, missing
 from catalog_store.services.resources import Resources
 from catalog_store.storage.profile import BucketProfile
 from catalog_store.storage.signing import Signature, SignRequest, check_request
-from catalog_store.storage.vending import TemporaryCredentials
+from catalog_store.storage.vending import Reach, TemporaryCredentials
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +44,24 @@ class StorageAccess:
         profile = self._warehouse.bucket(scope.tenant).profile
         if prefer_signing or not profile.vends:
             return Access(entry.locations, writable, profile)
-        credentials = self._warehouse.credentials(scope.tenant, entry.id, entry.locations, write=writable)
+        reach = Reach.FOLDER if entry.format == DELTA else Reach.FILES
+        credentials = self._warehouse.credentials(
+            scope.tenant, entry.id, entry.locations, write=writable, reach=reach
+        )
         return Access(entry.locations, writable, profile, credentials)
+
+    def for_hadoop(
+        self, scope: Scope, entry: Entry, folders: Sequence[Location], *, write: bool
+    ) -> tuple[BucketProfile, Credentials]:
+        """For the worker. Hadoop cannot have its requests signed, so a store without STS leaves only our own keys."""
+        scope.require_on(Permission.WRITE if write else Permission.READ, entry)
+        store = self._warehouse.bucket(scope.tenant)
+        if not store.signs_with_temporary_keys(folders[0]):
+            return store.profile, store.own_credentials()
+        vended = self._warehouse.credentials(
+            scope.tenant, entry.id, folders, write=write, reach=Reach.LISTING
+        )
+        return store.profile, vended.for_signing()
 
     def refresh(self, scope: Scope, name: TableName, entry_id: str | None) -> Access:
         return self.for_entry(scope, self._candidates(scope, name, entry_id)[0])

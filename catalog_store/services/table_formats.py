@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.errors import InvalidInputError
-from catalog_store.model.evolution import Evolution
+from catalog_store.model.errors import BreakingChangeError, InvalidInputError
+from catalog_store.model.evolution import Breakage, Evolution
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Kind
 from catalog_store.model.tables import PointInTime, TableDefinition
@@ -58,6 +59,22 @@ class TableFormat(ABC):
 
     @abstractmethod
     def delete_ref(self, scope: Scope, name: TableName, ref: str) -> Table: ...
+
+
+def with_rewrites(table: Table, evolution: Evolution) -> Evolution:
+    """Adds to what breaks in any format what does in this table's."""
+    listed = {item.column for item in evolution.breaking}
+    reason = "Delta widens a type by rewriting every file, unless delta.enableTypeWidening is true"
+    more = [Breakage(name, reason) for name in table.rewritten_for(evolution.columns) if name not in listed]
+    return replace(evolution, breaking=[*evolution.breaking, *more])
+
+
+def ensure_compatible(evolution: Evolution) -> Evolution:
+    if evolution.breaking:
+        reasons = "; ".join(f"{item.column}: {item.reason}" for item in evolution.breaking)
+        breaking = [{"column": item.column, "reason": item.reason} for item in evolution.breaking]
+        raise BreakingChangeError(f'This change needs "migrate": true. {reasons}.', breaking=breaking)
+    return evolution
 
 
 class TableFormats:

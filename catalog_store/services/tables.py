@@ -11,7 +11,7 @@ from catalog_store.model.evolution import describe_changes, read_column
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.records import Kind
-from catalog_store.model.tables import DataFile, PointInTime, define_table, ensure_unreserved
+from catalog_store.model.tables import DataFile, PointInTime, TableDefinition, define_table, ensure_unreserved
 from catalog_store.services.entries import Entries
 from catalog_store.services.table_formats import TableFormats
 from catalog_store.storage.base import MissingFileError
@@ -27,27 +27,29 @@ class Difference:
     schema_changes: Sequence[Mapping[str, str]]
 
 
+def read_definition(request: Mapping[str, Any]) -> TableDefinition:
+    columns = [
+        read_column(source, field=f"columns[{index}]") for index, source in enumerate(request["columns"])
+    ]
+    ensure_unreserved(columns)
+    layout = {
+        key: request[key]
+        for key in ("partition_by", "sort_by", "primary_key", "properties")
+        if key in request
+    }
+    # A key takes no nulls, so its columns need not say so.
+    key = {source["name"] for source in request["columns"] if "nullable" not in source} & set(
+        layout.get("primary_key", ())
+    )
+    return define_table([replace(c, nullable=False) if c.name in key else c for c in columns], **layout)
+
+
 class Tables:
     def __init__(self, entries: Entries, formats: TableFormats) -> None:
         self._entries, self._formats = entries, formats
 
     def create(self, scope: Scope, namespace: Namespace, request: Mapping[str, Any]) -> Table:
-        columns = [
-            read_column(source, field=f"columns[{index}]") for index, source in enumerate(request["columns"])
-        ]
-        ensure_unreserved(columns)
-        layout = {
-            key: request[key]
-            for key in ("partition_by", "sort_by", "primary_key", "properties")
-            if key in request
-        }
-        # A key takes no nulls, so its columns need not say so.
-        key = {source["name"] for source in request["columns"] if "nullable" not in source} & set(
-            layout.get("primary_key", ())
-        )
-        definition = define_table(
-            [replace(c, nullable=False) if c.name in key else c for c in columns], **layout
-        )
+        definition = read_definition(request)
         return self._formats.named(request["format"]).create(
             scope, TableName(namespace, request["name"]), definition
         )

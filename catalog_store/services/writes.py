@@ -25,7 +25,7 @@ from catalog_store.rows.arrow_types import arrow_schema
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.upload import Upload
 from catalog_store.rows.values import convert_value
-from catalog_store.services import journal, private_tables
+from catalog_store.services import journal, private_tables, quotas
 from catalog_store.services.job_steps import ensure_expected_snapshot
 from catalog_store.services.jobs import enqueue, new_job
 from catalog_store.services.namespaces import Namespaces
@@ -85,8 +85,10 @@ class Writes:
                     "A table made from an upload has no primary key or branches yet.", field="create"
                 ) from None
             ensure_expected_snapshot(load.conditions, None)
+            self._ensure_not_full(scope, "append")
             return None
         _ensure_loadable(table, load)
+        self._ensure_not_full(scope, load.mode)
         return table
 
     def upload(self, scope: Scope, name: TableName, load: Load, upload: Upload) -> Job:
@@ -128,6 +130,7 @@ class Writes:
         # The allowed locations may hold any of the tenant's tables.
         scope.require(Permission.READ)
         _ensure_loadable(table, Load(request["mode"], conditions=conditions))
+        self._ensure_not_full(scope, request["mode"])
         ReadOptions(**request.get("options", {}))
         for path in request["paths"]:
             importable(scope, path)
@@ -155,6 +158,11 @@ class Writes:
         with self._database.write() as connection:
             _record(connection, scope, table, job)
             return enqueue(connection, job, {**parameters, "schema_id": table.schema().schema_id})
+
+    def _ensure_not_full(self, scope: Scope, mode: str) -> None:
+        if mode != "overwrite":
+            with self._database.read() as connection:
+                quotas.ensure_not_full(connection, scope)
 
     def _create(
         self, scope: Scope, name: TableName, table_format: str, columns: Sequence[Column]
@@ -195,6 +203,9 @@ class Writes:
             "given": upload.given_columns(columns),
             "created": created,
         }
+        if created and "expected_snapshot_id" in parameters:
+            # A Delta table has a snapshot from the start.
+            parameters["expected_snapshot_id"] = table.branch_head(None)
         with self._preparing(job, parameters):
             scratch = self._private.build(
                 scope, job.id, spooled.columns, [self._private.store_file(scope, job.id, spooled)], name=INPUT

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,6 +21,15 @@ from catalog_store.storage.s3 import S3Store, key_prefix, translated
 # MinIO wants a role's name in the request, and ignores it.
 _ANY_ROLE = "arn:aws:iam::000000000000:role/lakeward"
 _WRITE_ACTIONS = ["s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"]
+
+
+class Reach(IntEnum):
+    """Hadoop, on which Delta's Spark runtime runs, asks whether a folder's own name is a file."""
+
+    FILES = 0
+    FOLDER = 1
+    # AWS says that it is none only to who may list that name, and so the names that start with it. For the worker.
+    LISTING = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,17 +52,25 @@ class TemporaryCredentials:
 
 
 def vend(
-    store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int, name: str
+    store: S3Store,
+    folders: Sequence[Location],
+    *,
+    write: bool,
+    seconds: int,
+    name: str,
+    reach: Reach = Reach.FILES,
 ) -> TemporaryCredentials:
     """The folders are in one bucket, and came through `Location.parse_prefix`: none holds a wildcard."""
     if store.profile.is_r2:
-        return _mint_for_r2(store, folders, write=write, seconds=seconds)
+        return _mint_for_r2(store, folders, write=write, seconds=seconds, reach=reach)
     try:
         with translated(folders[0]):
             issued = store.sts.assume_role(
                 RoleArn=store.profile.role_arn or _ANY_ROLE,
                 RoleSessionName=f"lakeward-{name}",
-                Policy=orjson.dumps(session_policy(store.profile, folders, write=write)).decode(),
+                Policy=orjson.dumps(
+                    session_policy(store.profile, folders, write=write, reach=reach)
+                ).decode(),
                 DurationSeconds=seconds,
             )["Credentials"]
     except UnavailableError as error:
@@ -64,9 +82,13 @@ def vend(
     )
 
 
-def session_policy(profile: BucketProfile, folders: Sequence[Location], *, write: bool) -> dict[str, Any]:
+def session_policy(
+    profile: BucketProfile, folders: Sequence[Location], *, write: bool, reach: Reach = Reach.FILES
+) -> dict[str, Any]:
     partition = profile.role_arn.split(":")[1] if profile.role_arn and not profile.endpoint else "aws"
     bucket = f"arn:{partition}:s3:::{folders[0].bucket}"
+    prefixes = [f"{key_prefix(folder)}*" for folder in folders]
+    prefixes += [folder.key for folder in folders if reach == Reach.LISTING]
     statements: list[dict[str, Any]] = [
         {
             "Action": ["s3:GetObject", *(_WRITE_ACTIONS if write else ())],
@@ -75,10 +97,14 @@ def session_policy(profile: BucketProfile, folders: Sequence[Location], *, write
         {
             "Action": ["s3:ListBucket"],
             "Resource": [bucket],
-            "Condition": {"StringLike": {"s3:prefix": [f"{key_prefix(folder)}*" for folder in folders]}},
+            "Condition": {"StringLike": {"s3:prefix": prefixes}},
         },
         {"Action": ["s3:GetBucketLocation"], "Resource": [bucket]},
     ]
+    if reach != Reach.FILES:
+        statements.append(
+            {"Action": ["s3:GetObject"], "Resource": [f"{bucket}/{folder.key}" for folder in folders]}
+        )
     if profile.kms_key_id and not profile.endpoint:
         is_key_arn = profile.kms_key_id.startswith("arn:") and ":key/" in profile.kms_key_id
         statements.append(
@@ -96,14 +122,17 @@ def session_policy(profile: BucketProfile, folders: Sequence[Location], *, write
 
 
 def _mint_for_r2(
-    store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int
+    store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int, reach: Reach
 ) -> TemporaryCredentials:
     """R2 accepts a token signed with the parent key's secret, so this needs no call to Cloudflare."""
     parent, issued_at = store.own_credentials(), now_ms() // 1000
     claims = {
         "bucket": folders[0].bucket,
         "scope": "object-read-write" if write else "object-read-only",
-        "paths": {"prefixPaths": list(map(key_prefix, folders)), "objectPaths": []},
+        "paths": {
+            "prefixPaths": list(map(key_prefix, folders)),
+            "objectPaths": [folder.key for folder in folders if reach != Reach.FILES],
+        },
         "sub": store.profile.account_id,
         "iss": parent.access_key,
         "aud": urlsplit(store.profile.endpoint_url or "").netloc,

@@ -20,7 +20,7 @@ from catalog_store.storage.confined import TableFiles
 from catalog_store.storage.local import LocalStore
 from catalog_store.storage.profile import BucketProfile, parse_storage
 from catalog_store.storage.s3 import S3Store
-from catalog_store.storage.vending import TemporaryCredentials, vend
+from catalog_store.storage.vending import Reach, TemporaryCredentials, vend
 
 SECRET_FIELDS = ("access_key_id", "secret_access_key")
 
@@ -77,15 +77,23 @@ class Warehouse:
         return TableFiles(entry.id, self.store(tenant, entry.locations[0]), entry.locations)
 
     def credentials(
-        self, tenant: Tenant, name: str, folders: Sequence[Location], *, write: bool
+        self,
+        tenant: Tenant,
+        name: str,
+        folders: Sequence[Location],
+        *,
+        write: bool,
+        reach: Reach = Reach.FILES,
     ) -> TemporaryCredentials:
         """The caller has been authorised for this very request: the cache never decides who gets them."""
         store = self.bucket(tenant)
-        key = (store.profile, name, tuple(folders), write)
+        key = (store.profile, name, tuple(folders), write, reach)
         with self._lock:
             credentials = self._vended.get(key)
         if credentials is None:
-            credentials = vend(store, folders, write=write, seconds=self._credential_seconds, name=name)
+            credentials = vend(
+                store, folders, write=write, seconds=self._credential_seconds, name=name, reach=reach
+            )
             with self._lock:
                 self._vended[key] = credentials
         return credentials

@@ -1,12 +1,14 @@
 """What differs between table formats in Spark."""
 
 from catalog_store.formats.base import Table
+from catalog_store.formats.delta.table import DELTA
 from catalog_store.formats.iceberg.table import ICEBERG
 from engine.context import JobContext
 from engine.formats.base import SparkTable
+from engine.formats.delta.table import DeltaSparkTable
 from engine.formats.iceberg import IcebergSparkTable
 
-_FORMATS: dict[str, type[SparkTable]] = {ICEBERG: IcebergSparkTable}
+_FORMATS: dict[str, type[SparkTable]] = {ICEBERG: IcebergSparkTable, DELTA: DeltaSparkTable}
 
 
 def in_spark(context: JobContext, table: Table) -> SparkTable:

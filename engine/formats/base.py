@@ -7,8 +7,10 @@ from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
 from catalog_store.model.evolution import Evolution
+from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import TableVersion
+from engine.conditions import condition
 from engine.context import JobContext
 
 
@@ -22,6 +24,10 @@ class SparkTable(ABC):
     def head(self) -> TableVersion:
         return TableVersion(self.table.branch_head(self.branch), self.table.schema())
 
+    def condition(self, row_filter: Filter) -> str:
+        """In a form that this format's writes take."""
+        return condition(row_filter)
+
     def ensure_safe_to_read(self, version: TableVersion) -> None:
         """In a bucket, the job's credentials confine Spark. On local files only this check does."""
         check = partial(self.table.ensure_confined, version.snapshot_id)
@@ -31,8 +37,10 @@ class SparkTable(ABC):
             self.context.postmortems.append(check)
 
     @abstractmethod
-    def read(self, version: TableVersion, *, counts_only: bool = False) -> DataFrame:
-        """`counts_only` lets the format answer from its metadata."""
+    def read(
+        self, version: TableVersion, *, counts_only: bool = False, matching: Filter = EVERYTHING
+    ) -> DataFrame:
+        """`counts_only` lets the format answer from its metadata, and `matching` leave out files that cannot match."""
 
     @abstractmethod
     def files_scanned(self, frame: DataFrame) -> int:
@@ -43,6 +51,12 @@ class SparkTable(ABC):
 
     @abstractmethod
     def overwrite(self, rows: DataFrame) -> None: ...
+
+    def overwrite_where(self, condition: str, rows: DataFrame | None) -> None:
+        """Inside `as_one_commit`. The rows all match the condition."""
+        self.delete(condition)
+        if rows is not None:
+            self.append(rows)
 
     @abstractmethod
     def upsert(self, rows: DataFrame, key: Sequence[str], updated: Sequence[str]) -> None:

@@ -7,6 +7,9 @@ from engine.formats import in_spark
 
 
 def run(context: JobContext) -> Result:
+    # A vacuum that began before this job was asked for may be deleting its files as orphans.
+    while context.catalog.maintenance.is_vacuuming(context.open_table()) and not context.stopped.wait(0.2):
+        pass
     files = [Location.parse(path) for path in context.parameters["paths"]]
 
     def change(table: Table) -> None:

@@ -16,7 +16,7 @@ def run(context: JobContext) -> Result:
 
     def change(table: Table) -> None:
         columns, target = table.schema().columns, in_spark(context, table)
-        matches = condition(context.bind_filter(parameters["filter"], columns))
+        row_filter = context.bind_filter(parameters["filter"], columns)
         assignments = [
             # Through Arrow, which gives each value the one Python type of its column.
             (
@@ -25,11 +25,11 @@ def run(context: JobContext) -> Result:
             )
             for path, value in bind_assignments(parameters.get("set", {}), columns)
         ]
-        count = target.read(target.head()).where(matches).count()
+        count = target.read(target.head(), matching=row_filter).where(condition(row_filter)).count()
         context.note_result(**{"rows_updated" if assignments else "rows_deleted": count})
         if count and assignments:
-            target.update(matches, assignments)
+            target.update(target.condition(row_filter), assignments)
         elif count:
-            target.delete(matches)
+            target.delete(target.condition(row_filter))
 
     return context.write(change)

@@ -62,8 +62,8 @@ def load(context: JobContext, scratch: str, row_count: int, schema_id: int, give
             whole.as_one_commit(evolution, "table.commit") if several_steps else nullcontext(whole) as target
         ):
             if bound is not None:
-                target.delete(condition(bound))
-            if mode == "overwrite" and bound is None:
+                target.overwrite_where(target.condition(bound), rows if row_count else None)
+            elif mode == "overwrite":
                 target.overwrite(rows)
             elif mode == "upsert":
                 updated = [sql.name(name) for name, index in sources.items() if carried[index].name in given]

@@ -1,6 +1,6 @@
 """Makes a breaking change to a table's schema: checks every value, rewrites if it must, and commits once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -20,31 +20,33 @@ def run(context: JobContext) -> Result:
     def change(table: Table) -> None:
         if table.schema().schema_id != context.parameters["schema_id"]:
             raise ConflictError("The schema changed while this migration waited: look at it again.")
-        evolution, whole = plan_migration(table, context.parameters["change"]), in_spark(context, table)
-        head = whole.head()
-        context.note_result(
-            compatible=False,
-            breaking=[{"column": item.column, "reason": item.reason} for item in evolution.breaking],
-            columns=[
-                {"name": c.name, "type": str(c.type), "nullable": c.nullable, "doc": c.doc}
-                for c in evolution.columns
-            ],
-        )
-        reads = head.snapshot_id is not None and (
-            evolution.retyped or evolution.required or evolution.added_required
-        )
-        rows = whole.read(head) if reads else None
-        if rows is not None:
-            _ensure_values_fit(rows, head.schema.columns, evolution)
-        with whole.as_one_commit(evolution, "table.migrate") as target:
-            if rows is not None and evolution.retyped:
-                old = {column.id: column for column in head.schema.columns}
-                values = (_converted(old.get(new.id), new, None, evolution, 0) for new in evolution.columns)
-                target.overwrite(
-                    rows.selectExpr(*values).toDF(*(column.name for column in evolution.columns))
-                )
+        migrate(context, table, context.parameters["change"])
 
     return context.write(change)
+
+
+def migrate(context: JobContext, table: Table, change: Mapping[str, Any]) -> None:
+    evolution, whole = plan_migration(table, change), in_spark(context, table)
+    head = whole.head()
+    context.note_result(
+        compatible=False,
+        breaking=[{"column": item.column, "reason": item.reason} for item in evolution.breaking],
+        columns=[
+            {"name": c.name, "type": str(c.type), "nullable": c.nullable, "doc": c.doc}
+            for c in evolution.columns
+        ],
+    )
+    reads = head.snapshot_id is not None and (
+        evolution.retyped or evolution.required or evolution.added_required
+    )
+    rows = whole.read(head) if reads else None
+    if rows is not None:
+        _ensure_values_fit(rows, head.schema.columns, evolution)
+    with whole.as_one_commit(evolution, "table.migrate") as target:
+        if rows is not None and evolution.retyped:
+            old = {column.id: column for column in head.schema.columns}
+            values = (_converted(old.get(new.id), new, None, evolution, 0) for new in evolution.columns)
+            target.overwrite(rows.selectExpr(*values).toDF(*(column.name for column in evolution.columns)))
 
 
 def _ensure_values_fit(rows: DataFrame, columns: Sequence[Column], evolution: Evolution) -> None:

@@ -1,12 +1,36 @@
+"""Each test runs on both formats, and on one stack unless it asks for `any_tenant`."""
+
 import pytest
 
+LONG = pytest.mark.long
+# Between them, these and the other modules take Delta to both stacks.
+DELTA_IN_A_BUCKET = ("test_row_changes", "test_history", "test_schema_evolution")
+
+
+@pytest.fixture(scope="module", params=["iceberg", pytest.param("delta", marks=LONG)])
+def table_format(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def new_tenant(request, table_format):
+    in_bucket = table_format == "delta" and request.path.stem in DELTA_IN_A_BUCKET
+    server = request.getfixturevalue("s3_server" if in_bucket else "local_server")
+    return lambda: server.operator.new_tenant(table_format=table_format)
+
 
 @pytest.fixture
-def tenant(local_server):
-    return local_server.operator.new_tenant()
+def tenant(new_tenant):
+    return new_tenant()
 
 
 @pytest.fixture
-def any_tenant(server):
+def any_tenant(server, table_format):
     """For what differs between local files and a bucket."""
-    return server.operator.new_tenant()
+    return server.operator.new_tenant(table_format=table_format)
+
+
+@pytest.fixture
+def iceberg_tenant(local_server):
+    """For what Delta lacks. tests/delta has its refusals."""
+    return local_server.operator.new_tenant()

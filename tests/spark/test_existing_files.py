@@ -1,7 +1,8 @@
-"""`import` and `files`, and what a table's own manifests may make the worker read."""
+"""`import` and `files`, and what a table's own manifests or log may make the worker read."""
 
 import gzip
 import io
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ COLUMNS = {"id": "int64!", "at": "timestamptz", "name": "string"}
 
 
 @pytest.fixture
-def site(request, server, tmp_path):
+def site(request, server, table_format, tmp_path):
     """A tenant with an allowed location, and a way to put files into the server's kind of storage."""
     minio = request.getfixturevalue("minio") if "LAKEWARD_S3_ENDPOINT" in server.environment else None
     inbox = f"s3://{minio.new_bucket()}/inbox" if minio else f"file://{tmp_path}/inbox"
@@ -28,7 +29,8 @@ def site(request, server, tmp_path):
             path.write_bytes(content)
         return url
 
-    return SimpleNamespace(tenant=server.operator.new_tenant(allowed_locations=[inbox]), inbox=inbox, put=put)
+    tenant = server.operator.new_tenant(table_format=table_format, allowed_locations=[inbox])
+    return SimpleNamespace(tenant=tenant, inbox=inbox, put=put)
 
 
 def parquet(ids, days, unit="us"):
@@ -48,7 +50,7 @@ def test_import_loads_a_folder_in_one_commit_or_not_at_all(site):
     error = table.post("import", request | {"paths": [*request["paths"], bad]}, expect=400)
     assert (error["field"], error["row"], error["message"].startswith(bad)) == ("id", 3, True)
     assert table.post("import", request)["rows_written"] == 2
-    assert (table.rows(select=["id", "name"]), len(table.snapshots())) == (
+    assert (table.rows(select=["id", "name"]), len(table.writes())) == (
         [{"id": 1, "name": None}, {"id": 2, "name": "b"}],
         1,
     )
@@ -95,19 +97,31 @@ def test_files_commits_parquet_with_the_statistics_of_its_footers(site):
     assert table.ids() == [20, 21]
 
 
-def test_the_worker_reads_no_file_outside_the_table_that_a_manifest_names(site, tmp_path):
-    victim, table = site.tenant.new_table(COLUMNS), site.tenant.new_table(COLUMNS)
-    victim.write([{"id": 42}])
+def name_in_a_manifest(site, table, victim, path):
     catalog = site.tenant.pyiceberg()
     stolen = next(iter(catalog.load_table(("db", victim.name)).scan().plan_files())).file
+    stolen[1] = path
+    table.v1.post("", {"updates": [{"action": "remove-snapshot-ref", "ref-name": "main"}]})
+    with (
+        catalog.load_table(("db", table.name)).transaction() as transaction,
+        transaction.update_snapshot().fast_append() as append,
+    ):
+        append.append_data_file(stolen)
+
+
+def name_in_the_log(site, table, victim, path):
+    (file,) = victim.files()
+    version = int(table.post("rollback", {"snapshot_id": "0"})["snapshot_id"]) + 1
+    add = {"path": path, "size": file["size_bytes"], "partitionValues": {}, "dataChange": True}
+    site.put(f"{table.get()['metadata_location']}/{version:020}.json", json.dumps({"add": add}).encode())
+
+
+def test_the_worker_reads_no_file_outside_the_table_that_its_metadata_names(site, tmp_path):
+    victim, table = site.tenant.new_table(COLUMNS), site.tenant.new_table(COLUMNS)
+    victim.write([{"id": 42}])
     (on_disk := tmp_path / "secret.parquet").write_bytes(parquet([42], [1]))
-    for path in (stolen.file_path, f"file://{on_disk}"):
-        stolen[1] = path
-        table.v1.post("", {"updates": [{"action": "remove-snapshot-ref", "ref-name": "main"}]})
-        with (
-            catalog.load_table(("db", table.name)).transaction() as transaction,
-            transaction.update_snapshot().fast_append() as append,
-        ):
-            append.append_data_file(stolen)
+    name_only = {"iceberg": name_in_a_manifest, "delta": name_in_the_log}[site.tenant.format]
+    for path in (victim.files()[0]["path"], f"file://{on_disk}"):
+        name_only(site, table, victim, path)
         assert table.query(expect=409)["type"] == "DamagedTableException"
         assert "outside its location" in table.post("plan", {}, expect=409)["message"]

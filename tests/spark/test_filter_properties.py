@@ -7,6 +7,7 @@ from random import Random
 import pyarrow.parquet as pq
 import pytest
 
+from tests.spark.formats import type_in
 from tests.support.filter_oracle import matches
 from tests.support.generated import (
     COLUMN_TYPES,
@@ -23,6 +24,8 @@ FILTERS_PER_TABLE = 20
 GROUPS = [
     PARTITIONINGS[start : start + SPECS_PER_TABLE] for start in range(0, len(PARTITIONINGS), SPECS_PER_TABLE)
 ]
+# A Delta table keeps one.
+DELTA_SPECS = [["flag", "month(ts)"], ["price", "score", "wall"]]
 
 
 def ids_in(path):
@@ -30,19 +33,35 @@ def ids_in(path):
         return pq.ParquetFile(file).read(["id"])["id"].to_pylist()
 
 
-@pytest.mark.parametrize("seed", range(len(GROUPS)))
-def test_spark_and_the_planner_agree_with_the_rules_across_evolved_specs(tenant, seed):
-    rng, rows = Random(seed), []
-    table = tenant.table("generated")
-    tenant.post("namespaces/db/tables", {"name": table.name, "columns": COLUMNS})
-    for partition_by in GROUPS[seed]:
+def new_table(tenant, partition_by=()):
+    columns = [column | {"type": type_in(tenant.format, column["type"])} for column in COLUMNS]
+    definition = {
+        "name": "generated",
+        "format": tenant.format,
+        "columns": columns,
+        "partition_by": partition_by,
+    }
+    tenant.post("namespaces/db/tables", definition)
+    return tenant.table("generated")
+
+
+@pytest.mark.parametrize(
+    ("table_format", "seed"),
+    [
+        *(("iceberg", seed) for seed in range(len(GROUPS))),
+        *(pytest.param("delta", seed, marks=pytest.mark.long) for seed in range(len(DELTA_SPECS))),
+    ],
+)
+def test_spark_and_the_planner_agree_with_the_rules_across_evolved_specs(local_server, table_format, seed):
+    rng, rows, tenant = Random(seed), [], local_server.operator.new_tenant(table_format=table_format)
+    specs = GROUPS[seed] if table_format == "iceberg" else [DELTA_SPECS[seed]] * SPECS_PER_TABLE
+    table = new_table(tenant, specs[0])
+    for partition_by in specs:
         table.put("partition-spec", {"partition_by": partition_by})
         batch = random_rows(rng, ROWS_PER_WRITE, first_id=len(rows))
         table.write([to_json_row(row) for row in batch])
         rows += batch
-    sources = tuple(
-        field.rstrip(")").replace("(", " ").split()[-1] for spec in GROUPS[seed] for field in spec
-    )
+    sources = tuple(field.rstrip(")").replace("(", " ").split()[-1] for spec in specs for field in spec)
     filters = [random_filter(rng, rows, favoured=sources) for _ in range(FILTERS_PER_TABLE)]
 
     with ThreadPoolExecutor(2) as pool:
@@ -71,8 +90,7 @@ def test_spark_and_the_planner_agree_with_the_rules_across_evolved_specs(tenant,
 
 
 def test_lists_too_long_to_spell_out_match_as_short_ones_do(tenant):
-    rng, table = Random(7), tenant.table("generated")
-    tenant.post("namespaces/db/tables", {"name": table.name, "columns": COLUMNS})
+    rng, table = Random(7), new_table(tenant)
     rows = [row for start in range(0, 30, 5) for row in random_rows(rng, 5, first_id=start)]
     table.write([to_json_row(row) for row in rows])
     for index, name in enumerate(("big", "ratio", "wide", "label", "blob", "token", "born", "wall", "ts")):

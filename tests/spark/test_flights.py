@@ -7,7 +7,9 @@ from importlib.metadata import distribution
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pytest
 
+from tests.delta.outside import read_with_deltalake
 from tests.support.client import Client
 from tests.support.servers import is_alive
 
@@ -39,7 +41,7 @@ def load_in_two_halves(tenant, content):
 
 
 def check_answers(table):
-    first = table.snapshots()[-1]
+    first = table.writes()[-1]
     assert table.count() == table.get()["row_count"] == 336_776
     assert table.count(snapshot_id=first["snapshot_id"]) == 166_158
     assert table.count(as_of=first["committed_at"]) == 166_158
@@ -62,16 +64,21 @@ def check_answers(table):
     }
 
 
-def check_pyiceberg_reads(tenant, content):
-    table = tenant.pyiceberg().load_table("db.flights")
-    read = table.scan().to_arrow()
+def read_elsewhere(table, snapshot_id):
+    """With the format's own Python library."""
+    if table.tenant.format == "delta":
+        return read_with_deltalake(table, snapshot_id).drop_columns("time_hour_day")
+    return table.tenant.pyiceberg().load_table("db.flights").scan(snapshot_id=int(snapshot_id)).to_arrow()
+
+
+def check_other_readers(table, content):
+    read, earlier = (read_elsewhere(table, write["snapshot_id"]) for write in table.writes())
     options = pyarrow.csv.ConvertOptions(
         column_types=read.schema, null_values=["NA"], strings_can_be_null=True
     )
     expected = pyarrow.csv.read_csv(pa.BufferReader(content), convert_options=options)
     order = [(name, "ascending") for name in ("time_hour", "carrier", "flight", "sched_dep_time", "origin")]
     assert read.sort_by(order).columns == expected.sort_by(order).columns
-    earlier = table.scan(snapshot_id=table.snapshots()[0].snapshot_id, selected_fields=("month",)).to_arrow()
     assert (len(earlier), pc.max(earlier["month"]).as_py()) == (166_158, 6)
 
 
@@ -92,18 +99,23 @@ def check_hidden_from(stranger, table):
     assert table.get() == before
 
 
-def test_flights_are_loaded_pruned_and_read_as_of_earlier_and_outlast_a_restart(server):
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("table_format", "stack"), [("iceberg", "local_server"), ("iceberg", "s3_server"), ("delta", "s3_server")]
+)
+def test_flights_are_loaded_pruned_and_read_as_of_earlier_and_outlast_a_restart(request, table_format, stack):
+    server = request.getfixturevalue(stack)
     content = read_flights()
-    tenant, stranger = server.operator.new_tenant(), server.operator.new_tenant()
+    tenant, stranger = server.operator.new_tenant(table_format=table_format), server.operator.new_tenant()
     table, results = load_in_two_halves(tenant, content)
     assert [result["rows_written"] for result in results] == [166_158, 170_618]
     assert [result["snapshot_id"] for result in results] == [
-        s["snapshot_id"] for s in reversed(table.snapshots())
+        s["snapshot_id"] for s in reversed(table.writes())
     ]
 
     def check():
         check_answers(table)
-        check_pyiceberg_reads(tenant, content)
+        check_other_readers(table, content)
         check_hidden_from(stranger, table)
 
     check()

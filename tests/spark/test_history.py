@@ -17,14 +17,16 @@ def moment():
     return now
 
 
-def test_as_of_follows_what_was_current_through_a_rollback_and_an_expiry(table):
+def test_as_of_follows_what_was_current_through_a_rollback(tenant):
     before_all = moment()
-    assert "no snapshots yet" in table.query(as_of=before_all, expect=404)["message"]
+    table = tenant.new_table({"id": "int64"})
     first = table.write([{"id": 1}])["snapshot_id"]
     at_first = moment()
     second = table.write([{"id": 2}])["snapshot_id"]
     at_second = moment()
-    assert table.post("rollback", {"as_of": at_first})["snapshot_id"] == first
+    current = table.post("rollback", {"as_of": at_first})["snapshot_id"]
+    # Delta cannot make an old version current again, so it repeats it as a new one.
+    assert current == {"iceberg": first, "delta": "3"}[tenant.format]
     after_rollback = moment()
 
     assert (table.ids(as_of=at_second), table.ids(as_of=after_rollback), table.ids()) == ([1, 2], [1], [1])
@@ -37,23 +39,32 @@ def test_as_of_follows_what_was_current_through_a_rollback_and_an_expiry(table):
         f"before the table's first snapshot: the earliest as_of is {table.get()['earliest_as_of']}"
         in error["message"]
     )
+    assert table.post("plan", {"as_of": after_rollback})["snapshot_id"] == current
 
+
+def test_as_of_says_when_there_was_no_snapshot_yet_or_it_has_expired(iceberg_tenant):
+    table = iceberg_tenant.new_table({"id": "int64"})
+    assert "no snapshots yet" in table.query(as_of=moment(), expect=404)["message"]
+    first, second = (table.write([{"id": n}])["snapshot_id"] for n in (1, 2))
+    at_second = moment()
+    table.post("rollback", {"snapshot_id": first})
+    after_rollback = moment()
     table.v1.post("", {"updates": [{"action": "remove-snapshots", "snapshot-ids": [int(second)]}]})
     assert "expired" in table.query(as_of=at_second, expect=404)["message"]
     assert "expired" in table.query(snapshot_id=second, expect=404)["message"]
     assert table.post("plan", {"as_of": after_rollback})["snapshot_id"] == first
 
 
-def test_snapshots_diffs_and_tags(table):
+def test_snapshots_and_diffs(table):
     first = table.write([{"id": 1}, {"id": 2}])["snapshot_id"]
     between, old_files = moment(), table.files()
-    assert table.put("refs/v1", {}) == {"name": "v1", "type": "tag", "snapshot_id": first}
     second = table.write([{"id": 3}], mode="overwrite")["snapshot_id"]
 
     page = table.get("snapshots?page_size=1")
     assert [(s["snapshot_id"], s["parent_id"]) for s in page["items"]] == [(second, first)]
     rest = table.get(f"snapshots?page_size=1&page_token={page['next_page_token']}")
-    assert rest == {"items": [table.get(f"snapshots/{first}")], "next_page_token": None}
+    assert rest["items"] == [table.get(f"snapshots/{first}")]
+    assert (rest["next_page_token"] is None) == (len(table.snapshots()) == 2)
 
     diff = table.get("diff", params={"from": between, "to": second})
     assert (diff["added_files"], diff["removed_files"], diff["row_count_change"]) == (
@@ -62,20 +73,26 @@ def test_snapshots_diffs_and_tags(table):
         -1,
     )
     assert table.get("diff?from=yesterday", expect=400)["field"] == "from"
+    table.post("rollback", {}, expect=400)
 
+
+def test_a_tag_keeps_its_snapshot(iceberg_tenant):
+    table = iceberg_tenant.new_table({"id": "int64"})
+    first = table.write([{"id": 1}, {"id": 2}])["snapshot_id"]
+    assert table.put("refs/v1", {}) == {"name": "v1", "type": "tag", "snapshot_id": first}
+    table.write([{"id": 3}], mode="overwrite")
     assert table.ids(ref="v1") == [1, 2]
     assert [ref["name"] for ref in table.get("refs")["items"]] == ["main", "v1"]
     table.put("refs/v1", {"type": "branch"}, expect=400)
     table.delete("refs/main", expect=400)
     table.delete("refs/v1")
     table.query(ref="v1", expect=404)
-    table.post("rollback", {}, expect=400)
 
 
 @pytest.mark.parametrize("format_version", ["1", "2"])
-def test_pruning_holds_across_specs_and_a_rollback_brings_the_old_spec_back(tenant, format_version):
+def test_pruning_holds_across_specs_and_a_rollback_brings_the_old_spec_back(iceberg_tenant, format_version):
     properties = {"format-version": format_version}
-    table = tenant.new_table(
+    table = iceberg_tenant.new_table(
         {"id": "int64", "day": "date"}, partition_by=["year(day)"], properties=properties
     )
     first = table.write([{"id": 1, "day": "2023-05-01"}, {"id": 2, "day": "2024-05-01"}])["snapshot_id"]

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from catalog_store.model.limits import MAX_UPLOAD_BYTES
+from tests.spark.formats import type_in
 from tests.support.services import wait_for
 
 SIMPLE = {"id": "int64!", "name": "string"}
@@ -72,7 +73,7 @@ def test_each_body_format_appends_and_an_overwrite_replaces_them(any_tenant):
 
 
 def test_every_type_comes_back_as_it_went_in_and_can_be_set(tenant):
-    table = tenant.new_table({name: kind for name, (kind, _) in EVERY_TYPE.items()})
+    table = tenant.new_table({name: type_in(tenant.format, kind) for name, (kind, _) in EVERY_TYPE.items()})
     full = {name: value for name, (_, value) in EVERY_TYPE.items()}
     table.write([full, {"id": 1}])
     assert table.rows() == [dict.fromkeys(full) | {"id": 1}, full]
@@ -106,7 +107,7 @@ def test_a_bad_upload_names_its_row_and_column_and_changes_nothing(tenant, body,
     error = table.post("rows", data=body, headers=CSV, expect=400)
     assert (error["field"], error["retryable"]) == (field, False)
     assert words in error["message"]
-    assert (table.snapshots(), tenant.get("jobs")["items"]) == ([], [])
+    assert (table.writes(), tenant.get("jobs")["items"]) == ([], [])
 
 
 def raw_upload(table, length_header, body):
@@ -163,17 +164,18 @@ def test_no_rows_append_nothing_but_overwrite_everything(tenant):
 def test_create_infers_a_table_and_merge_schema_adds_columns_in_the_same_commit(tenant):
     table = tenant.table("fresh", namespace="new")
     table.write([{"id": 1}], expect=404)
-    table.write([{"id": 1, "price": 10}, {"id": 2, "price": 10.5}], create="true")
+    table.write([{"id": 1, "price": 10}, {"id": 2, "price": 10.5}], create="true", format=tenant.format)
+    assert table.get()["format"] == tenant.format
     assert [(c["name"], c["type"]) for c in table.get()["columns"]] == [("id", "int64"), ("price", "float64")]
 
-    files_before = len(table.v1.get()["metadata"]["metadata-log"])
-    table.write([{"id": 3, "extra": {"a": 1}}], merge_schema="true", create="true")
+    commits_before = table.commit_count()
+    table.write([{"id": 3, "extra": {"a": 1}}], merge_schema="true", create="true", format=tenant.format)
     assert table.rows(select=["id", "extra"]) == [
         {"id": 1, "extra": None},
         {"id": 2, "extra": None},
         {"id": 3, "extra": {"a": 1}},
     ]
-    assert len(table.v1.get()["metadata"]["metadata-log"]) == files_before + 1
+    assert table.commit_count() == commits_before + 1
 
     table.write([{"id": 4, "price.note": "net"}], merge_schema="true")
     assert table.ids({"price.note": "net"}) == [4]
@@ -182,7 +184,7 @@ def test_create_infers_a_table_and_merge_schema_adds_columns_in_the_same_commit(
 def test_a_failed_write_leaves_neither_a_new_table_nor_a_new_column(tenant):
     outside = {"mode": "overwrite", "filter": '{"id": 2}'}
     fresh, table = tenant.table("fresh"), tenant.new_table(SIMPLE)
-    fresh.write([{"id": 1}], create="true", expect=400, **outside)
+    fresh.write([{"id": 1}], create="true", format=tenant.format, expect=400, **outside)
     wait_for(lambda: fresh.send("GET").status_code == 404, "the empty table to go")
     table.write([{"id": 1, "extra": 1}], merge_schema="true", expect=400, **outside)
     assert [column["name"] for column in table.get()["columns"]] == ["id", "name"]

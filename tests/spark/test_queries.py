@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from catalog_store.model.limits import DEFAULT_JSON_ROWS, MAX_FILTER_DEPTH
+from tests.spark.formats import type_in
 
 COLUMNS = {
     "id": "int64!",
@@ -37,8 +38,8 @@ MANY = 2 * DEFAULT_JSON_ROWS + 500
 
 
 @pytest.fixture(scope="module")
-def table(local_server):
-    table = local_server.operator.new_tenant().new_table(COLUMNS)
+def table(new_tenant):
+    table = new_tenant().new_table(COLUMNS)
     table.write(ROWS)
     return table
 
@@ -125,8 +126,11 @@ def test_each_result_format(table):
 
 
 def test_json_stops_at_its_limit_and_other_formats_are_whole_and_in_order(any_tenant):
-    table = any_tenant.new_table({"id": "int64", "token": "uuid"}, partition_by=["bucket(4, id)"])
-    table.write([{"id": n, "token": "f79c3e09-677c-4bbd-a479-3f349cb785e7"} for n in range(MANY)])
+    columns = {"id": "int64", "part": "int32", "token": type_in(any_tenant.format, "uuid")}
+    table = any_tenant.new_table(columns, partition_by=["part"])
+    table.write(
+        [{"id": n, "part": n % 4, "token": "f79c3e09-677c-4bbd-a479-3f349cb785e7"} for n in range(MANY)]
+    )
     capped = table.query(select=["id"], sort=["-id"])
     assert (capped["truncated"], len(capped["rows"]), capped["rows"][0]) == (
         True,
@@ -145,7 +149,7 @@ def test_a_table_that_was_never_written_has_no_rows(tenant):
     result = tenant.new_table(COLUMNS).query()
     assert (result["rows"], result["snapshot_id"], result["stats"]) == (
         [],
-        None,
+        {"iceberg": None, "delta": "0"}[tenant.format],
         {"files_total": 0, "files_scanned": 0},
     )
 
@@ -190,11 +194,13 @@ def test_the_longest_filters_still_run(table):
     assert table.ids({"$or": [{"id": n} for n in range(4, 900)]}) == [4, 5]
 
 
-def test_a_type_that_spark_lacks_is_named(tenant):
+def test_a_type_that_spark_lacks_is_named(iceberg_tenant):
     fields = [
         {"id": n, "name": kind, "type": kind, "required": False} for n, kind in ((1, "long"), (2, "time"))
     ]
-    tenant.v1.post("namespaces/db/tables", {"name": "clock", "schema": {"type": "struct", "fields": fields}})
-    table = tenant.table("clock")
+    iceberg_tenant.v1.post(
+        "namespaces/db/tables", {"name": "clock", "schema": {"type": "struct", "fields": fields}}
+    )
+    table = iceberg_tenant.table("clock")
     assert table.query(select=["long"], expect=400)["field"] == "time"
     assert table.post("rows/delete", {"filter": {}}, expect=400)["field"] == "time"

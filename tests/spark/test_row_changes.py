@@ -62,15 +62,21 @@ def test_a_filtered_overwrite_replaces_only_matching_rows_and_shows_at_once(any_
     assert "1 of the rows" in table.write([{"id": 5, "region": "us"}], expect=400, **bound)["message"]
     last = table.write([{"id": 5, "region": "eu"}], **bound)["snapshot_id"]
     assert table.ids() == [3, 5]
-    log = table.v1.get()["metadata"]["snapshot-log"]
-    assert [str(entry["snapshot-id"]) for entry in log] == [first, last]
+    assert table.commit_count() == 2
+    if any_tenant.format == "iceberg":
+        log = table.v1.get()["metadata"]["snapshot-log"]
+        assert [str(entry["snapshot-id"]) for entry in log] == [first, last]
 
 
 def test_merge_on_read_tables_keep_an_exact_row_count(tenant):
-    table = tenant.new_table(COLUMNS, properties={"write.delete.mode": "merge-on-read"})
+    properties, count = {
+        "iceberg": ({"write.delete.mode": "merge-on-read"}, "total-delete-files"),
+        "delta": ({"delta.enableDeletionVectors": "true"}, "numDeletionVectorsAdded"),
+    }[tenant.format]
+    table = tenant.new_table(COLUMNS, properties=properties)
     table.write(ROWS)
     table.post("rows/delete", {"filter": {"id": 2}})
-    assert table.snapshots()[0]["summary"]["total-delete-files"] == "1"
+    assert table.snapshots()[0]["summary"][count] == "1"
     assert table.get()["row_count"] == table.count() == 2
 
 
@@ -89,7 +95,9 @@ def test_expected_snapshot_id_makes_a_write_conditional(table):
     assert table.ids() == [1, 2, 3, 4]
 
 
-def test_every_kind_of_write_can_go_to_a_branch(table):
+def test_every_kind_of_write_can_go_to_a_branch(iceberg_tenant):
+    table = iceberg_tenant.new_table(COLUMNS, primary_key=["id"], partition_by=["region"])
+    table.write(ROWS)
     branch = "try.it `out`"
     table.put(f"refs/{branch}", {"type": "branch"})
     table.write([{"id": 4, "region": "eu"}], ref=branch)

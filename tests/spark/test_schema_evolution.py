@@ -18,7 +18,8 @@ ROWS = [
 
 @pytest.fixture
 def table(tenant):
-    table = tenant.new_table(COLUMNS, primary_key=["id"])
+    # Without it, Delta widens a type by a migration. To Iceberg it means nothing.
+    table = tenant.new_table(COLUMNS, primary_key=["id"], properties={"delta.enableTypeWidening": "true"})
     table.write(ROWS)
     return table
 
@@ -37,13 +38,17 @@ def test_compatible_changes_touch_only_metadata_and_old_snapshots_keep_their_sch
     result = table.patch("schema", change)
     assert (result["compatible"], result["breaking"]) == (True, [])
     assert types_of(result["columns"])["home"] == "struct<town:string,floor:int64,zip:string>"
-    assert (table.get()["snapshot_id"], table.files()) == (first, files)
+    assert ([write["snapshot_id"] for write in table.writes()], table.files()) == ([first], files)
 
     assert table.rows(filter={"remark": "12", "qty": {"$lt": 2**40}}, select=["home", "extra"]) == [
         {"home": {"town": "Oslo", "floor": 2, "zip": None}, "extra": None}
     ]
     assert table.post("rows/update", {"filter": {"remark": "x"}, "set": {"extra": [1]}})["rows_updated"] == 1
-    table.put("partition-spec", {"partition_by": ["home.zip"]})
+    table.put(
+        "partition-spec",
+        {"partition_by": ["home.zip"]},
+        expect=400 if table.tenant.format == "delta" else 200,
+    )
     table.write([{"id": 3, "qty": 2**40, "home": {"zip": "0150"}}])
     assert table.rows(snapshot_id=first, filter={"note": {"$exists": True}}) == ROWS
     assert [(schema["schema_id"], schema["current"]) for schema in table.get("schemas")["items"]] == [
@@ -111,7 +116,7 @@ def test_a_migration_commits_once_and_a_rollback_brings_the_old_column_back(any_
         {"id": 2, "qty": None, "home": None, "marks": [float(2**40)]},
     ]
     assert (table.rows(), result["columns"]) == (migrated, table.get()["columns"])
-    assert len(table.v1.get()["metadata"]["metadata-log"]) == 2
+    assert table.commit_count() == 2
     assert table.rows(snapshot_id=first) == ROWS
 
     table.post("rollback", {"snapshot_id": first})
@@ -120,7 +125,8 @@ def test_a_migration_commits_once_and_a_rollback_brings_the_old_column_back(any_
     assert table.rows() == migrated
 
 
-def test_nothing_written_for_the_old_column_gets_in_after_a_migration(tenant):
+def test_nothing_written_for_the_old_column_gets_in_after_a_migration(iceberg_tenant):
+    tenant = iceberg_tenant
     table = tenant.new_table({"id": "int64", "qty": "int64", "note": "string"})
     first = table.write([{"id": 1, "qty": 5, "note": "a"}])["snapshot_id"]
     table.put("refs/side", {"type": "branch"})
@@ -191,8 +197,8 @@ def test_conversions_keep_each_value_or_refuse_it(tenant):
     assert table.rows() == [{"id": 1} | converted]
 
 
-def test_a_branch_cannot_go_back_to_nulls_in_a_column_made_required(tenant):
-    table = tenant.new_table({"id": "int64"})
+def test_a_branch_cannot_go_back_to_nulls_in_a_column_made_required(iceberg_tenant):
+    table = iceberg_tenant.new_table({"id": "int64"})
     with_null = table.write([{"id": None}])["snapshot_id"]
     table.write([{"id": 1}], mode="overwrite")
     table.patch("schema", {"make_required": ["id"], "migrate": True})

@@ -2,11 +2,15 @@ import pytest
 
 
 @pytest.mark.parametrize("options", [{"access": "sign"}, {"kms_key_id": "test-key"}])
-def test_the_worker_of_a_local_warehouse_serves_a_tenant_with_its_own_bucket(local_server, minio, options):
+def test_the_worker_of_a_local_warehouse_serves_a_tenant_with_its_own_bucket(
+    local_server, minio, table_format, options
+):
     bucket = minio.new_bucket()
     keys = {"access_key_id": minio.access_key, "secret_access_key": minio.secret_key}
     storage = {"location": f"s3://{bucket}/lake", "endpoint": minio.endpoint, **keys, **options}
-    table = local_server.operator.new_tenant(storage=storage).new_table({"id": "int64"})
+    table = local_server.operator.new_tenant(table_format=table_format, storage=storage).new_table(
+        {"id": "int64"}
+    )
     table.write([{"id": 1}, {"id": 2}])
     table.post("rows/delete", {"filter": {"id": 1}})
     assert table.ids() == [2]

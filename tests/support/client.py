@@ -60,18 +60,21 @@ class Client:
 
 
 class Operator(Client):
-    def new_tenant(self, name=None, **fields):
-        """A tenant with the namespace `db`, as its admin."""
+    def new_tenant(self, name=None, table_format="iceberg", **fields):
+        """A tenant with the namespace `db`, as its admin, whose `new_table` makes tables of this format."""
         name = name or f"t{uuid.uuid4().hex[:12]}"
         path = f"/api/v1/tenants/{name}"
         self.put(path, fields, expect=201)
         tenant = Tenant(self.url, name, self.post(f"{path}/principals", {"name": "admin", "role": "admin"}))
+        tenant.format = table_format
         tenant.post("namespaces", {"name": "db"})
         return tenant
 
 
 class Tenant(Client):
     """One principal's view of a tenant. Paths are from /api/v1/tenants/{name}, and `v1`'s from /v1/{name}."""
+
+    format = "iceberg"
 
     def __init__(self, url, name, credential):
         super().__init__(url, credential["client_secret"], f"/api/v1/tenants/{name}")
@@ -94,7 +97,7 @@ class Tenant(Client):
         table = self.table(name or f"t{uuid.uuid4().hex[:12]}", namespace)
         self.post(
             f"namespaces/{quote(namespace, safe='')}/tables",
-            {"name": table.name, "columns": listed, **definition},
+            {"name": table.name, "format": self.format, "columns": listed, **definition},
         )
         return table
 
@@ -136,6 +139,16 @@ class Table(Client):
 
     def snapshots(self):
         return self.get("snapshots")["items"]
+
+    def writes(self):
+        """Its snapshots, less those that only Delta makes: for its creation and for changes of metadata."""
+        return [s for s in self.snapshots() if s["operation"] not in ("create", "metadata")]
+
+    def commit_count(self):
+        """How often it has changed since it was made."""
+        if self.get()["format"] == "delta":
+            return len(self.snapshots()) - 1
+        return len(self.v1.get()["metadata"]["metadata-log"])
 
     def files(self, **request):
         return self.post("plan", request)["files"]

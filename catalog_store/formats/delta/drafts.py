@@ -1,0 +1,172 @@
+"""The private log that Spark works on, in place of the table's own.
+
+A table's log can name any path, class or SQL expression, and a writer can change it at any moment. A draft has
+only what has been checked: the columns, a few switches, and files inside the table. And since Spark commits to the
+draft alone, it is the catalog that decides whether the work shows.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+from catalog_store.formats.delta import features, layout, properties, schemas
+from catalog_store.formats.delta.actions import (
+    Actions,
+    FileKey,
+    LoggedFile,
+    file_key,
+    locate,
+    locate_vector,
+    relative_path,
+)
+from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.log import entry_name
+from catalog_store.formats.delta.schemas import Json
+from catalog_store.model import types
+from catalog_store.storage.confined import TableFiles
+
+EMPTY_PARTITION_RULE = "partition_text_is_not_empty"
+_SWITCHES = (properties.CHANGE_FEED, properties.DELETION_VECTORS)
+_FEATURES = {
+    "changeDataFeed",
+    "checkConstraints",
+    "generatedColumns",
+    "timestampNtz",
+    "typeWidening",
+    "variantType",
+}
+_TABLE_FEATURES = {"columnMapping", "deletionVectors", "variantShredding", "variantShredding-preview"}
+_TEXT_LIMIT = "__CHAR_VARCHAR_TYPE_STRING"
+_DEFAULT_INDEXED_COLUMNS = 32
+
+
+class Draft:
+    """`url` is where Spark sees the table's folder, with the draft as its log."""
+
+    def __init__(self, table: TableFiles, source: Layout, files: Iterable[LoggedFile], url: str) -> None:
+        self._table, self._source, self._url = table, source, url
+        self._adds: list[Json] = []
+        self._originals: dict[FileKey, LoggedFile] = {}
+        for file in files:
+            self._adds.append(add := self._checked(file))
+            self._originals[file_key(add)] = file
+
+    def log_files(self) -> dict[str, bytes]:
+        """Version 0, and its checksum file, which saves Spark from replaying it."""
+        metadata, protocol = self._metadata(), self._protocol()
+        checksum = {
+            "tableSizeBytes": sum(add["size"] for add in self._adds),
+            "numFiles": len(self._adds),
+            "numMetadata": 1,
+            "numProtocol": 1,
+            "metadata": metadata,
+            "protocol": protocol,
+            "setTransactions": [],
+            "domainMetadata": [],
+            "allFiles": self._adds,
+        }
+        lines = [{"protocol": protocol}, {"metaData": metadata}, *({"add": add} for add in self._adds)]
+        return {entry_name(0): b"\n".join(map(orjson.dumps, lines)), f"{0:020}.crc": orjson.dumps(checksum)}
+
+    def translated(self, actions: Actions) -> Actions:
+        """What Spark committed to the draft, with the files that it removed named as the table's log names them."""
+        actions.removed = [
+            file.removal(now_ms=action["deletionTimestamp"], data_change=action["dataChange"])
+            if (file := self._originals.get(file_key(action)))
+            else action
+            for action in actions.removed
+        ]
+        return actions
+
+    def _checked(self, file: LoggedFile) -> Json:
+        action = file.action
+        add = {
+            "path": relative_path(self._table, locate(self._table, action["path"])),
+            "partitionValues": action["partitionValues"],
+            "size": file.size,
+            "modificationTime": written if isinstance(written := action.get("modificationTime"), int) else 0,
+            "dataChange": True,
+            "stats": action["stats"] if file.statistics else None,
+        }
+        if vector := action.get("deletionVector"):
+            add["deletionVector"] = dict(vector)
+            if (location := locate_vector(self._table, action)) is not None:
+                add["deletionVector"] |= {
+                    "storageType": "p",
+                    "pathOrInlineDv": f"{self._url}/{relative_path(self._table, location)}",
+                }
+        return add
+
+    def _protocol(self) -> Json:
+        kept = features.for_writers(self._source.protocol) & _TABLE_FEATURES
+        return features.with_features(features.OLDEST, _FEATURES | kept)
+
+    def _metadata(self) -> Json:
+        source = self._source
+        configuration = {key: str(properties.is_on(source.properties, key)).lower() for key in _SWITCHES}
+        # Keeps partition values, which are users' text, out of paths.
+        configuration["delta.randomizeFilePrefixes"] = "true"
+        configuration[properties.INDEXED_COLUMNS] = str(self._indexed_columns())
+        if source.mapped:
+            by_id = source.properties[properties.MAPPING_MODE].lower() == "id"
+            configuration[properties.MAPPING_MODE] = "id" if by_id else "name"
+            configuration[properties.MAX_COLUMN_ID] = str(
+                properties.number(source.properties, properties.MAX_COLUMN_ID, 0)
+            )
+        texts = [
+            layout.quoted(partition.field.column.name)
+            for partition in source.partitions
+            if partition.field.column.type == types.STRING and not partition.hidden
+        ]
+        if texts:
+            # Delta would store these two as null, without a word.
+            configuration[properties.CONSTRAINTS + EMPTY_PARTITION_RULE] = " AND ".join(
+                f"({name} IS NULL OR {name} NOT IN ('', '__HIVE_DEFAULT_PARTITION__'))" for name in texts
+            )
+        return {
+            "id": self._table.table_id,
+            "format": {"provider": "parquet", "options": {}},
+            "schemaString": orjson.dumps(spark_schema(source)).decode(),
+            "partitionColumns": source.metadata["partitionColumns"],
+            "configuration": configuration,
+        }
+
+    def _indexed_columns(self) -> int:
+        """By default enough to reach every column that the table is partitioned, sorted or keyed by."""
+        roles, chains = self._source.column_roles(), types.walk(self._source.schema.columns)
+        needed = max((n for n, chain in enumerate(chains, 1) if chain[-1].id in roles), default=0)
+        default = max(needed, _DEFAULT_INDEXED_COLUMNS)
+        return max(-1, properties.number(self._source.properties, properties.INDEXED_COLUMNS, default))
+
+
+def spark_schema(source: Layout) -> Json:
+    """Without the table's SQL. Nested fields take nulls, since Delta would refuse a null struct around them."""
+    schema = _plain(orjson.loads(source.metadata["schemaString"]), top=True)
+    generated = {p.field.column.name: layout.generation(p.source) for p in source.partitions if p.hidden}
+    for column in schema["fields"]:
+        if column["name"] in generated:
+            column["metadata"][layout.GENERATION] = generated[column["name"]]
+    return schema
+
+
+def _plain(spelled: Any, *, top: bool = False) -> Any:
+    if isinstance(spelled, str):
+        return spelled
+    if spelled["type"] == "array":
+        return {"type": "array", "elementType": _plain(spelled["elementType"]), "containsNull": True}
+    if spelled["type"] == "map":
+        members = {key: _plain(spelled[key]) for key in ("keyType", "valueType")}
+        return {"type": "map", **members, "valueContainsNull": True}
+    fields = []
+    for member in spelled["fields"]:
+        marks = member.get("metadata") or {}
+        kept = {key: marks[key] for key in (schemas.MAPPING_ID, schemas.PHYSICAL_NAME) if key in marks}
+        if re.fullmatch(r"(var)?char\([0-9]{1,9}\)", str(marks.get(_TEXT_LIMIT))):
+            kept[_TEXT_LIMIT] = marks[_TEXT_LIMIT]
+        nullable = bool(member["nullable"]) or not top
+        fields.append(
+            {"name": member["name"], "type": _plain(member["type"]), "nullable": nullable, "metadata": kept}
+        )
+    return {"type": "struct", "fields": fields}

@@ -1,0 +1,199 @@
+"""New layouts: for a new table, new columns, new properties or a rollback."""
+
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+from catalog_store.formats.delta import features, layout, properties
+from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.schemas import Json, Schema, SchemaWriter
+from catalog_store.formats.iceberg.properties import ensure_safe
+from catalog_store.model import types
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.evolution import is_promotion
+from catalog_store.model.partitioning import IDENTITY, PartitionField
+from catalog_store.model.tables import TableDefinition
+from catalog_store.model.types import Column
+
+# Any other name needs column mapping, without which it would be a name in Parquet too.
+_PLAIN_NAME = re.compile(r"\w+")
+_FEED_COLUMNS = ("_change_type", "_commit_version", "_commit_timestamp")
+_TYPE_FEATURES = {types.TIMESTAMP: "timestampNtz", types.VARIANT: "variantType"}
+
+
+def for_new_table(definition: TableDefinition, *, now_ms: int) -> Layout:
+    properties.ensure_settable(definition.properties)
+    _ensure_partitionable(definition)
+    marks: dict[str, Json] = {name: {layout.KEY_POSITION: n} for n, name in enumerate(definition.primary_key)}
+    for position, order in enumerate(definition.sort_by):
+        if order.source.transform != IDENTITY:
+            raise InvalidInputError(
+                f"Delta sorts by columns only, not by {order.source}.", field=f"sort_by[{position}]"
+            )
+        marks.setdefault(order.source.column, {}).update(
+            {layout.SORT_POSITION: position, layout.DESCENDING: order.descending}
+        )
+    metadata = {
+        "id": str(uuid.uuid4()),
+        "format": {"provider": "parquet", "options": {}},
+        "partitionColumns": [],
+        "configuration": {properties.CHANGE_FEED: "true", **definition.properties},
+        "createdTime": now_ms,
+    }
+    plain = _written(Layout(metadata, features.OLDEST), Schema(), definition.columns, marks)
+
+    columns, names, marks = list(plain.columns), [], {}
+    physical = {column.name: plain.schema.fields[column.id].physical[0] for column in columns}
+    for field in definition.partition_by:
+        name = field.column
+        if field.transform != IDENTITY:
+            name += f"_{field.transform.name}"
+            while any(column.name.casefold() == name.casefold() for column in columns):
+                name += "_"
+            columns.append(Column(name, layout.GENERATED[field.transform.name][0]))
+            marks[name] = {
+                layout.TRANSFORM: field.transform.name,
+                layout.SOURCE: physical[field.column],
+                layout.GENERATION: layout.generation(field),
+            }
+        names.append(name)
+    return _written(_changed(plain, partitionColumns=names), plain.schema, columns, marks)
+
+
+def with_columns(old: Layout, columns: Sequence[Column], *, rewritten: bool = False) -> Layout:
+    """Columns are known by their ids. `rewritten` says that no file of the old types will remain."""
+    after = {chain[-1].id: chain[-1] for chain in types.walk(columns)}
+    before = [chain[-1] for chain in types.walk(old.columns)]
+    renames_or_drops = any(c.id not in after or after[c.id].name != c.name for c in before)
+    if renames_or_drops or any(retyped(old, columns)):
+        old.ensure_no_rules("rename, retype or drop its columns")
+    marks, names, hidden = {}, [], []
+    for partition in old.partitions:
+        column = partition.field.column
+        if partition.hidden:
+            source = next(c for c in old.columns if c.name == partition.source.column)
+            renamed = replace(partition.source, column=after[source.id].name)
+            marks[column.name] = {layout.GENERATION: layout.generation(renamed)}
+            hidden.append(column)
+            if any(other.name.casefold() == column.name.casefold() for other in columns):
+                raise InvalidInputError(
+                    f"{column.name} is the column in which Delta keeps {partition.source}.", field=column.name
+                )
+        names.append(after.get(column.id, column).name)
+    if len(names) - len(hidden) >= len(columns):
+        raise InvalidInputError("A Delta table needs a column that it is not partitioned by.", field="drop")
+    mapping = {properties.MAPPING_MODE: "name"} if renames_or_drops and not old.mapped else {}
+    base = _changed(old, partitionColumns=names, configuration={**old.properties, **mapping})
+    # Each column stays in its place, since Delta's readers take a move for a change of schema.
+    places = {column.id: place for place, column in enumerate(old.schema.columns)}
+    ordered = sorted([*columns, *hidden], key=lambda column: places.get(column.id, len(places)))
+    return _written(base, old.schema, ordered, marks, records_widening=not rewritten)
+
+
+def retyped(old: Layout, columns: Sequence[Column]) -> list[tuple[Column, ...]]:
+    """Those of the columns whose type is not the one that they had."""
+    return [
+        chain
+        for chain in types.walk(columns)
+        if (field := old.schema.fields.get(chain[-1].id))
+        and not types.is_nested(chain[-1].type)
+        and field.column.type != chain[-1].type
+    ]
+
+
+def needs_rewrite(old: Layout, columns: Sequence[Column]) -> bool:
+    """Few readers know Delta's type widening, so it is used only where the table asks for it."""
+    widens = properties.is_on(old.properties, properties.TYPE_WIDENING)
+    return any(
+        not (widens and is_promotion(old.schema.fields[chain[-1].id].column.type, chain[-1].type))
+        for chain in retyped(old, columns)
+    )
+
+
+def with_properties(old: Layout, changes: Mapping[str, str | None]) -> Layout:
+    properties.ensure_settable(changes)
+    if old.mapped and properties.MAPPING_MODE in changes:
+        changes = {key: value for key, value in changes.items() if key != properties.MAPPING_MODE}
+    merged = {key: value for key, value in {**old.properties, **changes}.items() if value is not None}
+    ensure_safe({key: "" for key in merged if key in changes or not key.startswith("delta.")})
+    if merged == old.properties:
+        return old
+    return _written(_changed(old, configuration=merged), old.schema, old.schema.columns, {})
+
+
+def rolled_back(current: Layout, target: Layout) -> Layout:
+    """The target's columns, partitions and constraints, with today's other properties."""
+    if all(current.metadata[key] == target.metadata[key] for key in ("schemaString", "partitionColumns")):
+        return current
+    configuration = {
+        key: value
+        for source, wanted in ((current, False), (target, True))
+        for key, value in source.properties.items()
+        if key.startswith(properties.CONSTRAINTS) == wanted
+    }
+    if target.mapped and not current.mapped:
+        configuration |= {k: v for k, v in target.properties.items() if k.startswith("delta.columnMapping.")}
+    base = _changed(
+        current, partitionColumns=target.metadata["partitionColumns"], configuration=configuration
+    )
+    return _written(base, target.schema, target.schema.columns, {})
+
+
+def _changed(old: Layout, **metadata: object) -> Layout:
+    return Layout({**old.metadata, **metadata}, old.protocol)
+
+
+def _written(
+    base: Layout,
+    old: Schema,
+    columns: Sequence[Column],
+    marks: Mapping[str, Json],
+    *,
+    records_widening: bool = False,
+) -> Layout:
+    """`base` with these columns, and with the column mapping and protocol that they need."""
+    chains, configuration = list(types.walk(columns)), dict(base.properties)
+    if not base.mapped and any(
+        chain[-1].id not in old.fields and not _PLAIN_NAME.fullmatch(chain[-1].name) for chain in chains
+    ):
+        configuration[properties.MAPPING_MODE] = "name"
+    mapped = base.mapped or configuration.get(properties.MAPPING_MODE) == "name"
+    numbers = count(properties.number(configuration, properties.MAX_COLUMN_ID, 0) + 1)
+    text = SchemaWriter(old, numbers if mapped else None, marks, records_widening).write(columns)
+    wanted = {feature for key, feature in properties.SWITCHES.items() if properties.is_on(configuration, key)}
+    wanted |= {name for kind, name in _TYPE_FEATURES.items() if any(c[-1].type == kind for c in chains)}
+    if mapped:
+        configuration[properties.MAX_COLUMN_ID] = str(next(numbers) - 1)
+        wanted.add("columnMapping")
+    if any(layout.GENERATION in mark for mark in marks.values()):
+        wanted.add("generatedColumns")
+    for column in columns if "changeDataFeed" in wanted else ():
+        if column.name.casefold() in _FEED_COLUMNS:
+            raise InvalidInputError(
+                f"Delta's change data feed reserves the name {column.name!r}.", field=column.name
+            )
+    metadata = {**base.metadata, "schemaString": text, "configuration": configuration}
+    return Layout(metadata, features.with_features(base.protocol, wanted))
+
+
+def _ensure_partitionable(definition: TableDefinition) -> None:
+    top = {column.name: column for column in definition.columns}
+    for index, field in enumerate(definition.partition_by):
+        if field.transform != IDENTITY and field.transform.name not in layout.GENERATED:
+            problem = f"has no {field.transform.name} transform"
+        elif field.column not in top:
+            problem = "cannot partition by a struct's field"
+        elif top[field.column].type == types.BINARY:
+            problem = "cannot keep binary partition values unchanged"
+        else:
+            continue
+        raise InvalidInputError(
+            f"Delta {problem}: partition by a column, or its year, month, day or hour, or use an Iceberg table.",
+            field=f"partition_by[{index}]",
+        )
+    if all(PartitionField(name) in definition.partition_by for name in top):
+        raise InvalidInputError(
+            "A Delta table needs a column that it is not partitioned by.", field="partition_by"
+        )

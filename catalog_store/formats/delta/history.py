@@ -1,0 +1,167 @@
+"""What the catalog has recorded of a log: a line for each version, and each layout. This is a table's document."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+
+from catalog_store.formats.delta.actions import Actions, LoggedFile
+from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.log import Listing, Log, reading
+from catalog_store.formats.delta.schemas import Json
+from catalog_store.formats.delta.state import State
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import DamagedTableError, NoSuchSnapshotError
+
+_SUMMARY_KEYS = ("operation", "engineInfo", "userMetadata")
+_MOST_METRICS = 32
+_LONGEST_TEXT = 1000
+
+
+@dataclass(frozen=True)
+class History:
+    """Both lists are oldest first. Versions that could not be read leave gaps."""
+
+    versions: list[Json] = field(default_factory=list)
+    layouts: list[Json] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, document: Json) -> "History":
+        return cls(document["versions"], document["layouts"])
+
+    def document(self) -> Json:
+        return {"versions": self.versions, "layouts": self.layouts}
+
+    @property
+    def head(self) -> int:
+        return self.versions[-1]["version"] if self.versions else -1
+
+    @cached_property
+    def sizes(self) -> dict[int, int | None]:
+        return {line["version"]: line["entry_bytes"] for line in self.versions}
+
+    def line(self, version: int) -> Json | None:
+        found = _at_or_before(self.versions, version)
+        return found if found and found["version"] == version else None
+
+    def layout_at(self, version: int) -> Json:
+        return _at_or_before(self.layouts, version) or self.layouts[0]
+
+    def copy(self) -> "History":
+        return History(list(self.versions), list(self.layouts))
+
+    def since(self, version: int) -> "History":
+        """Without the earlier versions. The newest always stays."""
+        kept = [line for line in self.versions if line["version"] >= min(version, self.head)]
+        first = self.layouts.index(self.layout_at(kept[0]["version"]))
+        return replace(self, versions=kept, layouts=self.layouts[first:])
+
+    def append(
+        self,
+        version: int,
+        state: State,
+        actions: Actions | None,
+        gone: Sequence[LoggedFile],
+        *,
+        entry_bytes: int | None,
+        stored_ms: int,
+    ) -> None:
+        """To a copy. `state` is the table after `actions`, which are None if only a checkpoint shows the version."""
+        last = self.layouts[-1] if self.layouts else {}
+        if (last.get("metadata"), last.get("protocol")) != (state.metadata, state.protocol):
+            layout = {"metadata": state.metadata, "protocol": state.protocol}
+            self.layouts.append({"version": version, "schema_id": self._schema_id(state.layout), **layout})
+        info = actions.info if actions else {}
+        moments = (info.get("inCommitTimestamp"), info.get("timestamp"), stored_ms)
+        moment = min(next((ms for ms in moments if isinstance(ms, int) and ms >= 0), 0), now_ms() + 1)
+        self.versions.append(
+            {
+                "version": version,
+                # Writers' clocks differ, and a later version must not seem the earlier one.
+                "committed_ms": max(moment, self.versions[-1]["committed_ms"] if self.versions else 0),
+                "operation": _operation(actions, version) if actions else "unknown",
+                "added_rows": _rows(actions.added) if actions else None,
+                "removed_rows": _rows(gone) if actions and len(gone) == len(actions.removed) else None,
+                "total_rows": state.rows,
+                "total_files": len(state.files),
+                "total_bytes": state.size_bytes,
+                "summary": _summary(info),
+                "entry_bytes": entry_bytes,
+            }
+        )
+
+    def _schema_id(self, layout: Layout) -> int:
+        for known in reversed(self.layouts):
+            other = Layout(known["metadata"], known["protocol"])
+            if (other.columns, other.key) == (layout.columns, layout.key):
+                return known["schema_id"]
+        return max((known["schema_id"] for known in self.layouts), default=-1) + 1
+
+
+def catch_up(history: History, log: Log, listing: Listing) -> tuple[History, DamagedTableError | None]:
+    """With the versions that others have committed, and what keeps the log's newest from being read, if anything."""
+    newest = max(listing.versions, default=-1)
+    if newest <= history.head:
+        return history, None
+    history, damage = history.copy(), None
+    while history.head < newest:
+        try:
+            _follow(history, log, listing, newest)
+        except (DamagedTableError, NoSuchSnapshotError) as error:
+            if not _skip_to_checkpoint(history, log, listing):
+                damage = DamagedTableError(error.message)
+                break
+    return history, damage
+
+
+def _follow(history: History, log: Log, listing: Listing, newest: int) -> None:
+    state = log.state(history.head, listing).copy() if history.versions else State()
+    versions = range(history.head + 1, newest + 1)
+    for version, actions in zip(versions, log.read_entries(versions), strict=True):
+        gone = state.apply(actions)
+        with reading(log.entry_location(version)):
+            state.ensure_whole()
+            file = listing.entries[version]
+        history.append(version, state, actions, gone, entry_bytes=file.size, stored_ms=file.modified_ms)
+
+
+def _skip_to_checkpoint(history: History, log: Log, listing: Listing) -> bool:
+    for version in sorted(version for version in listing.checkpoints if version > history.head):
+        with suppress(DamagedTableError, NoSuchSnapshotError):
+            state, actions = log.state(version, listing), None
+            with suppress(DamagedTableError):
+                actions = log.read_entry(version)
+            file = listing.entries.get(version) or listing.checkpoints[version][0][0]
+            history.append(version, state, actions, (), entry_bytes=None, stored_ms=file.modified_ms)
+            return True
+    return False
+
+
+def _at_or_before(lines: Sequence[Json], version: int) -> Json | None:
+    index = bisect_right(lines, version, key=lambda line: line["version"])
+    return lines[index - 1] if index else None
+
+
+def _rows(files: Sequence[LoggedFile]) -> int | None:
+    counts = [file.rows for file in files if file.rows is not None]
+    return sum(counts) if len(counts) == len(files) else None
+
+
+def _operation(actions: Actions, version: int) -> str:
+    """In Iceberg's words, where it has one."""
+    if actions.info.get("operation") == "RESTORE":
+        return "rollback"
+    if not actions.added and not actions.removed:
+        return "metadata" if version else "create"
+    if not actions.changes_data:
+        return "replace"
+    return "append" if not actions.removed else "overwrite" if actions.added else "delete"
+
+
+def _summary(info: Json) -> dict[str, str]:
+    metrics = info.get("operationMetrics")
+    pairs = [(key, info[key]) for key in _SUMMARY_KEYS if key in info]
+    pairs += islice(metrics.items(), _MOST_METRICS) if isinstance(metrics, dict) else ()
+    return {key[:_LONGEST_TEXT]: str(value)[:_LONGEST_TEXT] for key, value in pairs}

@@ -1,0 +1,130 @@
+"""Shows Spark a Delta table's folder with a private draft for its log.
+
+Hadoop's view file system joins the two under a name that no other job knows. So no cache of Hadoop's or Delta's can
+hand one job's keys or log to another, and a path cannot leave the two folders.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import count, groupby
+from typing import Any
+from urllib.parse import quote
+
+from pyspark.sql import DataFrame
+
+from catalog_store.formats.delta.actions import LOG_FOLDER, Actions, LoggedFile
+from catalog_store.formats.delta.drafts import Draft
+from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.log import entry_name
+from catalog_store.formats.delta.table import DeltaTable
+from catalog_store.model.limits import MAX_METADATA_BYTES
+from catalog_store.model.location import Location
+from catalog_store.model.records import new_id
+from engine import sql
+from engine.context import JobContext
+
+
+class Mount:
+    """It lasts until the job ends."""
+
+    def __init__(
+        self,
+        context: JobContext,
+        table: DeltaTable,
+        layout: Layout,
+        files: Iterable[LoggedFile],
+        *,
+        write: bool,
+    ) -> None:
+        self._context, self._table, self._write = context, table, write
+        self._name, tenant, job = new_id(), context.claim.scope.tenant, context.claim.job
+        self.url = f"viewfs://{self._name}/table"
+        self.identifier = f"delta.{sql.name(self.url)}"
+        self._draft = Draft(table.files, layout, files, self.url)
+        # Where no tenant's credentials reach. Housekeeping knows only of a tenant's own jobs.
+        self._folder = (
+            tenant.job_folder(job.id) / self._name
+            if job.tenant_id == tenant.id
+            else tenant.job_folder(self._name)
+        )
+        self._store = context.catalog.resources.warehouse.store(tenant, self._folder)
+        context.cleanups.callback(self._store.delete_folder, self._folder)
+        for name, content in self._draft.log_files().items():
+            self._store.write(self._folder / name, content)
+        self._path = context.jvm.org.apache.hadoop.fs.Path(self.url)
+        self._java_options = context.jvm.PythonUtils.toScalaMap(self.options)
+        state = context.session._jsparkSession.sessionState()
+        # Hadoop keeps this one for the mount's name, with a connection to each folder.
+        context.cleanups.callback(
+            self._path.getFileSystem(state.newHadoopConfWithOptions(self._java_options)).close
+        )
+        context.cleanups.callback(self._logs.invalidateCache, context.session._jsparkSession, self._path)
+
+    @cached_property
+    def options(self) -> dict[str, str]:
+        mounts, table = f"fs.viewfs.mounttable.{self._name}.link./table", self._table.entry.locations[0]
+        options = {
+            mounts: _hadoop_url(table),
+            f"{mounts}/{LOG_FOLDER}": _hadoop_url(self._folder),
+            # The usual one puts a checksum file beside each file.
+            "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+        }
+        if not self._context.catalog.settings.spark_is_local:
+            # Nothing would close what an executor cached.
+            options |= {f"fs.{scheme}.impl.disable.cache": "true" for scheme in ("viewfs", "s3a", "file")}
+            options["fs.viewfs.enable.inner.cache"] = "false"
+        remote = [folder for folder in (table, self._folder) if folder.scheme == "s3"]
+        for _, folders in groupby(remote, key=lambda folder: folder.bucket):
+            options |= self._bucket_options(list(folders))
+        return options
+
+    def frame(self) -> DataFrame:
+        """The draft's files as they are listed, which spares the Spark jobs that would replay the log."""
+        session = self._context.session
+        log = self._logs.forTable(session._jsparkSession, self._path, self._java_options)
+        snapshot = log.unsafeVolatileSnapshot()
+        files = snapshot.checksumOpt().get().allFiles().get()
+        return DataFrame(
+            log.createDataFrame(snapshot, files, False, self._context.jvm.scala.Option.empty()), session
+        )
+
+    def commits(self) -> Iterator[Actions]:
+        """What Spark has committed to the draft."""
+        for version in count(1):
+            if self._store.size(location := self._folder / entry_name(version)) is None:
+                return
+            yield self._draft.translated(
+                Actions.parse(self._store.read(location, max_bytes=MAX_METADATA_BYTES))
+            )
+
+    @property
+    def _logs(self) -> Any:
+        return self._context.jvm.org.apache.spark.sql.delta.DeltaLog
+
+    def _bucket_options(self, folders: Sequence[Location]) -> dict[str, str]:
+        access = self._context.catalog.storage_access
+        profile, keys = access.for_hadoop(
+            self._context.claim.scope, self._table.entry, folders, write=self._write
+        )
+        provider = "Temporary" if keys.token else "Simple"
+        options = {
+            "aws.credentials.provider": f"org.apache.hadoop.fs.s3a.{provider}AWSCredentialsProvider",
+            "access.key": keys.access_key,
+            "secret.key": keys.secret_key,
+            "session.token": keys.token,
+            "endpoint": profile.endpoint_url,
+            "endpoint.region": profile.region_name,
+            "path.style.access": "true" if profile.endpoint_url else None,
+            "encryption.algorithm": "SSE-KMS" if profile.kms_key_id else None,
+            "encryption.key": profile.kms_key_id,
+            # Otherwise it would look at the folders above, which these keys cannot.
+            "performance.flags": "create,mkdir",
+            # The job's own attempts outlast an outage better.
+            "retry.limit": "2",
+            "attempts.maximum": "3",
+        }
+        return {f"fs.s3a.bucket.{folders[0].bucket}.{key}": value for key, value in options.items() if value}
+
+
+def _hadoop_url(folder: Location) -> str:
+    return f"{'s3a' if folder.scheme == 's3' else 'file'}://{folder.bucket}/{quote(folder.key)}"

@@ -1,0 +1,247 @@
+"""Delta's Spark runtime. It works on drafts, and what it commits there becomes one commit to the table."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import cast
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
+
+from catalog_store.formats.base import Table
+from catalog_store.formats.delta import edits, footers, layout
+from catalog_store.formats.delta.actions import Actions, LoggedFile
+from catalog_store.formats.delta.drafts import spark_schema
+from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.steps import Steps, ensure_still_applies
+from catalog_store.formats.delta.table import DeltaTable
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import ConflictError
+from catalog_store.model.evolution import Evolution
+from catalog_store.model.filters import EVERYTHING, Filter
+from catalog_store.model.location import Location
+from catalog_store.model.tables import TableVersion
+from catalog_store.services.delta_commits import Proposal
+from catalog_store.services.job_steps import ensure_expected_snapshot
+from engine import sql
+from engine.conditions import condition
+from engine.context import JobContext
+from engine.formats.base import SparkTable
+from engine.formats.delta.mounts import Mount
+
+_WRITING_ROWS = "write its rows"
+
+
+class DeltaSparkTable(SparkTable):
+    def __init__(self, context: JobContext, table: Table, steps: Steps | None = None) -> None:
+        """With `steps`, its writes gather there and commit nothing."""
+        super().__init__(context, table)
+        self.delta, self._steps, self._files_read = cast(DeltaTable, table), steps, 0
+
+    def condition(self, row_filter: Filter) -> str:
+        return condition(row_filter, joins=False)
+
+    def read(
+        self, version: TableVersion, *, counts_only: bool = False, matching: Filter = EVERYTHING
+    ) -> DataFrame:
+        number = self.delta.version if version.snapshot_id is None else version.snapshot_id
+        if self._steps is not None and number == self.delta.version:
+            self._steps.has_read = True
+            return self.read_files(self._steps.files())
+        return self.read_files(self.delta.data_files(number, matching), self.delta.layout_at(number))
+
+    def read_files(self, files: Sequence[LoggedFile], source: Layout | None = None) -> DataFrame:
+        """By default with today's columns. The frame has Spark's `_metadata` column too."""
+        source, self._files_read = source or self._layout, len(files)
+        frame = Mount(self.context, self.delta, source, files, write=False).frame()
+        return frame.select(*(sql.name(column.name) for column in source.columns))
+
+    def files_scanned(self, frame: DataFrame) -> int:
+        return self._files_read
+
+    def append(self, rows: DataFrame) -> None:
+        self._layout.ensure_no_rules(_WRITING_ROWS)
+        with self.gathering() as table:
+            table.steps.add(table.write_files(self.arranged(rows)))
+
+    def overwrite(self, rows: DataFrame) -> None:
+        with self.gathering() as table:
+            table.steps.remove(table.steps.files(), now_ms=now_ms())
+            table.append(rows)
+            table.steps.info["operationParameters"] = {"mode": "Overwrite"}
+
+    def overwrite_where(self, condition: str, rows: DataFrame | None) -> None:
+        if rows is None:
+            self.delete(condition)
+            return
+        self._layout.ensure_no_rules(_WRITING_ROWS)
+        with self.editing() as draft:
+            writer = self._stored(self.arranged(rows)).write.format("delta").options(**draft.options)
+            writer.mode("overwrite").option("replaceWhere", condition).save(draft.url)
+
+    def upsert(self, rows: DataFrame, key: Sequence[str], updated: Sequence[str]) -> None:
+        names = [sql.name(column.name) for column in self._layout.columns]
+        self.merge_into(
+            rows,
+            " AND ".join(f"t.{path} = s.{path}" for path in key),
+            updates={name: f"s.{name}" for name in updated},
+            inserts={name: f"s.{name}" for name in names},
+        )
+
+    def merge_into(
+        self,
+        rows: DataFrame,
+        on: str,
+        *,
+        delete_if: str | None = None,
+        update_if: str = "TRUE",
+        updates: Mapping[str, str],
+        insert_if: str = "TRUE",
+        inserts: Mapping[str, str],
+    ) -> None:
+        """Expressions call the table `t` and the rows `s`. The mappings' keys are quoted columns."""
+        self._layout.ensure_no_rules(_WRITING_ROWS)
+        rows.createOrReplaceTempView(source := f"{self.context.group}_rows")
+        clauses = [f"WHEN MATCHED AND {delete_if} THEN DELETE"] if delete_if else []
+        if updates:
+            clauses.append(f"WHEN MATCHED AND {update_if} THEN UPDATE SET {_assigned(updates.items(), 't.')}")
+        names, values = ", ".join(f"t.{name}" for name in inserts), ", ".join(inserts.values())
+        clauses.append(f"WHEN NOT MATCHED AND {insert_if} THEN INSERT ({names}) VALUES ({values})")
+        with self.editing() as draft:
+            self.context.session.sql(
+                f"MERGE INTO {draft.identifier} t USING {source} s ON {on} {' '.join(clauses)}"
+            )
+
+    def delete(self, condition: str) -> None:
+        with self.editing() as draft:
+            self.context.session.sql(f"DELETE FROM {draft.identifier} WHERE {condition}")
+
+    def update(self, condition: str, assignments: Sequence[tuple[str, str]]) -> None:
+        self._layout.ensure_no_rules(_WRITING_ROWS)
+        with self.editing() as draft:
+            self.context.session.sql(
+                f"UPDATE {draft.identifier} SET {_assigned(assignments)} WHERE {condition}"
+            )
+
+    def add_files(self, files: Sequence[Location], *, overwrite: bool) -> None:
+        self._layout.ensure_no_rules(_WRITING_ROWS)
+        with self.gathering() as table:
+            steps, present = table.steps, table.steps.files()
+            if overwrite:
+                steps.remove(present, now_ms=now_ms())
+            elif again := self.delta.locations_of(file.action for file in present).intersection(files):
+                raise ConflictError(
+                    f"{min(map(str, again))} is in the table already, and its rows would count twice.",
+                    field="paths",
+                )
+            added = [
+                footers.describe_file(self.delta.files, file, steps.layout, now_ms=now_ms()) for file in files
+            ]
+            self.context.note_result(
+                rows_written=sum(file.rows or 0 for file in added), files_added=len(files)
+            )
+            steps.add(Actions({"operation": "WRITE"}, added=added))
+
+    @contextmanager
+    def as_one_commit(self, evolution: Evolution | None, action: str) -> Iterator["DeltaSparkTable"]:
+        base = self.delta
+        steps = Steps(base.writable_state().files, base.layout, {"operation": "UPDATE SCHEMA"})
+        rewrites = evolution is not None and edits.needs_rewrite(base.layout, evolution.columns)
+        if evolution is not None:
+            steps.layout = edits.with_columns(base.layout, evolution.columns, rewritten=rewrites)
+            steps.has_read = bool(evolution.breaking) or rewrites
+        yield (table := DeltaSparkTable(self.context, base, steps))
+        old_paths = {path for path, _ in steps.before} if rewrites else ()
+        if narrow := [file for file in steps.files() if file.key[0] in old_paths]:
+            table.replace_files(
+                narrow, self.arranged(table.read_files(narrow), steps.layout), steps.info["operation"]
+            )
+        actions = steps.squashed(base.layout)
+
+        def propose(current: DeltaTable) -> Proposal:
+            ensure_expected_snapshot(self.context.parameters, current.version)
+            ensure_still_applies(actions, base, current, has_read=steps.has_read)
+            return Proposal(actions)
+
+        if not actions.is_empty:
+            self.context.catalog.delta.commits.commit(self.context.claim.scope, base.entry, propose, action)
+
+    @property
+    def steps(self) -> Steps:
+        """Of a table that `gathering` or `as_one_commit` gave."""
+        return cast(Steps, self._steps)
+
+    @contextmanager
+    def gathering(self, action: str = "table.commit") -> Iterator["DeltaSparkTable"]:
+        """This table if it is part of a larger commit, and otherwise one that commits when the block ends."""
+        if self._steps is not None:
+            yield self
+        else:
+            with self.as_one_commit(None, action) as table:
+                yield table
+
+    @contextmanager
+    def editing(self) -> Iterator[Mount]:
+        """A draft with all the table's files, for any Delta statement that changes rows."""
+        with self.gathering() as table:
+            steps, conf = table.steps, self.context.session.conf
+            draft = Mount(self.context, self.delta, steps.layout, steps.files(), write=True)
+            # A statement takes no options, and names a table by its path.
+            settings = {**draft.options, "spark.sql.runSQLOnFiles": "true"}
+            for key, value in settings.items():
+                conf.set(key, value)
+            yield draft
+            conf.set("spark.sql.runSQLOnFiles", "false")
+            steps.has_read = True
+            for actions in draft.commits():
+                steps.add(actions)
+
+    def write_files(self, rows: DataFrame) -> Actions:
+        """Data files of the rows, at least one for each of the frame's partitions. They are in no version yet."""
+        draft = Mount(self.context, self.delta, self._layout, (), write=True)
+        self._stored(rows).write.format("delta").options(**draft.options).mode("append").save(draft.url)
+        return next(draft.commits(), Actions())
+
+    def replace_files(
+        self,
+        old: Sequence[LoggedFile],
+        new: DataFrame | Sequence[LoggedFile],
+        operation: str,
+        *,
+        data_change: bool = False,
+    ) -> None:
+        """It commits on top of others' appends. Without `data_change` the rows must be the same."""
+        with self.gathering() as table:
+            added = table.write_files(new).added if isinstance(new, DataFrame) else new
+            removed = [file.removal(now_ms=now_ms(), data_change=data_change) for file in old]
+            flagged = [file.flagged(data_change=data_change) for file in added]
+            table.steps.add(Actions({"operation": operation}, added=flagged, removed=removed))
+
+    def arranged(self, rows: DataFrame, target: Layout | None = None) -> DataFrame:
+        """Each partition's rows together, so that they make few files, and in the table's sort order."""
+        target = target or self._layout
+        rows = _with_hidden(rows, target)
+        partitions = [F.col(sql.name(partition.field.column.name)) for partition in target.partitions]
+        order = [(F.desc if down else F.asc)(sql.column(chain)) for chain, down in target.sort_columns]
+        if partitions:
+            return rows.hint("rebalance", *partitions).sortWithinPartitions(*partitions, *order)
+        return rows.orderBy(*order) if order else rows
+
+    @property
+    def _layout(self) -> Layout:
+        return self.delta.layout if self._steps is None else self._steps.layout
+
+    def _stored(self, rows: DataFrame) -> DataFrame:
+        """As the log spells the types: another writer's table may have narrower integers than the API does."""
+        rows, schema = _with_hidden(rows, self._layout), StructType.fromJson(spark_schema(self._layout))
+        return rows.select(*(F.col(sql.name(f.name)).cast(f.dataType).alias(f.name) for f in schema.fields))
+
+
+def _with_hidden(rows: DataFrame, target: Layout) -> DataFrame:
+    missing = [p for p in target.partitions if p.hidden and p.field.column.name not in rows.columns]
+    generated = (f"{layout.generation(p.source)} AS {sql.name(p.field.column.name)}" for p in missing)
+    return rows.selectExpr("*", *generated) if missing else rows
+
+
+def _assigned(assignments: Iterable[tuple[str, str]], prefix: str = "") -> str:
+    return ", ".join(f"{prefix}{column} = {value}" for column, value in assignments)
