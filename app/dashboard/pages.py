@@ -22,7 +22,7 @@ blueprint = Blueprint(
 @blueprint.before_app_request
 def _lead_browsers_in() -> BaseResponse | None:
     """Not a route, so that a client with a wrong URL still gets the API's 404."""
-    if request.path == "/" and request.method == "GET" and request.accept_mimetypes.best == "text/html":
+    if request.path == "/" and request.method == "GET" and "text/html" in request.accept_mimetypes.values():
         return redirect(url_for("pages.dashboard"))
     return None
 

@@ -7,6 +7,7 @@ import * as router from "./lib/router.js";
 import * as session from "./lib/session.js";
 import { failedPage } from "./pages/failed.js";
 import { signInPage } from "./pages/sign-in.js";
+import { closeDialogs } from "./parts/dialog.js";
 import { problem } from "./parts/feedback.js";
 import { listenForShortcuts } from "./parts/shortcuts.js";
 import { sidebar } from "./parts/sidebar.js";
@@ -15,11 +16,13 @@ import { currentPage } from "./routes.js";
 const app = document.getElementById("app");
 let leaving = new AbortController();
 let checkingSession = false;
+let shown;
 
 async function render({ toTop = false, notice } = {}) {
   leaving.abort();
   const { signal } = (leaving = new AbortController());
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  if (!session.me || location.href !== shown) closeDialogs();
+  shown = location.href;
   app.ariaBusy = "true";
   const content = session.me ? await currentPage(signal).catch(failedPage) : signInPage(notice);
   if (signal.aborted) return;

@@ -49,7 +49,7 @@ export async function ingestionPage(view) {
   ];
 }
 
-function statusOf({ realm }, { buffer, tables, sourceStates, dedupStats, lastFlushTime }) {
+function statusOf({ realm }, { buffer, tables, sourceStates, dedupStats, deadLetters, lastFlushTime }) {
   const backlogColumns = [
     ["Table", ({ namespace, table }) => `${dotted(namespace)}.${table}`, "name"],
     ["State", ({ error }) => [badge(error ? "failed" : "queued"), error && h("small", {}, error)], "prose"],
@@ -68,10 +68,11 @@ function statusOf({ realm }, { buffer, tables, sourceStates, dedupStats, lastFlu
         h(
           "span.usage",
           {},
-          h("span", {}, percent(buffer.utilization), quiet(` ${bytes(buffer.totalSizeBytes)}`)),
+          h("span", {}, percent(buffer.utilization), quiet(` (${bytes(buffer.totalSizeBytes)})`)),
           fullness,
         ),
       ],
+      ["Dead letters", count(deadLetters)],
       ["Duplicates ignored", count(dedupStats.duplicatesFound)],
       ["Last flush", lastFlushTime ? ago(lastFlushTime) : "Never"],
     ]),

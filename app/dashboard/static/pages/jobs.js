@@ -22,7 +22,13 @@ export async function jobsPage(view) {
   const { realm, tenant, query, signal } = view;
   const tables = tenant ? await tablesById(view) : new Map();
   const columns = [
-    ["Job", (job) => [h("strong", {}, capitalized(words(job.kind))), h("small", {}, job.id)]],
+    [
+      "Job",
+      (job) => [
+        h("strong", {}, capitalized(words(job.kind))),
+        h("small", { title: job.id }, job.id.slice(0, 8)),
+      ],
+    ],
     tenant && ["Table", (job) => tableLink(tenant, tables.get(job.table_id)), "name"],
     ["State", stateOf, "prose"],
     ["By", (job) => job.submitted_by, "name"],

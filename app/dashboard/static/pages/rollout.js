@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { capitalized, count, words } from "../lib/format.js";
 import { refresh } from "../lib/router.js";
+import { can } from "../lib/session.js";
 import { checkbox, field, input } from "../parts/controls.js";
 import { ask, tell } from "../parts/dialog.js";
 import { longGrid } from "../parts/grid.js";
@@ -65,12 +66,12 @@ export function rollOut({ name, version }, path) {
         input("tenants", { placeholder: "All" }),
         "To start with a few, name them with commas between.",
       ),
-      checkbox("migrate", "Make breaking changes too, by rewriting the tables"),
+      can("operate") && checkbox("migrate", "Make breaking changes too, by rewriting the tables"),
       progress.element,
     ],
     action: "Preview",
     async run(values) {
-      const request = { tenants: listOf(values.tenants), migrate: "migrate" in values };
+      const request = { version, tenants: listOf(values.tenants), migrate: "migrate" in values };
       return [request, await start({ ...request, dry_run: true })];
     },
     then: confirm,

@@ -4,6 +4,7 @@ import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, dotted } from "../lib/format.js";
 import { ROOT, memberPath } from "../lib/paths.js";
+import { can } from "../lib/session.js";
 import { button } from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
 import { loadPage, pagedGrid } from "../parts/grid.js";
@@ -43,9 +44,11 @@ export async function templatePage({ name }) {
     heading(template.name, {
       crumbs: [["/templates", "Templates"]],
       badges: tag(`version ${template.version}`),
-      actions: button("Roll out", () => rollOut(template, path), {
-        kind: template.tenants_behind > 0 && "primary",
-      }),
+      actions:
+        can("provision") &&
+        button("Roll out", () => rollOut(template, path), {
+          kind: template.tenants_behind > 0 && "primary",
+        }),
     }),
     figures([
       ["Tenants", link("/tenants", count(template.tenants), { template: template.name })],

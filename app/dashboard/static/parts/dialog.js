@@ -19,6 +19,8 @@ const closer = (text, attributes) =>
     text,
   );
 
+export const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+
 export function tell(title, ...content) {
   return open(title, h("div.stack", {}, content, h("div.buttons", {}, closer("Done", { autofocus: true }))));
 }
@@ -28,6 +30,7 @@ export function tell(title, ...content) {
  * Otherwise `then` is given the result, and by default shows it as a message on a refreshed page.
  */
 export function ask({ title, fields, action, danger = false, run, then = announce }) {
+  const askedAt = location.href;
   const buttons = [closer("Close"), h("button", { class: danger ? "danger" : "primary" }, action)];
   const dialog = open(
     title,
@@ -38,7 +41,9 @@ export function ask({ title, fields, action, danger = false, run, then = announc
         throw error;
       });
       dialog.close();
-      await then(result);
+      // Whoever has moved on meanwhile is told, and left where they are.
+      if (location.href === askedAt) await then(result);
+      else toast(typeof result === "string" ? result : `Finished: ${title}`);
     }),
   );
 }

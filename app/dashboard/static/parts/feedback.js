@@ -12,6 +12,8 @@ export const notice = (tone, ...content) =>
   h(`div.notice.${tone}`, {}, icon(tone === "good" ? "check" : "warning"), h("div", {}, content));
 
 export function problem(error) {
+  // A fault of the page itself belongs in the console too, with its stack.
+  if (error instanceof TypeError) reportError(error);
   const trace = error.code >= 500 && error.requestId && h("small", {}, `Request ${error.requestId}`);
   return Object.assign(notice("bad", error.message, trace), { role: "alert" });
 }

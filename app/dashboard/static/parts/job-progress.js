@@ -23,7 +23,10 @@ export function jobProgress() {
     if (!element.contains(cancel)) fill(element, h("div.progress", {}, state, cancel));
   }
 
-  const watched = (call) => (method, path, options) =>
-    call(method, path, { ...options, onJob }).finally(() => fill(element));
+  const watched = (call) => (method, path, options) => {
+    if (options.body instanceof Blob)
+      fill(element, h("div.progress", {}, h("div.row", {}, progressBar({}), "Uploading…")));
+    return call(method, path, { ...options, onJob }).finally(() => fill(element));
+  };
   return { element, follow: watched(api.follow), run: watched(api.run) };
 }

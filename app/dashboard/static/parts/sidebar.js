@@ -18,7 +18,7 @@ const THEMES = [
 const ACROSS_TENANTS = [
   ["/tenants", "Tenants", "tenants", "list tenants"],
   ["/query", "Query", "search", "read across tenants"],
-  ["/templates", "Templates", "template", "provision"],
+  ["/templates", "Templates", "template", "list tenants"],
   ["/jobs", "Jobs", "jobs", "list tenants"],
   ["/principals", "Principals", "key", "operate"],
   ["/audit", "Audit log", "audit", "operate"],
@@ -63,12 +63,7 @@ function account() {
     h(
       "div.account",
       {},
-      h(
-        "div",
-        {},
-        h("strong", {}, me.name),
-        h("small", {}, me.tenant ? `${me.role} in ${me.tenant}` : me.role),
-      ),
+      h("div", {}, h("strong", {}, me.name), h("small", {}, `Role: ${me.role}`)),
       button("Sign out", leave, { kind: "small" }),
     ),
   );

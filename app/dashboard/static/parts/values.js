@@ -1,10 +1,9 @@
 /** Single values: times, states, ids, amounts against a limit. */
 
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { UNKNOWN, relative, utc, words } from "../lib/format.js";
 import { asText } from "../lib/json.js";
 import { pageUrl } from "../lib/paths.js";
-import { toast } from "./feedback.js";
 import { icon } from "./icons.js";
 
 const TONES = {
@@ -35,11 +34,21 @@ export function badge(state) {
 
 export const codes = (texts) => (texts?.length ? h("span.row", {}, texts.map(code)) : quiet("None"));
 
+function plainly(value) {
+  if (Array.isArray(value)) return value.map(asText).join(", ");
+  const isObject = value !== null && typeof value === "object" && !JSON.isRawJSON(value);
+  return isObject
+    ? Object.entries(value)
+        .map(([name, inner]) => `${name}=${asText(inner)}`)
+        .join(", ")
+    : asText(value);
+}
+
 export const pairs = (object) =>
   h(
     "span.pairs",
     {},
-    Object.entries(object).map(([name, value]) => h("span", {}, quiet(`${name} `), asText(value))),
+    Object.entries(object).map(([name, value]) => h("span", {}, quiet(`${name} `), plainly(value))),
   );
 
 export function bar(fraction, label, tone) {
@@ -64,7 +73,7 @@ export function copyable(text) {
     // Only a page on HTTPS or on this computer has a clipboard. On any other, the text is left selected.
     if (!isSecureContext) return;
     await navigator.clipboard.writeText(text);
-    toast("Copied.");
+    fill(button, icon("check")).ariaLabel = "Copied";
   }
   const button = h("button.plain", { type: "button", "aria-label": "Copy", onclick: copy }, icon("copy"));
   return h("span.copyable", {}, shown, button);

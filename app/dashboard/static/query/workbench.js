@@ -21,7 +21,7 @@ export function workbench({ query, signal }, { path, name, fields, requestOf, no
   const buttons = [
     h("button.primary", { id: "run" }, "Run query"),
     plan && h("button", { id: "plan", name: "only", value: "files" }, "Count files only"),
-    h("span.quiet.keys", {}, h("kbd", {}, "Ctrl"), " ", h("kbd", {}, "Enter")),
+    h("small.keys", {}, "Ctrl+Enter runs the query"),
   ];
   const element = form(fields, buttons, (values) => {
     // Fails here, and keeps the page, on text that cannot be read.

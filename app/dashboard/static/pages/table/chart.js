@@ -13,6 +13,12 @@ export const MEASURES = new Map([
 
 export const operation = (name) => h("span.operation", { "data-operation": name }, name);
 
+/** As an option of a list. The id's start tells apart those of one second. */
+export const snapshotOption = ({ snapshot_id: id, committed_at, operation }) => [
+  id,
+  `${utc(committed_at)} · ${operation} · ${id.length > 6 ? `${id.slice(0, 6)}…` : id}`,
+];
+
 export const snapshotUrl = ({ snapshot_id }) => here({ snapshot: snapshot_id, from: null });
 
 /** A round number at or above `most`, whose half is round too. */

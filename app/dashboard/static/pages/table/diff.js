@@ -19,7 +19,7 @@ const FILE_COLUMNS = [
 
 const amount = (files) => [
   count(files.length),
-  files.length > 0 && quiet(` ${bytes(files.reduce((sum, file) => sum + file.size_bytes, 0))}`),
+  files.length > 0 && quiet(` (${bytes(files.reduce((sum, file) => sum + file.size_bytes, 0))})`),
 ];
 
 export async function diffOf(path, from, to) {

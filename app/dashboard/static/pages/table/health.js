@@ -43,9 +43,12 @@ function report(view, health) {
     health.missing_files > 0 && missing(health),
     figures([
       ["Data files", count(health.data_files)],
-      ["Small files", [count(health.small_files), quiet(` target ${bytes(health.target_file_size_bytes)}`)]],
+      [
+        "Small files",
+        [count(health.small_files), quiet(` (target ${bytes(health.target_file_size_bytes)})`)],
+      ],
       ["Delete files", count(health.delete_files)],
-      ["Snapshots", [count(health.snapshots), quiet(` ${count(health.expirable_snapshots)} can expire`)]],
+      ["Snapshots", [count(health.snapshots), quiet(` (${count(health.expirable_snapshots)} can expire)`)]],
       health.manifests !== null && ["Manifests", count(health.manifests)],
     ]),
     card(

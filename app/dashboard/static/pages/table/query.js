@@ -2,13 +2,13 @@
 
 import * as api from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { utc } from "../../lib/format.js";
 import { field, select, timeInput } from "../../parts/controls.js";
 import { link, quiet } from "../../parts/values.js";
 import { filterField, shapeFields } from "../../query/fields.js";
 import { requestOf } from "../../query/request.js";
 import { pruning } from "../../query/results.js";
 import { workbench } from "../../query/workbench.js";
+import { snapshotOption } from "./chart.js";
 
 export async function queryTab(view) {
   const { table, path, query } = view;
@@ -33,7 +33,7 @@ function pointFields(query, snapshots, refs) {
     const offered = unlisted ? [[query[name], query[name]], ...options] : options;
     return select(name, offered, query[name], { id: name, required: true });
   };
-  const commits = snapshots.map((one) => [one.snapshot_id, `${utc(one.committed_at)} ${one.operation}`]);
+  const commits = snapshots.map(snapshotOption);
   const kinds = {
     now: ["Now"],
     as_of: [

@@ -1,17 +1,18 @@
 /** One snapshot: what it changed, and going back to it. */
 
-import { h } from "../../lib/dom.js";
+import * as api from "../../lib/api.js";
+import { fill, h } from "../../lib/dom.js";
 import { utc } from "../../lib/format.js";
 import { here, pageUrl } from "../../lib/paths.js";
 import { go } from "../../lib/router.js";
 import { canIn } from "../../lib/session.js";
-import { button, select } from "../../parts/controls.js";
+import { button, checkbox, select } from "../../parts/controls.js";
 import { ask } from "../../parts/dialog.js";
 import { toast } from "../../parts/feedback.js";
-import { jobProgress } from "../../parts/job-progress.js";
 import { card, later, padded } from "../../parts/page.js";
 import { code, quiet } from "../../parts/values.js";
 import { DEFAULT_LIMIT } from "../../query/fields.js";
+import { snapshotOption } from "./chart.js";
 import { diffOf } from "./diff.js";
 
 export function snapshotCard(view, snapshot, snapshots, labels) {
@@ -32,10 +33,9 @@ function comparison({ path, query }, snapshot, snapshots) {
   const others = snapshots.filter((other) => other !== snapshot);
   const parent = others.find((other) => other.snapshot_id === snapshot.parent_id);
   const from = query.from ?? parent?.snapshot_id;
-  const options = others.map((other) => [
-    other.snapshot_id,
-    `${utc(other.committed_at)} ${other.operation}${other === parent ? " (its parent)" : ""}`,
-  ]);
+  const options = others.map((other) =>
+    other === parent ? [other.snapshot_id, "The snapshot before it"] : snapshotOption(other),
+  );
   if (!options.some(([id]) => id === from)) options.unshift([from ?? "", from ?? "Choose a snapshot"]);
   const onchange = ({ target }) => go(here({ snapshot: snapshot.snapshot_id, from: target.value }));
   const chooser = h(
@@ -56,7 +56,7 @@ function comparison({ path, query }, snapshot, snapshots) {
 }
 
 function rollBack({ table, path }, { snapshot_id, committed_at }) {
-  const progress = jobProgress();
+  const override = h("div");
   ask({
     title: `Roll ${table.name} back to ${utc(committed_at)} UTC?`,
     fields: [
@@ -66,11 +66,16 @@ function rollBack({ table, path }, { snapshot_id, committed_at }) {
         "Readers will see the rows and the schema of that time. Later snapshots stay, so you can undo this by rolling back to one of them. It changes:",
       ),
       table.snapshot_id && later(diffOf(path, table.snapshot_id, snapshot_id)),
-      progress.element,
+      override,
     ],
     action: "Roll back",
     danger: true,
-    run: () => progress.run("POST", `${path}/rollback`, { body: { snapshot_id } }),
+    run: (values) =>
+      api.post(`${path}/rollback`, { snapshot_id, force: "force" in values }).catch((error) => {
+        // The table mirrors a source, and the error says what that means.
+        if (error.field === "force") fill(override, checkbox("force", "Roll it back all the same"));
+        throw error;
+      }),
     then() {
       toast(`Rolled ${table.name} back to ${utc(committed_at)} UTC.`);
       return go(pageUrl(`${path}/snapshots`));
