@@ -53,7 +53,10 @@ def spool_rows(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> 
     carried = transport_columns(columns)
     schema, rows = arrow_schema(carried), 0
     with tempfile.NamedTemporaryFile(prefix="lakeward-rows-") as file:
-        with pq.ParquetWriter(file.name, schema, compression="snappy", write_statistics=False) as writer:
+        # Iceberg's vectorised reader cannot read the booleans in version 2 pages.
+        with pq.ParquetWriter(
+            file.name, schema, compression="snappy", write_statistics=False, data_page_version="1.0"
+        ) as writer:
             for group in _row_groups(batches):
                 # The cast changes only the nested fields' ids.
                 writer.write_table(group.rename_columns(schema.names).cast(schema))

@@ -32,10 +32,11 @@ class IcebergSparkTable(SparkTable):
         super().__init__(context, table)
         self._iceberg, self._name = cast(IcebergTable, table), name
         chains = (chain for schema in table.schemas() for chain in types.walk(schema.columns))
-        if table.format_version > 2 and any(
-            chain[1:] and chain[-1].type == types.VARIANT for chain in chains
+        if any(
+            chain[-1].type == types.BOOLEAN or (chain[1:] and chain[-1].type == types.VARIANT)
+            for chain in chains
         ):
-            # The vectorised reader fails on a variant inside a list or map.
+            # The vectorised reader fails on a variant inside a list or map, and on booleans as Arrow writes them.
             context.session.conf.set("spark.sql.iceberg.vectorization.enabled", False)
 
     def read(
