@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import planning, two_formats, worker_classes, worker_growth
+from benchmarks import planning, worker_classes, worker_growth
 from benchmarks.catalog import compare as catalog
 
 BENCHMARKS = {
@@ -14,7 +14,6 @@ BENCHMARKS = {
     "planning-scale": planning.scale,
     "worker-growth": worker_growth.run,
     "worker-classes": worker_classes.run,
-    "two-formats": two_formats.run,
 }
 
 if __name__ == "__main__":

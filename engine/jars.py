@@ -1,9 +1,7 @@
-"""Finds Java, and fetches the jars that Spark needs into a cache, once."""
+"""Fetches the jars that Spark needs into a cache, once."""
 
 import hashlib
 import os
-import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,8 +13,8 @@ from xml.sax.saxutils import quoteattr
 
 from catalog_store.model.errors import SetupError
 from catalog_store.model.settings import Settings
+from engine.java import find_java
 
-_SUPPORTED_JAVA = (17, 21)
 _DOWNLOAD_SECONDS = 900
 
 
@@ -71,22 +69,8 @@ DELTA_JARS = (
     ),
 )
 # The AWS bundle too, whatever the warehouse: the operator can give a tenant a bucket while a worker runs.
-WORKER_JARS = (ICEBERG_RUNTIME, ICEBERG_AWS, *DELTA_JARS)
-
-
-def find_java() -> str:
-    """The one that Spark will start."""
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which("java", path=str(Path(home, "bin")) if home else None)
-    if java is None:
-        where = f"in JAVA_HOME ({home})" if home else "on the PATH"
-        raise SetupError(f"Spark needs Java 17 or 21, and there is no java {where}.")
-    banner = subprocess.run([java, "-version"], capture_output=True, text=True, check=False).stderr
-    version = re.search(r'version "(?:1\.)?([0-9]+)', banner)
-    if version is None or int(version[1]) not in _SUPPORTED_JAVA:
-        found = f"is Java {version[1]}" if version else "does not run"
-        raise SetupError(f"Spark needs Java 17 or 21, but {java} {found}: point JAVA_HOME at one.")
-    return java
+ICEBERG_JARS = (ICEBERG_RUNTIME, ICEBERG_AWS)
+WORKER_JARS = (*ICEBERG_JARS, *DELTA_JARS)
 
 
 def ensure_jars(settings: Settings, jars: Sequence[Jar] = WORKER_JARS) -> list[Path]:

@@ -132,9 +132,7 @@ class Worker:
             context = running.context
             if context.stopped.is_set():
                 continue
-            running.progress = max(
-                running.progress, getattr(context, "progress", 0), self._spark.progress(context.group)
-            )
+            running.progress = max(running.progress, context.progress or self._spark.progress(context.group))
             if context.time_limit and time.monotonic() - running.started > context.time_limit:
                 message = (
                     f"The job ran past {context.time_limit:g} seconds: narrow it, or simplify its pattern."

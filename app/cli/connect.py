@@ -35,7 +35,7 @@ class Target:
 
 
 def _spark(target: Target) -> str:
-    from engine.jars import WORKER_JARS
+    from engine.jars import ICEBERG_JARS
 
     prefix = f"spark.sql.catalog.{target.catalog}"
     options = {
@@ -51,7 +51,7 @@ def _spark(target: Target) -> str:
         # Without it, DROP TABLE ... PURGE deletes the files itself, and the table cannot be restored.
         f"{prefix}.rest-catalog-purge": "true",
     }
-    packages = ",".join(jar.coordinates for jar in WORKER_JARS)
+    packages = ",".join(jar.coordinates for jar in ICEBERG_JARS)
     lines = [
         f"spark-sql --packages {packages}",
         *(f"--conf {shlex.quote(f'{k}={v}')}" for k, v in options.items()),

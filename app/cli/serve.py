@@ -17,7 +17,8 @@ from catalog_store.model.logs import configure_logs
 from catalog_store.model.settings import Settings, read_settings
 from catalog_store.services.catalog import Catalog
 from catalog_store.services.resources import ADMIN_TOKEN_FILE, admin_token, open_database
-from engine.jars import ensure_jars, find_java
+from engine.jars import ensure_jars
+from engine.java import find_java
 
 _IN_MEMORY = "memory://"
 _WORKER = "app.cli.worker_process"

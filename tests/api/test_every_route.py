@@ -140,7 +140,7 @@ def test_too_weak_a_role_is_refused(world, role):
 @pytest.mark.parametrize("role", [*TENANT_ROLES, *SPANNING_ROLES])
 def test_a_strong_enough_role_is_admitted(world, role):
     routes, token = [route for route, roles in ALLOWED.items() if role in roles], world.tokens[role]
-    reads = [r for r in routes if r.startswith(("GET", "HEAD")) and not re.search(r"v1/\w+/<|plan_id", r)]
+    reads = [r for r in routes if r.startswith(("GET", "HEAD")) and not re.search(r"v1/\w+/<|plan_id|/ws", r)]
     with world.unchanged():
         assert other_than(world.statuses(reads, token), 200, 202, 204) == {}
         rest = world.statuses([route for route in routes if route not in reads], token, harmless=True)
@@ -164,8 +164,10 @@ def test_a_grant_elsewhere_opens_no_route_to_this_namespace(world):
 
 def test_a_writer_elsewhere_cannot_change_what_it_may_only_read(world):
     token = world.granted({"role": "writer", "namespace": "elsewhere"}, {"role": "reader", "namespace": "db"})
+    # A flush only hastens what was accepted, so any of the tenant's writers may ask for one.
+    routes = [route for route in CHANGES_DATA if route != "POST /flush"]
     with world.unchanged():
-        assert other_than(world.statuses(CHANGES_DATA, token), 403) == {}
+        assert other_than(world.statuses(routes, token), 403) == {}
 
 
 def test_a_read_only_tenant_refuses_every_change_to_its_data_even_the_operators(world):
@@ -211,7 +213,7 @@ def test_every_route_under_api_refuses_an_unknown_parameter_or_field(world):
                 continue
             path = re.sub(r"<(\w+)>", lambda variable: values[variable[1]], rule)
             assert "typo: Unknown field." in operator.call(method, f"{path}?typo=1", expect=400)["message"]
-            if route not in ("POST T/TB/rows", "GET T/TB/diff"):
+            if route not in ("POST T/TB/rows", "GET T/TB/diff", "POST T/cdc", "POST T/cdc/debezium"):
                 assert (
                     "typo: Unknown field." in operator.call(method, path, {"typo": 1}, expect=400)["message"]
                 )

@@ -8,7 +8,7 @@ from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
 from catalog_store.model.settings import read_settings
-from engine.jars import ensure_jars
+from engine.jars import ICEBERG_JARS, ensure_jars
 from tests.clients.engines import spark_arguments
 from tests.conftest import REMOTE
 from tests.support.servers import InProcess
@@ -36,7 +36,7 @@ def calls(s3_api):
 def spark(shared, tmp_path_factory):
     api, folder = shared(InProcess, REMOTE), tmp_path_factory.mktemp("spark")
     packages, printed = spark_arguments(api.operator.new_tenant())
-    jars = ensure_jars(read_settings())
+    jars = ensure_jars(read_settings(), ICEBERG_JARS)
     assert [jar.name for jar in jars] == [
         "{1}-{2}.jar".format(*one.split(":")) for one in packages.split(",")
     ]
