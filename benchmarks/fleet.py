@@ -18,6 +18,7 @@ from tests.support.services import Minio
 _ROWS_PER_TENANT = 2000
 _KINDS = 5
 _USERS = 300
+_BACKLOG = 40
 _QUERY = {
     "group_by": ["kind"],
     "aggregate": {"n": {"$count": "*"}, "mean": {"$avg": "amount"}, "users": {"$count_distinct": "user"}},
@@ -58,6 +59,7 @@ def run(
         print(
             f"\n{sizes[-1] / sizes[0]:g} times the tenants took {medians[-1] / medians[0]:.1f} times as long."
         )
+        _beside_a_tenant(server, names[0], request, runs)
 
 
 def run_in_bucket(folder: Path, sizes: Sequence[int] = (50, 500), runs: int = 5) -> None:
@@ -66,6 +68,19 @@ def run_in_bucket(folder: Path, sizes: Sequence[int] = (50, 500), runs: int = 5)
         minio = Minio()
         stack.callback(minio.remove)
         run(folder, sizes, runs, minio.new_warehouse())
+
+
+def _beside_a_tenant(server: Server, tenant: str, request: Mapping[str, Any], runs: int) -> None:
+    own = partial(_ask, server, f"/api/v1/tenants/{tenant}/namespaces/db/tables/events/query", _QUERY, 1)
+    expected = own()
+    idle = statistics.median(_seconds(own, expected) for _ in range(runs))
+    jobs = [server.operator.post("/api/v1/query?wait=0", request, expect=202) for _ in range(_BACKLOG)]
+    busy = statistics.median(_seconds(own, expected) for _ in range(runs))
+    waiting = sum(server.operator.get(f"/api/v1/jobs/{job['id']}")["state"] == "queued" for job in jobs)
+    print(
+        f"A tenant's own query took {duration(idle)}, and {duration(busy)} ({busy / idle:.1f} times) "
+        f"behind {_BACKLOG} queries across tenants, of which {waiting} had not begun when it was done."
+    )
 
 
 def _rows(tenant: int) -> pa.Table:

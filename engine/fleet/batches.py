@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import reduce
+from operator import attrgetter
 
 from pyspark.sql import DataFrame
 
@@ -17,6 +19,7 @@ from catalog_store.services.fleet.planning import Member, on_behalf_of
 from engine import sql
 from engine.context import JobContext
 from engine.fleet.pools import read_pool
+from engine.formats import in_spark
 
 # A batch ends once it has reached one of these. Each tenant in a bucket costs a storage client.
 BATCH_TENANTS = 500
@@ -70,7 +73,7 @@ class Reader:
     def rows(self, batch: Batch) -> Iterator[DataFrame]:
         with ExitStack() as cleanups:
             frames = [self._pooled(layout, shares, cleanups) for layout, shares in batch.pools.items()]
-            frames += map(self._single, batch.singles)
+            frames += [self._single(member, cleanups) for member in batch.singles]
             yield reduce(DataFrame.union, frames) if frames else self._nothing()
 
     def _shares(self, member: Member) -> Iterator[Share | None]:
@@ -94,9 +97,14 @@ class Reader:
         frame = read_pool(self._context, layout, shares, cleanups)
         return self._conformed(frame, TENANT.name, self._own(shares[0][0]), pooled_name)
 
-    def _single(self, member: Member) -> DataFrame:
+    def _single(self, member: Member, cleanups: ExitStack) -> DataFrame:
+        # The job as if it were this tenant's own, in the same session, and only until the batch ends.
+        session, inside = self._context.session, copy(self._context)
+        inside.session, inside.cleanups = session, cleanups
+        inside.claim = replace(inside.claim, tenant=member.scope.tenant)
         with on_behalf_of(member):
-            raise NotImplementedError
+            frame = in_spark(inside, self._planner.open(member)).read(member.version, matching=member.filter)
+        return self._conformed(frame, sql.text(member.name), self._own(member), attrgetter("name"))
 
     def _nothing(self) -> DataFrame:
         return self._conformed(self._context.session.range(0), "''", (), pooled_name)

@@ -69,9 +69,12 @@ def _buckets(context: JobContext, shares: Sequence[tuple[Member, Share]]) -> Any
     def config_of(member: Member) -> dict[str, str]:
         # Keys are renewed, and requests signed, through the warehouse `fleet`.
         scope, entry = replace(member.scope, in_fleet=True), member.entry
-        return client_config(
-            scope, entry.name, entry.id, context.catalog.storage_access.for_entry(scope, entry)
-        )
+        access = context.catalog.storage_access.for_entry(scope, entry)
+        config = client_config(scope, entry.name, entry.id, access)
+        if signer := config.get("s3.signer.endpoint"):
+            # Java's REST catalog would set this one.
+            config["rest.remote-signing.endpoint"] = signer
+        return config
 
     configs = _in_java(context, dict(zip(members, for_each(list(members.values()), config_of), strict=True)))
     credential, config = iceberg.io.StorageCredential.create, iceberg.util.JsonUtil.getStringMap

@@ -153,9 +153,9 @@ class Planner:
         schemas: dict[SchemaVersion, SchemaVersion] = {}
 
         def pin(member: Member) -> Member:
-            version = _version_at(self.open(member), as_of_ms)
+            version = _version_at(table := self.open(member), as_of_ms)
             schema = schemas.setdefault(version.schema, version.schema)
-            return replace(member, version=replace(version, schema=schema))
+            return replace(member, entry=table.entry, version=replace(version, schema=schema))
 
         return for_each(members, pin)
 
