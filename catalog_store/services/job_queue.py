@@ -116,9 +116,7 @@ class JobQueue:
         for candidate in lapsed:
             with self._database.write() as connection:
                 if job := jobs.lock_if_lapsed(connection, candidate, now=now_ms()):
-                    error = UnavailableError(
-                        "The worker stopped while it ran this job, which changed nothing."
-                    )
+                    error = UnavailableError("The worker stopped while it ran this job.")
                     self._end_attempt(connection, job, error, again=True)
 
     def announce(self, worker_id: str) -> None:

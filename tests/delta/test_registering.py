@@ -76,7 +76,11 @@ def test_the_planner_keeps_every_file_with_a_match_by_deltalakes_statistics(tena
         append_with_deltalake(
             table, [row | {"token": row["token"] and str(row["token"])} for row in batches[-1]]
         )
-    paths, rows, pruned = [file["path"] for file in table.files()], sum(batches, []), 0
+    paths, rows, pruned = (
+        [file["path"] for file in table.files()],
+        [row for batch in batches for row in batch],
+        0,
+    )
     for document in (random_filter(rng, rows) for _ in range(150)):
         planned = {file["path"] for file in table.files(filter=document)}
         needed = {

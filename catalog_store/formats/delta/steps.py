@@ -85,7 +85,7 @@ def ensure_still_applies(actions: Actions, base: DeltaTable, current: DeltaTable
 
 def _portable(info: Json) -> Json:
     """What a commit to a draft says that is true of the table too."""
-    kept = {key: info[key] for key in ("operation", "operationMetrics") if key in info}
+    kept: Json = {key: info[key] for key in ("operation", "operationMetrics") if key in info}
     if parameters := info.get("operationParameters"):
         kept["operationParameters"] = {
             k: v for k, v in parameters.items() if len(str(v)) <= _LONGEST_PARAMETER
