@@ -1,5 +1,7 @@
 """The jobs of this feature, by their kind."""
 
+from catalog_store.services.feed.service import CHANGES
 from engine.context import Handler
+from engine.feed import job
 
-HANDLERS: dict[str, Handler] = {}
+HANDLERS: dict[str, Handler] = {CHANGES: job.run}

@@ -40,7 +40,7 @@ class RecordingStore(LocalStore):
         return super().read(location, max_bytes=max_bytes)
 
 
-class _DeleteManifestWriter(iceberg.ManifestWriterV2):
+class DeleteManifestWriter(iceberg.ManifestWriterV2):
     def content(self):
         return iceberg.ManifestContent.DELETES
 
@@ -147,7 +147,7 @@ class Table:
         arguments = (self.spec, self.schema, output, len(self.document["snapshots"]) + 1, "null")
         holds_deletes = any(file.content != iceberg.DataFileContent.DATA for file in added)
         writer = (
-            _DeleteManifestWriter(*arguments)
+            DeleteManifestWriter(*arguments)
             if holds_deletes
             else iceberg.write_manifest(self.version, *arguments)
         )

@@ -1,16 +1,15 @@
 """Apache Iceberg's REST Compatibility Kit: its Java client and its catalog tests, against our server."""
 
-import os
 import shutil
-import subprocess
 from collections import defaultdict
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from tests.support import maven
+
 KIT = Path(__file__).with_name("kit")
-BUILD_CLASS_PATH = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
 SUITES = ("CatalogCases", "org.apache.iceberg.rest.RESTCompatibilityKitViewCatalogTests")
 # One that the kit itself disables, and five for catalogs that keep tables outside any namespace.
 NOT_RUN = [
@@ -23,38 +22,9 @@ NOT_RUN = [
 ]
 
 
-def run(command, folder):
-    return subprocess.run(
-        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=900
-    )
-
-
 @pytest.fixture
 def class_path(tmp_path):
-    if not shutil.which("mvn"):
-        pytest.skip("Maven is not installed: no `mvn` was found to fetch the compatibility kit.")
-    cache = (
-        Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lakeward" / "compatibility-kit"
-    )
-    listing = tmp_path / "class-path"
-    options = [f"-Dmaven.repo.local={cache}", f"-Dmdep.outputFile={listing}"]
-    maven = run(
-        ["mvn", "--batch-mode", "--quiet", "--file", KIT / "pom.xml", *options, BUILD_CLASS_PATH], tmp_path
-    )
-    assert maven.returncode == 0, maven.stdout
-    jars, classes = listing.read_text(), tmp_path / "classes"
-    compile_cases = [
-        "org.eclipse.jdt.internal.compiler.batch.Main",
-        "-17",
-        "-proc:none",
-        "-cp",
-        jars,
-        "-d",
-        classes,
-    ]
-    compiler = run(["java", "-cp", jars, *compile_cases, KIT / "CatalogCases.java"], tmp_path)
-    assert compiler.returncode == 0, compiler.stdout
-    return f"{classes}{os.pathsep}{jars}"
+    return maven.compiled(KIT / "CatalogCases.java", KIT / "pom.xml", tmp_path)
 
 
 @pytest.fixture
@@ -96,7 +66,7 @@ def test_the_kit_passes_but_for_loading_a_table_whose_metadata_file_is_gone(
     }
     command = ["java", "-cp", class_path, *(f"-D{name}={value}" for name, value in settings.items())]
     command += ["org.junit.platform.console.ConsoleLauncher", "execute", "--reports-dir=reports"]
-    kit = run([*command, *(f"--select-class={name}" for name in SUITES)], tmp_path)
+    kit = maven.run([*command, *(f"--select-class={name}" for name in SUITES)], tmp_path)
 
     report = tmp_path / "reports" / "TEST-junit-jupiter.xml"
     assert report.exists(), kit.stdout

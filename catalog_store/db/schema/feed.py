@@ -1,1 +1,37 @@
-"""The stored offsets of the change feed's consumers."""
+"""The change feed's consumers, which job's result holds a commit's changes, and Debezium's snapshots."""
+
+from sqlalchemy import BigInteger, Column, Index, Table
+
+from catalog_store.db.schema.columns import Text, metadata, owned_by, required
+
+feed_consumers = Table(
+    "feed_consumers",
+    metadata,
+    owned_by("entry_id", "entries.id", primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("cursor", Text),
+    # Who made it: `Caller.key` and `Caller.name`.
+    required("owner"),
+    required("actor"),
+    required("created_at", BigInteger),
+    required("updated_at", BigInteger),
+)
+
+feed_steps = Table(
+    "feed_steps",
+    metadata,
+    owned_by("job_id", "jobs.id", primary_key=True),
+    Column("step", Text, primary_key=True),
+    required("entry_id"),
+    Index(None, "entry_id", "step"),
+)
+
+# Where in a source's order the rows of each of Debezium's snapshots were put.
+debezium_snapshots = Table(
+    "debezium_snapshots",
+    metadata,
+    owned_by("tenant_id", "tenants.id", primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("lsn", BigInteger, primary_key=True),
+    required("position", BigInteger),
+)

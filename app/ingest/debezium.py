@@ -1,0 +1,84 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from marshmallow import Schema, fields, validate
+
+from app.api.shared import TENANT, about
+from app.ingest.messages import DestinationSchema, destination_of
+from app.web.context import body_bytes, catalog
+from app.web.routes import Blueprint
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.limits import MAX_NAME_LENGTH
+from catalog_store.model.names import ensure_name
+from catalog_store.services.debezium.service import Options, Receipt
+from catalog_store.services.debezium.values import DEFAULT_PLACEHOLDER
+
+blueprint = Blueprint("debezium", __name__, description="Change capture from Debezium")
+
+_ENVELOPES = {
+    "description": "One of Debezium's JSON envelopes or an array of them, with or without `schema`.",
+    "content": {"application/json": {"schema": {"type": ["object", "array", "null"]}}},
+}
+
+
+class DebeziumQuerySchema(DestinationSchema):
+    key = fields.List(
+        fields.String(),
+        **about(
+            "For tables with no primary key: `a,b` for all of them, or `table:a,b` for one. "
+            "It may be repeated. By default, `id`."
+        ),
+    )
+    source = fields.String(**about("By default, the connector's `topic.prefix`."))
+    placeholder = fields.String(
+        load_default=DEFAULT_PLACEHOLDER,
+        validate=validate.Length(1, MAX_NAME_LENGTH),
+        **about("The connector's `unavailable.value.placeholder`."),
+    )
+    lost_values = fields.String(
+        load_default="refuse",
+        validate=validate.OneOf(["refuse", "null"]),
+        **about("What to do when a row comes with a new key but without its large values."),
+    )
+
+
+class DebeziumReceiptSchema(Schema):
+    status = fields.String(metadata={"enum": ["ok", "buffered", "duplicate"]})
+    accepted = fields.Integer(**about("Events that were new."))
+    duplicates = fields.Integer(**about("Events that had been accepted before."))
+    skipped = fields.Integer(**about("Messages that change no row, such as tombstones and heartbeats."))
+
+
+@blueprint.serve(
+    f"POST {TENANT}/cdc/debezium",
+    Permission.WRITE,
+    query=DebeziumQuerySchema,
+    returns=DebeziumReceiptSchema,
+    doc={"requestBody": _ENVELOPES},
+    streams_body=True,
+    # An event that is sent again is known by its position, so no Idempotency-Key is needed.
+    writes=False,
+)
+def accept(scope: Scope, query: Mapping[str, Any]) -> Receipt:
+    """Take in Debezium's change events. They are stored durably before the answer, and reach the tables later."""
+    options = Options(
+        destination_of(query),
+        _keys(query.get("key", ())),
+        ensure_name(query["source"], field="source") if "source" in query else None,
+        query["placeholder"],
+        may_lose_values=query["lost_values"] == "null",
+    )
+    return catalog().debezium.accept(scope, body_bytes(), options)
+
+
+def _keys(given: Sequence[str]) -> dict[str | None, tuple[str, ...]]:
+    keys: dict[str | None, tuple[str, ...]] = {}
+    for text in given:
+        table, _, columns = text.rpartition(":")
+        if (table or None) in keys:
+            raise InvalidInputError(
+                "Give each table one key, with its columns joined by commas.", field="key"
+            )
+        keys[table or None] = tuple(ensure_name(column, field="key") for column in columns.split(","))
+    return keys

@@ -1,0 +1,81 @@
+"""Changes that a job has worked out, read back from its result."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from catalog_store.db import feed, jobs
+from catalog_store.model.access import Scope
+from catalog_store.model.clock import HOUR_MS, now_ms
+from catalog_store.model.feed.changes import Step
+from catalog_store.model.limits import MIB
+from catalog_store.model.location import Location
+from catalog_store.model.records import Entry, Job
+from catalog_store.services.resources import Resources
+
+# A result is left alone for the last of its time, so that it is not deleted under a reader.
+_USABLE_SHARE = 0.9
+_BATCH_BYTES = 4 * MIB
+
+
+@dataclass(frozen=True, slots=True)
+class StoredStep:
+    # Each file's location and rows. They hold other steps too.
+    files: Sequence[tuple[str, int]]
+    first_row: int
+    # By operation.
+    counts: Sequence[int]
+
+
+class StoredChanges:
+    """One request's view of a table's results. Everyone who may read the table shares them."""
+
+    def __init__(self, resources: Resources, scope: Scope, entry: Entry, own_job: Job | None = None) -> None:
+        self._resources, self._scope, self._entry = resources, scope, entry
+        self._known: dict[str, StoredStep] = {}
+        if own_job and not own_job.cleaned:
+            self._learn(own_job.result or {})
+
+    def find(self, step: Step) -> StoredStep | None:
+        if step.key not in self._known:
+            since = now_ms() - int(self._resources.settings.result_hours * HOUR_MS * _USABLE_SHARE)
+            with self._resources.database.read() as connection:
+                job_id = feed.job_with_step(connection, self._entry, step.key, finished_since=since)
+                if job_id and (job := jobs.find(connection, self._scope.tenant.id, job_id)):
+                    self._learn(job.result or {})
+        return self._known.get(step.key)
+
+    def read(self, stored: StoredStep, start: int, end: int) -> Iterator[pa.RecordBatch]:
+        """Some of a step's changes. Only the files that hold them are opened."""
+        skip, rows = stored.first_row + start, end - start
+        for path, size in stored.files:
+            if rows > 0 and skip < size:
+                yield from self._read_file(Location.parse(path), skip, rows)
+                rows -= size - skip
+            skip = max(0, skip - size)
+
+    def _read_file(self, location: Location, skip: int, rows: int) -> Iterator[pa.RecordBatch]:
+        with self._resources.warehouse.store(self._scope.tenant, location).open(location) as stream:
+            parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=MIB)
+            for index in range(parquet.num_row_groups):
+                group = parquet.metadata.row_group(index)
+                if skip >= group.num_rows:
+                    skip -= group.num_rows
+                    continue
+                size = max(1, min(8192, _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)))
+                for batch in parquet.iter_batches(size, row_groups=[index], use_threads=False):
+                    if len(kept := batch.slice(min(skip, len(batch)), rows)):
+                        yield kept
+                    skip, rows = max(0, skip - len(batch)), rows - len(kept)
+                    if rows <= 0:
+                        return
+
+    def _learn(self, result: Mapping[str, Any]) -> None:
+        for part in result["parts"]:
+            first_row = 0
+            for key, counts in part["steps"]:
+                self._known.setdefault(key, StoredStep(part["files"], first_row, counts))
+                first_row += sum(counts)

@@ -1,0 +1,92 @@
+"""Reads just the files that an Iceberg commit affected.
+
+Iceberg's changelog scan refuses snapshots that have delete files. So we plan the files ourselves, and hand them
+to its reader in the way that its own compaction does.
+"""
+
+from collections.abc import Set
+from itertools import count
+from typing import Any, cast
+
+import orjson
+from pyspark.sql import DataFrame
+
+from catalog_store.formats.base import Table
+from catalog_store.formats.iceberg.scan.changes import FileRead, changed_files
+from catalog_store.formats.iceberg.schemas import chains_by_id
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.table import IcebergTable
+from catalog_store.formats.iceberg.trimmed import pinned_name
+from catalog_store.model.feed.changes import Step
+from catalog_store.model.tables import TableVersion
+from engine import sql
+from engine.context import JobContext
+from engine.feed.sides import Sides
+
+
+class IcebergCommits:
+    def __init__(self, context: JobContext, table: Table) -> None:
+        self._context, self._table = context, cast(IcebergTable, table)
+        self._catalog, self._numbers = f"{context.group}_files", count()
+        self._in_java: dict[int, Any] = {}
+        context.session.conf.set(
+            f"spark.sql.catalog.{self._catalog}", "org.apache.iceberg.spark.SparkRewriteTableCatalog"
+        )
+
+    def __call__(self, step: Step) -> Sides:
+        table, planner = self._table, self._context.catalog.resources.planner
+        # The planner refuses any path outside the table, and Spark reads only what it names.
+        removed, added = changed_files(
+            *(planner.open(table.files, table.metadata, one) for one in (step.parent_id, step.snapshot_id))
+        )
+        return Sides(
+            [self._read(step, files) for files in removed],
+            [self._read(step, files) for files in added],
+            sum(files.most_rows for files in (*removed, *added)),
+        )
+
+    def _read(self, step: Step, files: FileRead) -> DataFrame:
+        context, iceberg = self._context, self._context.jvm.org.apache.iceberg
+        schema, name = self._table.schema(step.schema_id), f"{self._catalog}_{next(self._numbers)}"
+        if schema.schema_id not in self._in_java:
+            # It lends only its schema and its keys to the storage.
+            self._in_java[schema.schema_id] = context.load_in_java(pinned_name(TableVersion(None, schema)))
+        table = self._in_java[schema.schema_id]
+        tasks = self._parsed(files.tasks, table, chains_by_id(schema.columns).keys())
+
+        tables, task_sets = iceberg.spark.SparkTableCache.get(), iceberg.spark.ScanTaskSetManager.get()
+        tables.add(name, table)
+        context.cleanups.callback(tables.remove, name)
+        task_sets.stageTasks(table, name, tasks)
+        context.cleanups.callback(task_sets.removeTasks, table, name)
+
+        rows = self._first_columns(context.session.table(f"{self._catalog}.{name}"), len(schema.columns))
+        return rows.where("_deleted").select(*map(sql.name, rows.columns)) if files.deleted_rows else rows
+
+    def _first_columns(self, rows: DataFrame, columns: int) -> DataFrame:
+        """In format v3 the relation ends in row lineage columns, beside which Spark offers no `_deleted`."""
+        session, scan = self._context.session, rows._jdf.queryExecution().analyzed().collectLeaves().head()
+        output = scan.output().take(columns)
+        narrowed = scan.copy(
+            scan.table(), output, scan.catalog(), scan.identifier(), scan.options(), scan.timeTravelSpec()
+        )
+        datasets = self._context.jvm.org.apache.spark.sql.classic.Dataset
+        return DataFrame(datasets.ofRows(session._jsparkSession, narrowed), session)
+
+    def _parsed(self, tasks: Json, table: Any, column_ids: Set[int]) -> Any:
+        jvm, known = self._context.jvm, self._table.metadata.specs
+        iceberg, specs = jvm.org.apache.iceberg, jvm.java.util.HashMap()
+        files = [*(task["data-file"] for task in tasks["file-scan-tasks"]), *tasks["delete-files"]]
+        for spec_id in {file["spec-id"] for file in files}:
+            spec = orjson.dumps({"spec-id": spec_id, "fields": known[spec_id]}).decode()
+            specs.put(spec_id, iceberg.PartitionSpecParser.fromJson(table.schema(), spec))
+        for file in files:
+            # Java has no type for a value that was made from a column that has been dropped.
+            values = zip(known[file["spec-id"]], file["partition"], strict=True)
+            file["partition"] = [
+                value if field["source-id"] in column_ids else None for field, value in values
+            ]
+        document = iceberg.util.JsonUtil.mapper().readTree(orjson.dumps(tasks).decode())
+        return iceberg.rest.responses.FetchScanTasksResponseParser.fromJson(
+            document, specs, True
+        ).fileScanTasks()

@@ -1,0 +1,34 @@
+"""Envelopes with no schema, through to the table."""
+
+from tests.feed.debezium.envelopes import PLACEHOLDER, envelope, send
+
+
+def test_a_declared_key_wins_and_a_changed_key_moves_the_row(tenant):
+    table = tenant.new_table(
+        {"code": "string!", "id": "int64", "body": "string"}, "users", primary_key=["code"]
+    )
+    old, new = {"code": "a", "id": 1, "body": "x"}, {"code": "b", "id": 1, "body": "x"}
+    send(
+        tenant, [envelope("u", 20, new, old), envelope("c", 10, old), envelope("c", 30, new | {"code": "c"})]
+    )
+    send(tenant, envelope("c", 40, {"code": "d", "id": 2, "body": "?"}), placeholder="?", lost_values="null")
+    send(tenant, envelope("r", 5, {"code": "e", "id": 3, "body": PLACEHOLDER}))
+    tenant.post("/flush")
+
+    assert table.rows(select=["code", "body"], sort=["code"]) == [
+        {"code": code, "body": body} for code, body in zip("bcde", ["x", "x", None, PLACEHOLDER], strict=True)
+    ]
+
+
+def test_a_later_snapshot_overrules_earlier_changes_but_not_a_transaction_that_was_open_during_it(tenant):
+    def change(op, lsn, number, value):
+        return envelope(op, lsn, {"id": number, "v": value})
+
+    send(tenant, [change("r", 100, 1, "first"), change("r", 100, 2, "first")])
+    send(tenant, [change("u", 110, 1, "streamed"), change("u", 120, 2, "streamed")])
+    send(tenant, [change("u", 130, 1, "again"), change("r", 900, 1, "second")])
+    send(tenant, change("u", 890, 2, "open"))
+    send(tenant, [change("r", 900, 2, "second"), change("r", 100, 1, "first")])
+    tenant.post("/flush")
+
+    assert [row["v"] for row in tenant.table("users").rows()] == ["second", "open"]
