@@ -3,6 +3,7 @@
 from catalog_store.model.settings import Settings
 from catalog_store.services.capture.service import Capture
 from catalog_store.services.core import Core
+from catalog_store.services.debezium.service import Debezium
 from catalog_store.services.feed.service import Feed
 from catalog_store.services.fleet.service import Fleet
 from catalog_store.services.maintenance.service import Maintenance
@@ -13,6 +14,7 @@ class Catalog(Core):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.capture = Capture(self)
+        self.debezium = Debezium(self, self.capture)
         self.feed = Feed(self)
         self.maintenance = Maintenance(self)
         self.tenancy = Tenancy(self)
