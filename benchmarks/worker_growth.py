@@ -3,7 +3,8 @@
 import re
 import subprocess
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +18,37 @@ _TENANTS = 50
 _REPORT_EVERY = 100
 
 
-def run(folder: Path) -> None:
+@contextmanager
+def _on_minio(folder: Path) -> Iterator[Any]:
     with ExitStack() as stack:
         minio = Minio()
         stack.callback(minio.remove)
         server = Server(folder, minio.new_warehouse())
         stack.callback(server.stop)
-        tables = [server.operator.new_tenant().new_table({"id": "int64"}) for _ in range(_TENANTS)]
         heading(
             "jobs", "JVM threads", "JVM sockets and files", "live heap", "Python threads", "Python memory"
         )
+        yield server
+
+
+def maintaining(folder: Path, rounds: int = 60) -> None:
+    """A round is a write, a checkpoint and a compaction, in each format by turns."""
+    with _on_minio(folder) as server:
+        tenant = server.operator.new_tenant()
+        tables = [tenant.new_table({"id": "int64"}, format=name) for name in ("iceberg", "delta")]
+        for number in range(rounds):
+            table = tables[number % 2]
+            table.write([{"id": number}])
+            table.post("checkpoint", {})
+            result = table.post("compact", {"strategy": "sort", "columns": ["id"], "verify": number % 3 == 0})
+            assert (result["files_after"], result["rows"]) == (1, number // 2 + 1)
+            if (number + 1) % (rounds // 3) == 0:
+                _report(server, 3 * (number + 1))
+
+
+def run(folder: Path) -> None:
+    with _on_minio(folder) as server:
+        tables = [server.operator.new_tenant().new_table({"id": "int64"}) for _ in range(_TENANTS)]
         for number in range(_JOBS):
             table = tables[number // 2 % _TENANTS]
             if number % 2:

@@ -1,7 +1,7 @@
 """Rewrites a table's files into fewer, or into an order that lets queries skip them. Its rows stay the same."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -13,12 +13,11 @@ from catalog_store.model.maintenance import compaction
 from catalog_store.model.maintenance.compaction import Batch, Group, total_size
 from catalog_store.model.maintenance.errors import VerificationFailedError
 from catalog_store.model.maintenance.policy import BIN_PACKING
-from catalog_store.model.partitioning import SortField
 from catalog_store.model.paths import resolve_path
 from engine import sql
 from engine.context import JobContext, Result
 from engine.maintenance import skipping
-from engine.maintenance.arrange import arranged, split_bytes
+from engine.maintenance.arrange import Arrangement
 from engine.maintenance.formats import rewriter_of
 from engine.maintenance.rewriter import Rewriter
 
@@ -50,14 +49,14 @@ def run(context: JobContext) -> Result:
 def _compact(rewriter: Rewriter, request: Mapping[str, Any]) -> None:
     context, table, target = rewriter.context, rewriter.table, request["target_file_size_bytes"]
     order = compaction.bind_clustering(request["strategy"], request["columns"], table.definition())
-    everything = rewriter.upkeep.live_files()
+    arrangement, everything = Arrangement(rewriter, request["strategy"], order, target), rewriter.files
     largest_first = request.get("order") != "smallest-first"
     batches = list(compaction.batches(_choose(rewriter, request), target, largest_first=largest_first))
     work, done = sum(batch.size for batch in batches) * (2 if request.get("verify") else 1), 0
     for batch in batches:
         # With one batch, Spark's own count of tasks says more.
         context.progress = max(0.01, done / (1 + work)) if batches[1:] else 0
-        _rewrite(rewriter, batch, request["strategy"], order, target)
+        _rewrite(arrangement, batch)
         done += batch.size
     replaced, written = rewriter.replaced, rewriter.written
     context.note_result(
@@ -76,7 +75,9 @@ def _compact(rewriter: Rewriter, request: Mapping[str, Any]) -> None:
 
 
 def _choose(rewriter: Rewriter, request: Mapping[str, Any]) -> list[Group]:
-    files = rewriter.upkeep.live_files(parse_filter(request.get("filter"), rewriter.table.schema().columns))
+    files = rewriter.files
+    if request.get("filter") is not None:
+        files = rewriter.upkeep.live_files(parse_filter(request["filter"], rewriter.table.schema().columns))
     limits = request["target_file_size_bytes"], request["min_files"]
     # Only the scheduler gives a budget.
     if budget := request.get("budget_bytes"):
@@ -86,11 +87,8 @@ def _choose(rewriter: Rewriter, request: Mapping[str, Any]) -> list[Group]:
     return compaction.by_partition(files)
 
 
-def _rewrite(
-    rewriter: Rewriter, batch: Batch, strategy: str, order: Sequence[SortField], target: int
-) -> None:
-    rows = rewriter.read(batch.files, split_bytes=split_bytes(target))
-    count = rewriter.replace(batch.files, arranged(rewriter, rows, batch, strategy, order, target), target)
+def _rewrite(arrangement: Arrangement, batch: Batch) -> None:
+    count = arrangement.rewriter.replace(batch.files, arrangement.rows_of(batch), arrangement.target_bytes)
     recorded = [file.rows for file in batch.files if file.rows is not None and not file.delete_files]
     if len(recorded) == len(batch.files) and sum(recorded) != count:
         raise DamagedTableError(
@@ -102,7 +100,7 @@ def _ensure_same_rows(before: DataFrame, after: DataFrame) -> None:
     old, new = _fingerprint(before), _fingerprint(after)
     if old != new:
         raise VerificationFailedError(
-            f"The table has {old[0]:,} rows with the checksum {old[1]}, and compacted it would have "
+            f"There are {old[0]:,} rows with the checksum {old[1]}, and compacted there would be "
             f"{new[0]:,} with {new[1]}. Nothing was changed."
         )
 

@@ -1,12 +1,14 @@
 """Chooses the `Rewriter` for a table's format."""
 
 from catalog_store.formats.base import Table
+from catalog_store.formats.delta.table import DELTA
 from catalog_store.formats.iceberg.table import ICEBERG
 from engine.context import JobContext
+from engine.maintenance.delta import DeltaRewriter
 from engine.maintenance.iceberg import IcebergRewriter
 from engine.maintenance.rewriter import Rewriter
 
-_FORMATS: dict[str, type[Rewriter]] = {ICEBERG: IcebergRewriter}
+_FORMATS: dict[str, type[Rewriter]] = {ICEBERG: IcebergRewriter, DELTA: DeltaRewriter}
 
 
 def rewriter_of(context: JobContext, table: Table) -> Rewriter:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, cast
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 
 from catalog_store.formats.iceberg import layout
 from catalog_store.model import types
@@ -23,14 +23,19 @@ from catalog_store.services.maintenance.iceberg import IcebergUpkeep
 from catalog_store.services.private_tables import TARGET
 from engine import failures, sql
 from engine.formats import in_spark
-from engine.maintenance.rewriter import Check, Rewriter, WrittenFile
+from engine.maintenance.rewriter import Rewriter, WrittenFile
 
 _STAGING = "staged_rewrites"
+# Several splits go into each file, so that the files come out even.
+_SPLITS_PER_FILE = 8
+_LEAST_SPLIT_BYTES = 4096
 # So that a task reads some hundreds of tiny files, and not a hundred thousand.
 _FILES_PER_SPLIT = 200
 
 
 class IcebergRewriter(Rewriter):
+    reads_in_order = True
+
     @cached_property
     def _iceberg(self) -> Any:
         return self.context.jvm.org.apache.iceberg
@@ -76,29 +81,30 @@ class IcebergRewriter(Rewriter):
             column = f"unhex(replace({column}, '-', ''))"
         return f"{function}({transform.width}, {column})"
 
-    def read(self, files: Sequence[LiveFile], *, split_bytes: int, located: bool = False) -> DataFrame:
+    def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
         tasks, name = self.context.jvm.java.util.ArrayList(), self._stage()
         for file in files:
             tasks.add(self._task(file))
         manager = self._iceberg.spark.ScanTaskSetManager.get()
         manager.stageTasks(self._loaded, name, tasks)
         self.context.cleanups.callback(manager.removeTasks, self._loaded, name)
+        split_bytes = max(_LEAST_SPLIT_BYTES, target_bytes // _SPLITS_PER_FILE)
         # With no looking back, the splits hold the files in the order given.
         options = {
             "split-size": split_bytes,
             "lookback": 1,
             "file-open-cost": split_bytes // _FILES_PER_SPLIT,
         }
-        rows = self.context.session.read.options(**options).table(f"{_STAGING}.{name}")
-        if located:
-            return rows.selectExpr("*", f"_file AS {self.file_column}", f"_pos AS {self.position_column}")
-        return rows
+        return self.context.session.read.options(**options).table(f"{_STAGING}.{name}")
+
+    def whereabouts(self, rows: DataFrame) -> tuple[Column, Column]:
+        return rows.metadataColumn("_file"), rows.metadataColumn("_pos")
 
     def write(self, rows: DataFrame, max_file_bytes: int) -> list[WrittenFile]:
         name, coordinator = self._stage(), self._iceberg.spark.FileRewriteCoordinator.get()
         self.context.cleanups.callback(coordinator.clearRewrite, self._loaded, name)
         options = {
-            "target-file-size-bytes": max_file_bytes,
+            "target-file-size-bytes": str(max_file_bytes),
             "use-table-distribution-and-ordering": "false",
             "fanout-enabled": "false",
             "check-nullability": "false",
@@ -112,17 +118,9 @@ class IcebergRewriter(Rewriter):
     def count_idle_deletes(self) -> int:
         return len(self._idle_deletes)
 
-    def commit(self, *, changes_rows: bool, check: Check | None = None) -> None:
-        if check:
-            self._try_on_a_draft(check)
-        change = self._overwrite(self._loaded) if changes_rows else self._rewrite(self._loaded)
-        self.may_be_committed = True
-        try:
-            with _conflicts_retried():
-                change.commit()
-        except CommitFailedError:
-            self.may_be_committed = self.context.catalog.job_queue.has_committed(self.context.claim.lease)
-            raise
+    def publish(self, *, changes_rows: bool) -> None:
+        with _conflicts_retried():
+            (self._overwrite if changes_rows else self._rewrite)(self._loaded).commit()
 
     def checkpoint(self) -> None:
         if cast(IcebergUpkeep, self.upkeep).count_spare_manifests():
@@ -130,7 +128,7 @@ class IcebergRewriter(Rewriter):
             with _conflicts_retried():
                 actions.rewriteManifests(self._loaded).execute()
 
-    def _try_on_a_draft(self, check: Check) -> None:
+    def try_out(self) -> tuple[DataFrame, DataFrame]:
         """The draft is never published: the same change then goes to the table, so an append need not undo it."""
         context = self.context
         current = in_spark(context, context.open_table())
@@ -140,7 +138,7 @@ class IcebergRewriter(Rewriter):
         )
         with _conflicts_retried():
             self._rewrite(context.load_in_java(draft)).commit()
-        check(before, context.session.table(context.identifier(draft)))
+        return before, context.session.table(context.identifier(draft))
 
     def _rewrite(self, table: Any) -> Any:
         # With the old sequence number, equality deletes that come meanwhile apply to the new files too.

@@ -4,11 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
-from pyspark.sql import DataFrame
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
-from catalog_store.model.errors import LakewardError
+from catalog_store.model.errors import CommitFailedError, LakewardError
 from catalog_store.model.location import Location
 from catalog_store.model.maintenance.compaction import LiveFile
 from catalog_store.model.partitioning import PartitionField
@@ -16,7 +19,7 @@ from catalog_store.model.paths import resolve_path
 from engine import sql
 from engine.context import JobContext
 
-# Given the table's rows without the change and with it. It raises to leave the table as it was.
+# Given the rows without the change and with it. It raises to leave the table as it was.
 Check = Callable[[DataFrame, DataFrame], None]
 
 
@@ -30,30 +33,63 @@ class WrittenFile:
 class Rewriter(ABC):
     """One attempt at one commit. As a context, it deletes what it wrote if that is known never to be committed."""
 
+    # Whether Spark reads the files in the order given.
+    reads_in_order: bool
+
     def __init__(self, context: JobContext, table: Table) -> None:
         self.context, self.table = context, table
         self.upkeep = context.catalog.maintenance.upkeep(context.claim.scope, table)
         self.replaced: list[LiveFile] = []
         self.written: list[WrittenFile] = []
-        self.may_be_committed = False
-        # Names that no column of the table has.
-        self.file_column, self.position_column = self.spare_name("file"), self.spare_name("position")
+        # The columns that say where a row is: its file's place among `files`, and its own in that file.
+        self.place = self.spare_name("file"), self.spare_name("position")
+        self._may_be_committed = False
 
     def __enter__(self) -> "Rewriter":
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if failure and not self.may_be_committed:
+        if failure and not self._may_be_committed:
             # What is left is only an orphan.
             with suppress(LakewardError):
                 self.upkeep.files.store.delete(file.location for file in self.written)
 
+    @cached_property
+    def files(self) -> list[LiveFile]:
+        """Oldest first."""
+        return self.upkeep.live_files()
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {file.path: place for place, file in enumerate(self.files)}
+
     def spare_name(self, purpose: str) -> str:
+        """One that no column of the table has."""
         return f"{self.context.group}_{purpose}"
 
     def value_of(self, field: PartitionField) -> str:
         """A partition's or sort order's field, as a Spark expression."""
         return sql.column(resolve_path(self.table.schema().columns, field.column, field="columns").chain)
+
+    def read_with_places(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
+        rows, (file, position), path = self.read(files, target_bytes), self.place, self.spare_name("path")
+        places = pa.table(
+            {path: [one.path for one in files], file: [self._places[one.path] for one in files]}
+        )
+        rows = rows.withColumns(dict(zip((path, position), self.whereabouts(rows), strict=True)))
+        rows = rows.join(F.broadcast(self.context.session.createDataFrame(places)), path, "left")
+        return rows.withColumn(file, F.coalesce(file, F.raise_error("A row's file is not known."))).drop(path)
+
+    def commit(self, *, changes_rows: bool, check: Check | None = None) -> None:
+        """It raises `CommitFailedError` if another writer has changed the replaced files."""
+        if check:
+            check(*self.try_out())
+        self._may_be_committed = True
+        try:
+            self.publish(changes_rows=changes_rows)
+        except CommitFailedError:
+            self._may_be_committed = self.context.catalog.job_queue.has_committed(self.context.claim.lease)
+            raise
 
     def replace(self, files: Sequence[LiveFile], rows: DataFrame, target_bytes: int) -> int:
         """Write rows that take the files' place. Each task has them by partition. Returns how many there were."""
@@ -64,8 +100,12 @@ class Rewriter(ABC):
         return sum(file.rows for file in written)
 
     @abstractmethod
-    def read(self, files: Sequence[LiveFile], *, split_bytes: int, located: bool = False) -> DataFrame:
-        """The rows that are not deleted. `located` adds each row's `file_column` and `position_column`."""
+    def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
+        """The rows that are not deleted."""
+
+    @abstractmethod
+    def whereabouts(self, rows: DataFrame) -> tuple[Column, Column]:
+        """Of rows that `read` gave: the file's path as `LiveFile` spells it, and the position in it."""
 
     @abstractmethod
     def write(self, rows: DataFrame, max_file_bytes: int) -> list[WrittenFile]: ...
@@ -75,8 +115,11 @@ class Rewriter(ABC):
         """The delete files that go with the replaced files."""
 
     @abstractmethod
-    def commit(self, *, changes_rows: bool, check: Check | None = None) -> None:
-        """It raises `CommitFailedError` if another writer has changed the replaced files."""
+    def try_out(self) -> tuple[DataFrame, DataFrame]:
+        """All rows that the change can affect, as a reader gets them without it and with it. Nothing shows yet."""
+
+    @abstractmethod
+    def publish(self, *, changes_rows: bool) -> None: ...
 
     @abstractmethod
     def checkpoint(self) -> None:

@@ -32,7 +32,7 @@ def api(shared):
     yield from _with_a_tenant(shared(OwnQueue, LOCAL))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def rig(tmp_path_factory):
     started = Rig(tmp_path_factory.mktemp("rig"))
     yield started

@@ -1,31 +1,59 @@
-"""The API in the test's process, where commits can be made to fail, and a real worker beside it.
+"""The API in the test's process and a real worker beside it, whose commits a test can break or hold up.
 
 Run as a module, this is that worker. Its vacuums go by a clock that the test sets, and its compactions spoil
-a row of any table that asks for it.
+a row of any table that asks for it. The two processes talk through files in the data directory.
 """
 
 import os
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from catalog_store.model.errors import CommitFailedError, CommitStateUnknownError, UnavailableError
 from tests.support.servers import InProcess
-from tests.support.services import ROOT
+from tests.support.services import ROOT, wait_for
 
 SPOILS_A_ROW = "test.spoils-a-row"
-_CLOCK = "vacuum-time"
+FAULTS = OUTAGE, CONFLICT, LOST_ANSWER = "outage", "conflict", "lost answer"
+_HOLD = "hold"
+_CLOCK, _ARMED, _SPRUNG = "vacuum-time", "fault-armed", "fault-sprung"
 
 
 class Rig(InProcess):
     def __init__(self, folder):
         super().__init__(folder)
+        self._signals = self.catalog.settings.data_dir
+        _trap_commits(self.catalog)
         environment = os.environ | self.environment | {"LAKEWARD_URL": self.url}
         with (self.folder / "worker.log").open("ab") as log:
             command = [sys.executable, "-m", __name__]
             self._worker = subprocess.Popen(command, env=environment, cwd=ROOT, stdout=log, stderr=log)
 
     def set_vacuum_time(self, now):
-        (self.catalog.settings.data_dir / _CLOCK).write_text(str(now))
+        (self._signals / _CLOCK).write_text(str(now))
+
+    def arm(self, fault):
+        """For the next commit, in whichever process."""
+        (self._signals / _SPRUNG).unlink(missing_ok=True)
+        (self._signals / _SPRUNG).write_text(fault)
+        (self._signals / _SPRUNG).rename(self._signals / _ARMED)
+
+    def disarm(self):
+        """Whether a commit met the fault."""
+        (self._signals / _ARMED).unlink(missing_ok=True)
+        return (self._signals / _SPRUNG).exists()
+
+    @contextmanager
+    def commit_held(self, table, call, body):
+        """Starts a job, and gives its path once it is about to commit, which it does when the block ends."""
+        self.arm(_HOLD)
+        job = table.post(f"{call}?wait=0", body, expect=202)
+        wait_for((self._signals / _SPRUNG).exists, "the job's commit", seconds=300)
+        try:
+            yield f"{table.tenant.base}/jobs/{job['id']}"
+        finally:
+            (self._signals / _SPRUNG).unlink()
 
     def stop(self):
         self._worker.terminate()
@@ -33,19 +61,46 @@ class Rig(InProcess):
         super().stop()
 
 
+def _trap_commits(catalog):
+    armed, sprung = (catalog.settings.data_dir / name for name in (_ARMED, _SPRUNG))
+
+    def trapped(commit):
+        def run(*arguments):
+            fault = None
+            with suppress(FileNotFoundError):
+                fault = armed.rename(sprung).read_text()
+            if fault == _HOLD:
+                wait_for(lambda: not sprung.exists(), "the test", seconds=300)
+            if fault in (OUTAGE, CONFLICT):
+                raise (UnavailableError if fault == OUTAGE else CommitFailedError)("A test's fault.")
+            result = commit(*arguments)
+            if fault == LOST_ANSWER:
+                raise CommitStateUnknownError("A test's fault.")
+            return result
+
+        return run
+
+    delta = catalog.delta.commits
+    catalog.commits.commit = trapped(catalog.commits.commit)
+    delta.commit, delta.forget_before = trapped(delta.commit), trapped(delta.forget_before)
+    return catalog
+
+
 def _run_worker():
     from app.cli import worker_process
-    from engine.maintenance import compact, vacuum
+    from engine.maintenance import vacuum
+    from engine.maintenance.arrange import Arrangement
 
-    arranged = compact.arranged
+    rows_of, open_catalog = Arrangement.rows_of, worker_process.Catalog
 
-    def spoiling(rewriter, rows, *arguments):
-        if SPOILS_A_ROW in rewriter.table.definition().properties:
-            rows = rows.selectExpr("IF(id = 1, 0, id) AS id", "part")
-        return arranged(rewriter, rows, *arguments)
+    def spoiling(arrangement, batch):
+        rows = rows_of(arrangement, batch)
+        spoils = SPOILS_A_ROW in arrangement.rewriter.table.definition().properties
+        return rows.selectExpr("IF(id = 1, 0, id) AS id", "part") if spoils else rows
 
-    compact.arranged = spoiling
+    Arrangement.rows_of = spoiling
     vacuum.now_ms = lambda: int(Path(os.environ["LAKEWARD_DATA_DIR"], _CLOCK).read_text())
+    worker_process.Catalog = lambda settings: _trap_commits(open_catalog(settings))
     worker_process.main()
 
 

@@ -1,10 +1,20 @@
 import random
 import uuid
+from itertools import pairwise
 
 import pyarrow as pa
 import pytest
 
-from tests.maintenance.tables import COLUMNS, Writer, append_each, loaded, read, read_ids, rows_of
+from tests.maintenance.tables import (
+    COLUMNS,
+    Writer,
+    append_each,
+    loaded,
+    read,
+    read_ids,
+    rows_of,
+    snapshot_ids,
+)
 
 MERGE_ON_READ = {f"write.{kind}.mode": "merge-on-read" for kind in ("delete", "update", "merge")}
 FIGURES = ("files_before", "files_after", "files_rewritten", "files_written", "rows", "rows_rewritten")
@@ -150,6 +160,55 @@ def test_sorting_splits_a_partition_into_files_whose_ranges_do_not_overlap(tenan
     )
 
 
+def test_days_that_a_delta_table_keeps_in_a_hidden_column_stay_apart_and_deletion_vectors_go(tenant):
+    table = tenant.new_table(
+        {"id": "int64", "at": "timestamptz"},
+        format="delta",
+        partition_by=["day(at)"],
+        properties={"delta.enableDeletionVectors": "true"},
+    )
+    table.write([{"id": n, "at": f"2026-01-0{1 + n % 2}T00:00:00Z"} for n in (0, 1, 2, 3, 4, 4)])
+    table.post("rows/delete", {"filter": {"id": {"$in": [0, 1]}}})
+    assert table.get("health")["delete_files"] == 2
+    assert table.post("deduplicate", {"primary_key": "id"})["duplicates_removed"] == 1
+
+    result = table.post("compact", {"verify": True})
+
+    assert (figures(result), result["delete_files_removed"]) == ((2, 2, 1, 1, 3, 1), 1)
+    assert (partitions(table), read_ids(table)) == ([("2026-01-01", 2), ("2026-01-02", 1)], [2, 3, 4])
+
+
+def test_a_delta_checkpoint_cleans_the_log_only_as_far_as_it_is_told(server):
+    table = server.operator.new_tenant().new_table(COLUMNS, format="delta")
+    append_each(table, range(5))
+    assert table.post("checkpoint", {})["metadata_files_deleted"] == 0
+    assert read_ids(table, "1") == [0]
+
+    result = table.post("checkpoint", {"keep_versions": 2})
+
+    assert (result["metadata_files_deleted"], result["snapshot_id"], snapshot_ids(table)) == (
+        3,
+        "5",
+        ["3", "4", "5"],
+    )
+    assert (read_ids(table), read_ids(table, "3"), table.ids(snapshot_id="3")) == (
+        [0, 1, 2, 3, 4],
+        [0, 1, 2],
+        [0, 1, 2],
+    )
+
+
+def test_booleans_in_the_pages_that_arrow_writes_are_read(tenant):
+    table, rows = (
+        tenant.new_table({"id": "int64", "on": "boolean"}),
+        [{"id": n, "on": n % 2 == 0} for n in range(4)],
+    )
+    table.write(rows[:2])
+    Writer(table).append(rows[2:])
+    assert table.rows() == rows
+    assert (table.post("compact", {"min_files": 2})["files_after"], read(table)) == (1, rows)
+
+
 def test_bin_packing_keeps_the_tables_own_sort_order(tenant):
     table = tenant.new_table(COLUMNS, sort_by=["-id"])
     append_each(table, [2, 4, 1, 3])
@@ -168,7 +227,7 @@ def test_a_curve_visits_a_grid_quarter_by_quarter_whatever_the_columns_ranges(te
     path = [(row["x"] // 10**15, "abcd".index(row["y"])) for row in read(table)]
     assert sorted(path) == cells
     assert [len({(x // 2, y // 2) for x, y in path[n : n + 4]}) for n in range(0, 16, 4)] == [1] * 4
-    steps = {abs(x - u) + abs(y - v) for (x, y), (u, v) in zip(path, path[1:], strict=False)}
+    steps = {abs(x - u) + abs(y - v) for (x, y), (u, v) in pairwise(path)}
     assert steps == ({1} if strategy == "hilbert" else {1, 2, 4})
 
 

@@ -145,10 +145,10 @@ def test_the_files_of_a_table_that_was_in_the_same_folder_stay(any_api, leave):
     append(later, [2])
     append(later, [3])
 
-    result = vacuum(any_api, later)
+    error = vacuum(any_api, later, expect=409)
 
-    assert (result["snapshots_expired"], result["files_deleted"], len(result["errors"])) == (1, 0, 1)
-    assert files < folder.files()
+    assert "has files in the same folder" in error["message"]
+    assert (files < folder.files(), len(snapshot_ids(later))) == (True, 2)
 
 
 def test_a_registered_table_that_has_gone_on_elsewhere_keeps_its_later_files(api):
@@ -161,7 +161,7 @@ def test_a_registered_table_that_has_gone_on_elsewhere_keeps_its_later_files(api
     table.v1.post("unregister")
     api.tenant.post("namespaces/db/register", {"name": table.name, "location": earlier})
 
-    assert "another table" in vacuum(api, table)["errors"][0]
+    assert "Another table" in vacuum(api, table, expect=409)["message"]
     assert folder.files() == files
 
 

@@ -64,7 +64,7 @@ def test_idle_tables_cost_one_indexed_query_however_many_they_are(new_api):
     api = new_api()
     api.tenant, database, statements = api.operator.new_tenant(), api.catalog.resources.database, []
     for _ in range(20):
-        api.tenant.new_table(COLUMNS)
+        append_each(api.tenant.new_table(COLUMNS), [1])
     started(api, QUIET)
     sa.event.listen(database.engine, "before_cursor_execute", lambda *call: statements.append(call[2:4]))
 

@@ -31,8 +31,8 @@ def describe_file(store: Store, location: Location, metadata: TableMetadata) -> 
             footer = checked_footer(pq.ParquetFile(stream, pre_buffer=False, buffer_size=4096))
             size = stream.seek(0, 2)
         columns = metadata.schema().columns
-        leaves = _match(list(footer.schema.to_arrow_schema()), columns, ())
-        statistics = {chain[-1].id: _chunks(footer, index, chain) for index, chain in enumerate(leaves)}
+        leaves = match_columns(list(footer.schema.to_arrow_schema()), columns, ())
+        statistics = {chain[-1].id: column_chunks(footer, index, chain) for index, chain in enumerate(leaves)}
         spec_id = metadata.document["default-spec-id"]
         partition = [_partition_value(field, columns, statistics) for field in metadata.specs[spec_id]]
     except (pa.ArrowException, OSError, ValueError):
@@ -73,7 +73,7 @@ def name_mapping(columns: Sequence[Column], existing: Sequence[Json]) -> list[Js
     return mapping
 
 
-def _match(
+def match_columns(
     fields: Sequence[pa.Field], columns: Sequence[Column], parents: tuple[Column, ...]
 ) -> list[tuple[Column, ...]]:
     """The table's column for each of the file's leaves, in the file's order."""
@@ -88,7 +88,7 @@ def _match(
             raise InvalidInputError(f"its field id for {types.dotted(chain)} is not the table's.")
         found = column_type(field.type, field.name)
         if types.is_nested(found) and type(found) is type(column.type):
-            leaves += _match(_members(field.type), types.children(column.type), chain)
+            leaves += match_columns(_members(field.type), types.children(column.type), chain)
         elif _is_stored_as(field.type, found, column.type):
             leaves.append(chain)
         else:
@@ -115,7 +115,7 @@ def _is_stored_as(stored: pa.DataType, found: types.DataType, wanted: types.Data
     return wanted != types.VARIANT and is_promotion(found, wanted)
 
 
-def _chunks(footer: pq.FileMetaData, index: int, chain: tuple[Column, ...]) -> list[Any]:
+def column_chunks(footer: pq.FileMetaData, index: int, chain: tuple[Column, ...]) -> list[Any]:
     """The column's statistics in each row group that has rows."""
     groups = [footer.row_group(group) for group in range(footer.num_row_groups)]
     found = [group.column(index).statistics for group in groups if group.num_rows]

@@ -4,7 +4,7 @@ from pydantic import BaseModel, NonNegativeInt, PositiveFloat, PositiveInt
 
 
 class MaintenanceSettings(BaseModel):
-    # Automatic jobs at a time, for each worker. 0 turns the scheduler off.
+    # Automatic rewrites at a time for each worker, and as many vacuums. 0 turns the scheduler off.
     maintenance_jobs: NonNegativeInt = 1
     # A table is looked at once it has been quiet this long, has waited this long, or has had this many commits.
     maintenance_quiet_seconds: PositiveFloat = 60

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import cast
 
+from catalog_store.formats.delta.actions import LOG_FOLDER
 from catalog_store.formats.iceberg import layout, properties, reach, retention
 from catalog_store.formats.iceberg.commit import update_table
 from catalog_store.formats.iceberg.metadata import TableMetadata
@@ -22,14 +23,13 @@ from catalog_store.model.maintenance.compaction import LiveFile
 from catalog_store.model.records import Kind
 from catalog_store.services.changes import Edit
 from catalog_store.services.documents import Stored
-from catalog_store.services.maintenance.upkeep import Expiry, Upkeep
+from catalog_store.services.maintenance.upkeep import ICEBERG_METADATA_FILE, Expiry, Upkeep
 from catalog_store.services.private_tables import TARGET, job_table
 
 # Iceberg's Java writers merge manifests by themselves at 100, so only other writers get this far.
 _MANY_MANIFESTS = 150
 _FULL_MANIFEST_BYTES = 4 * MIB
 _MANY_COMMITS = 200
-_METADATA_FILE = re.compile(r".*\.metadata\.json(\.gz)?", re.DOTALL)
 
 
 class IcebergUpkeep(Upkeep):
@@ -92,10 +92,13 @@ class IcebergUpkeep(Upkeep):
             with suppress(DamagedTableError):
                 yield self.files.locate(path)
 
+    def other_files_released(self, expiry: Expiry) -> Iterator[Location]:
+        return self.other_files(expiry.snapshots)
+
     def is_of_another_table(self, file: Location) -> bool:
-        if "_delta_log" in file.parts[len(self.scope.tenant.root.parts) :]:
+        if file.parts[-2] == LOG_FOLDER:
             return True
-        if not _METADATA_FILE.fullmatch(file.parts[-1]) or self._is_written_by_us(file):
+        if not ICEBERG_METADATA_FILE.fullmatch(file.parts[-1]) or self._is_written_by_us(file):
             return False
         try:
             other = self.core.iceberg.read_metadata_file(self.scope, str(file)).parsed
@@ -143,8 +146,10 @@ class IcebergUpkeep(Upkeep):
     def _delete_unlogged_metadata_files(self) -> int:
         current = self.files.locate(str(self.table.entry.metadata_location))
         logged = set(self.other_files(()))
-        # A commit that is under way has written a file with a higher number than any of these.
-        oldest = min((n for file in logged if (n := _version_of(file)) is not None), default=0)
+        # A commit that is under way has written a file with a higher number than the table's version.
+        oldest = min(
+            [self.table.entry.version, *(n for file in logged if (n := _version_of(file)) is not None)]
+        )
         unlogged = [
             file.location
             for file in self.files.store.list(current.parent)

@@ -21,14 +21,13 @@ from catalog_store.services.hooks import Commit, Reading
 from catalog_store.services.jobs import enqueue, new_job
 from catalog_store.services.maintenance.formats import upkeep_of
 from catalog_store.services.maintenance.policies import Policies
-from catalog_store.services.maintenance.upkeep import Upkeep
+from catalog_store.services.maintenance.upkeep import END_OF_TIME, Upkeep
 
 # A vacuum changes nothing that a write depends on, so it does not take a writer's turn.
 LANES = {VACUUM: Lane.QUERY, COMPACT: Lane.WRITE, CHECKPOINT: Lane.WRITE}
 _LOOK_MS = 10 * MINUTE_MS
 _RETRY_MS = HOUR_MS
 _SOON_MS = 5000
-_END_OF_TIME = 2**62
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +56,8 @@ class Scheduler:
         self._quiet_ms = int(self._settings.maintenance_quiet_seconds * 1000)
 
     def note_commit(self, connection: Connection, commit: Commit) -> None:
-        if commit.after.kind == Kind.TABLE and commit.after.state == EntryState.LIVE:
+        is_new_and_empty = commit.before is None and not commit.after.size_bytes
+        if commit.after.kind == Kind.TABLE and commit.after.state == EntryState.LIVE and not is_new_and_empty:
             maintenance.note_commit(
                 connection,
                 commit.scope,
@@ -73,7 +73,7 @@ class Scheduler:
         while True:
             with self._database.read() as connection:
                 entry_id = maintenance.next_due(connection, now=now)
-                if entry_id is None or not self._has_room(connection):
+                if entry_id is None or not self._has_room(connection, Lane.WRITE):
                     return
             with self._database.write() as connection:
                 tenant_id = maintenance.take_due(connection, entry_id, now=now, until=now + _LOOK_MS)
@@ -104,12 +104,12 @@ class Scheduler:
             for kind, run in runs.items()
         }
 
-    def _has_room(self, connection: Connection) -> bool:
+    def _has_room(self, connection: Connection, lane: Lane) -> bool:
         alive_since = now_ms() - int(self._settings.job_lease_seconds * 1000)
         places = self._settings.maintenance_jobs * max(
             1, jobs.count_workers(connection, seen_since=alive_since)
         )
-        return maintenance.count_automatic_jobs(connection, LANES) < places
+        return maintenance.count_automatic_jobs(connection, [k for k in LANES if LANES[k] == lane]) < places
 
     def _look(self, tenant_id: str, entry_id: str, now: int) -> int | None:
         """Start the most pressing task, if there is one. Returns when to look again."""
@@ -120,6 +120,7 @@ class Scheduler:
             if (entry := entries.find_by_id(connection, scope, entry_id)) is None:
                 return None
             runs = self.latest_runs(connection, scope, entry)
+            may_vacuum = self._has_room(connection, LANES[VACUUM])
         # Neither a restore nor a tenant's new state is a commit.
         if entry.state != EntryState.LIVE or tenant.dropped_at is not None or not scope.can(Permission.WRITE):
             return now + DAY_MS
@@ -129,6 +130,8 @@ class Scheduler:
         upkeep = upkeep_of(self._core, scope, table)
         policy = self._policies.in_force(upkeep)
         times = {kind: _next_time(kind, run, table.entry, policy) for kind, run in runs.items()}
+        if not may_vacuum:
+            times[VACUUM] = max(times[VACUUM] or 0, now + _LOOK_MS)
         tasks = [task for task in self._tasks(upkeep, policy, runs, now) if times[task.kind] is not None]
         if ready := [task for task in tasks if (times[task.kind] or 0) <= now]:
             # The one that has waited longest, or a table that always needs compacting would get nothing else.
@@ -136,7 +139,7 @@ class Scheduler:
             self._start(scope, table.entry, first, runs, now)
             return now + (_SOON_MS if ready[1:] or first.is_partial else self._quiet_ms)
         later = [times[task.kind] or 0 for task in tasks]
-        if policy.vacuum.enabled and upkeep.expiry(_END_OF_TIME, _END_OF_TIME).snapshots:
+        if policy.vacuum.enabled and upkeep.expiry(END_OF_TIME, END_OF_TIME).snapshots:
             later.append(now + _vacuum_interval(policy))
         return min(later, default=None)
 

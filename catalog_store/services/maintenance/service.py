@@ -23,7 +23,6 @@ from catalog_store.services.maintenance.health import examine
 from catalog_store.services.maintenance.policies import Policies
 from catalog_store.services.maintenance.scheduler import LANES, Scheduler
 from catalog_store.services.maintenance.upkeep import Upkeep
-from catalog_store.services.maintenance.vacuum import ensure_collectable
 
 _SCHEDULER_SECONDS = 1
 
@@ -64,7 +63,7 @@ class Maintenance:
 
     def vacuum(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         table = self._core.formats.open(scope, name, Permission.WRITE)
-        ensure_collectable(table)
+        self.upkeep(scope, table).ensure_collectable()
         hours = self.policies.stated(scope, table.entry).vacuum.retention_hours
         job = new_job(scope.caller, scope.tenant.id, table.entry.id, VACUUM, LANES[VACUUM])
         with self._database.write() as connection:

@@ -4,13 +4,16 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
-from catalog_store.db import entries
+from catalog_store.db import entries, jobs
 from catalog_store.formats.base import Table
-from catalog_store.model.access import Scope
+from catalog_store.model.access import JobLease, Scope
+from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.maintenance.compaction import LiveFile
+from catalog_store.services import job_steps
 from catalog_store.services.core import Core
 from catalog_store.storage.base import StoredFile
 
@@ -23,6 +26,10 @@ class Expiry:
     refs: Sequence[str] = ()
 
 
+END_OF_TIME = 2**62
+ICEBERG_METADATA_FILE = re.compile(r".*\.metadata\.json(\.gz)?", re.DOTALL)
+
+
 class Upkeep(ABC):
     """One version of a table. None of this starts Spark."""
 
@@ -33,6 +40,21 @@ class Upkeep(ABC):
         self.core, self.scope, self.table = core, scope, table
         self.files = core.resources.warehouse.files(scope.tenant, table.entry)
         self.head = table.branch_head(None)
+
+    def ensure_collectable(self) -> None:
+        """Raise unless all that needs the table's files is known."""
+        if not self.table.owns_its_files:
+            raise InvalidInputError(
+                f"{self.table.entry.name} has gc.enabled=false, which says that other tables share its files."
+            )
+
+    def mark_committed(self) -> None:
+        """From here on the job cannot be cancelled, as after a commit."""
+        with self.core.resources.database.write() as connection:
+            job_steps.ensure_leased(connection, self.scope)
+            jobs.record_step(
+                connection, cast(JobLease, self.scope.caller.lease).job_id, self.table.entry.id, {}
+            )
 
     def declared_file_size(self) -> int | None:
         text = self.table.definition().properties.get(self.file_size_property, "")
@@ -73,6 +95,10 @@ class Upkeep(ABC):
     @abstractmethod
     def other_files(self, snapshot_ids: Collection[int]) -> Iterator[Location]:
         """What else a table of these snapshots keeps, though it can be read without."""
+
+    @abstractmethod
+    def other_files_released(self, expiry: Expiry) -> Iterator[Location]:
+        """What else goes with the expiring snapshots, however young it is."""
 
     @abstractmethod
     def is_of_another_table(self, file: Location) -> bool:

@@ -10,12 +10,11 @@ from typing import Any
 
 import tenacity
 
-from catalog_store.db import jobs
-from catalog_store.formats.base import Table
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS
 from catalog_store.model.errors import (
     CommitFailedError,
+    ConflictError,
     DamagedTableError,
     InvalidInputError,
     NoSuchTableError,
@@ -36,13 +35,6 @@ _BATCH_FILES = 500
 _MOST_ERRORS = 10
 _ATTEMPTS = 4
 _INTERRUPTED = "The vacuum was interrupted, and may have left files: run it again."
-
-
-def ensure_collectable(table: Table) -> None:
-    if not table.owns_its_files:
-        raise InvalidInputError(
-            f"{table.entry.name} has gc.enabled=false, which says that other tables share its files."
-        )
 
 
 @dataclass
@@ -107,8 +99,25 @@ class Vacuum:
         """In this order: a job that ends in between has committed what the table then shows."""
         holds = find_holds(self._database, self._scope, self._lease)
         table = self._core.formats.open(self._scope, job_table(TARGET), Permission.WRITE)
-        ensure_collectable(table)
-        return holds, upkeep_of(self._core, self._scope, table)
+        upkeep = upkeep_of(self._core, self._scope, table)
+        upkeep.ensure_collectable()
+        return holds, upkeep
+
+    def _ensure_leased(self) -> None:
+        with self._database.write() as connection:
+            job_steps.ensure_leased(connection, self._scope)
+
+    def _ensure_alone(self, upkeep: Upkeep, strays: Sequence[StoredFile]) -> None:
+        if upkeep.shares_a_folder():
+            raise ConflictError(
+                "A dropped table has files in the same folder: purge it, or wait until it has gone."
+            )
+        for file in strays:
+            # The second look tells a commit of our own, made during the listing, from another catalog's.
+            if upkeep.is_of_another_table(file.location) and self._look()[1].is_of_another_table(
+                file.location
+            ):
+                raise ConflictError(f"Another table has files in the same folder, such as {file.location}.")
 
     def _plan(self) -> _Plan:
         holds, upkeep = self._look()
@@ -129,16 +138,9 @@ class Vacuum:
 
     def _choose(self, plan: _Plan, unneeded: Sequence[StoredFile]) -> None:
         upkeep = plan.upkeep
-        if upkeep.shares_a_folder():
-            plan.errors.append("No file is deleted while a dropped table in the same folder can be restored.")
-            return
         released = _released(plan)
         strays = [file for file in unneeded if file.location not in released]
-        if foreign := next((file for file in strays if upkeep.is_of_another_table(file.location)), None):
-            plan.errors.append(
-                f"No file is deleted, since another table shares the folder: {foreign.location}"
-            )
-            return
+        self._ensure_alone(upkeep, strays)
         # A writer may be about to commit any file that is younger.
         settled = min(plan.expiry.cutoff_ms, self._now - DAY_MS)
         doomed = [file for file in unneeded if file.location in released]
@@ -149,14 +151,12 @@ class Vacuum:
 
     def _expire(self) -> _Plan:
         plan = self._plan()
+        self._ensure_leased()
         interrupted = plan.result([]) | {"dry_run": False, "errors": [_INTERRUPTED]}
         self._core.job_queue.note_result(self._lease, interrupted)
         if plan.expiry.snapshots or plan.expiry.refs:
             plan.upkeep.expire(plan.expiry)
-        # From here on the job cannot be cancelled, even if it had nothing to commit.
-        with self._database.write() as connection:
-            job_steps.ensure_leased(connection, self._scope)
-            jobs.record_step(connection, self._lease.job_id, plan.upkeep.table.entry.id, {})
+        plan.upkeep.mark_committed()
         return plan
 
     def _delete(self, plan: _Plan) -> Iterator[StoredFile]:
@@ -173,8 +173,7 @@ class Vacuum:
                 return
 
     def _spare_what_is_needed_now(self, plan: _Plan) -> None:
-        with self._database.write() as connection:
-            job_steps.ensure_leased(connection, self._scope)
+        self._ensure_leased()
         holds, current = self._look()
         plan.keep(current, _snapshot_ids(current))
         plan.needed.update(holds.files)
@@ -206,7 +205,7 @@ def _list_unneeded(plan: _Plan) -> list[StoredFile]:
 def _released(plan: _Plan) -> set[Location]:
     """What the expiring snapshots name. Damage there only leaves files to be found as orphans later."""
     upkeep, seen = plan.upkeep, set(plan.seen)
-    released = set(upkeep.other_files(_snapshot_ids(upkeep)))
+    released = set(upkeep.other_files_released(plan.expiry))
     try:
         released.update(upkeep.files_of(plan.expiry.snapshots, seen))
     except DamagedTableError as damage:
