@@ -1,5 +1,6 @@
 """One life of the Spark worker. Its supervisor starts another when it ends."""
 
+import gc
 import os
 import signal
 import tempfile
@@ -18,6 +19,8 @@ from engine.worker import Worker
 def main() -> None:
     settings = read_settings()
     configure_logs(settings.log_level)
+    # A flush holds a few objects for each event, which the default would have scanned again and again.
+    gc.set_threshold(100_000)
     # Until there are jobs to hand back, a signal may simply end the process. The JVM follows it.
     when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
     with tempfile.TemporaryDirectory(prefix="spark-", ignore_cleanup_errors=True) as scratch:
