@@ -10,9 +10,10 @@ from catalog_store.model.capture.records import Memory, Outcome
 from catalog_store.model.errors import CommitFailedError, ConflictError
 from catalog_store.model.types import Column
 from catalog_store.rows.capture.arrivals import Arrivals
+from catalog_store.rows.capture.keys import PrimaryKey
 from catalog_store.rows.capture.log import lay_out_log, log_rows
 from catalog_store.rows.capture.mirror import Mirror
-from catalog_store.rows.capture.sheet import Growth, Layout, Sheet
+from catalog_store.rows.capture.sheet import Growth, Layout, Sheet, TooManyCellsError
 from catalog_store.services.capture.scheduler import CAPTURE
 from engine import sql
 from engine.capture import formats
@@ -22,6 +23,9 @@ from engine.capture.staging import stage, staged_value
 from engine.context import JobContext, Result
 from engine.formats import in_spark
 from engine.jobs.migrate import migrate
+
+# Sparse rows are small as text, but take a cell in every column.
+_MAX_CELLS = 30_000_000
 
 
 def run(context: JobContext) -> Result:
@@ -51,26 +55,20 @@ class _Flush:
         return {**result, "bytes_written": self._bytes_written}
 
     def _create(self) -> None:
-        stream, arrivals = self._stream, Arrivals(self._parts)
-        own = tables.OWN_COLUMNS[stream.mode]
-        layout = Layout((), own)
-        sheet = lay_out_log(arrivals, layout) if stream.mode == Mode.LOG else Mirror(arrivals, layout).sheet
+        stream = self._stream
+        _, sheet, _ = self._lay_out(stream.mode, (), None)
         properties = {tables.MODE_PROPERTY: stream.mode.value, tables.MADE_PROPERTY: "true"}
         properties |= formats.wanted_properties(stream.format, properties, self._settings)
-        create_table(self._context, stream, (*sheet.growth.added, *own), properties)
+        create_table(
+            self._context, stream, (*sheet.growth.added, *tables.OWN_COLUMNS[stream.mode]), properties
+        )
 
     def _change(self, table: Table) -> None:
         table, mode = self._adopt(table)
         formats.configure_session(self._context, table, self._settings)
         while True:
-            arrivals, schema = Arrivals(self._parts), table.schema()
-            layout = Layout(schema.columns, tables.OWN_COLUMNS[mode], self._fixed)
-            mirror = (
-                Mirror(arrivals, layout, MirrorTable(self._context, table).primary_key())
-                if mode == Mode.MIRROR
-                else None
-            )
-            sheet = mirror.sheet if mirror else lay_out_log(arrivals, layout)
+            key = MirrorTable(self._context, table).primary_key()
+            arrivals, sheet, mirror = self._lay_out(mode, table.schema().columns, key)
             if not sheet.growth.typed and not sheet.growth.outgrown:
                 break
             if not self._retype(table, sheet.growth):
@@ -82,6 +80,19 @@ class _Flush:
         else:
             self._append(table, arrivals, sheet)
         self._bytes_written = formats.bytes_written(table, self._context.open_table())
+
+    def _lay_out(
+        self, mode: Mode, columns: Sequence[Column], key: PrimaryKey | None
+    ) -> tuple[Arrivals, Sheet, Mirror | None]:
+        """The later parts are left in the buffer if all would take too much memory."""
+        while True:
+            arrivals, max_cells = Arrivals(self._parts), _MAX_CELLS if len(self._parts) > 1 else None
+            layout = Layout(columns, tables.OWN_COLUMNS[mode], self._fixed, max_cells)
+            try:
+                mirror = Mirror(arrivals, layout, key) if mode == Mode.MIRROR else None
+                return arrivals, mirror.sheet if mirror else lay_out_log(arrivals, layout), mirror
+            except TooManyCellsError:
+                self._parts = self._parts[: len(self._parts) // 2]
 
     def _adopt(self, table: Table) -> tuple[Table, Mode]:
         """Give the table the properties and the columns that change capture needs."""

@@ -48,7 +48,8 @@ class _MergingIceberg(IcebergSparkTable):
         inserts: Mapping[str, str],
     ) -> None:
         # This API gives the target no alias, but its name is the alias: a job reaches its table by any name.
-        merge = rows.alias("s").mergeInto(self._target(), F.expr(on))
+        # A flush is small beside its table, whose keys would otherwise all be sorted for the join.
+        merge = rows.hint("shuffle_hash").alias("s").mergeInto(self._target(), F.expr(on))
         merge = merge.whenMatched(F.expr(delete_if)).delete()
         merge = merge.whenMatched(F.expr(update_if)).update({k: F.expr(v) for k, v in updates.items()})
         merge.whenNotMatched(F.expr(insert_if)).insert({k: F.expr(v) for k, v in inserts.items()}).merge()

@@ -92,3 +92,14 @@ def test_an_inferred_column_that_the_table_is_partitioned_by_keeps_its_type(tena
     sender.flush(insert(2, 2, shop="north"), insert(3, 3, shop=2))
     assert [(row["id"], row["shop"]) for row in table.rows()] == [(1, 1), (3, 2)]
     assert [letter["event"]["rowId"] for letter in tenant.get("cdc/dead-letters")["items"]] == ["2"]
+
+
+def test_a_columns_name_stays_text_as_it_is_added_typed_and_migrated(tenant):
+    sender, odd = Sender(tenant), ["a.b", "x` + `y", "${env:HOME} ü"]
+    sender.flush(insert(1, 1, **dict.fromkeys(odd)))
+    sender.flush(insert(2, 2, **dict.fromkeys(odd, 1)))
+    sender.flush(update(3, 1, **dict.fromkeys(odd, 1.5)), update(4, 2, unchanged=odd))
+    assert without_own(tenant.table("t").rows()) == [
+        {"id": 1} | dict.fromkeys(odd, 1.5),
+        {"id": 2} | dict.fromkeys(odd, 1),
+    ]

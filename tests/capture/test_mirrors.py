@@ -1,7 +1,10 @@
+import pyarrow.parquet as pq
 import pytest
 
 from catalog_store.model.capture.tables import is_made_by_capture, is_mirror
+from catalog_store.model.clock import DAY_MS, now_ms
 from tests.capture.senders import Sender, delete, event, insert, update, without_own
+from tests.support.services import wait_for
 
 
 @pytest.fixture
@@ -111,3 +114,31 @@ def test_a_log_keeps_each_events_time_old_row_and_metadata(tenant):
         | {"_before": '{"id": 7}', "_event_metadata": None},
     ]
     assert tenant.table("t").post("rollback", {"ref": "main"})
+
+
+def test_events_that_a_quota_keeps_out_stay_buffered_until_it_is_raised(local_server, tenant):
+    local_server.operator.put(tenant.base, {"quota": {"max_bytes": 1}})
+    sender = Sender(tenant)
+    sender.send(insert(1, 1))
+    refused = tenant.post("/flush")
+    assert (refused["success"], refused["eventsFlushed"], "max_bytes" in refused["errors"][0]["message"]) == (
+        False,
+        0,
+        True,
+    )
+    local_server.operator.put(tenant.base, {"quota": {"max_bytes": 2**30}})
+    tenant.put("cdc/settings", {"flush_events": 1, "compression": "gzip"})
+    wait_for(lambda: tenant.get("/status")["state"] == "idle", "the backlog to drain by itself", seconds=300)
+    [file] = tenant.table("t").files()
+    written = pq.read_metadata(file["path"].removeprefix("file://"))
+    assert (written.num_rows, written.row_group(0).column(0).compression) == (1, "GZIP")
+
+
+def test_once_its_keys_are_forgotten_a_rows_sequence_still_beats_an_older_event(
+    local_server, tenant, new_api
+):
+    sender = Sender(tenant)
+    sender.flush(insert(5, 1, name="new"), insert(6, 2, name="new"))
+    new_api(local_server.environment, local_server.folder).catalog.capture.forget(now_ms() + 2 * DAY_MS)
+    sender.flush(update(3, 1, name="old"), delete(4, 2))
+    assert [(row["name"], row["_sequence"]) for row in tenant.table("t").rows()] == [("new", 5), ("new", 6)]

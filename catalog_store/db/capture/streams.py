@@ -33,6 +33,7 @@ _GROW = (
     )
 )
 _HAS_BACKLOG = streams.c.oldest_position >= 0
+_ANY_WAITING = sa.select(sa.or_(sa.exists().where(_HAS_BACKLOG), sa.exists().select_from(requests)))
 
 
 def _all(connection: Connection, query: sa.Select[Any], **values: Any) -> list[Stream]:
@@ -70,6 +71,11 @@ def grow(connection: Connection, stream_id: str, *, position: int, events: int, 
 
 def update(connection: Connection, stream_id: str, **values: Any) -> None:
     connection.execute(sa.update(streams).where(streams.c.id == stream_id).values(values))
+
+
+def any_waiting(connection: Connection) -> bool:
+    """Whether any tenant has a backlog, or has asked for a flush."""
+    return bool(connection.scalar(_ANY_WAITING))
 
 
 def with_backlog(connection: Connection, tenant_id: str) -> list[Stream]:

@@ -170,7 +170,8 @@ class Mirror:
     ) -> tuple[pa.Table, list[int], dict[int, list[int]]]:
         """The changes, the row that each is from, and by a change's position the columns that it keeps."""
         winners = list(chain.from_iterable(fold.winners.values() for fold in folds))
-        actions = [Action.DELETE.value if self._deletes[row] else Action.UPSERT.value for row in winners]
+        delete, upsert = Action.DELETE.value, Action.UPSERT.value
+        actions = [delete if self._deletes[row] else upsert for row in winners]
         places = {folded(column.name): place for place, column in enumerate(columns)}
         lenders: defaultdict[int, dict[int, int]] = defaultdict(dict)
         kept: dict[int, list[int]] = {}
@@ -195,7 +196,7 @@ class Mirror:
             taken.append(arrays[column.name].take(own))
         taken += [
             pa.array(actions, pa.int32()),
-            pa.array([kept.get(at, ()) for at in range(len(winners))], pa.list_(pa.int32())),
+            pa.array(list(map(kept.get, range(len(winners)))), pa.list_(pa.int32())),
             pa.array(self._ceilings(), pa.int64()).take(indices),
         ]
         return pa.table(taken, names=[f"c{place}" for place in range(len(taken))]), winners, kept

@@ -22,6 +22,10 @@ from catalog_store.rows.names import folded
 from catalog_store.rows.problems import null_refused, shown
 
 
+class TooManyCellsError(Exception):
+    """Lay out fewer rows at a time."""
+
+
 @dataclass(frozen=True, slots=True)
 class Layout:
     columns: Sequence[Column]
@@ -29,6 +33,7 @@ class Layout:
     own: Sequence[Column]
     # Inferred columns that have turned out not to be able to change.
     fixed: Set[str] = frozenset()
+    max_cells: int | None = None
 
 
 @dataclass(slots=True)
@@ -58,6 +63,9 @@ class Sheet:
         own = {folded(column.name) for column in layout.own}
         self.columns = [column for column in layout.columns if folded(column.name) not in own]
         self._spellings = self._named(own)
+        width = len({*self._spellings, *(folded(column.name) for column in self.columns)})
+        if layout.max_cells and width * len(rows) > layout.max_cells:
+            raise TooManyCellsError
         inferred = [column for column in self.columns if self._may_change(column)]
         # These come first, so that a row which they refuse adds and widens nothing.
         for column in self.columns:

@@ -57,7 +57,7 @@ class Values:
             if candidate != old and is_convertible(old, candidate) and self.held_as(candidate) is not None
         ]
         # Bytes have no spelling as text that a migration and a JSON row agree on.
-        return [] if old == types.BINARY else [*fitting, types.STRING]
+        return [] if old == types.BINARY else list(dict.fromkeys([*fitting, types.STRING]))
 
     def _in_order(self) -> list[DataType]:
         return sorted(self._declared, key=str)

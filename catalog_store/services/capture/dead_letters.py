@@ -29,7 +29,9 @@ class DeadLetters:
         self._database, self._capacity = resources.database, resources.settings.capture_buffer_mb * MIB
 
     def list(self, scope: Scope, chosen: Selection, page: PageRequest) -> Page[DeadLetter]:
-        scope.require(Permission.READ, chosen.namespace or ())
+        """One whose grant is on a namespace sees its dead letters by naming it."""
+        if not scope.can(Permission.READ, chosen.namespace or ()):
+            return Page([], None)
         with self._database.read() as connection:
             return dead_letters.list_all(connection, scope.tenant.id, chosen, page)
 

@@ -21,6 +21,7 @@ from catalog_store.model.limits import MIB
 from catalog_store.model.names import TableName, ensure_name
 from catalog_store.services.core import Core
 
+MAX_EVENTS_PER_BATCH = 100_000
 MAX_TABLES_PER_BATCH = 1_000
 _NEARLY_FULL = 0.8
 _RETRY_MS = 1_000
@@ -104,6 +105,8 @@ class Intake:
 
 
 def _by_table(events: Sequence[Event]) -> dict[str, list[Event]]:
+    if len(events) > MAX_EVENTS_PER_BATCH:
+        raise TooLargeError(f"A batch holds at most {MAX_EVENTS_PER_BATCH:,} events.", field="events")
     tables = defaultdict(list)
     for event in events:
         tables[event.table].append(event)

@@ -51,6 +51,8 @@ class Scheduler:
 
     def run(self, now: int, tenant_id: str | None = None) -> None:
         with self._database.read() as connection:
+            if not streams.any_waiting(connection):
+                return
             ended = streams.with_ended_flush(connection, tenant_id)
         for stream in ended:
             with self._database.write() as connection:

@@ -22,7 +22,7 @@ from catalog_store.services.capture.sources import Sources
 from catalog_store.services.core import Core
 from catalog_store.services.hooks import Chore
 
-_SCHEDULE_SECONDS = 0.25
+_SCHEDULE_SECONDS = 0.1
 _FORGET_SECONDS = 60
 # A dead letter stays for ever, but keeps its table's keys remembered for only this long.
 _DEAD_LETTER_SPAN_MS = 30 * DAY_MS
@@ -71,7 +71,7 @@ class Capture:
 
     def settings(self, scope: Scope) -> tuple[FlushSettings, Mapping[str, Any]]:
         """Those in force, and which of them the tenant has set."""
-        scope.require(Permission.DESCRIBE)
+        scope.require_somewhere(Permission.DESCRIBE)
         with self._database.read() as connection:
             overrides = accounts.overrides(connection, scope.tenant.id)
         return FlushSettings.of(self._settings, overrides), overrides

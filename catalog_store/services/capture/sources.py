@@ -31,12 +31,13 @@ class Sources:
         self._renewed_at, self._renewing = now_ms(), Lock()
 
     def list(self, scope: Scope, page: PageRequest) -> Page[Source]:
-        scope.require(Permission.DESCRIBE)
+        """Sources span the tenant, so one who sees only a part of it sees none."""
+        if not scope.can(Permission.DESCRIBE):
+            return Page([], None)
         with self._database.read() as connection:
             return sources.list_all(connection, scope.tenant.id, page, alive_since=alive_since())
 
     def get(self, scope: Scope, source_id: str) -> Source:
-        scope.require(Permission.DESCRIBE)
         with self._database.read() as connection:
             return _existing(connection, scope, source_id)
 
@@ -95,6 +96,6 @@ def _existing(connection: Connection, scope: Scope, source_id: str) -> Source:
         found = sources.find(connection, scope.tenant.id, name, alive_since=alive_since())
     except InvalidInputError:
         found = None
-    if found is None:
+    if found is None or not scope.can(Permission.DESCRIBE):
         raise NotFoundError(f"Source does not exist: {source_id}")
     return found

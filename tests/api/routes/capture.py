@@ -1,2 +1,36 @@
-WEAKEST = {}
-BODIES = {}
+from catalog_store.db.capture import accounts, dead_letters, streams
+from catalog_store.model.capture.events import Destination, Event
+from catalog_store.model.capture.records import Part
+from catalog_store.rows.capture.arrivals import Arrivals
+
+WEAKEST = {
+    ("none", "analyst provisioner"): "GET /status, GET T/cdc/settings, GET T/cdc/sources",
+    ("none", "analyst"): "GET T/cdc/dead-letters",
+    ("reader", "analyst provisioner"): "GET T/cdc/sources/<source>",
+    ("reader", "analyst"): "GET T/cdc/dead-letters/<letter_id>",
+    ("writer", ""): """
+        GET /ws, POST /flush, POST T/cdc, POST T/cdc/sources/<source>/reset, DELETE T/cdc/sources/<source>,
+        POST T/cdc/dead-letters/replay, DELETE T/cdc/dead-letters, DELETE T/cdc/dead-letters/<letter_id>""",
+    ("admin", "provisioner"): "PUT T/cdc/settings",
+}
+_DELETE = {"sequence": 1, "operation": "DELETE", "table": "t", "rowId": "1"}
+BODIES = {"POST T/cdc": {"sourceDoId": "s", "sequenceNumber": 2, "events": [_DELETE]}}
+
+
+def queries(values):
+    tenant, namespace = {"tenant": values["tenant"]}, {"namespace": values["namespace"]}
+    return {"ws": tenant | namespace, "status": tenant, "flush": tenant | {"wait": 0}, "cdc": namespace}
+
+
+def prepare(world, table):
+    world.tenant.post("cdc", {"sourceDoId": "s", "sequenceNumber": 1, "events": []})
+    catalog = world.api.catalog
+    tenant_id = catalog.authentication.visit(world.tenant.token, world.tenant.name).scope().tenant.id
+    # Only a flush makes a dead letter, and this API has no worker.
+    arrivals = Arrivals([Part(1, "s", 0, 0, {}, [Event(1, "DELETE", "t")])])
+    arrivals.refuse(0, "It has no key.")
+    with catalog.resources.database.write() as connection:
+        accounts.lock(connection, tenant_id)
+        stream_id = streams.open_named(connection, tenant_id, Destination(("db",)), "t")
+        dead_letters.insert(connection, streams.get(connection, tenant_id, stream_id), arrivals.refusals())
+    world.variables |= {"source": "s", "letter_id": world.tenant.get("cdc/dead-letters")["items"][0]["id"]}

@@ -1,0 +1,158 @@
+"""What a flush makes of its events before Spark sees them."""
+
+import json
+from random import Random
+
+import msgspec
+import pytest
+
+from catalog_store.model.capture import tables
+from catalog_store.model.capture.events import Event, Mode
+from catalog_store.model.capture.ordering import rank
+from catalog_store.model.capture.records import Part
+from catalog_store.model.type_parser import parse_type
+from catalog_store.model.types import Column
+from catalog_store.rows.capture.arrivals import Arrivals
+from catalog_store.rows.capture.mirror import Action, Mirror
+from catalog_store.rows.capture.sheet import Layout, TooManyCellsError
+from tests.capture.histories import as_tuples, history, model, split
+
+OWN = tables.OWN_COLUMNS[Mode.MIRROR]
+
+
+def inferred(name, spelled):
+    return Column(name, parse_type(spelled, field=name), doc=tables.INFERRED)
+
+
+def lay_out(rows, columns=(), declared=None, **layout):
+    """`rows` are JSON texts."""
+    events = [Event(n, "INSERT", "t", n, after=msgspec.Raw(row.encode())) for n, row in enumerate(rows)]
+    arrivals = Arrivals([Part(1, "a", 0, 0, declared or {}, events)])
+    return Mirror(arrivals, Layout(columns, OWN, **layout)).sheet, arrivals.refused
+
+
+def values(*texts):
+    return [f'{{"v": {text}}}' for text in texts]
+
+
+class Remembered:
+    def __init__(self):
+        self.memories = []
+
+    def keys_beyond(self, source, ranked):
+        return [m.keys for m in self.memories if m.source == source and rank(m.epoch, m.highest) > ranked]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_events_in_any_order_and_any_flushes_fold_to_the_model(seed):
+    random, past, table = Random(seed), Remembered(), {}
+    histories = {source: history(random, 80, range(4)) for source in "ab"}
+    parts = [
+        Part(0, source, 0, 0, {}, [msgspec.json.decode(json.dumps(event), type=Event)])
+        for source, events in histories.items()
+        for event in events
+    ]
+    # From nearly in order to wholly shuffled.
+    spread = random.choice((2, 10, 1000))
+    parts = [
+        part for _, part in sorted(enumerate(parts), key=lambda item: random.gauss(item[0] % 80, spread))
+    ]
+    given = {"id": "int64", "region": "string", "score": "int64", "notes": "string"}
+    columns = (*(inferred(*item) for item in given.items()), *OWN)
+    for some in split(parts, random.choice((1, 3, 20))):
+        changes = Mirror(Arrivals(some), Layout(columns, OWN)).changes(columns, past)
+        past.memories += changes.memories
+        for *cells, action, kept, _ in (row.values() for row in changes.rows.to_pylist()):
+            name = cells[4], cells[5]
+            old = table.get(name, [None] * len(cells))
+            if action == Action.DELETE:
+                table.pop(name, None)
+            elif action == Action.UPSERT or name in table:
+                table[name] = [old[place] if place in kept else cell for place, cell in enumerate(cells)]
+    names = [column.name for column in columns]
+    assert as_tuples(dict(zip(names, row, strict=True)) for row in table.values()) == model(histories)
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected", "cells"),
+    [
+        (["10", "null"], "int64", ["10", "None"]),
+        (["10", "10.5", "0.30000000000000004"], "float64", ["10.0", "10.5", "0.30000000000000004"]),
+        (["18446744073709551617"], "decimal(38,0)", ["18446744073709551617"]),
+        (["9007199254740993", "0.5"], "decimal(38,1)", ["9007199254740993.0", "0.5"]),
+        (["0.12345678901234567890123"], "decimal(38,23)", ["0.12345678901234567890123"]),
+        (["1e400", "1"], "string", ["1e400", "1"]),
+        (["1" * 40], "string", ["1" * 40]),
+        (["true", "1"], "string", ["true", "1"]),
+        (['"007"', "7"], "string", ["007", "7"]),
+        (['"2026-01-01"'], "string", ["2026-01-01"]),
+        (['{"a": [1.10, 1e2]}', '"text"'], "string", ['{"a":[1.10,1e2]}', "text"]),
+        (["false"], "boolean", ["False"]),
+    ],
+)
+def test_a_new_column_gets_the_first_type_that_loses_nothing(texts, expected, cells):
+    sheet, refused = lay_out(values(*texts))
+    assert [str(column.type) for column in sheet.growth.added] == [expected]
+    assert (list(map(str, sheet.arrays["v"].to_pylist())), refused) == (cells, {})
+
+
+@pytest.mark.parametrize(
+    ("old", "text", "declared", "expected"),
+    [
+        ("int64", "10.0", None, None),
+        ("int64", '"10"', None, ["string"]),
+        (
+            "int32",
+            "4294967296",
+            None,
+            ["int64", "decimal(38,0)", "decimal(38,9)", "decimal(38,18)", "string"],
+        ),
+        ("float64", "9007199254740993", None, ["decimal(38,0)", "decimal(38,9)", "decimal(38,18)", "string"]),
+        ("decimal(38,9)", "0.0000000001", None, ["decimal(38,10)", "decimal(38,18)", "string"]),
+        ("boolean", "1", "int32", ["string"]),
+        ("int32", "1", "int64", ["int64"]),
+        ("decimal(9,2)", '"1.25"', "decimal(9,2)", None),
+        ("float64", '"NaN"', "float64", None),
+        ("date", '"2026-01-01T10:00:00"', "timestamp", ["timestamp", "string"]),
+        ("date", '"2026-01-01"', "string", ["string"]),
+        ("binary", "1", None, []),
+    ],
+)
+def test_a_column_that_cannot_hold_a_value_lists_the_types_that_could(old, text, declared, expected):
+    sheet, _ = lay_out(values(text), [inferred("v", old)], declared and {"v": declared})
+    wider = sheet.growth.outgrown.get("v")
+    assert (wider and list(map(str, wider))) == expected
+
+
+def test_a_row_with_a_name_that_no_column_can_have_is_refused_and_adds_nothing():
+    rows = [
+        '{"_sequence": 1, "x": 1}',
+        '{"": 1}',
+        '{"_file": 1}',
+        '{"a\\u0000": 1}',
+        '{"v": 1, "V": 2}',
+        '{"V": 3}',
+    ]
+    sheet, refused = lay_out([*rows, f'{{"v": {"[" * 101}{"]" * 101}}}', "[]"])
+    assert {index: column for index, (_, column) in refused.items()} == {
+        0: "_sequence",
+        1: "",
+        2: "_file",
+        3: "a\0",
+        4: "V",
+        6: "v",
+        7: None,
+    }
+    assert {name: array[5].as_py() for name, array in sheet.arrays.items()} == {"v": "3"}
+
+
+def test_columns_stop_being_added_at_a_thousand():
+    sheet, refused = lay_out([f'{{"c{n}": 1}}' for n in range(999)])
+    assert (len(sheet.growth.added) + len(OWN), sorted(refused)) == (1000, [997, 998])
+
+
+def test_sparse_rows_are_refused_before_they_take_a_cell_in_every_column():
+    rows = [f'{{"c{n}": 1}}' for n in range(10)]
+    assert len(lay_out(rows, max_cells=100)[0].arrays) == 10
+    with pytest.raises(TooManyCellsError):
+        lay_out(rows, max_cells=99)
