@@ -18,7 +18,7 @@ let leaving = new AbortController();
 let checkingSession = false;
 let shown;
 
-async function render({ toTop = false, notice } = {}) {
+async function render({ top = null, notice } = {}) {
   leaving.abort();
   const { signal } = (leaving = new AbortController());
   if (!session.me || location.href !== shown) closeDialogs();
@@ -29,7 +29,7 @@ async function render({ toTop = false, notice } = {}) {
   const main = h("main", { tabindex: -1 }, content);
   const keptFocus = refill(app, session.me && sidebar(), main);
   if (!keptFocus) (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
-  if (toTop) scrollTo(0, 0);
+  if (top !== null) scrollTo(0, top);
   const names = [...main.querySelectorAll(".tabs [aria-current], h1, .crumbs a")].reverse();
   document.title = [...names.map((element) => element.textContent), "Lakeward"].join(" · ");
   app.ariaBusy = "false";

@@ -10,7 +10,7 @@ export class RequestError extends Error {
 }
 
 const RATE_LIMITED = 429;
-const ATTEMPTS = 4;
+const ATTEMPTS = 8;
 let csrfToken = "none";
 
 /** Announces `refused` when the server no longer takes the session. */

@@ -7,7 +7,9 @@ let show;
 
 export function start(render) {
   show = render;
-  addEventListener("popstate", () => show());
+  // The browser would scroll before the page has loaded.
+  history.scrollRestoration = "manual";
+  addEventListener("popstate", () => show({ top: history.state?.top ?? 0 }));
   document.addEventListener("click", followLink);
 }
 
@@ -15,9 +17,10 @@ export const refresh = () => show();
 
 export function go(url, { replace = false, state = null } = {}) {
   const to = new URL(url, location.href);
-  const toTop = to.pathname !== location.pathname;
+  const top = to.pathname === location.pathname ? null : 0;
+  history.replaceState({ ...history.state, top: scrollY }, "");
   history[replace || to.href === location.href ? "replaceState" : "pushState"](state, "", to);
-  return show({ toTop });
+  return show({ top });
 }
 
 export const currentPath = () => location.pathname.slice(BASE.length).replace(/\/$/, "");
@@ -26,7 +29,12 @@ export const currentPath = () => location.pathname.slice(BASE.length).replace(/\
 export function match(pattern) {
   const found = new RegExp(`^${pattern.replace(/:(\w+)/g, "(?<$1>[^/]+)")}$`).exec(currentPath());
   const variables = Object.entries(found?.groups ?? {});
-  return found && Object.fromEntries(variables.map(([name, text]) => [name, decodeURIComponent(text)]));
+  try {
+    return found && Object.fromEntries(variables.map(([name, text]) => [name, decodeURIComponent(text)]));
+  } catch {
+    // A stray % names nothing.
+    return null;
+  }
 }
 
 function followLink(event) {

@@ -13,9 +13,9 @@ import { ago, badge, link, quiet, usage } from "../parts/values.js";
 const COLUMNS = [
   ["Tenant", ({ name }) => link(tenantPath(name), name), "name"],
   ["State", ({ state }) => badge(state)],
-  ["Template", ({ template }) => template ?? quiet("None")],
   ["Tables", (tenant) => usage(tenant.usage.tables, tenant.quota.max_tables, count), "number"],
   ["Stored", (tenant) => usage(tenant.usage.size_bytes, tenant.quota.max_bytes, bytes), "number"],
+  ["Template", ({ template }) => template ?? quiet("None"), "number"],
   ["Created", (tenant) => ago(tenant.created_at), "number"],
 ];
 
