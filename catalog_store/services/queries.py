@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from catalog_store.db import entries
 from catalog_store.formats.iceberg.schemas import read_columns
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import NotFoundError
-from catalog_store.model.limits import DEFAULT_JSON_ROWS, MIB
-from catalog_store.model.location import Location
+from catalog_store.model.limits import DEFAULT_JSON_ROWS
 from catalog_store.model.names import TableName
 from catalog_store.model.query import bind_query
 from catalog_store.model.records import Job, Lane, Tenant
@@ -21,10 +19,10 @@ from catalog_store.model.types import Column
 from catalog_store.rows.arrow_types import arrow_schema
 from catalog_store.services.jobs import enqueue, new_job, result_of
 from catalog_store.services.resources import Resources
+from catalog_store.services.result_rows import read_rows
 from catalog_store.services.table_formats import TableFormats
 
 QUERY = "query"
-_BATCH_BYTES = 8 * MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +73,7 @@ class Queries:
         if entry is not None:
             # The caller may have lost the table since it asked.
             scope.require_on(Permission.READ, entry)
-        return self.stored_result(entry and scope.tenant, job, capped=capped)
+        return self.stored_result(scope.tenant if entry else None, job, capped=capped)
 
     def stored_result(self, tenant: Tenant | None, job: Job, *, capped: bool) -> QueryResult:
         """For a caller who may read it. No tenant means that the result has nowhere to be any more."""
@@ -89,27 +87,8 @@ class Queries:
         )
         return QueryResult(
             columns=read_columns(result["columns"]),
-            batches=_window(self._batches(tenant, result["files"]), result["skip"], rows),
+            batches=read_rows(self._warehouse, tenant, result["files"], result["skip"], rows),
             truncated=rows < result["rows"],
             snapshot_id=result.get("snapshot_id"),
             stats=result["stats"],
         )
-
-    def _batches(self, tenant: Tenant, files: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        for location in map(Location.parse, files):
-            with self._warehouse.store(tenant, location).open(location) as stream:
-                parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=MIB)
-                for index in range(parquet.num_row_groups):
-                    group = parquet.metadata.row_group(index)
-                    size = max(1, min(8192, _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)))
-                    yield from parquet.iter_batches(size, row_groups=[index], use_threads=False)
-
-
-def _window(batches: Iterator[pa.RecordBatch], skip: int, rows: int) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        if rows <= 0:
-            return
-        kept = batch.slice(min(skip, len(batch)), rows)
-        skip, rows = max(0, skip - len(batch)), rows - len(kept)
-        if len(kept):
-            yield kept

@@ -114,12 +114,11 @@ class Reader:
     ) -> DataFrame:
         held = {column.name: (sql.name(name_of(column)), column.type) for column in own}
         held[TENANT.name] = (tenant, TENANT.type)
-        return frame.selectExpr(
-            *(
-                f"{_widened(*held.get(column.name, ('NULL', None)), column.type)} AS {sql.name(column.name)}"
-                for column in self._columns
-            )
-        )
+        values = []
+        for column in self._columns:
+            expression, own_type = held.get(column.name, ("NULL", None))
+            values.append(f"{_widened(expression, own_type, column.type)} AS {sql.name(column.name)}")
+        return frame.selectExpr(*values)
 
 
 def _widened(expression: str, own: DataType | None, merged: DataType, depth: int = 0) -> str:

@@ -79,7 +79,9 @@ def shares_of(
     """The files that may match. `wanted` are the columns to read, of those in the version's schema."""
     pruner, snapshot = Pruner(row_filter), planner.open(table.files, table.metadata, version.snapshot_id)
     residual = _residual(row_filter)
-    if len(orjson.dumps(residual)) > _MAX_RESIDUAL_BYTES:
+    # A row group that lacks a column must not be taken for one of nulls, if the column has a default.
+    has_defaults = bool(defaults_by_id(table.metadata.schemas[version.schema.schema_id]))
+    if has_defaults or len(orjson.dumps(residual)) > _MAX_RESIDUAL_BYTES:
         residual = True
     writer = TaskWriter(residual, frozenset(), null_partitions=True)
     for segment in snapshot.segments(pruner):
