@@ -134,7 +134,7 @@ class JobContext:
                     if not queue.has_committed(lease):
                         # The table may be gone or have moved on, which says more than Spark's error does.
                         self._writable_table()
-                        if not (isinstance(error, CommitFailedError) or failures.is_conflict(error)):
+                        if not failures.is_conflict(error):
                             raise
                         queue.note_conflict(lease)
                         raise CommitFailedError(

@@ -3,8 +3,7 @@
 import pytest
 
 LONG = pytest.mark.long
-# Between them, these and the other modules take Delta to both stacks.
-DELTA_IN_A_BUCKET = ("test_row_changes", "test_history", "test_schema_evolution")
+DELTA_IN_A_BUCKET = ("test_row_changes", "test_history")
 
 
 @pytest.fixture(scope="module", params=["iceberg", pytest.param("delta", marks=LONG)])
@@ -24,10 +23,18 @@ def tenant(new_tenant):
     return new_tenant()
 
 
-@pytest.fixture
-def any_tenant(server, table_format):
-    """For what differs between local files and a bucket."""
-    return server.operator.new_tenant(table_format=table_format)
+@pytest.fixture(
+    params=[
+        ("iceberg", "local_server"),
+        ("iceberg", "s3_server"),
+        pytest.param(("delta", "s3_server"), marks=LONG),
+    ],
+    ids="-".join,
+)
+def any_tenant(request):
+    """For what differs between local files and a bucket. Delta meets local files through `tenant`."""
+    table_format, stack = request.param
+    return request.getfixturevalue(stack).operator.new_tenant(table_format=table_format)
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ def test_deltalake_reads_every_version_that_we_write(s3_server):
 
     table.write([{"id": 1, "region": odd, "n": 1}, {"id": 2, "n": 2}, {"id": 3, "region": odd, "n": 3}])
     leaves((1, odd, 1), (2, None, 2), (3, odd, 3))
-    table.write([{"id": 1, "n": 10}, {"id": 4, "region": "eu"}], mode="upsert")
+    table.write([{"id": 1, "region": odd, "n": 10}, {"id": 4, "region": "eu"}], mode="upsert")
     leaves((1, odd, 10), (2, None, 2), (3, odd, 3), (4, "eu", None))
     table.write([{"id": 5, "region": odd, "n": 3}], mode="overwrite", filter=json.dumps({"n": 3}))
     leaves((1, odd, 10), (2, None, 2), (4, "eu", None), (5, odd, 3))

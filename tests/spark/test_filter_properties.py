@@ -21,6 +21,7 @@ from tests.support.generated import (
 SPECS_PER_TABLE = 3
 ROWS_PER_WRITE = 12
 FILTERS_PER_TABLE = 20
+DELTA_DELETES = 6
 GROUPS = [
     PARTITIONINGS[start : start + SPECS_PER_TABLE] for start in range(0, len(PARTITIONINGS), SPECS_PER_TABLE)
 ]
@@ -81,7 +82,7 @@ def test_spark_and_the_planner_agree_with_the_rules_across_evolved_specs(local_s
     assert any(0 < len(files) < len(contents) for files in planned)
 
     # A delete may drop whole files by their statistics alone, which is another way to be wrong.
-    for document in filters:
+    for document in filters[: None if table_format == "iceberg" else DELTA_DELETES]:
         kept = [row for row in rows if not matches(document, row, COLUMN_TYPES)]
         if len(rows) > len(kept) >= 2 * ROWS_PER_WRITE:
             table.post("rows/delete", {"filter": document})

@@ -207,7 +207,8 @@ def _checked_protocol(action: Json) -> Json:
         _count(action[f"min{side}Version"])
         for feature in _typed(action.get(f"{side.lower()}Features") or [], list):
             _typed(feature, str)
-    return action
+    known = ("minReaderVersion", "minWriterVersion", "readerFeatures", "writerFeatures")
+    return {key: action[key] for key in known if action.get(key) is not None}
 
 
 def _checked_metadata(action: Json) -> Json:
@@ -217,4 +218,12 @@ def _checked_metadata(action: Json) -> Json:
     _typed(action["partitionColumns"], list)
     if not Layout(action, {}).columns:
         raise ValueError("its schema has no columns")
-    return action
+    for text in (action.get("name"), action.get("description")):
+        _typed(text, str | None)
+    kept = ("id", "name", "description", "schemaString", "partitionColumns", "configuration")
+    created = action.get("createdTime")
+    return {
+        **{key: action[key] for key in kept if action.get(key) is not None},
+        **({"createdTime": created} if isinstance(created, int) else {}),
+        "format": {"provider": "parquet", "options": {}},
+    }

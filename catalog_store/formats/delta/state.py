@@ -34,6 +34,8 @@ class State:
     def ensure_whole(self) -> None:
         if self.metadata is None or self.protocol is None:
             raise ValueError("the table has no metaData or protocol action")
+        if max(self.size_bytes, self._rows) >= 2**63:
+            raise ValueError("its files' sizes or counts are impossible")
 
     @property
     def rows(self) -> int | None:

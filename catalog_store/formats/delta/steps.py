@@ -8,7 +8,7 @@ from catalog_store.formats.delta.actions import Actions, FileKey, LoggedFile, fi
 from catalog_store.formats.delta.layout import Layout
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.table import DeltaTable
-from catalog_store.model.errors import CommitFailedError, InvalidInputError
+from catalog_store.model.errors import InvalidInputError
 
 _LONGEST_PARAMETER = 1000
 
@@ -70,17 +70,16 @@ def ensure_removable(source: Layout, actions: Actions) -> None:
         raise InvalidInputError(f"The table takes only appends, since {properties.APPEND_ONLY} is true.")
 
 
-def ensure_still_applies(actions: Actions, base: DeltaTable, current: DeltaTable, *, has_read: bool) -> None:
+def still_applies(actions: Actions, base: DeltaTable, current: DeltaTable, *, has_read: bool) -> bool:
     if current.version == base.version:
-        return
+        return True
     files = current.writable_state().files
-    if (
-        has_read
-        or current.layout != base.layout
-        or any(file_key(action) not in files for action in actions.removed)
-        or any(file.key in files for file in actions.added)
-    ):
-        raise CommitFailedError("Other writers kept changing the same rows. Try again.")
+    return (
+        not has_read
+        and current.layout == base.layout
+        and all(file_key(action) in files for action in actions.removed)
+        and not any(file.key in files for file in actions.added)
+    )
 
 
 def _portable(info: Json) -> Json:

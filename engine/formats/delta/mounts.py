@@ -5,7 +5,6 @@ hand one job's keys or log to another, and a path cannot leave the two folders.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import count, groupby
 from typing import Any
 from urllib.parse import quote
@@ -52,36 +51,27 @@ class Mount:
         for name, content in self._draft.log_files().items():
             self._store.write(self._folder / name, content)
         self._path = context.jvm.org.apache.hadoop.fs.Path(self.url)
-        self._java_options = context.jvm.PythonUtils.toScalaMap(self.options)
-        state = context.session._jsparkSession.sessionState()
-        # Hadoop keeps this one for the mount's name, with a connection to each folder.
-        context.cleanups.callback(
-            self._path.getFileSystem(state.newHadoopConfWithOptions(self._java_options)).close
+        self.options = self._hadoop_options()
+        session = context.session._jsparkSession
+        conf = session.sessionState().newHadoopConfWithOptions(
+            context.jvm.PythonUtils.toScalaMap(self.options)
         )
-        context.cleanups.callback(self._logs.invalidateCache, context.session._jsparkSession, self._path)
-
-    @cached_property
-    def options(self) -> dict[str, str]:
-        mounts, table = f"fs.viewfs.mounttable.{self._name}.link./table", self._table.entry.locations[0]
-        options = {
-            mounts: _hadoop_url(table),
-            f"{mounts}/{LOG_FOLDER}": _hadoop_url(self._folder),
-            # The usual one puts a checksum file beside each file.
-            "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
-        }
-        if not self._context.catalog.settings.spark_is_local:
+        # Hadoop keeps this one for the mount's name, with a connection to each folder.
+        context.cleanups.callback(self._path.getFileSystem(conf).close)
+        context.cleanups.callback(self._logs.invalidateCache, session, self._path)
+        if not context.catalog.settings.spark_is_local:
             # Nothing would close what an executor cached.
-            options |= {f"fs.{scheme}.impl.disable.cache": "true" for scheme in ("viewfs", "s3a", "file")}
-            options["fs.viewfs.enable.inner.cache"] = "false"
-        remote = [folder for folder in (table, self._folder) if folder.scheme == "s3"]
-        for _, folders in groupby(remote, key=lambda folder: folder.bucket):
-            options |= self._bucket_options(list(folders))
-        return options
+            self.options |= {
+                f"fs.{scheme}.impl.disable.cache": "true" for scheme in ("viewfs", "s3a", "file")
+            }
+            self.options["fs.viewfs.enable.inner.cache"] = "false"
 
     def frame(self) -> DataFrame:
         """The draft's files as they are listed, which spares the Spark jobs that would replay the log."""
         session = self._context.session
-        log = self._logs.forTable(session._jsparkSession, self._path, self._java_options)
+        log = self._logs.forTable(
+            session._jsparkSession, self._path, self._context.jvm.PythonUtils.toScalaMap(self.options)
+        )
         snapshot = log.unsafeVolatileSnapshot()
         files = snapshot.checksumOpt().get().allFiles().get()
         return DataFrame(
@@ -100,6 +90,19 @@ class Mount:
     @property
     def _logs(self) -> Any:
         return self._context.jvm.org.apache.spark.sql.delta.DeltaLog
+
+    def _hadoop_options(self) -> dict[str, str]:
+        link, table = f"fs.viewfs.mounttable.{self._name}.link./table", self._table.entry.locations[0]
+        options = {
+            link: _hadoop_url(table),
+            f"{link}/{LOG_FOLDER}": _hadoop_url(self._folder),
+            # The usual one puts a checksum file beside each file.
+            "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+        }
+        remote = [folder for folder in (table, self._folder) if folder.scheme == "s3"]
+        for _, folders in groupby(remote, key=lambda folder: folder.bucket):
+            options |= self._bucket_options(list(folders))
+        return options
 
     def _bucket_options(self, folders: Sequence[Location]) -> dict[str, str]:
         access = self._context.catalog.storage_access

@@ -13,10 +13,10 @@ from catalog_store.formats.delta import edits, footers, layout
 from catalog_store.formats.delta.actions import Actions, LoggedFile
 from catalog_store.formats.delta.drafts import spark_schema
 from catalog_store.formats.delta.layout import Layout
-from catalog_store.formats.delta.steps import Steps, ensure_still_applies
+from catalog_store.formats.delta.steps import Steps, still_applies
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import ConflictError
+from catalog_store.model.errors import CommitFailedError, ConflictError
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
@@ -160,7 +160,9 @@ class DeltaSparkTable(SparkTable):
 
         def propose(current: DeltaTable) -> Proposal:
             ensure_expected_snapshot(self.context.parameters, current.version)
-            ensure_still_applies(actions, base, current, has_read=steps.has_read)
+            if not still_applies(actions, base, current, has_read=steps.has_read):
+                self.context.catalog.job_queue.note_conflict(self.context.claim.lease)
+                raise CommitFailedError("Other writers kept changing the table. Try again.")
             return Proposal(actions)
 
         if not actions.is_empty:
