@@ -2,6 +2,7 @@
 
 import random
 import statistics
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -41,18 +42,34 @@ def _provision(server: Server, tenants: int) -> None:
         list(pool.map(every_other, range(_CLIENTS)))
 
 
-def _populate(server: Server, tenants: int) -> tuple[float, float]:
-    """The seconds that provisioning took, and the rollout."""
-    server.wait_for_worker()
-    server.operator.put(_TEMPLATE, _content(_COLUMNS))
-    provisioning, _ = timed(partial(_provision, server, tenants))
-    server.operator.put(_TEMPLATE, _content({**_COLUMNS, "region": "string"}))
-    rollout, result = timed(partial(server.operator.post, f"{_TEMPLATE}/rollout", {}))
+def _commit(client: Client) -> float:
+    """The seconds that one of a tenant's own commits takes."""
+    time.sleep(0.2)
+    change = {"properties": {"note": str(time.time())}}
+    return timed(partial(client.patch, f"/api/v1/tenants/{_name(0)}/namespaces/app/tables/orders", change))[0]
+
+
+def _roll_out(client: Client, tenants: int) -> list[float]:
+    """Also times a tenant's commits meanwhile."""
+    job = "/api/v1/jobs/" + client.post(f"{_TEMPLATE}/rollout?wait=0", {}, expect=202)["id"]
+    commits: list[float] = []
+    while not commits or client.get(job)["finished_at"] is None:
+        commits.append(_commit(client))
+    result = client.get(f"{job}/result")
     assert result["counts"] == {"updated": tenants, "unchanged": 0, "skipped": 0, "failed": 0}, result[
         "counts"
     ]
     assert all(len(item["changes"]) == len(_TABLES) for item in result["items"])
-    return provisioning, rollout
+    return commits
+
+
+def _populate(server: Server, tenants: int) -> tuple[float, float, list[float]]:
+    """The seconds that provisioning took, the rollout, and each commit during it."""
+    server.wait_for_worker()
+    server.operator.put(_TEMPLATE, _content(_COLUMNS))
+    provisioning, _ = timed(partial(_provision, server, tenants))
+    server.operator.put(_TEMPLATE, _content({**_COLUMNS, "region": "string"}))
+    return provisioning, *timed(partial(_roll_out, server.operator, tenants))
 
 
 def _load(client: Client, number: int) -> None:
@@ -83,16 +100,21 @@ def _medians(
 
 def run(folder: Path, tenants: int = 10_000) -> None:
     with ExitStack() as stack:
-        servers = []
+        servers: list[Server] = []
         for count in (_FEW, tenants):
             (home := folder / f"site-{len(servers)}").mkdir()
             server = Server(home, {"LAKEWARD_LOG_LEVEL": "warning"}, ["--workers", str(_CLIENTS)])
             stack.callback(server.stop)
             servers.append(server)
-            provisioning, rollout = _populate(server, count)
+            provisioning, rollout, commits = _populate(server, count)
         heading(f"{tenants:,} tenants of {len(_TABLES)} tables", "in all", "for each tenant")
         for step, seconds in (("provision", provisioning), ("roll a column out", rollout)):
             row(step, duration(seconds), duration(seconds / tenants))
+        print()
+        heading("a tenant's own commit", "median", "slowest")
+        idle = [_commit(server.operator) for _ in range(20)]
+        for when, times in (("during the rollout", commits), ("after it", idle)):
+            row(when, duration(statistics.median(times)), duration(max(times)))
         print()
         heading("median request", f"{_FEW} tenants", f"{tenants:,} tenants", "ratio (target 1.5)")
         few, some = range(_FEW), random.Random(2).sample(range(tenants), _FEW)

@@ -13,6 +13,10 @@ from catalog_store.model.records import JobState, Lane
 # Here the jobs that have one target run one at a time, in the order that they were asked for.
 _ORDERED_LANES = (Lane.WRITE, Lane.CATALOG)
 _TENANTS_AT_A_TIME = 16
+# Literals, so that the plan that Postgres keeps for a statement knows how few jobs are running.
+_QUEUED, _RUNNING = (
+    sa.literal_column(f"'{state}'", sa.Text) for state in (JobState.QUEUED, JobState.RUNNING)
+)
 
 
 def _key(tenant_id: str | None) -> dict[str, str]:
@@ -45,9 +49,7 @@ def go_to_the_back(connection: Connection, tenant_id: str | None, lane: Lane) ->
 
 def leave_if_idle(connection: Connection, tenant_id: str | None, lane: Lane) -> None:
     place = {**_key(tenant_id), "lane": lane}
-    idle = ~sa.exists().where(
-        jobs.c.tenant_id == tenant_id, jobs.c.state == JobState.QUEUED, jobs.c.lane == lane
-    )
+    idle = ~sa.exists().where(jobs.c.tenant_id == tenant_id, jobs.c.state == _QUEUED, jobs.c.lane == lane)
     if connection.scalar(sa.select(job_turns.c.turn).filter_by(**place).where(idle).with_for_update()):
         # Asked again, since a job may have been queued while this waited for the row.
         connection.execute(sa.delete(job_turns).filter_by(**place).where(idle))
@@ -55,7 +57,7 @@ def leave_if_idle(connection: Connection, tenant_id: str | None, lane: Lane) -> 
 
 def sweep(connection: Connection) -> None:
     """The places of tenants whose last jobs were cancelled side by side, or went with the tenant."""
-    mine = (jobs.c.state == JobState.QUEUED, jobs.c.lane == job_turns.c.lane)
+    mine = (jobs.c.state == _QUEUED, jobs.c.lane == job_turns.c.lane)
     idle = ~sa.exists().where(jobs.c.tenant_id == job_turns.c.tenant_id, *mine)
     for tenant_id, lane in connection.execute(
         sa.select(job_turns.c.tenant_id, job_turns.c.lane).where(idle)
@@ -64,7 +66,7 @@ def sweep(connection: Connection) -> None:
 
 
 def _running(tenant_id: Any) -> sa.Select[Any]:
-    return sa.select(sa.func.count()).where(jobs.c.tenant_id == tenant_id, jobs.c.state == JobState.RUNNING)
+    return sa.select(sa.func.count()).where(jobs.c.tenant_id == tenant_id, jobs.c.state == _RUNNING)
 
 
 def take_slot(connection: Connection, job_id: str) -> bool:
@@ -96,31 +98,36 @@ _WAITING = (
 
 @cache
 def _oldest_ready(*, spanning: bool, ordered: bool) -> sa.Select[Any]:
+    """No search here is ordered by `position` alone: Postgres would walk the primary key, past every finished job."""
+
     def queued(table: sa.FromClause) -> sa.ColumnElement[bool]:
         mine = table.c.tenant_id.is_(None) if spanning else table.c.tenant_id == sa.bindparam("tenant_id")
-        return sa.and_(mine, table.c.state == JobState.QUEUED, table.c.lane == sa.bindparam("lane"))
+        return sa.and_(mine, table.c.state == _QUEUED, table.c.lane == sa.bindparam("lane"))
 
-    def least(column: str, *conditions: Any) -> sa.Select[Any]:
-        order = dict.fromkeys((other.c.entry_id, other.c[column]))
-        return sa.select(other.c[column]).where(queued(other), *conditions).order_by(*order).limit(1)
-
-    other, due = jobs.alias("other"), jobs.c.due_at <= sa.bindparam("now")
-    oldest = sa.select(jobs.c.id).where(due).order_by(jobs.c.position).limit(1)
+    now, other = sa.bindparam("now", type_=sa.BigInteger), jobs.alias("other")
     if not ordered:
-        return oldest.where(queued(jobs))
-    # Steps through the index from one target to the next, past all the jobs that wait behind the first of each.
-    first = least("entry_id", other.c.entry_id.is_not(None)).scalar_subquery()
-    targets = sa.select(first.label("id")).cte("targets", recursive=True)
-    following = least("entry_id", other.c.entry_id > targets.c.id).scalar_subquery()
-    targets = targets.union_all(sa.select(following).where(targets.c.id.is_not(None)))
+        due = sa.select(jobs.c.id).where(queued(jobs), jobs.c.due_at <= now)
+        return due.order_by(jobs.c.created_at, jobs.c.position).limit(1)
+
+    def first_with(target: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+        found = sa.select(other.c.position).where(queued(other), target).correlate_except(other)
+        return (
+            jobs.c.position == found.order_by(other.c.entry_id, other.c.position).limit(1).scalar_subquery()
+        )
+
+    # Steps through the index from one target's first job to the next one's, past all that wait behind them.
+    job = sa.select(jobs.c.id, jobs.c.entry_id, jobs.c.position, jobs.c.due_at)
+    heads = job.where(first_with(other.c.entry_id.is_not(None))).cte("heads", recursive=True)
+    heads = heads.union_all(job.join_from(heads, jobs, first_with(other.c.entry_id > heads.c.entry_id)))
     busy = sa.exists().where(
-        other.c.entry_id == targets.c.id, other.c.state == JobState.RUNNING, other.c.lane.in_(_ORDERED_LANES)
+        other.c.entry_id == heads.c.entry_id,
+        other.c.state == _RUNNING,
+        other.c.lane.in_(_ORDERED_LANES),
     )
-    heads = sa.select(least("position", other.c.entry_id == targets.c.id).scalar_subquery())
-    untargeted = sa.select(other.c.position).where(queued(other), other.c.entry_id.is_(None))
-    return oldest.where(
-        jobs.c.position.in_(sa.union_all(heads.select_from(targets).where(~busy), untargeted))
-    )
+    free = sa.union_all(
+        sa.select(heads).where(~busy), job.where(queued(jobs), jobs.c.entry_id.is_(None))
+    ).subquery()
+    return sa.select(free.c.id).where(free.c.due_at <= now).order_by(free.c.position).limit(1)
 
 
 def next_in_line(connection: Connection, lane: Lane, *, now: int) -> str | None:

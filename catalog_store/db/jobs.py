@@ -95,13 +95,19 @@ def start(connection: Connection, job_id: str, *, now: int, lease_until: int) ->
     return job
 
 
+_LEASED = sa.update(jobs).where(
+    jobs.c.id == sa.bindparam("job_id"),
+    jobs.c.state == JobState.RUNNING,
+    jobs.c.attempts == sa.bindparam("attempt"),
+    jobs.c.due_at > sa.bindparam("now"),
+)
+_HOLD_LEASED = _LEASED.values(attempts=jobs.c.attempts)
+
+
 def update_leased(connection: Connection, lease: JobLease, now: int, **values: Any) -> bool:
     """Changes the job, and holds its row, only while this attempt's lease lasts."""
-    held = (jobs.c.state == JobState.RUNNING, jobs.c.attempts == lease.attempt, jobs.c.due_at > now)
-    statement = (
-        sa.update(jobs).where(jobs.c.id == lease.job_id, *held).values(values or {"state": JobState.RUNNING})
-    )
-    return bool(connection.execute(statement).rowcount)
+    held = {"job_id": lease.job_id, "attempt": lease.attempt, "now": now}
+    return bool(connection.execute(_LEASED.values(values) if values else _HOLD_LEASED, held).rowcount)
 
 
 def count_conflict(connection: Connection, lease: JobLease, now: int) -> None:

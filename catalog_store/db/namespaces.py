@@ -9,6 +9,11 @@ from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import NAMESPACE_SEPARATOR, Namespace, join_namespace, split_namespace
 from catalog_store.model.records import NamespaceRecord, Page, PageRequest
 
+_FIND = sa.select(namespaces).where(
+    namespaces.c.tenant_id == sa.bindparam("tenant_id"), namespaces.c.name == sa.bindparam("name")
+)
+_INSERT = sa.insert(namespaces)
+
 
 def _from_row(row: RowMapping) -> NamespaceRecord:
     return NamespaceRecord(row["id"], split_namespace(row["name"]), row["properties"], row["created_at"])
@@ -19,8 +24,11 @@ def _in(scope: Scope) -> sa.ColumnElement[bool]:
 
 
 def find(connection: Connection, scope: Scope, levels: Namespace) -> NamespaceRecord | None:
-    query = sa.select(namespaces).where(_in(scope), namespaces.c.name == join_namespace(levels))
-    row = connection.execute(query).mappings().first()
+    row = (
+        connection.execute(_FIND, {"tenant_id": scope.tenant.id, "name": join_namespace(levels)})
+        .mappings()
+        .first()
+    )
     return None if row is None else _from_row(row)
 
 
@@ -48,16 +56,15 @@ def has_children(connection: Connection, scope: Scope, levels: Namespace) -> boo
 
 
 def insert(connection: Connection, scope: Scope, record: NamespaceRecord) -> None:
-    connection.execute(
-        sa.insert(namespaces).values(
-            id=record.id,
-            tenant_id=scope.tenant.id,
-            name=join_namespace(record.levels),
-            parent=join_namespace(record.levels[:-1]),
-            properties=record.properties,
-            created_at=record.created_at,
-        )
-    )
+    values = {
+        "id": record.id,
+        "tenant_id": scope.tenant.id,
+        "name": join_namespace(record.levels),
+        "parent": join_namespace(record.levels[:-1]),
+        "properties": record.properties,
+        "created_at": record.created_at,
+    }
+    connection.execute(_INSERT, values)
 
 
 def set_properties(

@@ -1,7 +1,7 @@
 """What each rollout has done to each tenant."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
@@ -14,23 +14,22 @@ from catalog_store.model.tenancy.reports import RolloutStatus, TenantOutcome
 
 _NAMES = tuple(field.name for field in fields(TenantOutcome))
 _reports = rollout_reports.c
+_FORGET_STARTED = sa.delete(rollout_reports).where(
+    _reports.job_id == sa.bindparam("job"),
+    _reports.tenant == sa.bindparam("name"),
+    _reports.status == RolloutStatus.STARTED,
+)
 
 
 def _from_row(row: RowMapping) -> TenantOutcome:
-    return TenantOutcome(**{name: row[name] for name in _NAMES} | {"status": RolloutStatus(row["status"])})
+    return replace(TenantOutcome(**{name: row[name] for name in _NAMES}), status=RolloutStatus(row["status"]))
 
 
 def record(connection: Connection, job_id: str, outcomes: Sequence[TenantOutcome]) -> None:
     """An outcome that is final stays: it was stored with its change, even if the database never confirmed that."""
-    statement = upsert(connection, rollout_reports)
-    connection.execute(
-        statement.on_conflict_do_update(
-            index_elements=["job_id", "tenant"],
-            set_={name: statement.excluded[name] for name in _NAMES},
-            where=_reports.status == RolloutStatus.STARTED.value,
-        ),
-        [{"job_id": job_id, **{name: getattr(outcome, name) for name in _NAMES}} for outcome in outcomes],
-    )
+    connection.execute(_FORGET_STARTED, [{"job": job_id, "name": outcome.tenant} for outcome in outcomes])
+    rows = [{"job_id": job_id, **{name: getattr(outcome, name) for name in _NAMES}} for outcome in outcomes]
+    connection.execute(upsert(connection, rollout_reports).on_conflict_do_nothing(), rows)
 
 
 def list_outcomes(

@@ -1,7 +1,6 @@
 """Templates, their versions, and which version each tenant has reached."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
@@ -157,4 +156,9 @@ def set_membership(connection: Connection, tenant: Tenant, membership: Membershi
     """Hold the tenant's lock."""
     connection.execute(_LEAVE, {"tenant_id": tenant.id})
     if membership is not None:
-        connection.execute(_JOIN, {"tenant_id": tenant.id, **asdict(membership)})
+        values = {
+            "template_id": membership.template_id,
+            "version": membership.version,
+            "bindings": membership.bindings,
+        }
+        connection.execute(_JOIN, {"tenant_id": tenant.id, **values})

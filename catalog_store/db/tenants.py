@@ -1,5 +1,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -24,6 +25,8 @@ from catalog_store.model.records import (
 )
 
 IS_LIVE = tenants.c.dropped_at.is_(None)
+_UPDATE = sa.update(tenants).where(tenants.c.id == sa.bindparam("tenant_id"))
+_INSERT, _INSERT_LOCATIONS = sa.insert(tenants), sa.insert(tenant_locations)
 
 
 def from_row(row: RowMapping) -> Tenant:
@@ -45,25 +48,30 @@ def from_row(row: RowMapping) -> Tenant:
     )
 
 
-def _one(connection: Connection, *conditions: Any, lock: bool) -> Tenant | None:
-    query = sa.select(tenants).where(*conditions)
+@cache
+def _selecting(key: str, *, live: bool, lock: bool) -> sa.Select[Any]:
+    query = sa.select(tenants).where(tenants.c[key] == sa.bindparam("key"), *([IS_LIVE] if live else []))
     # FOR NO KEY UPDATE, which does not hold up the rows that merely refer to the tenant.
-    row = connection.execute(query.with_for_update(key_share=True) if lock else query).mappings().first()
+    return query.with_for_update(key_share=True) if lock else query
+
+
+def _one(connection: Connection, key: str, value: str, *, live: bool, lock: bool) -> Tenant | None:
+    row = connection.execute(_selecting(key, live=live, lock=lock), {"key": value}).mappings().first()
     return None if row is None else from_row(row)
 
 
 def find(connection: Connection, name: str, *, lock: bool = False) -> Tenant | None:
-    return _one(connection, tenants.c.name == name, IS_LIVE, lock=lock)
+    return _one(connection, "name", name, live=True, lock=lock)
 
 
 def find_by_id(connection: Connection, tenant_id: str, *, lock: bool = False) -> Tenant | None:
     """Dropped tenants too."""
-    return _one(connection, tenants.c.id == tenant_id, lock=lock)
+    return _one(connection, "id", tenant_id, live=False, lock=lock)
 
 
 def lock(connection: Connection, tenant: Tenant) -> Tenant:
     """Serialises changes to which names and locations a tenant has in use. Returns the tenant as it is now."""
-    if (current := _one(connection, tenants.c.id == tenant.id, IS_LIVE, lock=True)) is None:
+    if (current := _one(connection, "id", tenant.id, live=True, lock=True)) is None:
         raise NoSuchTenantError(f"Tenant does not exist: {tenant.name}")
     return current
 
@@ -96,14 +104,16 @@ def save(connection: Connection, tenant: Tenant) -> None:
         "root": str(tenant.root),
         "allowed_locations": [str(location) for location in tenant.allowed_locations],
     }
-    if not connection.execute(sa.update(tenants).where(tenants.c.id == tenant.id).values(values)).rowcount:
-        connection.execute(sa.insert(tenants).values(values))
-    connection.execute(sa.delete(tenant_locations).where(tenant_locations.c.tenant_id == tenant.id))
+    changes = {name: value for name, value in values.items() if name != "id"}
+    if connection.execute(_UPDATE, {**changes, "tenant_id": tenant.id}).rowcount:
+        connection.execute(sa.delete(tenant_locations).where(tenant_locations.c.tenant_id == tenant.id))
+    else:
+        connection.execute(_INSERT, values)
     connection.execute(
-        sa.insert(tenant_locations),
+        _INSERT_LOCATIONS,
         [
             {"tenant_id": tenant.id, "location": text}
-            for text in {values["root"], *values["allowed_locations"]}
+            for text in set(map(str, (tenant.root, *tenant.allowed_locations)))
         ],
     )
 

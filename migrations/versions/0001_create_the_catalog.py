@@ -53,7 +53,14 @@ def upgrade() -> None:
         sa.Column("max_running_jobs", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tenants")),
     )
-    op.create_index(op.f("ix_tenants_dropped_at"), "tenants", ["dropped_at"], unique=False)
+    op.create_index(
+        op.f("ix_tenants_dropped_at"),
+        "tenants",
+        ["dropped_at"],
+        unique=False,
+        sqlite_where=sa.text("dropped_at IS NOT NULL"),
+        postgresql_where=sa.text("dropped_at IS NOT NULL"),
+    )
     op.create_index(
         "uq_tenants_live_name",
         "tenants",
@@ -120,15 +127,15 @@ def upgrade() -> None:
     op.create_index(op.f("ix_jobs_state_lane"), "jobs", ["state", "lane"], unique=False)
     op.create_index(op.f("ix_jobs_tenant_id_position"), "jobs", ["tenant_id", "position"], unique=False)
     op.create_index(
-        op.f("ix_jobs_tenant_id_state_lane_entry_id_position"),
+        op.f("ix_jobs_tenant_id_state_lane_created_at_position"),
         "jobs",
-        ["tenant_id", "state", "lane", "entry_id", "position"],
+        ["tenant_id", "state", "lane", "created_at", "position"],
         unique=False,
     )
     op.create_index(
-        op.f("ix_jobs_tenant_id_state_lane_position"),
+        op.f("ix_jobs_tenant_id_state_lane_entry_id_position"),
         "jobs",
-        ["tenant_id", "state", "lane", "position"],
+        ["tenant_id", "state", "lane", "entry_id", "position"],
         unique=False,
     )
     op.create_index(

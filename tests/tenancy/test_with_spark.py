@@ -35,6 +35,17 @@ def test_a_rollout_migrates_where_the_values_fit_and_names_the_tenant_where_not(
     assert (columns_of(misfits.table("a")), misfits.get()["template_version"]) == (ID, 1)
 
 
+def test_a_restore_crosses_migrations(local_server):
+    tenant = local_server.operator.new_tenant()
+    target = tenant.new_table({**ID, "code": "string"})
+    target.write([{"id": 1, "code": "7"}])
+    target.patch("schema", {"make_required": ["id"], "migrate": True})
+    then = moment()
+    target.patch("schema", {"change_type": {"code": "int32"}, "migrate": True})
+    assert tenant.post("restore", {"as_of": then})["complete"]
+    assert target.rows() == [{"id": 1, "code": "7"}]
+
+
 def test_spark_reads_and_writes_a_v3_table_that_a_restore_emptied(local_server):
     tenant, then = local_server.operator.new_tenant(), moment()
     target = tenant.new_table({**ID, "data": "variant"})

@@ -5,6 +5,8 @@ from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, Large
 
 from catalog_store.db.schema.columns import Json, Serial, Text, metadata, owned_by, required, unique_where
 
+_DROPPED = sa.text("dropped_at IS NOT NULL")
+
 tenants = Table(
     "tenants",
     metadata,
@@ -17,7 +19,7 @@ tenants = Table(
     Column("storage", Json),
     Column("storage_secret", Text),
     required("created_at", BigInteger),
-    Column("dropped_at", BigInteger, index=True),
+    Column("dropped_at", BigInteger),
     required("purge", Boolean),
     required("purging", Boolean),
     Column("max_tables", BigInteger),
@@ -25,6 +27,8 @@ tenants = Table(
     Column("requests_per_second", sa.Double),
     Column("max_running_jobs", BigInteger),
     unique_where("uq_tenants_live_name", "name", where="dropped_at IS NULL"),
+    # Without the live ones, or SQLite would find them by this index, and sort them all for each page.
+    Index(None, "dropped_at", sqlite_where=_DROPPED, postgresql_where=_DROPPED),
 )
 
 # Each tenant's root and allowed locations, indexed for the overlap check.
@@ -156,7 +160,7 @@ jobs = Table(
     Index(None, "tenant_id", "position"),
     Index(None, "cleaned", "finished_at"),
     # A tenant's next job, and the next job of each of its tables.
-    Index(None, "tenant_id", "state", "lane", "position"),
+    Index(None, "tenant_id", "state", "lane", "created_at", "position"),
     Index(None, "tenant_id", "state", "lane", "entry_id", "position"),
 )
 

@@ -1,4 +1,4 @@
-"""A table as it was at a moment, and the change that takes it back there."""
+"""A table as it was at a moment, and the updates that take it back there."""
 
 import secrets
 import uuid
@@ -9,13 +9,13 @@ import orjson
 from pyiceberg import manifest
 
 from catalog_store.formats.iceberg import edits
-from catalog_store.formats.iceberg.commit import update_table
 from catalog_store.formats.iceberg.scratch import StoredOutput
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable, summary_count
+from catalog_store.model import types
 from catalog_store.model.errors import DamagedTableError, NoSuchSnapshotError
 from catalog_store.model.location import Location
-from catalog_store.model.tables import MAIN, PointInTime, Ref, TableVersion
+from catalog_store.model.tables import MAIN, PointInTime, Ref, SchemaVersion, TableVersion
 
 _TOTALS = ("records", "files-size", "data-files", "delete-files", "position-deletes", "equality-deletes")
 _REMOVED = {
@@ -79,7 +79,11 @@ def _layout_at(table: IcebergTable, moment_ms: int, version: TableVersion) -> li
             then["default-sort-order-id"],
         )
         known = schema in metadata.schemas and spec in metadata.specs and order in metadata.sort_orders
-        if known and then["current-snapshot-id"] == version.snapshot_id:
+        if (
+            known
+            and then["current-snapshot-id"] == version.snapshot_id
+            and not _is_stricter(table.schema(schema), version.schema)
+        ):
             return [
                 {"action": "set-current-schema", "schema-id": schema},
                 {"action": "set-default-spec", "spec-id": spec},
@@ -88,21 +92,19 @@ def _layout_at(table: IcebergTable, moment_ms: int, version: TableVersion) -> li
     return []
 
 
+def _is_stricter(schema: SchemaVersion, written: SchemaVersion) -> bool:
+    """No snapshot can become current again under a schema that requires what it was free to leave null."""
+    optional = {chain[-1].id for chain in types.walk(written.columns) if chain[-1].nullable}
+    return any(chain[-1].id in optional and not chain[-1].nullable for chain in types.walk(schema.columns))
+
+
 def has_files(table: IcebergTable) -> bool:
     current = table.metadata.current_snapshot_id
     return current is not None and table.snapshot(current).total_files != 0
 
 
-def restored(table: IcebergTable, past: PastState, *, now_ms: int) -> Json:
-    """The table's own document if nothing changes. To empty a table, this writes a manifest list."""
-    empties = past.snapshot_id is None and has_files(table)
-    return update_table(
-        table.metadata.document, _emptying(table, now_ms) if empties else past.updates, now_ms=now_ms
-    )
-
-
-def _emptying(table: IcebergTable, now_ms: int) -> list[Json]:
-    """A snapshot with no files, and not the removal of `main`, which the snapshot log could not show."""
+def emptying_updates(table: IcebergTable, now_ms: int) -> list[Json]:
+    """Writes a snapshot with no files. Removing `main` would not show in the snapshot log."""
     document, version = table.metadata.document, table.format_version
     parent = table.metadata.snapshots[table.metadata.refs[MAIN]["snapshot-id"]]
     snapshot_id, number = secrets.randbelow(2**63 - 1) + 1, document["last-sequence-number"] + 1

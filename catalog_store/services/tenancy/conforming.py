@@ -26,7 +26,7 @@ from catalog_store.services.changes import Change, Edit
 from catalog_store.services.core import Core
 from catalog_store.services.documents import Stored
 from catalog_store.services.tenancy.surveys import Survey, Surveyor
-from catalog_store.services.tenancy.table_formats import TemplateFormats, iceberg_creation
+from catalog_store.services.tenancy.table_formats import TemplateFormats
 from catalog_store.services.tenancy.table_plans import TablePlan
 
 
@@ -65,7 +65,7 @@ class Conformer:
             for key in survey.missing:
                 wanted = layout.tables[key]
                 if wanted.format == ICEBERG:
-                    changes[key] = iceberg_creation(wanted.name, wanted.definition)
+                    changes[key] = self._formats.iceberg_creation(layout.version, wanted)
                 else:
                     staged[key] = self._formats.logged(wanted.format).stage(
                         scope, wanted.name, wanted.definition

@@ -66,7 +66,7 @@ def ensure_valid(content: Mapping[str, Any], formats: TemplateFormats) -> None:
                 raise InvalidInputError(
                     f"{shared} would send every tenant's files to one folder.", field=f"properties.{shared}"
                 )
-            formats.ensure_definable(table["format"], name, definition)
+            formats.ensure_definable(table["format"], definition)
 
 
 def trace(

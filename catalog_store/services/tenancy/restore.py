@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from catalog_store.db import entries, tenants
 from catalog_store.formats.iceberg import restore
+from catalog_store.formats.iceberg.commit import update_table
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import ICEBERG, IcebergTable
 from catalog_store.model.access import Permission, Scope
@@ -98,19 +99,20 @@ class Restores:
             entry, metadata, self._resources.warehouse.files(scope.tenant, entry), self._resources.planner
         )
         past, before = restore.state_at(table, as_of), metadata.current_snapshot_id
+        document = update_table(metadata.document, past.updates, now_ms=now_ms())
         empties = past.snapshot_id is None and restore.has_files(table)
-        document = (
-            restore.restored(table, past, now_ms=now_ms()) if write or not empties else metadata.document
-        )
         if document is metadata.document and not empties:
             return document, TableOutcome(entry.name, RestoreStatus.UNCHANGED, before, before)
         if is_mirror(metadata.properties) and not force:
             raise ConflictError(
                 'It mirrors a source, which will not send the later changes again: add "force": true.'
             )
-        after = document["refs"].get("main", {}).get("snapshot-id") if write or not empties else None
         if not empties:
-            return document, TableOutcome(entry.name, RestoreStatus.RESTORED, before, after)
+            return document, TableOutcome(entry.name, RestoreStatus.RESTORED, before, past.snapshot_id)
+        after = None
+        if write:
+            document = update_table(document, restore.emptying_updates(table, now_ms()), now_ms=now_ms())
+            after = document["current-snapshot-id"]
         reason = "It was made after that moment." if entry.created_at > as_of else "It had no rows then."
         return document, TableOutcome(entry.name, RestoreStatus.EMPTIED, before, after, reason)
 

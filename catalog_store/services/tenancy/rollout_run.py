@@ -14,11 +14,14 @@ from catalog_store.db import tenants as tenant_rows
 from catalog_store.model.access import OPERATOR, Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import (
+    AlreadyExistsError,
     BreakingChangeError,
     CommitFailedError,
     ConflictError,
     ForbiddenError,
     LakewardError,
+    NoSuchTableError,
+    UnavailableError,
 )
 from catalog_store.model.records import UNFINISHED, PageRequest
 from catalog_store.model.tenancy.reports import RolloutStatus, TenantOutcome
@@ -35,10 +38,19 @@ from catalog_store.services.tenancy.table_plans import TablePlan
 _REPORTS_AT_A_TIME = 100
 _ATTEMPTS_PER_TENANT = 3
 _WAIT_SECONDS = 1.0
+# An outage, or the tenant changed, made or dropped a table after the survey.
+_WORTH_REPEATING = (UnavailableError, CommitFailedError, AlreadyExistsError, NoSuchTableError)
 
 
 class _StoppedError(Exception):
     """The job was cancelled, or its lease has passed."""
+
+
+def _reason(tenant: str, error: Exception) -> str:
+    if isinstance(error, LakewardError):
+        return error.message
+    structlog.get_logger().error("rollout failed for a tenant", tenant=tenant, exc_info=error)
+    return "The worker's log has the cause, under the job's id."
 
 
 class RolloutRun:
@@ -99,7 +111,7 @@ class RolloutRun:
 
     def _visit(self, name: str, tenant_id: str) -> TenantOutcome | None:
         """The outcome, unless it has been stored with the tenant's change. No tenant's trouble stops the others."""
-        for attempt in range(1, _ATTEMPTS_PER_TENANT + 1):
+        for _ in range(_ATTEMPTS_PER_TENANT):
             with self._database.read() as connection:
                 member = templates.find_member(connection, tenant_id)
             if member is None or member[1].template_id != self._layout.version.template_id:
@@ -109,15 +121,12 @@ class RolloutRun:
                 break
             except _StoppedError:
                 raise
-            except LakewardError as error:
-                outcome = TenantOutcome(name, RolloutStatus.FAILED, member[1].version, reason=error.message)
-                if not error.retryable or attempt == _ATTEMPTS_PER_TENANT:
-                    break
             except Exception as error:
-                structlog.get_logger().error("rollout failed for a tenant", tenant=name, exc_info=error)
-                reason = "The worker's log has the cause, under the job's id."
-                outcome = TenantOutcome(name, RolloutStatus.FAILED, member[1].version, reason=reason)
-                break
+                outcome = TenantOutcome(
+                    name, RolloutStatus.FAILED, member[1].version, reason=_reason(name, error)
+                )
+                if not isinstance(error, _WORTH_REPEATING):
+                    break
         started = self._started.pop(name, None)
         return replace(outcome, changes=started.changes) if outcome and started else outcome
 
@@ -173,7 +182,8 @@ class RolloutRun:
 
     def _migrate(self, scope: Scope, plan: TablePlan) -> None:
         """As a job of the tenant's, in its place among the table's writes. A rollout has one at a time."""
-        with self._database.read() as connection:
+        with self._database.write() as connection:
+            self._ensure_leased(connection)
             unfinished = jobs.unfinished_for(connection, plan.table.entry.id)
         # An earlier attempt may have left it running.
         job = next((job for job in unfinished if job.owner == self._caller.key), None)
@@ -185,7 +195,11 @@ class RolloutRun:
         try:
             result_of(job)
         except LakewardError as error:
-            raise ConflictError(f"The migration of {plan.table.entry.name} failed. {error.message}") from None
+            name = plan.table.entry.name
+            # With other columns than were planned for, a new plan may do better.
+            moved_on = self._core.tables.get(scope, name).schema() != plan.table.schema()
+            failure = CommitFailedError if moved_on else ConflictError
+            raise failure(f"The migration of {name} failed. {error.message}") from None
 
     def _begin(self, survey: Survey, outcome: TenantOutcome, connection: Connection) -> None:
         tenant = tenant_rows.lock(connection, survey.scope.tenant)
@@ -201,6 +215,9 @@ class RolloutRun:
             outcomes.clear()
 
     def _record(self, connection: Connection, outcomes: list[TenantOutcome]) -> None:
+        self._ensure_leased(connection)
+        rollouts.record(connection, self._job.id, outcomes)
+
+    def _ensure_leased(self, connection: Connection) -> None:
         if not jobs.update_leased(connection, self._lease, now_ms()):
             raise _StoppedError
-        rollouts.record(connection, self._job.id, outcomes)

@@ -1,6 +1,10 @@
 """What a template needs from each table format: to make and change tables inside a larger transaction."""
 
+import uuid
+from threading import Lock
 from typing import cast
+
+from cachetools import LRUCache
 
 from catalog_store.formats.iceberg import edits
 from catalog_store.formats.iceberg.commit import build_table, update_table
@@ -13,30 +17,46 @@ from catalog_store.model.names import TableName
 from catalog_store.model.partitioning import parse_partitioning, parse_sorting
 from catalog_store.model.records import Kind
 from catalog_store.model.tables import TableDefinition
+from catalog_store.model.tenancy.templates import MAX_TEMPLATE_TABLES, TemplateTable, Version
 from catalog_store.services.changes import Creation
 from catalog_store.services.core import Core
 from catalog_store.services.delta_format import DeltaFormat
 from catalog_store.services.tenancy.table_plans import TablePlan
 
 
-def iceberg_creation(name: TableName, definition: TableDefinition) -> Creation:
-    updates = creation_updates(request_for(definition))
-    return Creation(
-        name, Kind.TABLE, lambda folder: build_table(updates, default_location=folder, now_ms=now_ms())
-    )
+def _new_metadata(definition: TableDefinition) -> Json:
+    return build_table(creation_updates(request_for(definition)), default_location="/", now_ms=0)
 
 
 class TemplateFormats:
     def __init__(self, core: Core) -> None:
         self._formats, self._planner = core.formats, core.resources.planner
+        self._lock = Lock()
+        self._blanks: LRUCache[tuple[Version, TableName], Json] = LRUCache(2 * MAX_TEMPLATE_TABLES)
+
+    def iceberg_creation(self, version: Version, table: TemplateTable) -> Creation:
+        """Every tenant's metadata is the same but for three members, so it is built and checked once."""
+        with self._lock:
+            if (blank := self._blanks.get((version, table.name))) is None:
+                blank = self._blanks[version, table.name] = _new_metadata(table.definition)
+
+        def build(location: str) -> Json:
+            return {
+                **blank,
+                "table-uuid": str(uuid.uuid4()),
+                "location": location,
+                "last-updated-ms": now_ms(),
+            }
+
+        return Creation(table.name, Kind.TABLE, build)
 
     def logged(self, table_format: str) -> DeltaFormat:
         """A format whose state is in storage. Its new table is written first, and shows once it is inserted."""
         return cast(DeltaFormat, self._formats.named(table_format))
 
-    def ensure_definable(self, table_format: str, name: TableName, definition: TableDefinition) -> None:
+    def ensure_definable(self, table_format: str, definition: TableDefinition) -> None:
         if table_format == ICEBERG:
-            iceberg_creation(name, definition).build("/")
+            _new_metadata(definition)
         else:
             self.logged(table_format).ensure_definable(definition)
 
