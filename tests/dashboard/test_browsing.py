@@ -121,6 +121,7 @@ def test_a_tenants_principal_sees_only_what_it_was_granted(local_api, tenant, vi
         page_of(tenant, "/audit"): "You cannot open this page",
         "/tenants": "You cannot open this page",
         "/nowhere": "Not found",
+        "/tenants/100%": "Not found",
     }.items():
         visitor.open(path)
         visitor.sees_title(title)
