@@ -64,7 +64,9 @@ class DeltaRewriter(Rewriter):
     def publish(self, *, changes_rows: bool) -> None:
         old = [self._logged[file.path] for file in self.replaced]
         operation = "DELETE" if changes_rows else "OPTIMIZE"
-        self._whole.replace_files(old, self._new_files, operation, data_change=changes_rows)
+        with self._whole.gathering() as table:
+            table.steps.has_read = changes_rows
+            table.replace_files(old, self._new_files, operation, data_change=changes_rows)
 
     def checkpoint(self) -> None:
         cast(DeltaUpkeep, self.upkeep).write_checkpoint()

@@ -156,7 +156,8 @@ class IcebergRewriter(Rewriter):
             data.add(self._task(file).file())
         for delete in self._deletes_to_drop():
             deletes.add(delete)
-        change = table.newOverwrite().validateFromSnapshot(self.upkeep.head).validateNoConflictingDeletes()
+        change = table.newOverwrite().validateFromSnapshot(self.upkeep.head)
+        change.validateNoConflictingData().validateNoConflictingDeletes()
         for file in self._new_files:
             change.addFile(file)
         return change.deleteFiles(data, deletes)

@@ -1,6 +1,7 @@
 """The seam between maintenance and a table format in Spark: replacing some of a table's files with others."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
-from catalog_store.model.errors import CommitFailedError, LakewardError
+from catalog_store.model.errors import CommitFailedError, DamagedTableError, LakewardError
 from catalog_store.model.location import Location
 from catalog_store.model.maintenance.compaction import LiveFile
 from catalog_store.model.partitioning import PartitionField
@@ -57,7 +58,14 @@ class Rewriter(ABC):
     @cached_property
     def files(self) -> list[LiveFile]:
         """Oldest first."""
-        return self.upkeep.live_files()
+        files = self.upkeep.live_files()
+        for path, count in Counter(file.path for file in files).most_common(1):
+            if count > 1:
+                # A commit can only remove both, and their rows cannot be told apart.
+                raise DamagedTableError(
+                    f"The table names {path} twice: roll back the commit that added it again."
+                )
+        return files
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -81,7 +89,10 @@ class Rewriter(ABC):
         return rows.withColumn(file, F.coalesce(file, F.raise_error("A row's file is not known."))).drop(path)
 
     def commit(self, *, changes_rows: bool, check: Check | None = None) -> None:
-        """It raises `CommitFailedError` if another writer has changed the replaced files."""
+        """It raises `CommitFailedError` if another writer has changed the replaced files.
+
+        A change of rows depends on all that was read, so then new rows and a rollback count too.
+        """
         if check:
             check(*self.try_out())
         self._may_be_committed = True

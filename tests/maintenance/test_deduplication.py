@@ -1,6 +1,6 @@
 import pytest
 
-from tests.maintenance.tables import Writer, read
+from tests.maintenance.tables import Writer, loaded, read
 
 COLUMNS = {"id": "int64", "part": "string", "seen": "int64", "name": "string"}
 BATCHES = [
@@ -62,3 +62,11 @@ def test_the_tables_own_key_is_the_default_and_deleted_rows_do_not_count(local_s
 
     assert table.post("deduplicate", {})["duplicates_removed"] == 1
     assert (read(table), table.get("health")["delete_files"]) == ([{"id": 1, "name": "kept"}], 0)
+
+
+@pytest.mark.parametrize("table_format", ["iceberg"])
+def test_a_file_that_was_added_twice_is_refused_and_loses_no_row(table):
+    with loaded(table).transaction() as transaction, transaction.update_snapshot().fast_append() as append:
+        append.append_data_file(next(iter(loaded(table).scan("part = 'c'").plan_files())).file)
+    assert "twice" in table.post("deduplicate", {"primary_key": "id"}, expect=409)["message"]
+    assert names(table).count((3, "alone")) == 2
