@@ -130,7 +130,7 @@ def _with_pyiceberg(tenant: Any, groups: Sequence[pa.Table]) -> tuple[int, float
         upserts, deleted = last.filter(~is_delete).select(ROW.names), last.filter(is_delete)["id"].to_pylist()
         started = time.perf_counter()
         table.upsert(upserts, join_cols=["id"])
-        table.delete(In("id", deleted))
+        table.delete(In("id", deleted))  # type: ignore[call-arg, arg-type]
         done.append(group)
         if (seconds := seconds + time.perf_counter() - started) > _PYICEBERG_SECONDS:
             break

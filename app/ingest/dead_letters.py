@@ -45,6 +45,10 @@ class DeadLetterQuerySchema(ByTableSchema, PagingSchema):
     pass
 
 
+class DiscardQuerySchema(ByTableSchema):
+    namespace = NamespaceName(required=True)
+
+
 class ReplaySchema(ByTableSchema):
     ids = fields.List(
         fields.String(validate=validate.Regexp(r"^[0-9]{1,18}$")), validate=validate.Length(1, MAX_PAGE_SIZE)
@@ -73,9 +77,11 @@ def list_dead_letters(scope: Scope, query: Mapping[str, Any]) -> Page[DeadLetter
     return catalog().capture.dead_letters.list(scope, _selection(query), requested_page(query))
 
 
-@blueprint.serve(f"DELETE {_LETTERS}", Permission.WRITE, query=ByTableSchema, returns=DiscardResultSchema)
+@blueprint.serve(
+    f"DELETE {_LETTERS}", Permission.WRITE, query=DiscardQuerySchema, returns=DiscardResultSchema
+)
 def delete_dead_letters(scope: Scope, query: Mapping[str, Any]) -> dict[str, int]:
-    """Delete all dead letters for good, or those of one namespace or table."""
+    """Delete the dead letters of a namespace, or of one of its tables, for good."""
     return {"deleted": catalog().capture.dead_letters.delete(scope, _selection(query))}
 
 

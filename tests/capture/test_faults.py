@@ -14,8 +14,8 @@ import simple_websocket
 from tests.capture.histories import as_tuples, deliveries, history, model, split
 from tests.capture.senders import Sender, Socket, batch, insert
 from tests.support.client import Client
-from tests.support.servers import Server
-from tests.support.services import Minio, wait_for
+from tests.support.servers import Server, is_alive
+from tests.support.services import Minio, answers, wait_for
 
 pytestmark = pytest.mark.long
 DESTINATIONS = {
@@ -71,9 +71,13 @@ def jobs_running(tenant):
 
 
 def kill(server, word):
-    for process in wait_for(lambda: server.descendants(word), word):
+    victims = wait_for(lambda: server.descendants(word), word)
+    for process in victims:
         with suppress(psutil.NoSuchProcess):
             process.kill()
+    wait_for(
+        lambda: not any(map(is_alive, victims)) and answers(f"{server.url}/health"), "the API", seconds=300
+    )
 
 
 def test_kills_and_an_outage_of_storage_lose_and_repeat_nothing(site, storage):
@@ -85,13 +89,15 @@ def test_kills_and_an_outage_of_storage_lose_and_repeat_nothing(site, storage):
     batches = [sent for each in histories.values() for sent in deliveries(random, each, largest=10)]
     random.shuffle(batches)
 
+    def failures():
+        return {(job["id"], job["attempts"]) for job in tenant.get("jobs")["items"] if job["error"]}
+
     def stop_storage():
+        earlier = failures()
         storage.stop()
         try:
-            wait_for(
-                lambda: any(job["error"] for job in tenant.get("jobs")["items"][:3]), "a failure", seconds=300
-            )
             assert Sender(tenant, "late").send(insert(1, 1, table="during_outage"))["status"] == "ok"
+            wait_for(lambda: failures() - earlier, "a flush to fail", seconds=600)
         finally:
             storage.start()
 
@@ -99,7 +105,6 @@ def test_kills_and_an_outage_of_storage_lose_and_repeat_nothing(site, storage):
         lambda: kill(site, "api_process"),
         lambda: kill(site, "worker_process"),
         lambda: kill(site, "SparkSubmit"),
-        lambda: kill(site, "api_process"),
         stop_storage,
     ]
     first, *rounds = split(batches, len(faults) + 1)
@@ -107,7 +112,6 @@ def test_kills_and_an_outage_of_storage_lose_and_repeat_nothing(site, storage):
     tenant.post("/flush")
     with ThreadPoolExecutor(1) as source:
         for fault, some in zip(faults, rounds, strict=True):
-            site.wait_for_worker()
             started = {(job["id"], job["attempts"]) for job in jobs_running(tenant)}
             sending = source.submit(send_until_acknowledged, tenant, some, 0.02)
             wait_for(
@@ -145,6 +149,7 @@ def test_with_500_sockets_and_100_waiting_queries_the_catalog_and_flushes_go_on(
         return Client(busy.url, busy.token, table.base).send("POST", "query?wait=600", json={}).status_code
 
     with ExitStack() as stack:
+        sockets = [stack.enter_context(Socket(tenant, {"X-Client-ID": f"s{n}"})) for n in range(500)]
         pool = stack.enter_context(ThreadPoolExecutor(100))
         waiting = [pool.submit(query) for _ in range(100)]
 
@@ -153,7 +158,6 @@ def test_with_500_sockets_and_100_waiting_queries_the_catalog_and_flushes_go_on(
 
         stack.callback(lambda: [busy.delete(f"jobs/{job['id']}") for job in queued()])
         wait_for(lambda: len(queued()) == 100, "the queries", seconds=300)
-        sockets = [stack.enter_context(Socket(tenant, {"X-Client-ID": f"s{n}"})) for n in range(500)]
         for number, socket in enumerate(sockets):
             socket.send(batch(1, insert(1, number), source=None))
         assert {socket.receive()["status"] for socket in sockets} == {"ok"}

@@ -185,7 +185,7 @@ def test_dead_letters_can_be_paged_replayed_and_deleted(tenant, new_tenant, work
     new_tenant().get(f"cdc/dead-letters/{letter['id']}", expect=404)
 
     tenant.delete(f"cdc/dead-letters/{letter['id']}")
-    assert tenant.delete("cdc/dead-letters?table=u") == {"deleted": 1}
+    assert tenant.delete("cdc/dead-letters?namespace=db&table=u") == {"deleted": 1}
     assert tenant.post("cdc/dead-letters/replay", {"ids": [page["items"][1]["id"]]})["replayed"] == 1
     assert tenant.post("cdc/dead-letters/replay") == {"replayed": 2, "remaining": 0}
     parts = worker.read(claim := worker.claim(seconds_later=60))[1]
@@ -201,5 +201,5 @@ def test_too_many_dead_letters_stop_new_batches_until_they_are_dealt_with(new_ap
     sender.send(insert(1, 1, text="x" * 2**20))
     worker.finish(worker.claim(seconds_later=60), refused=[0])
     assert "dead letters" in sender.send(insert(2, 2), expect=429)["message"]
-    tenant.delete("cdc/dead-letters")
+    tenant.delete("cdc/dead-letters?namespace=db")
     assert sender.send(insert(2, 2))["status"] == "ok"

@@ -51,7 +51,8 @@ class DeadLetters:
         scope.require(Permission.WRITE, chosen.namespace or ())
         with self._database.write() as connection:
             accounts.lock(connection, scope.tenant.id)
-            deleted = dead_letters.delete(connection, scope.tenant.id, chosen)
+            if not (deleted := dead_letters.delete(connection, scope.tenant.id, chosen)):
+                raise NotFoundError("No dead letter matches.")
             journal.record(
                 connection, scope.caller, scope.tenant.id, "capture.discard", "dead-letters", events=deleted
             )

@@ -19,7 +19,13 @@ BODIES = {"POST T/cdc": {"sourceDoId": "s", "sequenceNumber": 2, "events": [_DEL
 
 def queries(values):
     tenant, namespace = {"tenant": values["tenant"]}, {"namespace": values["namespace"]}
-    return {"ws": tenant | namespace, "status": tenant, "flush": tenant | {"wait": 0}, "cdc": namespace}
+    return {
+        "ws": tenant | namespace,
+        "status": tenant,
+        "flush": tenant | {"wait": 0},
+        "cdc": namespace,
+        "dead-letters": namespace,
+    }
 
 
 def prepare(world, table):
