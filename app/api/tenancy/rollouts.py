@@ -51,7 +51,7 @@ class RolloutResultSchema(Schema):
     dry_run = fields.Boolean()
     counts = fields.Dict(fields.String(), fields.Integer(), **about("How many tenants have each status."))
     items = fields.List(fields.Nested(TenantOutcomeSchema), **about("Every tenant, by name."))
-    next_page_token = fields.Constant(None, metadata={"type": "null"})
+    next_page_token = fields.String(allow_none=True, dump_default=None, **about("Always null."))
 
 
 class ReportQuerySchema(PagingSchema):

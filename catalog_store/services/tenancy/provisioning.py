@@ -56,8 +56,16 @@ class Provisioning:
             existing = tenants.find(connection, name)
             member = templates.find_member(connection, existing.id) if existing else None
             tenant = self._tenants.preview(connection, caller, existing, blank, fields)
+
+        def save(connection: Connection) -> Tenant:
+            saved, _ = self._tenants.save(connection, caller, blank, fields)
+            if (saved.id, saved.root) != (tenant.id, tenant.root):
+                raise CommitFailedError(f"Another request changed the tenant {name} meanwhile. Try again.")
+            return saved
+
         if member and member[1].template_id == version.template_id:
-            return self._tenants.put(caller, name, fields)
+            with self._database.write() as connection:
+                return report_on(connection, [save(connection)])[0], False
         # A tenant can be given its tables in the request that makes it read-only, or that ends that.
         writable = existing is None or existing.state == TenantState.ACTIVE
         scope = Scope(
@@ -70,9 +78,7 @@ class Provisioning:
         survey.ensure_possible(migrate=False)
 
         def first(connection: Connection) -> None:
-            saved, _ = self._tenants.save(connection, caller, blank, fields)
-            if (saved.id, saved.root) != (tenant.id, tenant.root):
-                raise CommitFailedError(f"Another request changed the tenant {name} meanwhile. Try again.")
+            save(connection)
             quotas.ensure_room(connection, scope, tables=len(survey.missing))
 
         try:
