@@ -6,9 +6,9 @@ import pytest
 
 from tests.feed import writers
 from tests.feed.consuming import brief, changes_after, drain, feed_jobs, page
+from tests.feed.writers import MERGE_ON_READ
 
 KEYED = {"columns": {"id": "int64!", "v": "string"}, "primary_key": ["id"]}
-MERGE_ON_READ = {f"write.{kind}.mode": "merge-on-read" for kind in ("delete", "update", "merge")}
 
 
 def row(number, value="a"):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.feed import writers
 from tests.feed.consuming import Replica, bag
-from tests.feed.test_changes import MERGE_ON_READ
+from tests.feed.writers import MERGE_ON_READ
 
 pytestmark = pytest.mark.long
 COLUMNS = {"id": "int64!", "part": "int32", "v": "string"}

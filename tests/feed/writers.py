@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,6 +10,8 @@ from pyiceberg import manifest
 from pyiceberg.typedef import Record
 
 from tests.planning.tables import DeleteManifestWriter
+
+MERGE_ON_READ = {f"write.{kind}.mode": "merge-on-read" for kind in ("delete", "update", "merge")}
 
 
 def in_pyiceberg(table):
@@ -89,7 +92,11 @@ def _manifest(writer_class, loaded, snapshot_id, rows, described):
         loaded.spec(), loaded.schema(), _new_file(loaded, "avro"), snapshot_id, "null"
     ) as writer:
         writer.add(manifest.ManifestEntry.from_args(data_file=data_file))
-    return writer.to_manifest_file()
+    written = writer.to_manifest_file()
+    # PyIceberg declares `equality_ids` as longs, against the spec, and Java cannot read that.
+    path, declared = Path(written.manifest_path.removeprefix("file://")), b'"element-id": 136, "items": '
+    path.write_bytes(path.read_bytes().replace(declared + b'"long"', declared + b' "int"'))
+    return written
 
 
 def _new_file(loaded, extension):

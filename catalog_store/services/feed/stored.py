@@ -5,20 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from catalog_store.db import feed, jobs
 from catalog_store.model.access import Scope
 from catalog_store.model.clock import HOUR_MS, now_ms
 from catalog_store.model.feed.changes import Step
-from catalog_store.model.limits import MIB
-from catalog_store.model.location import Location
 from catalog_store.model.records import Entry, Job
 from catalog_store.services.resources import Resources
+from catalog_store.services.result_rows import read_rows
 
 # A result is left alone for the last of its time, so that it is not deleted under a reader.
 _USABLE_SHARE = 0.9
-_BATCH_BYTES = 4 * MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,28 +47,11 @@ class StoredChanges:
 
     def read(self, stored: StoredStep, start: int, end: int) -> Iterator[pa.RecordBatch]:
         """Some of a step's changes. Only the files that hold them are opened."""
-        skip, rows = stored.first_row + start, end - start
-        for path, size in stored.files:
-            if rows > 0 and skip < size:
-                yield from self._read_file(Location.parse(path), skip, rows)
-                rows -= size - skip
-            skip = max(0, skip - size)
-
-    def _read_file(self, location: Location, skip: int, rows: int) -> Iterator[pa.RecordBatch]:
-        with self._resources.warehouse.store(self._scope.tenant, location).open(location) as stream:
-            parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=MIB)
-            for index in range(parquet.num_row_groups):
-                group = parquet.metadata.row_group(index)
-                if skip >= group.num_rows:
-                    skip -= group.num_rows
-                    continue
-                size = max(1, min(8192, _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)))
-                for batch in parquet.iter_batches(size, row_groups=[index], use_threads=False):
-                    if len(kept := batch.slice(min(skip, len(batch)), rows)):
-                        yield kept
-                    skip, rows = max(0, skip - len(batch)), rows - len(kept)
-                    if rows <= 0:
-                        return
+        skip, first = stored.first_row + start, 0
+        while skip >= stored.files[first][1]:
+            skip, first = skip - stored.files[first][1], first + 1
+        paths = (path for path, _ in stored.files[first:])
+        return read_rows(self._resources.warehouse, self._scope.tenant, paths, skip, end - start)
 
     def _learn(self, result: Mapping[str, Any]) -> None:
         for part in result["parts"]:
