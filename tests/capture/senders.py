@@ -1,6 +1,7 @@
 """Sources of changes, as a test plays them."""
 
 import json
+from contextlib import suppress
 from itertools import count
 from urllib.parse import urlencode
 
@@ -105,5 +106,6 @@ class Socket:
         return self
 
     def __exit__(self, *_):
-        if self.raw.connected:
+        with suppress(OSError, simple_websocket.ConnectionClosed):
             self.raw.close()
+        self.raw.sock.close()

@@ -55,7 +55,7 @@ def send_until_acknowledged(tenant, batches, pause):
                     if name not in sockets:
                         sockets[name] = stack.enter_context(Socket(tenant, **DESTINATIONS[name]))
                     reply = sockets[name].ask(sent)
-                except (OSError, simple_websocket.SimpleWebsocketError):
+                except (OSError, simple_websocket.ConnectionClosed, simple_websocket.ConnectionError):
                     sockets.pop(name, None)
                     time.sleep(0.1)
                     continue
