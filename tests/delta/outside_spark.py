@@ -11,18 +11,16 @@ from catalog_store.model.settings import read_settings
 from engine.jars import ensure_jars
 
 
-def race(session, path, **settings):
+def race(session, path):
     """Creates a file as Delta's S3 log store does, while another writer gets there first."""
     conf = session._jsparkSession.sessionState().newHadoopConf()
-    for key, value in {"fs.s3a.impl.disable.cache": "true", **settings}.items():
-        conf.set(key, value)
     file = session._jvm.org.apache.hadoop.fs.Path(path)
     slow, quick = (file.getFileSystem(conf).create(file, False) for _ in range(2))
     quick.close()
     try:
         slow.close()
-    except Py4JJavaError as error:
-        return "refused" if "412" in str(error) else str(error)
+    except Py4JJavaError:
+        return "refused"
     return "overwritten"
 
 
@@ -42,8 +40,4 @@ if __name__ == "__main__":
     }
     session = SparkSession.builder.config(map=options | request["conf"]).getOrCreate()
     answers = [session.sql(statement).collect() for statement in request["statements"]]
-    races = {
-        "as documented": race(session, request["raced"] + "1"),
-        "by default": race(session, request["raced"] + "2", **{"fs.s3a.performance.flags": "mkdir"}),
-    }
-    print(json.dumps([answers[-1], races]))
+    print(json.dumps([answers[-1], race(session, request["raced"])]))

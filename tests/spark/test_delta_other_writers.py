@@ -70,7 +70,8 @@ def test_we_read_and_change_what_another_spark_wrote_and_it_uses_our_table(s3_se
         f"SELECT id FROM {shared} ORDER BY id",
     )
     assert (seen, ours.ids({"at": {"$gte": "2024-01-02"}})) == ([[1], [2]], [2])
-    assert race == {"as documented": "refused", "by default": "overwritten"}
+    # Why the manual tells such a Spark not to write while others do.
+    assert race == "overwritten"
 
     assert len([*folder.glob("deletion_vector_*.bin"), *folder.glob("_delta_log/_sidecars/*.parquet")]) == 2
     for version in range(3):

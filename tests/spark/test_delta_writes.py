@@ -24,6 +24,7 @@ def as_tuples(arrow, *names):
     return sorted(zip(*(arrow[name].to_pylist() for name in names), strict=True), key=str)
 
 
+@pytest.mark.long
 def test_deltalake_reads_every_version_that_we_write(s3_server):
     tenant = s3_server.operator.new_tenant(table_format="delta")
     columns = {"id": "int64!", "region": "string", "n": "int32"}
@@ -114,7 +115,6 @@ def test_a_table_that_deltalake_made_is_read_and_written_but_its_sql_is_never_ru
     assert as_tuples(read_with_deltalake(table), "id", "text") == [(0, None), (1, "a b")]
 
 
-@pytest.mark.long
 def test_versions_before_a_damaged_entry_are_still_queried_and_the_table_is_written_after_a_rollback(tenant):
     table = tenant.new_table({"id": "int64"})
     for number in (1, 2):
