@@ -60,8 +60,12 @@ class IcebergCommits:
         task_sets.stageTasks(table, name, tasks)
         context.cleanups.callback(task_sets.removeTasks, table, name)
 
-        rows = self._first_columns(context.session.table(f"{self._catalog}.{name}"), len(schema.columns))
-        return rows.where("_deleted").select(*map(sql.name, rows.columns)) if files.deleted_rows else rows
+        rows = context.session.table(f"{self._catalog}.{name}")
+        if files.deleted_rows and len(rows.columns) > len(schema.columns):
+            rows = self._first_columns(rows, len(schema.columns))
+        if files.deleted_rows:
+            rows = rows.where("_deleted")
+        return rows.selectExpr(*(sql.name(column.name) for column in schema.columns))
 
     def _first_columns(self, rows: DataFrame, columns: int) -> DataFrame:
         """In format v3 the relation ends in row lineage columns, beside which Spark offers no `_deleted`."""
