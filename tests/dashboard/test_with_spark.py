@@ -57,7 +57,7 @@ def test_a_file_is_loaded_and_then_queried_now_and_as_it_was(tenant, visit):
 
 @pytest.mark.long
 def test_what_health_advises_can_be_run(tenant, visit):
-    tenant.put("maintenance", {"compaction": {"enabled": False}})
+    tenant.put("maintenance", {"compaction": {"enabled": False, "min_files": 4}})
     table = tenant.new_table(ID)
     for number in range(5):
         append(table, [number])
@@ -90,9 +90,10 @@ def test_a_dead_letter_is_replayed_and_a_mirror_rolls_back_only_when_told_twice(
         batch = {"type": "cdc_batch", "sourceDoId": MARKUP, "sequenceNumber": number, "timestamp": 1}
         tenant.post("cdc?namespace=db", batch | {"events": [event | {"after": row}]})
 
-    send(1, {"age": 30})
+    users = tenant.new_table({"id": "int64!", "age": "int32", "bio": "string"}, "users")
+    send(1, {"id": 1, "age": 30})
     tenant.post("/flush")
-    send(2, {"age": {"years": MARKUP}})
+    send(2, {"id": 2, "age": 2**40, "bio": MARKUP})
     visitor = visit(tenant, page_of(tenant, "/ingestion"))
     expect(visitor.column(1, visitor.card("Sources"))).to_have_text([MARKUP])
     visitor.press("Flush now")
@@ -103,14 +104,13 @@ def test_a_dead_letter_is_replayed_and_a_mirror_rolls_back_only_when_told_twice(
     expect(visitor.dialog).to_contain_text(MARKUP)
     visitor.press("Done")
 
-    tenant.table("users").patch("schema", {"rename": {"age": "old_age"}})
+    users.patch("schema", {"change_type": {"age": "int64"}})
     visitor.press("Replay")
     expect(visitor.toast).to_have_text("Put 1 event back in the buffer.")
     tenant.post("/flush")
     expect(visitor.figure("Events waiting")).to_have_text("0")
-    assert (tenant.table("users").count(), tenant.get("cdc/dead-letters")["items"]) == (2, [])
+    assert (users.count(), tenant.get("cdc/dead-letters")["items"]) == (2, [])
 
-    users = tenant.table("users")
     visitor.expect_refusal(409)
     visitor.open(page_of(users, f"/snapshots?snapshot={users.snapshots()[-1]['snapshot_id']}"))
     visitor.press("Roll back to it")

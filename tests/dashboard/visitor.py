@@ -4,7 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
-PATIENCE_MS = 120_000
+# The first job waits for Spark to start.
+PATIENCE_MS = 300_000
 BROWSER_ARGUMENTS = [
     "--disable-background-networking",
     "--no-proxy-server",
