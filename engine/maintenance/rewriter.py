@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
 from catalog_store.model.errors import CommitFailedError, DamagedTableError, LakewardError
+from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
 from catalog_store.model.maintenance.compaction import LiveFile
 from catalog_store.model.partitioning import PartitionField
@@ -20,6 +21,7 @@ from catalog_store.model.paths import resolve_path
 from engine import sql
 from engine.context import JobContext
 
+_ROW_GROUP_BYTES = 128 * MIB
 # Given the rows without the change and with it. It raises to leave the table as it was.
 Check = Callable[[DataFrame, DataFrame], None]
 
@@ -105,8 +107,9 @@ class Rewriter(ABC):
     def replace(self, files: Sequence[LiveFile], rows: DataFrame, target_bytes: int) -> int:
         """Write rows that take the files' place. Each task has them by partition. Returns how many there were."""
         self.replaced += files
-        # The tasks decide where files end. The limit only catches an estimate that was far out.
-        written = self.write(rows, 4 * target_bytes)
+        # The tasks decide where files end. The limit only catches an estimate that was far out, and leaves room
+        # for the open row group, which a writer counts before it is compressed.
+        written = self.write(rows, 4 * target_bytes + _ROW_GROUP_BYTES)
         self.written += written
         return sum(file.rows for file in written)
 

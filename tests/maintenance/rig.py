@@ -28,7 +28,10 @@ class Rig(InProcess):
         environment = os.environ | self.environment | {"LAKEWARD_URL": self.url}
         with (self.folder / "worker.log").open("ab") as log:
             command = [sys.executable, "-m", __name__]
-            self._worker = subprocess.Popen(command, env=environment, cwd=ROOT, stdout=log, stderr=log)
+            # A worker ends when its input does.
+            self._worker = subprocess.Popen(
+                command, env=environment, cwd=ROOT, stdin=subprocess.PIPE, stdout=log, stderr=log
+            )
 
     def set_vacuum_time(self, now):
         (self._signals / _CLOCK).write_text(str(now))
@@ -57,7 +60,7 @@ class Rig(InProcess):
 
     def stop(self):
         self._worker.terminate()
-        self._worker.wait(60)
+        self._worker.communicate(timeout=60)
         super().stop()
 
 
