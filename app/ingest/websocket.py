@@ -57,7 +57,7 @@ class WebSocket:
         for event in self._protocol.events():
             if isinstance(event, events.Message):
                 yield from self._assemble(event)
-            elif isinstance(event, events.Ping) or (
+            elif (isinstance(event, events.Ping) and self.is_open) or (
                 isinstance(event, events.CloseConnection)
                 and self._protocol.state is not ConnectionState.CLOSED
             ):
