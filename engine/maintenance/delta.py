@@ -4,13 +4,14 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from catalog_store.formats.delta import layout
+from catalog_store.formats.delta import features, layout
 from catalog_store.formats.delta.actions import LoggedFile, locate
 from catalog_store.model.maintenance.compaction import LiveFile
 from catalog_store.model.partitioning import PartitionField
@@ -41,7 +42,10 @@ class DeltaRewriter(Rewriter):
         return layout.generation(field) if is_generated else super().value_of(field)
 
     def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
-        return self._whole.read_files([self._logged[file.path] for file in files])
+        # Delta gives a row's position only where there may be deletion vectors. Only the draft gets this protocol.
+        source = self._whole.delta.layout
+        source = replace(source, protocol=features.with_features(source.protocol, {"deletionVectors"}))
+        return self._whole.read_files([self._logged[file.path] for file in files], source)
 
     def whereabouts(self, rows: DataFrame) -> tuple[Column, Column]:
         about = rows.metadataColumn("_metadata")
