@@ -21,6 +21,53 @@ components:
             $ref: '#/components/schemas/ErrorResponse'
       description: Default error response
   schemas:
+    Ack:
+      additionalProperties: false
+      properties:
+        correlationId: {}
+        details:
+          $ref: '#/components/schemas/AckDetails'
+        sequenceNumber:
+          type: integer
+        status:
+          enum:
+          - ok
+          - buffered
+          - duplicate
+          type: string
+        timestamp:
+          type: integer
+        type:
+          enum:
+          - ack
+          type: string
+      type: object
+    AckDetails:
+      additionalProperties: false
+      properties:
+        bufferUtilization:
+          description: From 0 to 1.
+          type: number
+        eventsProcessed:
+          description: Those that had not been accepted before.
+          type: integer
+      type: object
+    Advice:
+      additionalProperties: false
+      properties:
+        action:
+          enum:
+          - compact
+          - vacuum
+          - checkpoint
+          - repair
+          type: string
+        automatic:
+          description: Whether the table's policy will do it without being asked.
+          type: boolean
+        reason:
+          type: string
+      type: object
     AuditRecord:
       additionalProperties: false
       properties:
@@ -72,6 +119,23 @@ components:
         reason:
           type: string
       type: object
+    Buffer:
+      additionalProperties: false
+      properties:
+        batchCount:
+          type: integer
+        eventCount:
+          type: integer
+        oldestBatchTime:
+          type:
+          - integer
+          - 'null'
+        totalSizeBytes:
+          type: integer
+        utilization:
+          description: From 0 to 1.
+          type: number
+      type: object
     Caller:
       additionalProperties: false
       properties:
@@ -98,6 +162,104 @@ components:
       - name
       - role
       type: object
+    CaptureStatus:
+      additionalProperties: false
+      properties:
+        buffer:
+          $ref: '#/components/schemas/Buffer'
+        connectedSources:
+          type: integer
+        deadLetters:
+          type: integer
+        dedupStats:
+          $ref: '#/components/schemas/DedupStats'
+          description: Counts of events.
+        lastFlushTime:
+          type:
+          - integer
+          - 'null'
+        sourceStates:
+          description: The first 1,000.
+          items:
+            $ref: '#/components/schemas/SourceState'
+          type: array
+        state:
+          enum:
+          - idle
+          - receiving
+          - flushing
+          - error
+          type: string
+        tables:
+          description: Those that have a backlog.
+          items:
+            $ref: '#/components/schemas/TableBacklog'
+          type: array
+      type: object
+    ChangePage:
+      additionalProperties: false
+      properties:
+        cursor:
+          description: Where to go on from, now or later.
+          type: string
+        items:
+          description: Each is `{_id, _seq, _op, _before, _after, _ts, _source}`, or in Delta's shape a row with
+            `_change_type`, `_commit_version` and `_commit_timestamp`.
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+        next_page_token:
+          description: Null when there is nothing more for now.
+          type:
+          - string
+          - 'null'
+      required:
+      - cursor
+      - items
+      type: object
+    Checkpoint:
+      additionalProperties: false
+      properties:
+        keep_versions:
+          description: How many earlier metadata files, or entries of a Delta log, stay.
+          maximum: 1000000
+          minimum: 1
+          type: integer
+      type: object
+    CheckpointPolicy:
+      additionalProperties: false
+      properties:
+        enabled:
+          type: boolean
+        keep_versions:
+          description: How many earlier metadata files, or entries of a Delta log, stay.
+          maximum: 1000000
+          minimum: 1
+          type:
+          - integer
+          - 'null'
+      type: object
+    CheckpointResult:
+      additionalProperties: false
+      properties:
+        manifests_after:
+          type:
+          - integer
+          - 'null'
+        manifests_before:
+          type:
+          - integer
+          - 'null'
+        metadata_files_deleted:
+          type: integer
+        retries:
+          type: integer
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+      type: object
     Column:
       additionalProperties: false
       properties:
@@ -116,6 +278,167 @@ components:
       required:
       - name
       - type
+      type: object
+    Compaction:
+      additionalProperties: false
+      properties:
+        columns:
+          description: What to cluster by. For `sort`, as in a table's `sort_by`.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        filter:
+          additionalProperties: {}
+          description: A filter in MongoDB's syntax.
+          type:
+          - object
+          - 'null'
+        min_files:
+          default: 4
+          description: The fewest small files in a partition that are worth rewriting.
+          maximum: 1000000
+          minimum: 2
+          type: integer
+        order:
+          description: The order in which partitions are rewritten.
+          enum:
+          - largest-first
+          - smallest-first
+          type: string
+        strategy:
+          default: bin-packing
+          enum:
+          - bin-packing
+          - sort
+          - z-order
+          - hilbert
+          type: string
+        target_file_size_bytes:
+          description: By default the policy's, which is 128 MiB.
+          maximum: 17179869184
+          minimum: 16384
+          type: integer
+        verify:
+          description: Commit only if the row count and a checksum are the same afterwards.
+          type: boolean
+      type: object
+    CompactionPolicy:
+      additionalProperties: false
+      properties:
+        enabled:
+          type: boolean
+        min_files:
+          description: The fewest small files in a partition that are worth rewriting.
+          maximum: 1000000
+          minimum: 2
+          type: integer
+        target_file_size_bytes:
+          maximum: 17179869184
+          minimum: 16384
+          type: integer
+      type: object
+    CompactionResult:
+      additionalProperties: false
+      properties:
+        bytes_after:
+          type: integer
+        bytes_before:
+          type: integer
+        delete_files_removed:
+          type: integer
+        duration_ms:
+          type: integer
+        files_after:
+          type: integer
+        files_before:
+          description: Data files in the whole table.
+          type: integer
+        files_rewritten:
+          type: integer
+        files_written:
+          type: integer
+        retries:
+          type: integer
+        rows:
+          description: In the whole table. Null when only a scan could tell.
+          type:
+          - integer
+          - 'null'
+        rows_rewritten:
+          type: integer
+        skip_rate:
+          additionalProperties:
+            $ref: '#/components/schemas/SkipRate'
+          description: By clustering column, the share of files that a narrow range is estimated to skip.
+          type: object
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+        verified:
+          type: boolean
+      type: object
+    Consumer:
+      additionalProperties: false
+      properties:
+        created_at:
+          format: date-time
+          type: string
+        created_by:
+          type: string
+        cursor:
+          type:
+          - string
+          - 'null'
+        name:
+          type: string
+        snapshot_id:
+          description: The snapshot that the cursor is in, or after.
+          type:
+          - string
+          - 'null'
+        state:
+          enum:
+          - current
+          - behind
+          - expired
+          - rolled_back
+          type: string
+        updated_at:
+          format: date-time
+          type: string
+      type: object
+    ConsumerPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Consumer'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    ConsumerRequest:
+      additionalProperties: false
+      properties:
+        cursor:
+          description: Null starts with the current rows.
+          type:
+          - string
+          - 'null'
+        expected_cursor:
+          description: 409 unless this is the stored cursor.
+          type:
+          - string
+          - 'null'
+      required:
+      - cursor
       type: object
     Credential:
       additionalProperties: false
@@ -142,6 +465,108 @@ components:
           type: integer
         size_bytes:
           type: integer
+      type: object
+    DeadLetter:
+      additionalProperties: false
+      properties:
+        column:
+          type:
+          - string
+          - 'null'
+        event:
+          readOnly: true
+          type: object
+        id:
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        reason:
+          type: string
+        received_at:
+          format: date-time
+          type: string
+        source:
+          type: string
+        table:
+          type: string
+      type: object
+    DeadLetterPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/DeadLetter'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    DebeziumReceipt:
+      additionalProperties: false
+      properties:
+        accepted:
+          description: Events that were new.
+          type: integer
+        duplicates:
+          description: Events that had been accepted before.
+          type: integer
+        skipped:
+          description: Messages that change no row, such as tombstones and heartbeats.
+          type: integer
+        status:
+          enum:
+          - ok
+          - buffered
+          - duplicate
+          type: string
+      type: object
+    DedupStats:
+      additionalProperties: false
+      properties:
+        duplicatesFound:
+          type: integer
+        totalChecks:
+          type: integer
+      type: object
+    Deduplication:
+      additionalProperties: false
+      properties:
+        keep:
+          description: '`last`, or with `order_by` `latest`.'
+          enum:
+          - first
+          - last
+          - latest
+          type: string
+        order_by:
+          description: The column whose greatest value is the latest.
+          type: string
+        primary_key:
+          description: By default the table's own.
+          items:
+            type: string
+          maxItems: 100
+          minItems: 1
+          type: array
+      type: object
+    DeduplicationResult:
+      additionalProperties: false
+      properties:
+        duplicates_removed:
+          type: integer
+        files_rewritten:
+          type: integer
+        retries:
+          type: integer
+        snapshot_id:
+          type:
+          - string
+          - 'null'
       type: object
     Diff:
       additionalProperties: false
@@ -172,6 +597,12 @@ components:
           type:
           - string
           - 'null'
+      type: object
+    DiscardResult:
+      additionalProperties: false
+      properties:
+        deleted:
+          type: integer
       type: object
     DroppedEntry:
       additionalProperties: false
@@ -313,6 +744,204 @@ components:
           type: array
       required:
       - paths
+      type: object
+    FleetQuery:
+      additionalProperties: false
+      properties:
+        aggregate:
+          additionalProperties:
+            additionalProperties: {}
+            type: object
+          description: By result name, one of $count, $count_distinct, $sum, $avg, $min, $max with a column.
+          maxProperties: 10000
+          type: object
+        as_of:
+          description: A commit time, the same for every tenant.
+          format: date-time
+          type:
+          - string
+          - 'null'
+        filter:
+          additionalProperties: {}
+          description: A filter in MongoDB's syntax.
+          type:
+          - object
+          - 'null'
+        group_by:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        into:
+          anyOf:
+          - $ref: '#/components/schemas/Target'
+          - type: 'null'
+          description: The table of `global` whose rows the result replaces, or its name as `namespace.table`.
+        limit:
+          maximum: 1000000000
+          minimum: 0
+          type:
+          - integer
+          - 'null'
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        offset:
+          maximum: 1000000000
+          minimum: 0
+          type:
+          - integer
+          - 'null'
+        select:
+          description: Columns or dotted paths. By default, every column.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        sort:
+          description: '`-` before a column sorts downwards. Nulls count as lowest.'
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        table:
+          type: string
+        tenants:
+          description: By default, all but `global`.
+          items:
+            type: string
+          maxItems: 10000
+          minItems: 1
+          type:
+          - array
+          - 'null'
+      required:
+      - namespace
+      - table
+      type: object
+    FleetResult:
+      additionalProperties: false
+      properties:
+        columns:
+          items:
+            $ref: '#/components/schemas/ResultColumn'
+          type: array
+        missing_columns:
+          items:
+            $ref: '#/components/schemas/MissingColumn'
+          type: array
+        rows:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+        skipped:
+          items:
+            $ref: '#/components/schemas/SkippedTenant'
+          type: array
+        stats:
+          $ref: '#/components/schemas/FleetStats'
+        truncated:
+          type: boolean
+      type: object
+    FleetStats:
+      additionalProperties: false
+      properties:
+        files_scanned:
+          type: integer
+        files_total:
+          description: Of the tenants that the filter does not rule out by name.
+          type: integer
+        tenants_scanned:
+          type: integer
+        tenants_total:
+          type: integer
+      type: object
+    FlushError:
+      additionalProperties: false
+      properties:
+        message:
+          type: string
+        namespace:
+          type: string
+        table:
+          type: string
+      type: object
+    FlushOverrides:
+      additionalProperties: false
+      properties:
+        compression:
+          enum:
+          - zstd
+          - snappy
+          - gzip
+          - uncompressed
+          type: string
+        flush_events:
+          maximum: 10000000
+          minimum: 1
+          type: integer
+        flush_mb:
+          maximum: 128
+          minimum: 1
+          type: integer
+        flush_seconds:
+          maximum: 86400
+          minimum: 1
+          type: integer
+        row_group_mb:
+          maximum: 512
+          minimum: 1
+          type: integer
+      type: object
+    FlushResult:
+      additionalProperties: false
+      properties:
+        batchesFlushed:
+          type: integer
+        bytesWritten:
+          type: integer
+        durationMs:
+          type: integer
+        errors:
+          items:
+            $ref: '#/components/schemas/FlushError'
+          type: array
+        eventsFlushed:
+          type: integer
+        success:
+          description: False if a table's flush failed. Its events stay in the buffer.
+          type: boolean
+      type: object
+    FlushSettings:
+      additionalProperties: false
+      properties:
+        compression:
+          enum:
+          - zstd
+          - snappy
+          - gzip
+          - uncompressed
+          type: string
+        flush_events:
+          maximum: 10000000
+          minimum: 1
+          type: integer
+        flush_mb:
+          maximum: 128
+          minimum: 1
+          type: integer
+        flush_seconds:
+          maximum: 86400
+          minimum: 1
+          type: integer
+        overrides:
+          $ref: '#/components/schemas/FlushOverrides'
+          description: Those that the tenant has set.
+        row_group_mb:
+          maximum: 512
+          minimum: 1
+          type: integer
       type: object
     Grant:
       additionalProperties: false
@@ -801,6 +1430,15 @@ components:
       required:
       - items
       type: object
+    MissingColumn:
+      additionalProperties: false
+      properties:
+        column:
+          type: string
+        tenants:
+          description: How many tenants lack it, and give null.
+          type: integer
+      type: object
     Namespace:
       additionalProperties: false
       properties:
@@ -953,25 +1591,6 @@ components:
           - string
           - 'null'
       type: object
-    PointInTime:
-      additionalProperties: false
-      properties:
-        as_of:
-          description: A commit time.
-          format: date-time
-          type:
-          - string
-          - 'null'
-        ref:
-          description: A branch or tag.
-          type:
-          - string
-          - 'null'
-        snapshot_id:
-          type:
-          - string
-          - 'null'
-      type: object
     Principal:
       additionalProperties: false
       properties:
@@ -1111,6 +1730,38 @@ components:
         truncated:
           type: boolean
       type: object
+    Quota:
+      additionalProperties: false
+      properties:
+        max_bytes:
+          description: Compared with `usage.size_bytes`.
+          maximum: 9223372036854775807
+          minimum: 0
+          type:
+          - integer
+          - 'null'
+        max_running_jobs:
+          description: Further jobs wait in the queue.
+          maximum: 9223372036854775807
+          minimum: 1
+          type:
+          - integer
+          - 'null'
+        max_tables:
+          description: Views and dropped tables do not count.
+          maximum: 9223372036854775807
+          minimum: 0
+          type:
+          - integer
+          - 'null'
+        requests_per_second:
+          description: Of the tenant's own principals, in each API process.
+          maximum: 1000000000.0
+          minimum: 0.001
+          type:
+          - number
+          - 'null'
+      type: object
     ReadOptions:
       additionalProperties: false
       properties:
@@ -1188,20 +1839,76 @@ components:
           - branch
           type: string
       type: object
+    RefreshResult:
+      additionalProperties: false
+      properties:
+        missing_columns:
+          items:
+            $ref: '#/components/schemas/MissingColumn'
+          type: array
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        retries:
+          description: How often the write met a conflict and tried again.
+          type: integer
+        rows_written:
+          type: integer
+        skipped:
+          items:
+            $ref: '#/components/schemas/SkippedTenant'
+          type: array
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+        stats:
+          $ref: '#/components/schemas/FleetStats'
+        table:
+          type: string
+        tenant:
+          type: string
+      type: object
     Registration:
       additionalProperties: false
       properties:
         format:
           default: iceberg
+          description: '`iceberg` or `delta`.'
           type: string
         location:
-          description: The table's metadata file, or its folder.
+          description: The table's folder, or an Iceberg metadata file.
           type: string
         name:
           type: string
       required:
       - location
       - name
+      type: object
+    Replay:
+      additionalProperties: false
+      properties:
+        ids:
+          items:
+            pattern: ^[0-9]{1,18}$
+            type: string
+          maxItems: 1000
+          minItems: 1
+          type: array
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        table:
+          type: string
+      type: object
+    ReplayResult:
+      additionalProperties: false
+      properties:
+        remaining:
+          description: Those for which the buffer had no room.
+          type: integer
+        replayed:
+          type: integer
       type: object
     ResultColumn:
       additionalProperties: false
@@ -1222,6 +1929,73 @@ components:
           type: string
       required:
       - role
+      type: object
+    Rollback:
+      additionalProperties: false
+      properties:
+        as_of:
+          description: A commit time.
+          format: date-time
+          type:
+          - string
+          - 'null'
+        force:
+          default: false
+          description: Needed for a table that mirrors a source, which it then no longer matches.
+          type: boolean
+        ref:
+          description: A branch or tag.
+          type:
+          - string
+          - 'null'
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+      type: object
+    RolloutRequest:
+      additionalProperties: false
+      properties:
+        dry_run:
+          type: boolean
+        migrate:
+          description: Make breaking changes too. Operator only, unless in a dry run.
+          type: boolean
+        tenants:
+          description: By default, all.
+          items:
+            type: string
+          maxItems: 100000
+          minItems: 1
+          type: array
+        version:
+          description: By default, the latest.
+          type: integer
+      type: object
+    RolloutResult:
+      additionalProperties: false
+      properties:
+        counts:
+          additionalProperties:
+            type: integer
+          description: How many tenants have each status.
+          type: object
+        dry_run:
+          type: boolean
+        items:
+          description: Every tenant, by name.
+          items:
+            $ref: '#/components/schemas/TenantOutcome'
+          type: array
+        next_page_token:
+          description: Always null.
+          type:
+          - string
+          - 'null'
+        template:
+          type: string
+        version:
+          type: integer
       type: object
     Rotation:
       additionalProperties: false
@@ -1331,6 +2105,44 @@ components:
           - string
           - 'null'
       type: object
+    SchemaHistory:
+      additionalProperties: false
+      properties:
+        changes:
+          description: From the schema before it, as in a diff.
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+        columns:
+          items:
+            $ref: '#/components/schemas/Column'
+          type: array
+        current:
+          type: boolean
+        primary_key:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        schema_id:
+          type: integer
+      type: object
+    SchemaHistoryPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/SchemaHistory'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
     SchemaVersion:
       additionalProperties: false
       properties:
@@ -1348,20 +2160,25 @@ components:
         schema_id:
           type: integer
       type: object
-    SchemaVersionPage:
+    SkipRate:
       additionalProperties: false
       properties:
-        items:
-          items:
-            $ref: '#/components/schemas/SchemaVersion'
-          type: array
-        next_page_token:
-          readOnly: true
-          type:
-          - string
-          - 'null'
-      required:
-      - items
+        after:
+          type: number
+        before:
+          type: number
+      type: object
+    SkippedTenant:
+      additionalProperties: false
+      properties:
+        reason:
+          enum:
+          - no_table
+          - suspended
+          - no_snapshot
+          type: string
+        tenant:
+          type: string
       type: object
     Snapshot:
       additionalProperties: false
@@ -1424,6 +2241,74 @@ components:
           - 'null'
       required:
       - items
+      type: object
+    Source:
+      additionalProperties: false
+      properties:
+        batches:
+          type: integer
+        connected:
+          type: boolean
+        events:
+          type: integer
+        id:
+          type: string
+        last_batch:
+          description: The highest batch number since the last reset.
+          type:
+          - integer
+          - 'null'
+        last_sequence:
+          description: The highest sequence since the last reset.
+          type:
+          - integer
+          - 'null'
+        resets:
+          type: integer
+        seen_at:
+          format: date-time
+          type: string
+        shard:
+          type:
+          - string
+          - 'null'
+      type: object
+    SourcePage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Source'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    SourceState:
+      additionalProperties: false
+      properties:
+        batchesReceived:
+          type: integer
+        connected:
+          type: boolean
+        eventsReceived:
+          type: integer
+        lastActivityTime:
+          type: integer
+        lastReceivedSequence:
+          type:
+          - integer
+          - 'null'
+        shardName:
+          type:
+          - string
+          - 'null'
+        sourceDoId:
+          type: string
       type: object
     Storage:
       additionalProperties: false
@@ -1492,6 +2377,7 @@ components:
           - 'null'
         format:
           default: iceberg
+          description: '`iceberg` or `delta`.'
           type: string
         format_version:
           type: integer
@@ -1548,6 +2434,30 @@ components:
       - columns
       - name
       type: object
+    TableBacklog:
+      additionalProperties: false
+      properties:
+        batchCount:
+          type: integer
+        error:
+          description: Why the last flush failed. It is tried again.
+          type:
+          - string
+          - 'null'
+        eventCount:
+          type: integer
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        oldestBatchTime:
+          type:
+          - integer
+          - 'null'
+        table:
+          type: string
+        totalSizeBytes:
+          type: integer
+      type: object
     TableChange:
       additionalProperties: false
       properties:
@@ -1564,6 +2474,33 @@ components:
           description: Set these; null removes one.
           maxProperties: 1000
           type: object
+      type: object
+    TableCompactionPolicy:
+      additionalProperties: false
+      properties:
+        columns:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        enabled:
+          type: boolean
+        min_files:
+          description: The fewest small files in a partition that are worth rewriting.
+          maximum: 1000000
+          minimum: 2
+          type: integer
+        strategy:
+          enum:
+          - bin-packing
+          - sort
+          - z-order
+          - hilbert
+          type: string
+        target_file_size_bytes:
+          maximum: 17179869184
+          minimum: 16384
+          type: integer
       type: object
     TableCredentials:
       additionalProperties: false
@@ -1606,6 +2543,7 @@ components:
           type: array
         format:
           default: iceberg
+          description: '`iceberg` or `delta`.'
           type: string
         name:
           type: string
@@ -1634,6 +2572,119 @@ components:
       required:
       - columns
       - name
+      type: object
+    TableHealth:
+      additionalProperties: false
+      properties:
+        advice:
+          items:
+            $ref: '#/components/schemas/Advice'
+          type: array
+        automatic_jobs:
+          description: The scheduler's latest job of each kind.
+          items:
+            $ref: '#/components/schemas/Job'
+          type: array
+        data_files:
+          type:
+          - integer
+          - 'null'
+        delete_files:
+          type:
+          - integer
+          - 'null'
+        expirable_snapshots:
+          description: What a vacuum would expire at the policy's retention.
+          type: integer
+        manifests:
+          type:
+          - integer
+          - 'null'
+        missing_files:
+          description: Of the current snapshot.
+          type:
+          - integer
+          - 'null'
+        missing_paths:
+          description: The first 100.
+          items:
+            type: string
+          type: array
+        size_bytes:
+          type:
+          - integer
+          - 'null'
+        small_files:
+          description: Under half of the target size.
+          type:
+          - integer
+          - 'null'
+        snapshot_id:
+          type:
+          - string
+          - 'null'
+        snapshots:
+          type: integer
+        status:
+          enum:
+          - healthy
+          - needs_maintenance
+          - damaged
+          type: string
+        target_file_size_bytes:
+          type: integer
+      type: object
+    TableOutcome:
+      additionalProperties: false
+      properties:
+        from_snapshot_id:
+          type:
+          - string
+          - 'null'
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        reason:
+          description: Why it was skipped, or emptied.
+          type:
+          - string
+          - 'null'
+        status:
+          enum:
+          - restored
+          - emptied
+          - unchanged
+          - skipped
+          type: string
+        table:
+          type: string
+        to_snapshot_id:
+          type:
+          - string
+          - 'null'
+      type: object
+    TablePolicy:
+      additionalProperties: false
+      properties:
+        checkpoint:
+          $ref: '#/components/schemas/CheckpointPolicy'
+        compaction:
+          $ref: '#/components/schemas/TableCompactionPolicy'
+        vacuum:
+          $ref: '#/components/schemas/VacuumPolicy'
+      type: object
+    TablePolicyInForce:
+      additionalProperties: false
+      properties:
+        checkpoint:
+          $ref: '#/components/schemas/CheckpointPolicy'
+        compaction:
+          $ref: '#/components/schemas/TableCompactionPolicy'
+        overrides:
+          $ref: '#/components/schemas/TablePolicy'
+          description: The part that the table sets.
+        vacuum:
+          $ref: '#/components/schemas/VacuumPolicy'
       type: object
     TableSummary:
       additionalProperties: false
@@ -1671,6 +2722,230 @@ components:
       required:
       - items
       type: object
+    Target:
+      additionalProperties: false
+      properties:
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        table:
+          type: string
+      required:
+      - namespace
+      - table
+      type: object
+    Template:
+      additionalProperties: false
+      properties:
+        created_at:
+          description: When this version was made.
+          format: date-time
+          type: string
+        created_by:
+          type: string
+        maintenance:
+          $ref: '#/components/schemas/TenantPolicy'
+        name:
+          type: string
+        namespaces:
+          items:
+            $ref: '#/components/schemas/TemplateNamespace'
+          type: array
+        tenants:
+          description: How many have the template.
+          type: integer
+        tenants_behind:
+          description: How many of them have not reached this version.
+          type: integer
+        version:
+          type: integer
+      type: object
+    TemplateColumn:
+      additionalProperties: false
+      properties:
+        doc:
+          type:
+          - string
+          - 'null'
+        name:
+          type: string
+        nullable:
+          description: True unless the column is in the primary key.
+          type: boolean
+        renamed_from:
+          description: Its name in the version before. It may stay in later versions.
+          type: string
+        type:
+          description: Such as `int64`, `decimal(10,2)` or `list<string>`.
+          type: string
+      required:
+      - name
+      - type
+      type: object
+    TemplateNamespace:
+      additionalProperties: false
+      properties:
+        name:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+        tables:
+          items:
+            $ref: '#/components/schemas/TemplateTable'
+          maxItems: 1000
+          type: array
+      required:
+      - name
+      type: object
+    TemplateRequest:
+      additionalProperties: false
+      properties:
+        maintenance:
+          $ref: '#/components/schemas/TenantPolicy'
+          description: Each tenant's maintenance policy.
+        namespaces:
+          items:
+            $ref: '#/components/schemas/TemplateNamespace'
+          maxItems: 1000
+          type: array
+      required:
+      - namespaces
+      type: object
+    TemplateSummary:
+      additionalProperties: false
+      properties:
+        created_at:
+          description: When this version was made.
+          format: date-time
+          type: string
+        created_by:
+          type: string
+        name:
+          type: string
+        tenants:
+          description: How many have the template.
+          type: integer
+        tenants_behind:
+          description: How many of them have not reached this version.
+          type: integer
+        version:
+          type: integer
+      type: object
+    TemplateSummaryPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/TemplateSummary'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    TemplateTable:
+      additionalProperties: false
+      properties:
+        columns:
+          items:
+            $ref: '#/components/schemas/TemplateColumn'
+          maxItems: 10000
+          minItems: 1
+          type: array
+        format:
+          default: iceberg
+          description: '`iceberg` or `delta`.'
+          type: string
+        name:
+          type: string
+        partition_by:
+          description: Columns, or `year`, `month`, `day`, `hour`, `bucket(n, c)`, `truncate(n, c)`.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        primary_key:
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+        sort_by:
+          description: Columns; `-` before one sorts downwards.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
+      required:
+      - columns
+      - name
+      type: object
+    TemplateVersion:
+      additionalProperties: false
+      properties:
+        created_at:
+          description: When this version was made.
+          format: date-time
+          type: string
+        created_by:
+          type: string
+        maintenance:
+          $ref: '#/components/schemas/TenantPolicy'
+        name:
+          type: string
+        namespaces:
+          items:
+            $ref: '#/components/schemas/TemplateNamespace'
+          type: array
+        tenants:
+          description: How many are at this version.
+          type: integer
+        version:
+          type: integer
+      type: object
+    TemplateVersionSummary:
+      additionalProperties: false
+      properties:
+        created_at:
+          description: When this version was made.
+          format: date-time
+          type: string
+        created_by:
+          type: string
+        name:
+          type: string
+        tenants:
+          description: How many are at this version.
+          type: integer
+        version:
+          type: integer
+      type: object
+    TemplateVersionSummaryPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/TemplateVersionSummary'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
     Tenant:
       additionalProperties: false
       properties:
@@ -1693,14 +2968,72 @@ components:
             type: string
           maxProperties: 1000
           type: object
+        quota:
+          $ref: '#/components/schemas/Quota'
         state:
           type: string
         storage:
           anyOf:
           - $ref: '#/components/schemas/Storage'
           - type: 'null'
+        template:
+          type:
+          - string
+          - 'null'
+        template_version:
+          description: The version that the tenant has reached.
+          type:
+          - integer
+          - 'null'
         usage:
           $ref: '#/components/schemas/Usage'
+      type: object
+    TenantOutcome:
+      additionalProperties: false
+      properties:
+        breaking:
+          description: Each is `{table, column, reason}`.
+          items:
+            type: object
+          type: array
+        changes:
+          description: Each is `{change, table?, column?, from?, to?}`.
+          items:
+            type: object
+          type: array
+        from_version:
+          type: integer
+        reason:
+          description: Why the tenant was skipped, or failed.
+          type:
+          - string
+          - 'null'
+        status:
+          description: '`started` shows only in the report of a rollout that did not finish.'
+          enum:
+          - updated
+          - unchanged
+          - skipped
+          - failed
+          - started
+          type: string
+        tenant:
+          type: string
+      type: object
+    TenantOutcomePage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/TenantOutcome'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
       type: object
     TenantPage:
       additionalProperties: false
@@ -1717,6 +3050,29 @@ components:
       required:
       - items
       type: object
+    TenantPolicy:
+      additionalProperties: false
+      properties:
+        checkpoint:
+          $ref: '#/components/schemas/CheckpointPolicy'
+        compaction:
+          $ref: '#/components/schemas/CompactionPolicy'
+        vacuum:
+          $ref: '#/components/schemas/VacuumPolicy'
+      type: object
+    TenantPolicyInForce:
+      additionalProperties: false
+      properties:
+        checkpoint:
+          $ref: '#/components/schemas/CheckpointPolicy'
+        compaction:
+          $ref: '#/components/schemas/CompactionPolicy'
+        overrides:
+          $ref: '#/components/schemas/TenantPolicy'
+          description: The part that the tenant sets.
+        vacuum:
+          $ref: '#/components/schemas/VacuumPolicy'
+      type: object
     TenantRequest:
       additionalProperties: false
       properties:
@@ -1731,6 +3087,11 @@ components:
             type: string
           maxProperties: 1000
           type: object
+        quota:
+          anyOf:
+          - $ref: '#/components/schemas/Quota'
+          - type: 'null'
+          description: Null lifts every limit.
         state:
           enum:
           - active
@@ -1742,6 +3103,11 @@ components:
           - $ref: '#/components/schemas/Storage'
           - type: 'null'
           description: Operator only. Null is the server's warehouse.
+        template:
+          description: Gives the tenant this template's namespaces and tables. Null detaches it.
+          type:
+          - string
+          - 'null'
       type: object
     TenantRestoration:
       additionalProperties: false
@@ -1749,6 +3115,39 @@ components:
         name:
           description: For when the old name has been taken.
           type: string
+      type: object
+    TenantRestore:
+      additionalProperties: false
+      properties:
+        allow_partial:
+          description: Go on without the tables that cannot join in.
+          type: boolean
+        as_of:
+          format: date-time
+          type: string
+        dry_run:
+          type: boolean
+        force:
+          description: Take in the tables that mirror a source too.
+          type: boolean
+      required:
+      - as_of
+      type: object
+    TenantRestoreResult:
+      additionalProperties: false
+      properties:
+        as_of:
+          format: date-time
+          type: string
+        complete:
+          description: False when a table is skipped.
+          type: boolean
+        dry_run:
+          type: boolean
+        tables:
+          items:
+            $ref: '#/components/schemas/TableOutcome'
+          type: array
       type: object
     Token:
       properties:
@@ -1783,10 +3182,91 @@ components:
     Usage:
       additionalProperties: false
       properties:
+        queued_jobs:
+          type: integer
+        running_jobs:
+          type: integer
         size_bytes:
-          description: The files of the tables' current snapshots.
+          description: The files of the tables' current snapshots and branches.
           type: integer
         tables:
+          type: integer
+      type: object
+    UsageReport:
+      additionalProperties: false
+      properties:
+        queued_jobs:
+          type: integer
+        quota:
+          $ref: '#/components/schemas/Quota'
+        requests_last_minute:
+          description: Those that count towards the rate, in the API process that answers.
+          type: integer
+        running_jobs:
+          type: integer
+        size_bytes:
+          description: The files of the tables' current snapshots and branches.
+          type: integer
+        tables:
+          type: integer
+      type: object
+    Vacuum:
+      additionalProperties: false
+      properties:
+        dry_run:
+          description: Change nothing, and answer as a real run would, with `files_to_delete`.
+          type: boolean
+        retention_hours:
+          description: The table stays readable as of any moment this far back.
+          maximum: 1000000.0
+          minimum: 1.0
+          type: number
+      type: object
+    VacuumPolicy:
+      additionalProperties: false
+      properties:
+        enabled:
+          description: Null means only for tables that change capture made.
+          type:
+          - boolean
+          - 'null'
+        retention_hours:
+          description: The table stays readable as of any moment this far back.
+          maximum: 1000000.0
+          minimum: 1.0
+          type: number
+      type: object
+    VacuumResult:
+      additionalProperties: false
+      properties:
+        bytes_freed:
+          type: integer
+        dry_run:
+          type: boolean
+        errors:
+          description: Why files that are not needed were left.
+          items:
+            type: string
+          type: array
+        files_deleted:
+          type: integer
+        files_remaining:
+          description: Beyond what one run deletes, and left for the next.
+          type: integer
+        files_retained:
+          type: integer
+        files_scanned:
+          type: integer
+        files_to_delete:
+          items:
+            type: string
+          type: array
+        refs_expired:
+          description: Tags and branches past their own `max_ref_age_ms`.
+          items:
+            type: string
+          type: array
+        snapshots_expired:
           type: integer
       type: object
     WriteResult:
@@ -2076,6 +3556,56 @@ paths:
       schema:
         minLength: 1
         type: string
+  /api/v1/jobs/{job_id}/report:
+    get:
+      operationId: rollouts_report
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: status
+        required: false
+        schema:
+          enum:
+          - updated
+          - unchanged
+          - skipped
+          - failed
+          - started
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TenantOutcomePage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List what a rollout has done to each tenant so far, even if it is running or was cancelled.
+      tags:
+      - rollouts
+      x-needs: provision
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /api/v1/jobs/{job_id}/result:
     get:
       operationId: jobs_result_global
@@ -2114,6 +3644,8 @@ paths:
                 - $ref: '#/components/schemas/WriteResult'
                 - $ref: '#/components/schemas/SchemaChangeResult'
                 - $ref: '#/components/schemas/PurgeResult'
+                - $ref: '#/components/schemas/FleetResult'
+                - $ref: '#/components/schemas/RefreshResult'
             application/vnd.apache.arrow.stream:
               schema:
                 type: string
@@ -2315,6 +3847,316 @@ paths:
       tags:
       - principals
       x-needs: operate
+  /api/v1/query:
+    post:
+      description: With `into`, which only the operator may give, the result replaces the rows of a table of the
+        tenant `global`.
+      operationId: fleet_run
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: '`string` is for browsers.'
+        in: query
+        name: int64
+        required: false
+        schema:
+          enum:
+          - number
+          - string
+          type: string
+      - description: False leaves CSV text as it is, even if a spreadsheet would run it.
+        in: query
+        name: escape_formulas
+        required: false
+        schema:
+          type: boolean
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/FleetQuery'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/FleetResult'
+                - $ref: '#/components/schemas/RefreshResult'
+            application/vnd.apache.arrow.stream:
+              schema:
+                type: string
+            application/vnd.apache.parquet:
+              schema:
+                type: string
+            application/x-ndjson:
+              schema:
+                type: string
+            text/csv:
+              schema:
+                type: string
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Query one table in all or some tenants, whose rows gain `_tenant`.
+      tags:
+      - fleet
+      x-needs: read across tenants
+  /api/v1/templates:
+    get:
+      operationId: templates_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TemplateSummaryPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List templates.
+      tags:
+      - templates
+      x-needs: list tenants
+  /api/v1/templates/{template}:
+    delete:
+      operationId: templates_delete
+      parameters:
+      - description: Needed when it has tenants, which keep their tables.
+        in: query
+        name: detach
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete a template and all its versions.
+      tags:
+      - templates
+      x-needs: provision
+    get:
+      operationId: templates_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Template'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a template's latest version.
+      tags:
+      - templates
+      x-needs: list tenants
+    parameters:
+    - in: path
+      name: template
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      description: New tenants get the latest version. Those that exist change only in a rollout.
+      operationId: templates_put
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TemplateRequest'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Template'
+          description: OK
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Template'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a template (201), or give it a new version if this differs from its latest (200).
+      tags:
+      - templates
+      x-needs: provision
+  /api/v1/templates/{template}/rollout:
+    parameters:
+    - in: path
+      name: template
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: rollouts_roll_out
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RolloutRequest'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RolloutResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Bring a template's tenants up to it. Those where that would break something are skipped, and named.
+      tags:
+      - rollouts
+      x-needs: provision
+  /api/v1/templates/{template}/versions:
+    get:
+      operationId: templates_list_versions
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TemplateVersionSummaryPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a template's versions, newest first.
+      tags:
+      - templates
+      x-needs: list tenants
+    parameters:
+    - in: path
+      name: template
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/templates/{template}/versions/{version}:
+    delete:
+      operationId: templates_delete_version
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete a version that no tenant is at.
+      tags:
+      - templates
+      x-needs: provision
+    get:
+      operationId: templates_get_version
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TemplateVersion'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get one version of a template.
+      tags:
+      - templates
+      x-needs: list tenants
+    parameters:
+    - in: path
+      name: template
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: version
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /api/v1/tenants:
     get:
       operationId: tenants_list_all
@@ -2331,6 +4173,20 @@ paths:
         name: page_token
         required: false
         schema:
+          type: string
+      - description: Only names that contain this text.
+        in: query
+        name: search
+        required: false
+        schema:
+          pattern: ^[^\x00-\x1f]{0,255}$
+          type: string
+      - description: Only the tenants of this template.
+        in: query
+        name: template
+        required: false
+        schema:
+          pattern: ^[^\x00-\x1f]{0,255}$
           type: string
       responses:
         '200':
@@ -2484,6 +4340,532 @@ paths:
       schema:
         minLength: 1
         type: string
+  /api/v1/tenants/{tenant}/cdc:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: cdc_send_batch
+      parameters:
+      - description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+        in: query
+        name: namespace
+        required: false
+        schema:
+          default: default
+          type: string
+      - description: For a table that has no mode yet.
+        in: query
+        name: mode
+        required: false
+        schema:
+          default: mirror
+          enum:
+          - mirror
+          - log
+          type: string
+      - description: For a table that does not exist yet.
+        in: query
+        name: format
+        required: false
+        schema:
+          default: iceberg
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties:
+                correlationId:
+                  type:
+                  - string
+                  - integer
+                events:
+                  items:
+                    properties:
+                      after:
+                        description: The whole row. An insert and an update need it.
+                        type:
+                        - object
+                        - 'null'
+                      before:
+                        type:
+                        - object
+                        - 'null'
+                      metadata: {}
+                      operation:
+                        enum:
+                        - INSERT
+                        - UPDATE
+                        - DELETE
+                      rowId:
+                        type:
+                        - string
+                        - integer
+                      sequence:
+                        minimum: 0
+                        type: integer
+                      table:
+                        type: string
+                      timestamp:
+                        description: Milliseconds since 1970.
+                        type: number
+                      unchanged:
+                        description: Columns that keep their value.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - sequence
+                    - operation
+                    - table
+                    - rowId
+                    type: object
+                  type: array
+                sequenceNumber:
+                  minimum: 0
+                  type: integer
+                sourceDoId:
+                  description: By default, the header X-Client-ID.
+                  type: string
+                type:
+                  enum:
+                  - cdc_batch
+              required:
+              - sequenceNumber
+              - events
+              type: object
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Ack'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Buffer a batch of row changes. It is durable once it is acknowledged, and is applied once.
+      tags:
+      - cdc
+      x-needs: write
+  /api/v1/tenants/{tenant}/cdc/dead-letters:
+    delete:
+      operationId: dead_letters_delete_dead_letters
+      parameters:
+      - description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+        in: query
+        name: namespace
+        required: true
+        schema:
+          type: string
+      - in: query
+        name: table
+        required: false
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DiscardResult'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete the dead letters of a namespace, or of one of its tables, for good.
+      tags:
+      - dead_letters
+      x-needs: write
+    get:
+      operationId: dead_letters_list_dead_letters
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      - description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+        in: query
+        name: namespace
+        required: false
+        schema:
+          type: string
+      - in: query
+        name: table
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeadLetterPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List the events that could not be applied, newest first.
+      tags:
+      - dead_letters
+      x-needs: read
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/cdc/dead-letters/replay:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: dead_letters_replay_dead_letters
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Replay'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReplayResult'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: 'Put dead letters back into the buffer: all, or those named. One that still does not fit comes back.'
+      tags:
+      - dead_letters
+      x-needs: write
+  /api/v1/tenants/{tenant}/cdc/dead-letters/{letter_id}:
+    delete:
+      operationId: dead_letters_delete_dead_letter
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete a dead letter for good.
+      tags:
+      - dead_letters
+      x-needs: write
+    get:
+      operationId: dead_letters_get_dead_letter
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeadLetter'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a dead letter.
+      tags:
+      - dead_letters
+      x-needs: read
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: letter_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/cdc/debezium:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: debezium_accept
+      parameters:
+      - description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+        in: query
+        name: namespace
+        required: false
+        schema:
+          default: default
+          type: string
+      - description: For a table that has no mode yet.
+        in: query
+        name: mode
+        required: false
+        schema:
+          default: mirror
+          enum:
+          - mirror
+          - log
+          type: string
+      - description: For a table that does not exist yet.
+        in: query
+        name: format
+        required: false
+        schema:
+          default: iceberg
+          type: string
+      - description: 'For tables with no primary key: `a,b` for all of them, or `table:a,b` for one. It may be repeated.
+          By default, `id`.'
+        explode: true
+        in: query
+        name: key
+        required: false
+        schema:
+          items:
+            type: string
+          type: array
+        style: form
+      - description: By default, the connector's `topic.prefix`.
+        in: query
+        name: source
+        required: false
+        schema:
+          type: string
+      - description: The connector's `unavailable.value.placeholder`.
+        in: query
+        name: placeholder
+        required: false
+        schema:
+          default: __debezium_unavailable_value
+          maxLength: 255
+          minLength: 1
+          type: string
+      - description: What to do when a row comes with a new key but without its large values.
+        in: query
+        name: lost_values
+        required: false
+        schema:
+          default: refuse
+          enum:
+          - refuse
+          - 'null'
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type:
+              - object
+              - array
+              - 'null'
+        description: One of Debezium's JSON envelopes or an array of them, with or without `schema`.
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DebeziumReceipt'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Take in Debezium's change events. They are stored durably before the answer, and reach the tables
+        later.
+      tags:
+      - debezium
+      x-needs: write
+  /api/v1/tenants/{tenant}/cdc/settings:
+    get:
+      operationId: cdc_get_settings
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/FlushSettings'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get the settings that the tenant's tables are flushed with.
+      tags:
+      - cdc
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      operationId: cdc_put_settings
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/FlushOverrides'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/FlushSettings'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Override the server's flush settings. One that is left out goes back to the server's.
+      tags:
+      - cdc
+      x-needs: administer
+  /api/v1/tenants/{tenant}/cdc/sources:
+    get:
+      operationId: cdc_list_sources
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SourcePage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List the sources that have connected or sent changes.
+      tags:
+      - cdc
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/cdc/sources/{source}:
+    delete:
+      operationId: cdc_delete_source
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Reset a source and take it off the list. Its rows and its buffered events stay.
+      tags:
+      - cdc
+      x-needs: write
+    get:
+      operationId: cdc_get_source
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Source'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a source.
+      tags:
+      - cdc
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: source
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/cdc/sources/{source}/reset:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: source
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: cdc_reset_source
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Source'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Let a source start its numbering again. All that it sends from now on is newer than what it has sent.
+      tags:
+      - cdc
+      x-needs: write
   /api/v1/tenants/{tenant}/dropped:
     get:
       operationId: dropped_list_entries
@@ -2766,6 +5148,8 @@ paths:
                 - $ref: '#/components/schemas/WriteResult'
                 - $ref: '#/components/schemas/SchemaChangeResult'
                 - $ref: '#/components/schemas/PurgeResult'
+                - $ref: '#/components/schemas/FleetResult'
+                - $ref: '#/components/schemas/RefreshResult'
             application/vnd.apache.arrow.stream:
               schema:
                 type: string
@@ -2806,6 +5190,54 @@ paths:
       schema:
         minLength: 1
         type: string
+  /api/v1/tenants/{tenant}/maintenance:
+    get:
+      operationId: maintenance_policies_get_for_tenant
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TenantPolicyInForce'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: The policy of the tenant's tables.
+      tags:
+      - maintenance_policies
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      operationId: maintenance_policies_put_for_tenant
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TenantPolicy'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TenantPolicyInForce'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Replace what the tenant sets. `{}` brings back the defaults.
+      tags:
+      - maintenance_policies
+      x-needs: administer
   /api/v1/tenants/{tenant}/namespaces:
     get:
       operationId: namespaces_list_all
@@ -3134,6 +5566,387 @@ paths:
       tags:
       - tables
       x-needs: define
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/changes:
+    get:
+      operationId: changes_read
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: A snapshot id or a time. With no offset, the current rows come first.
+        in: query
+        name: after
+        required: false
+        schema:
+          type: string
+      - description: From an earlier reply.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          type: string
+      - description: Go on from this consumer's stored cursor, which stays where it is.
+        in: query
+        name: consumer
+        required: false
+        schema:
+          type: string
+      - description: A `next_page_token`, which overrides any other offset.
+        in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      - description: 'A snapshot id or a time: the last commit to include. By default, now.'
+        in: query
+        name: to
+        required: false
+        schema:
+          type: string
+      - description: Any of `c`, `u`, `d` and `r`, joined by commas. By default, all.
+        explode: false
+        in: query
+        name: operations
+        required: false
+        schema:
+          items:
+            enum:
+            - c
+            - d
+            - r
+            - u
+            type: string
+          minItems: 1
+          type: array
+        style: form
+      - in: query
+        name: shape
+        required: false
+        schema:
+          default: envelope
+          enum:
+          - envelope
+          - delta
+          type: string
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 1000
+          maximum: 10000
+          minimum: 1
+          type: integer
+      - description: '`string` is for browsers.'
+        in: query
+        name: int64
+        required: false
+        schema:
+          enum:
+          - number
+          - string
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ChangePage'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Read the rows that each commit inserted, updated and deleted, oldest first.
+      tags:
+      - changes
+      x-needs: read
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/checkpoint:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: maintenance_checkpoint
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Checkpoint'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CheckpointResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: 'Iceberg: merge manifests and trim old metadata files. Delta: write a checkpoint and clean the log.'
+      tags:
+      - maintenance
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/compact:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: maintenance_compact
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Compaction'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CompactionResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Rewrite the files of each partition into fewer, or cluster their rows.
+      tags:
+      - maintenance
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/consumers:
+    get:
+      operationId: consumers_list_consumers
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ConsumerPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a table's consumers.
+      tags:
+      - consumers
+      x-needs: read
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/consumers/{name}:
+    delete:
+      operationId: consumers_delete
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete a consumer.
+      tags:
+      - consumers
+      x-needs: read
+    get:
+      operationId: consumers_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Consumer'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a consumer's cursor, and whether it can go on from there.
+      tags:
+      - consumers
+      x-needs: read
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      operationId: consumers_put
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ConsumerRequest'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Consumer'
+          description: OK
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Consumer'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Store a consumer's cursor. Moving one that someone else made takes the right to write the table.
+      tags:
+      - consumers
+      x-needs: read
   /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/credentials:
     get:
       operationId: tables_credentials
@@ -3169,6 +5982,66 @@ paths:
       schema:
         minLength: 1
         type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/deduplicate:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: maintenance_deduplicate
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Deduplication'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeduplicationResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Keep one row for each key.
+      tags:
+      - maintenance
+      x-needs: write
   /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/diff:
     get:
       operationId: history_diff
@@ -3291,6 +6164,41 @@ paths:
       tags:
       - rows
       x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/health:
+    get:
+      operationId: maintenance_health
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TableHealth'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Small, delete and missing files, snapshots and manifests, and what to run about them.
+      tags:
+      - maintenance
+      x-needs: read
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/import:
     parameters:
     - in: path
@@ -3362,6 +6270,66 @@ paths:
       summary: Load files or folders from the tenant's allowed locations, in one commit.
       tags:
       - rows
+      x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/maintenance:
+    get:
+      operationId: maintenance_policies_get_for_table
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TablePolicyInForce'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: The policy that is in force for a table.
+      tags:
+      - maintenance_policies
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      operationId: maintenance_policies_put_for_table
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TablePolicy'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TablePolicyInForce'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Replace what the table overrides. `{}` brings back the tenant's policy.
+      tags:
+      - maintenance_policies
       x-needs: write
   /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/partition-spec:
     get:
@@ -3764,7 +6732,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/PointInTime'
+              $ref: '#/components/schemas/Rollback'
         required: false
       responses:
         '200':
@@ -4180,7 +7148,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/SchemaVersionPage'
+                $ref: '#/components/schemas/SchemaHistoryPage'
           description: OK
         '400':
           $ref: '#/components/responses/BAD_REQUEST'
@@ -4349,6 +7317,66 @@ paths:
       schema:
         minLength: 1
         type: string
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/vacuum:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: maintenance_vacuum
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Vacuum'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VacuumResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Expire old snapshots, and delete the files that nothing needs.
+      tags:
+      - maintenance
+      x-needs: write
   /api/v1/tenants/{tenant}/principals:
     get:
       operationId: principals_list_all
@@ -4643,6 +7671,104 @@ paths:
       tags:
       - principals
       x-needs: administer
+  /api/v1/tenants/{tenant}/restore:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: A table that cannot join in is named, and makes the call a 409 unless it has `allow_partial`.
+      operationId: restore_restore
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TenantRestore'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TenantRestoreResult'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Put all of a tenant's Iceberg tables back to one moment, in one transaction. It needs the role admin.
+      tags:
+      - restore
+      x-needs: write
+  /api/v1/tenants/{tenant}/usage:
+    get:
+      operationId: tenants_usage
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UsageReport'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a tenant's usage and request rate, beside its quota.
+      tags:
+      - tenants
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /flush:
+    post:
+      operationId: buffer_flush
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: For a credential that spans tenants. By default, the token's own.
+        in: query
+        name: tenant
+        required: false
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/FlushResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Write all that a tenant has buffered to its tables.
+      tags:
+      - buffer
+      x-needs: authenticated
   /health:
     get:
       description: Only the database makes it 503, since the API can serve without the other two.
@@ -4700,11 +7826,36 @@ paths:
       tags:
       - operations
       x-needs: open
+  /status:
+    get:
+      operationId: buffer_status
+      parameters:
+      - description: For a credential that spans tenants. By default, the token's own.
+        in: query
+        name: tenant
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CaptureStatus'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Show a tenant's buffer, sources and duplicates.
+      tags:
+      - buffer
+      x-needs: authenticated
   /v1/config:
     get:
       operationId: iceberg_config_get
       parameters:
-      - description: A tenant's name. By default, the token's own tenant.
+      - description: A tenant's name, or `fleet` to read them all. By default, the token's own tenant.
         in: query
         name: warehouse
         required: false
@@ -5718,6 +8869,51 @@ paths:
       tags:
       - iceberg_views
       x-needs: define
+  /ws:
+    get:
+      operationId: sockets_open_socket
+      parameters:
+      - description: For a credential that spans tenants. By default, the token's own.
+        in: query
+        name: tenant
+        required: false
+        schema:
+          type: string
+      - description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+        in: query
+        name: namespace
+        required: false
+        schema:
+          default: default
+          type: string
+      - description: For a table that has no mode yet.
+        in: query
+        name: mode
+        required: false
+        schema:
+          default: mirror
+          enum:
+          - mirror
+          - log
+          type: string
+      - description: For a table that does not exist yet.
+        in: query
+        name: format
+        required: false
+        schema:
+          default: iceberg
+          type: string
+      responses:
+        '101':
+          description: Switching Protocols
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Send row changes over a WebSocket, in the DoLake protocol.
+      tags:
+      - sockets
+      x-needs: authenticated
 security:
 - bearer: []
 servers:
@@ -5747,6 +8943,32 @@ tags:
   name: dropped
 - description: Who changed what, and who was refused
   name: audit
+- description: The change feed
+  name: changes
+- description: Stored offsets in the change feed
+  name: consumers
+- description: Compaction, deduplication, vacuum and health
+  name: maintenance
+- description: What maintenance runs without being asked
+  name: maintenance_policies
+- description: The namespaces and tables that many tenants share
+  name: templates
+- description: Brings tenants up to their template
+  name: rollouts
+- description: A whole tenant, back to one moment
+  name: restore
+- description: Queries across tenants
+  name: fleet
+- description: Row changes over a WebSocket
+  name: sockets
+- description: The state of change capture, and flushing
+  name: buffer
+- description: Row changes from a tenant's databases
+  name: cdc
+- description: Captured events that could not be applied
+  name: dead_letters
+- description: Change capture from Debezium
+  name: debezium
 - description: 'Iceberg REST: configuration'
   name: iceberg_config
 - description: OAuth 2 tokens

@@ -30,7 +30,7 @@ class Server:
         self.url = f"http://127.0.0.1:{free_port()}"
         self.environment = {"LAKEWARD_ADMIN_TOKEN": ADMIN_TOKEN, **(environment or {})}
         self.operator = Operator(self.url, ADMIN_TOKEN)
-        self._arguments = [
+        self.arguments = [
             "--port",
             self.url.rpartition(":")[2],
             "--data-dir",
@@ -41,7 +41,7 @@ class Server:
 
     def start(self):
         with self.log.open("ab") as log:
-            command = [LAKEWARD, "serve", *self._arguments]
+            command = [LAKEWARD, "serve", *self.arguments]
             self.process = subprocess.Popen(
                 command, env=os.environ | self.environment, cwd=self.folder, stdout=log, stderr=log
             )
