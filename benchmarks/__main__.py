@@ -3,17 +3,41 @@
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import planning, worker_classes, worker_growth
+from benchmarks import (
+    api_memory,
+    capture,
+    cluster,
+    fleet,
+    maintenance,
+    overhead,
+    planning,
+    soak,
+    tenancy,
+    worker_classes,
+    worker_growth,
+)
 from benchmarks.catalog import compare as catalog
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "catalog": catalog.run,
+    "overhead": overhead.run,
+    "api-memory": api_memory.run,
     "planning": planning.compare,
     "planning-scale": planning.scale,
+    "capture": capture.throughput,
+    "capture-scattered": capture.scattered,
+    "clustering": maintenance.clustering,
+    "tenants": tenancy.run,
+    "fleet": fleet.run,
+    "fleet-s3": fleet.run_in_bucket,
     "worker-growth": worker_growth.run,
+    "worker-maintaining": worker_growth.maintaining,
     "worker-classes": worker_classes.run,
+    "cluster": cluster.run,
+    "soak": soak.run,
 }
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from tests.support.servers import InProcess, Server
 from tests.support.services import Minio, Postgres, find_program
 
 LOCAL, REMOTE = "sqlite-files", "postgres-minio"
+# Between them, these and the other modules of tests/spark take Delta to both stacks.
+DELTA_IN_A_BUCKET = ("test_row_changes", "test_history", "test_schema_evolution")
 
 
 def pytest_addoption(parser):
@@ -44,10 +46,21 @@ def pytest_make_parametrize_id(val, argname):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A folder's tests run in one process, so that they share its servers. The longest folder starts first."""
+    """Tests that share a server run in one process. Those with Spark are the longest, and so start first."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
-    items.sort(key=lambda item: item.path.parent.name != "spark")
+        item.add_marker(pytest.mark.xdist_group(_spark_stack(item) or item.path.parent.name))
+    items.sort(key=lambda item: _spark_stack(item) is None)
+
+
+def _spark_stack(item):
+    """Of the shared Spark servers, the one that a test uses. A wrong answer costs only another JVM's start."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    asked = {*item.fixturenames, *(value for value in parameters if isinstance(value, str))}
+    if "s3_server" in asked or {"server", REMOTE} <= asked:
+        return REMOTE
+    if item.path.parent.name == "spark":
+        return REMOTE if "delta" in asked and item.path.stem in DELTA_IN_A_BUCKET else LOCAL
+    return LOCAL if asked & {"server", "local_server"} else None
 
 
 @pytest.hookimpl(wrapper=True)
@@ -84,9 +97,10 @@ def shared(request, tmp_path_factory):
 
         def get(kind, stack_name):
             if (kind, stack_name) not in started:
-                environment = {}
+                # Or Spark would go on compacting the tables that earlier tests have left.
+                environment = {"LAKEWARD_MAINTENANCE_JOBS": "0"} if kind is Server else {}
                 if stack_name == REMOTE:
-                    environment = request.getfixturevalue("minio").new_warehouse()
+                    environment |= request.getfixturevalue("minio").new_warehouse()
                     environment["LAKEWARD_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
                 started[kind, stack_name] = server = kind(tmp_path_factory.mktemp(stack_name), environment)
                 stack.callback(server.stop)

@@ -116,6 +116,10 @@ class AlreadyExistsError(ConflictError):
     type_name = "AlreadyExistsException"
 
 
+class ViewExistsError(AlreadyExistsError):
+    """The name is a view's, so no table of that name will do instead."""
+
+
 class NamespaceNotEmptyError(ConflictError):
     type_name = "NamespaceNotEmptyException"
 

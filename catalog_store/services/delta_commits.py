@@ -121,7 +121,9 @@ class DeltaCommits:
         """Settle a job's commit that was on its way when its worker stopped."""
         with self._database.read() as connection:
             tenant = tenants.find_by_id(connection, tenant_id)
-            entry = tenant and entries.find_by_id(connection, Scope(SYSTEM, tenant), str(lease.entry_id))
+            entry = (
+                entries.find_by_id(connection, Scope(SYSTEM, tenant), str(lease.entry_id)) if tenant else None
+            )
         if tenant is None or entry is None:
             with self._database.write() as connection:
                 jobs.forget_step(connection, lease.job_id, jobs.COMMITTING)
@@ -291,7 +293,10 @@ def _prepare(caller: Caller, table: DeltaTable, proposal: Proposal, action: str)
 
 def _read_caller(stored: Json, tenant_id: str) -> Caller:
     lease, request_key = stored["lease"], stored["request_key"]
-    typed = {"lease": lease and JobLease(**lease), "request_key": request_key and RequestKey(**request_key)}
+    typed: Json = {
+        "lease": lease and JobLease(**lease),
+        "request_key": request_key and RequestKey(**request_key),
+    }
     return Caller(**stored | typed, tenant_id=tenant_id)
 
 

@@ -25,6 +25,7 @@ from catalog_store.model.errors import (
     NoSuchTableError,
     NotFoundError,
     TooLargeError,
+    ViewExistsError,
 )
 from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
@@ -91,7 +92,7 @@ class IcebergCatalog:
         except (ConflictError, ForbiddenError, InvalidInputError, NotFoundError) as refusal:
             if stored := self._stored_before(scope, requests):
                 return stored
-            if isinstance(refusal, AlreadyExistsError) and not refusal.message.startswith("View"):
+            if isinstance(refusal, AlreadyExistsError) and not isinstance(refusal, ViewExistsError):
                 raise CommitFailedError(
                     f"Requirement failed: table already exists. {refusal.message}"
                 ) from None

@@ -10,6 +10,7 @@ from catalog_store.model.errors import (
     NoSuchTableError,
     NoSuchViewError,
     NotFoundError,
+    ViewExistsError,
 )
 from catalog_store.model.names import Namespace, TableName, show_namespace
 from catalog_store.model.records import Entry, EntryState, Kind, NamespaceRecord
@@ -67,4 +68,5 @@ def ensure_name_free(connection: Connection, scope: Scope, name: TableName, kind
     existing_namespace(connection, scope, name.namespace)
     if (holder := entries.find(connection, scope, name)) is not None:
         same_name = "" if holder.kind == kind else " with same name"
-        raise AlreadyExistsError(f"{holder.kind.title()}{same_name} already exists: {name}")
+        error = ViewExistsError if holder.kind == Kind.VIEW else AlreadyExistsError
+        raise error(f"{holder.kind.title()}{same_name} already exists: {name}")

@@ -12,7 +12,13 @@ from catalog_store.formats.base import Table
 from catalog_store.model import types
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import AlreadyExistsError, InvalidInputError, LakewardError, NoSuchTableError
+from catalog_store.model.errors import (
+    AlreadyExistsError,
+    InvalidInputError,
+    LakewardError,
+    NoSuchTableError,
+    ViewExistsError,
+)
 from catalog_store.model.evolution import with_columns
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.location import Location
@@ -172,9 +178,9 @@ class Writes:
             self._namespaces.create(quiet, name.namespace, {})
         try:
             return self._formats.named(table_format).create(quiet, name, define_table(columns))
-        except AlreadyExistsError as error:
-            if error.message.startswith("View"):
-                raise
+        except ViewExistsError:
+            raise
+        except AlreadyExistsError:
             return None
 
     def _stage(

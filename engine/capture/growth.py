@@ -9,7 +9,7 @@ from catalog_store.formats.base import Table
 from catalog_store.model.access import Scope
 from catalog_store.model.capture.records import Stream
 from catalog_store.model.capture.tables import INFERRED
-from catalog_store.model.errors import AlreadyExistsError, CommitFailedError, ConflictError
+from catalog_store.model.errors import AlreadyExistsError, CommitFailedError, ConflictError, ViewExistsError
 from catalog_store.model.evolution import Evolution, is_promotion
 from catalog_store.model.tables import define_table, ensure_valid_columns
 from catalog_store.model.types import Column, DataType
@@ -32,7 +32,7 @@ def create_table(
         )
     except AlreadyExistsError as error:
         # A table that someone else has just made will do as well.
-        if error.message.startswith("View"):
+        if isinstance(error, ViewExistsError):
             raise
 
 

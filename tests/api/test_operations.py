@@ -134,7 +134,7 @@ def test_logs_have_a_line_for_each_request_and_no_secret(s3_api, log):
 
 
 def test_an_unexpected_failure_is_explained_in_the_log_alone(local_api, log, monkeypatch):
-    monkeypatch.setattr(local_api.catalog.tenants, "list", lambda *_: 1 / 0)
+    monkeypatch.setattr(local_api.catalog.tenants, "list", lambda *_, **__: 1 / 0)
     error = local_api.operator.get("/api/v1/tenants", headers={"X-Request-Id": "r1"}, expect=500)
     assert error["message"] == "The server failed. Its log has the cause, under the request id r1."
     [line] = [line for line in log() if line["level"] == "error"]

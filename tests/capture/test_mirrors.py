@@ -121,7 +121,11 @@ def test_events_that_a_quota_keeps_out_stay_buffered_until_it_is_raised(local_se
     sender = Sender(tenant)
     sender.send(insert(1, 1))
     refused = tenant.post("/flush")
-    assert (refused["success"], refused["eventsFlushed"], "max_bytes" in refused["errors"][0]["message"]) == (
+    assert (
+        refused["success"],
+        refused["eventsFlushed"],
+        "over its quota" in refused["errors"][0]["message"],
+    ) == (
         False,
         0,
         True,

@@ -68,7 +68,9 @@ def test_events_in_any_order_and_any_flushes_fold_to_the_model(seed):
             if action == Action.DELETE:
                 table.pop(name, None)
             elif action == Action.UPSERT or name in table:
-                table[name] = [old[place] if place in kept else cell for place, cell in enumerate(cells)]
+                table[name] = [
+                    old[place] if place in (kept or ()) else cell for place, cell in enumerate(cells)
+                ]
     names = [column.name for column in columns]
     assert as_tuples(dict(zip(names, row, strict=True)) for row in table.values()) == model(histories)
 

@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.conftest import DELTA_IN_A_BUCKET
+
 LONG = pytest.mark.long
-DELTA_IN_A_BUCKET = ("test_row_changes", "test_history")
 
 
 @pytest.fixture(scope="module", params=["iceberg", pytest.param("delta", marks=LONG)])

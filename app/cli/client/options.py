@@ -96,7 +96,7 @@ class _TextualDates(yaml.SafeLoader):
     """JSON has no dates, so one stays as it was written."""
 
 
-_TextualDates.add_constructor("tag:yaml.org,2002:timestamp", _TextualDates.construct_scalar)
+_TextualDates.add_constructor("tag:yaml.org,2002:timestamp", lambda _loader, node: node.value)
 
 
 class Document(click.File):

@@ -68,7 +68,7 @@ def delete(connection: Connection, tenant_id: str, chosen: Selection) -> int:
     return total
 
 
-def _select(tenant_id: str, chosen: Selection, *columns: Any) -> sa.Select[Any]:
+def _select(tenant_id: str, chosen: Selection, *columns: Any) -> sa.Select[*tuple[Any, ...]]:
     query = sa.select(*columns).select_from(letters.join(streams)).where(streams.c.tenant_id == tenant_id)
     if chosen.ids is not None:
         query = query.where(letters.c.id.in_(chosen.ids))

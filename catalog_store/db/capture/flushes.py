@@ -35,15 +35,18 @@ def add_request(
     connection.execute(sa.insert(requests).values(values))
 
 
-def met_requests(connection: Connection, tenant_id: str | None) -> list[FlushRequest]:
-    """Those for which every table has been flushed, or has failed in a flush that began after them."""
-    waiting = sa.exists().where(
+_MET = sa.select(requests).where(
+    ~sa.exists().where(
         streams.c.tenant_id == requests.c.tenant_id,
         streams.c.oldest_position < requests.c.position,
         streams.c.failed_position < requests.c.position,
     )
-    query = sa.select(requests).where(~waiting)
-    query = query if tenant_id is None else query.where(requests.c.tenant_id == tenant_id)
+)
+
+
+def met_requests(connection: Connection, tenant_id: str | None) -> list[FlushRequest]:
+    """Those for which every table has been flushed, or has failed in a flush that began after them."""
+    query = _MET if tenant_id is None else _MET.where(requests.c.tenant_id == tenant_id)
     return [FlushRequest(**row) for row in connection.execute(query).mappings()]
 
 

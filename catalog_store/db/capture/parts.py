@@ -1,7 +1,6 @@
 """The buffered events, as one row for each table in each batch."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, Row
@@ -36,7 +35,7 @@ def insert(
     )
 
 
-def oldest_sizes(connection: Connection, stream: Stream) -> Sequence[Row[Any]]:
+def oldest_sizes(connection: Connection, stream: Stream) -> Sequence[Row[int, int]]:
     query = sa.select(parts.c.position, parts.c.size_bytes).where(parts.c.stream_id == stream.id)
     return connection.execute(query.order_by(parts.c.position).limit(MAX_PER_FLUSH)).all()
 

@@ -49,7 +49,7 @@ def _listed(tenant_id: str, alive_since: int) -> sa.Select[Any]:
 
 
 def _from_row(row: RowMapping) -> Source:
-    return Source(*(row[name] for name in _FIELDS), connected=bool(row["connected"]))
+    return Source(**{name: row[name] for name in _FIELDS}, connected=bool(row["connected"]))
 
 
 def add_socket(connection: Connection, socket_id: str, **values: Any) -> None:

@@ -1,6 +1,7 @@
 """Each table's backlog, as totals, and the state of its flush."""
 
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -83,24 +84,24 @@ def with_backlog(connection: Connection, tenant_id: str) -> list[Stream]:
     return _all(connection, query.order_by(streams.c.namespace, streams.c.name))
 
 
+# The workers ask these ten times a second, and building a statement costs more than running it.
+_GOING_ON = sa.exists().where(jobs.c.id == streams.c.job_id, jobs.c.state.in_(UNFINISHED))
+_WITH_ENDED_FLUSH = sa.select(streams).where(streams.c.job_id > "", ~_GOING_ON)
+
+
 def with_ended_flush(connection: Connection, tenant_id: str | None) -> list[Stream]:
-    going_on = sa.exists().where(jobs.c.id == streams.c.job_id, jobs.c.state.in_(UNFINISHED))
-    query = sa.select(streams).where(streams.c.job_id > "", ~going_on)
-    return _all(connection, _of_tenant(query, tenant_id))
+    return _all(connection, _of_tenant(_WITH_ENDED_FLUSH, tenant_id))
 
 
-def due(
-    connection: Connection, tenant_id: str | None, settings: CaptureSettings, *, now: int
-) -> list[Stream]:
-    def setting(name: str) -> sa.ColumnElement[int]:
-        return sa.func.coalesce(accounts.c[name], getattr(settings, f"capture_{name}"))
-
+@cache
+def _due(events: int, mb: int, seconds: int, buffer_mb: int) -> sa.Select[Any]:
+    now = sa.bindparam("now", type_=sa.BigInteger)
     full = sa.or_(
-        streams.c.event_count >= setting("flush_events"),
-        streams.c.size_bytes >= setting("flush_mb") * MIB,
-        streams.c.oldest_at + setting("flush_seconds") * 1000 <= now,
+        streams.c.event_count >= sa.func.coalesce(accounts.c.flush_events, events),
+        streams.c.size_bytes >= sa.func.coalesce(accounts.c.flush_mb, mb) * MIB,
+        streams.c.oldest_at + sa.func.coalesce(accounts.c.flush_seconds, seconds) * 1000 <= now,
         # Many tables, each below its own limits, can fill the buffer between them.
-        accounts.c.size_bytes >= sa.literal(settings.capture_buffer_mb * MIB // 2, sa.BigInteger),
+        accounts.c.size_bytes >= sa.literal(buffer_mb * MIB // 2, sa.BigInteger),
     )
     requested = sa.exists().where(
         requests.c.tenant_id == streams.c.tenant_id,
@@ -108,14 +109,25 @@ def due(
         requests.c.position > streams.c.failed_position,
     )
     by_itself = sa.and_(full, streams.c.retry_at <= now, tenants.c.state == TenantState.ACTIVE)
-    query = (
+    return (
         sa.select(streams)
         .join(accounts, accounts.c.tenant_id == streams.c.tenant_id)
         .join(tenants, tenants.c.id == streams.c.tenant_id)
         .where(_HAS_BACKLOG, streams.c.job_id.is_(None), tenants.c.dropped_at.is_(None))
         .where(sa.or_(by_itself, requested))
     )
-    return _all(connection, _of_tenant(query, tenant_id))
+
+
+def due(
+    connection: Connection, tenant_id: str | None, settings: CaptureSettings, *, now: int
+) -> list[Stream]:
+    query = _due(
+        settings.capture_flush_events,
+        settings.capture_flush_mb,
+        settings.capture_flush_seconds,
+        settings.capture_buffer_mb,
+    )
+    return _all(connection, _of_tenant(query, tenant_id), now=now)
 
 
 def backlog(connection: Connection) -> tuple[int, int | None, int]:

@@ -12,7 +12,8 @@ from catalog_store.model.location import Location
 from catalog_store.storage.confined import TableFiles
 
 _READERS = 8
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def named_files(
