@@ -1,17 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-long lint bench openapi lock
+.PHONY: run test test-long test-exhaustive lint bench openapi lock
 
 run: .venv/runtime
 	@exec $(BIN)/lakeward serve --demo $(ARGS)
 
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 test: .venv/dev
-	$(PYTEST) -m "not long" $(ARGS)
+	$(PYTEST) -m "not long and not exhaustive" $(ARGS)
 
 test-long: .venv/dev
-	$(PYTEST) -m long $(ARGS)
+	$(PYTEST) -m "long and not exhaustive" $(ARGS)
+
+test-exhaustive: .venv/dev
+	$(PYTEST) -m exhaustive $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """`make bench` runs them all, and `make bench ARGS=planning` one. docs/performance.md has the figures."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -21,6 +22,11 @@ from benchmarks import (
 )
 from benchmarks.catalog import compare as catalog
 
+
+def _exhaustive_tests(_folder: Path) -> None:
+    subprocess.run(["make", "test-exhaustive", "ARGS="], check=True)
+
+
 BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "catalog": catalog.run,
     "overhead": overhead.run,
@@ -36,6 +42,7 @@ BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "worker-growth": worker_growth.run,
     "worker-maintaining": worker_growth.maintaining,
     "worker-classes": worker_classes.run,
+    "exhaustive-tests": _exhaustive_tests,
     "cluster": cluster.run,
     "soak": soak.run,
 }

@@ -48,7 +48,15 @@ def pytest_make_parametrize_id(val, argname):
 def pytest_collection_modifyitems(items):
     """Tests that share a server run in one process. Those with Spark are the longest, and so start first."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(_spark_stack(item) or item.path.parent.name))
+        stack, folder = _spark_stack(item), item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(stack or folder))
+        # `make test` has time for one JVM, which tests/spark keeps busy, and for no browser.
+        if (
+            stack == REMOTE
+            or (stack and folder != "spark")
+            or {"browser", "attach_spark"} & {*item.fixturenames}
+        ):
+            item.add_marker(pytest.mark.long)
     items.sort(key=lambda item: _spark_stack(item) is None)
 
 

@@ -22,6 +22,7 @@ from catalog_store.model.tables import TableVersion
 from engine import sql
 from engine.context import JobContext
 from engine.feed.sides import Sides
+from engine.formats.lineage import with_lineage_as_metadata
 
 
 class IcebergCommits:
@@ -62,20 +63,10 @@ class IcebergCommits:
 
         rows = context.session.table(f"{self._catalog}.{name}")
         if files.deleted_rows and len(rows.columns) > len(schema.columns):
-            rows = self._first_columns(rows, len(schema.columns))
+            rows = with_lineage_as_metadata(context, rows)
         if files.deleted_rows:
             rows = rows.where("_deleted")
         return rows.selectExpr(*(sql.name(column.name) for column in schema.columns))
-
-    def _first_columns(self, rows: DataFrame, columns: int) -> DataFrame:
-        """In format v3 the relation ends in row lineage columns, beside which Spark offers no `_deleted`."""
-        session, scan = self._context.session, rows._jdf.queryExecution().analyzed().collectLeaves().head()
-        output = scan.output().take(columns)
-        narrowed = scan.copy(
-            scan.table(), output, scan.catalog(), scan.identifier(), scan.options(), scan.timeTravelSpec()
-        )
-        datasets = self._context.jvm.org.apache.spark.sql.classic.Dataset
-        return DataFrame(datasets.ofRows(session._jsparkSession, narrowed), session)
 
     def _parsed(self, tasks: Json, table: Any, column_ids: Set[int]) -> Any:
         jvm, known = self._context.jvm, self._table.metadata.specs

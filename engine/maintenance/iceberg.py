@@ -23,6 +23,7 @@ from catalog_store.services.maintenance.iceberg import IcebergUpkeep
 from catalog_store.services.private_tables import TARGET
 from engine import failures, sql
 from engine.formats import in_spark
+from engine.formats.lineage import LINEAGE_COLUMNS, with_lineage_as_metadata
 from engine.maintenance.rewriter import Rewriter, WrittenFile
 
 _STAGING = "staged_rewrites"
@@ -95,7 +96,11 @@ class IcebergRewriter(Rewriter):
             "lookback": 1,
             "file-open-cost": split_bytes // _FILES_PER_SPLIT,
         }
-        return self.context.session.read.options(**options).table(f"{_STAGING}.{name}")
+        rows = self.context.session.read.options(**options).table(f"{_STAGING}.{name}")
+        if self.table.format_version < 3:
+            return rows
+        rows = with_lineage_as_metadata(self.context, rows)
+        return rows.select("*", *map(rows.metadataColumn, LINEAGE_COLUMNS))
 
     def whereabouts(self, rows: DataFrame) -> tuple[Column, Column]:
         return rows.metadataColumn("_file"), rows.metadataColumn("_pos")

@@ -5,6 +5,8 @@ from deltalake import DeltaTable, write_deltalake
 from tests.delta.outside import register
 from tests.feed.consuming import brief, changes_after, drain, feed_jobs, page
 
+pytestmark = pytest.mark.exhaustive
+
 
 def row(number, value="a"):
     return {"id": number, "v": value}

@@ -83,7 +83,7 @@ def test_a_202_leads_to_the_page_and_only_for_those_who_may_read_the_table(tenan
     reader.get(f"jobs/{job['id']}/result", expect=403)
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 def test_many_commits_are_worked_out_in_few_jobs(tenant):
     table = tenant.new_table({"id": "int64"})
     start = page(table)["cursor"]

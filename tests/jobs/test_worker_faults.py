@@ -12,6 +12,8 @@ from catalog_store.model.errors import CommitStateUnknownError
 from tests.support.servers import LAKEWARD, InProcess
 from tests.support.services import wait_for
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):

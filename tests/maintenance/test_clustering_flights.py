@@ -3,7 +3,7 @@ import pytest
 from tests.maintenance.flights import FILES, ROWS, cluster, files_planned, load_flights
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("table_format", "strategy"), [("iceberg", "z-order"), ("delta", "hilbert")])
 def test_clustering_by_two_columns_at_least_halves_the_files_for_a_narrow_range_on_either(
     rig, table_format, strategy

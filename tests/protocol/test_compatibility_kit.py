@@ -9,6 +9,8 @@ import pytest
 
 from tests.support import maven
 
+pytestmark = pytest.mark.long
+
 KIT = Path(__file__).with_name("kit")
 SUITES = ("CatalogCases", "org.apache.iceberg.rest.RESTCompatibilityKitViewCatalogTests")
 # One that the kit itself disables, and five for catalogs that keep tables outside any namespace.

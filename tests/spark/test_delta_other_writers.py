@@ -12,7 +12,7 @@ from tests.delta.outside import append_with_deltalake, ids_in_deltalake, registe
 from tests.support.servers import LAKEWARD
 from tests.support.services import ROOT, wait_for
 
-pytestmark = pytest.mark.long
+pytestmark = pytest.mark.exhaustive
 
 
 def run_in_another_spark(folder, conf, raced, *statements):

@@ -50,7 +50,7 @@ def new_table(tenant, partition_by=()):
     ("table_format", "seed"),
     [
         *(("iceberg", seed) for seed in range(len(GROUPS))),
-        *(pytest.param("delta", seed, marks=pytest.mark.long) for seed in range(len(DELTA_SPECS))),
+        *(pytest.param("delta", seed, marks=pytest.mark.exhaustive) for seed in range(len(DELTA_SPECS))),
     ],
 )
 def test_spark_and_the_planner_agree_with_the_rules_across_evolved_specs(local_server, table_format, seed):

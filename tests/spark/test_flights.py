@@ -101,7 +101,12 @@ def check_hidden_from(stranger, table):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("table_format", "stack"), [("iceberg", "local_server"), ("iceberg", "s3_server"), ("delta", "s3_server")]
+    ("table_format", "stack"),
+    [
+        ("iceberg", "local_server"),
+        ("iceberg", "s3_server"),
+        pytest.param("delta", "s3_server", marks=pytest.mark.exhaustive),
+    ],
 )
 def test_flights_are_loaded_pruned_and_read_as_of_earlier_and_outlast_a_restart(request, table_format, stack):
     server = request.getfixturevalue(stack)

@@ -80,7 +80,7 @@ def test_a_tenant_over_max_bytes_can_query_delete_rows_and_compact(local_server,
     assert target.ids() == [1, 3, 4]
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 def test_a_rollout_whose_worker_is_killed_is_finished_by_the_next(tmp_path):
     server = Server(tmp_path, {"LAKEWARD_JOB_LEASE_SECONDS": "10"})
     try:

@@ -14,7 +14,7 @@ from psycopg.rows import dict_row
 from tests.feed.debezium.engine import running
 from tests.support.services import wait_for
 
-pytestmark = pytest.mark.long
+pytestmark = pytest.mark.exhaustive
 
 TABLES = """
 CREATE TABLE kinds (
