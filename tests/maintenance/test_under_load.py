@@ -26,7 +26,7 @@ from tests.maintenance.tables import (
 from tests.maintenance.vacuums import Folder
 from tests.support.services import wait_for
 
-pytestmark = pytest.mark.long
+pytestmark = pytest.mark.exhaustive
 
 QUIET = MINUTE_MS + 1000
 
@@ -165,6 +165,9 @@ def test_a_table_under_constant_change_capture_is_compacted_and_no_flush_fails(r
     sender.flush(*(insert(n, n, part="first") for n in range(1, 50)))
     expected = dict.fromkeys(range(1, 50), "first")
 
+    # A Delta mirror would rewrite the file of the row that changes, and so never have small files to join.
+    has_delete_files = tenant.format == "iceberg"
+
     def compactions():
         return [job for job in tenant.get("jobs?state=succeeded")["items"] if job["kind"] == "compact"]
 
@@ -173,8 +176,12 @@ def test_a_table_under_constant_change_capture_is_compacted_and_no_flush_fails(r
         earlier = 1
         while not compactions():
             new = next(numbers)
-            sender.flush(insert(new, new, part="new"), update(next(numbers), earlier, part="changed"))
-            expected.update({new: "new", earlier: "changed"})
+            assert new < 200, "no compaction came"
+            changed = {earlier: "changed"} if has_delete_files else {}
+            sender.flush(
+                insert(new, new, part="new"), *(update(next(numbers), row, part="changed") for row in changed)
+            )
+            expected.update({new: "new", **changed})
             earlier = new
 
     with ThreadPoolExecutor(1) as pool:
@@ -188,7 +195,7 @@ def test_a_table_under_constant_change_capture_is_compacted_and_no_flush_fails(r
         capturing.result()
 
     result = tenant.get(f"jobs/{compactions()[0]['id']}/result")
-    assert result["files_after"] == 1 and result["delete_files_removed"] >= 2
+    assert (result["files_after"], result["delete_files_removed"] >= 2) == (1, has_delete_files)
     assert contents(table) == sorted(expected.items())
     flushes = [job for job in tenant.get("jobs")["items"] if job["kind"] == "capture"]
     assert {(job["state"], job["attempts"]) for job in flushes} == {("succeeded", 1)}
