@@ -15,7 +15,6 @@ from benchmarks import (
     maintenance,
     overhead,
     planning,
-    soak,
     tenancy,
     worker_classes,
     worker_growth,
@@ -44,7 +43,6 @@ BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "worker-classes": worker_classes.run,
     "exhaustive-tests": _exhaustive_tests,
     "cluster": cluster.run,
-    "soak": soak.run,
 }
 
 if __name__ == "__main__":
