@@ -2,6 +2,7 @@
 
 The kinds (`InvalidInputError`, `NotFoundError`, ...) decide the HTTP status. `type_name` is the stable
 name that clients dispatch on, so it follows Iceberg's spelling wherever Iceberg has one.
+Any that a job can end with belongs here, since the API must know its class to answer with it.
 """
 
 from typing import Any, ClassVar
@@ -168,3 +169,17 @@ class CommitStateUnknownError(LakewardError):
 
 class SetupError(LakewardError):
     """The installation cannot start. The message is one sentence for the operator."""
+
+
+class BufferFullError(RateLimitedError):
+    type_name = "BufferFullException"
+
+
+class InvalidSequenceError(ConflictError):
+    type_name = "InvalidSequenceException"
+
+
+class VerificationFailedError(ConflictError):
+    """The rewritten files do not hold the rows that they were to replace."""
+
+    type_name = "VerificationFailedException"

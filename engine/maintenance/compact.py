@@ -7,11 +7,10 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
-from catalog_store.model.errors import DamagedTableError
+from catalog_store.model.errors import DamagedTableError, VerificationFailedError
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.maintenance import compaction
 from catalog_store.model.maintenance.compaction import Batch, Group, total_size
-from catalog_store.model.maintenance.errors import VerificationFailedError
 from catalog_store.model.maintenance.policy import BIN_PACKING
 from catalog_store.model.paths import resolve_path
 from engine import sql

@@ -7,8 +7,8 @@ from struct import pack, unpack
 
 import mmh3
 
-from catalog_store.model.capture.errors import InvalidSequenceError
 from catalog_store.model.capture.events import Event
+from catalog_store.model.errors import InvalidSequenceError
 from catalog_store.model.names import Namespace
 
 # Neighbouring sequences share a row in the database, so that a batch costs a row or two and not one an event.

@@ -10,13 +10,12 @@ from sqlalchemy import Connection
 from catalog_store.db import entries
 from catalog_store.db.capture import accounts, memory, parts, sources, streams
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.capture.errors import BufferFullError, InvalidSequenceError
 from catalog_store.model.capture.events import Acknowledgement, Batch, Destination, Event
 from catalog_store.model.capture.identity import Fingerprints, batch_digest
 from catalog_store.model.capture.packing import Packed, pack_events
 from catalog_store.model.capture.records import Account, Source
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import InvalidInputError, TooLargeError
+from catalog_store.model.errors import BufferFullError, InvalidInputError, InvalidSequenceError, TooLargeError
 from catalog_store.model.limits import MIB
 from catalog_store.model.names import TableName, ensure_name
 from catalog_store.services.core import Core
