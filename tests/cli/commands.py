@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 from contextlib import suppress
 
@@ -38,6 +39,8 @@ class Terminal:
     def __init__(self, command, environment):
         self._screen, line = pty.openpty()
         environment = os.environ | environment | {"TERM": "xterm"}
+        # A test run in the background ignores Ctrl-C, and so would the command.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         self.process = subprocess.Popen(command, env=environment, stdin=line, stdout=line, stderr=line)
         os.close(line)
         self._shown = b""
