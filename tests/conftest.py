@@ -51,19 +51,22 @@ def pytest_collection_modifyitems(items):
         stack, folder = _spark_stack(item), item.path.parent.name
         item.add_marker(pytest.mark.xdist_group(stack or folder))
         # `make test` has time for one JVM, which tests/spark keeps busy, and for no browser.
-        if (
-            stack == REMOTE
-            or (stack and folder != "spark")
-            or {"browser", "attach_spark"} & {*item.fixturenames}
-        ):
+        if stack == REMOTE or (stack and folder != "spark") or {"browser", "attach_spark"} & _asked_for(item):
             item.add_marker(pytest.mark.long)
+        # Delta's jobs cost several times Iceberg's, so CI runs only those in a bucket.
+        if stack == LOCAL and "delta" in _asked_for(item):
+            item.add_marker(pytest.mark.exhaustive)
     items.sort(key=lambda item: _spark_stack(item) is None)
+
+
+def _asked_for(item):
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return {*item.fixturenames, *(value for value in parameters if isinstance(value, str))}
 
 
 def _spark_stack(item):
     """Of the shared Spark servers, the one that a test uses. A wrong answer costs only another JVM's start."""
-    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    asked = {*item.fixturenames, *(value for value in parameters if isinstance(value, str))}
+    asked = _asked_for(item)
     if "s3_server" in asked or {"server", REMOTE} <= asked:
         return REMOTE
     if item.path.parent.name == "spark":

@@ -17,7 +17,7 @@ from tests.support.client import Client
 from tests.support.servers import Server, is_alive
 from tests.support.services import Minio, answers, wait_for
 
-pytestmark = pytest.mark.long
+pytestmark = pytest.mark.exhaustive
 DESTINATIONS = {
     "mirror": {},
     "log": {"mode": "log"},

@@ -4,6 +4,8 @@ import pytest
 
 from tests.capture.senders import OWN, Sender, event, insert, update, without_own
 
+pytestmark = pytest.mark.exhaustive
+
 
 @pytest.fixture
 def tenant(local_server):

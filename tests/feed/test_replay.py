@@ -9,7 +9,7 @@ from tests.feed import writers
 from tests.feed.consuming import Replica, bag
 from tests.feed.writers import MERGE_ON_READ
 
-pytestmark = pytest.mark.long
+pytestmark = pytest.mark.exhaustive
 COLUMNS = {"id": "int64!", "part": "int32", "v": "string"}
 
 

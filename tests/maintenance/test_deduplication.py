@@ -2,6 +2,8 @@ import pytest
 
 from tests.maintenance.tables import Writer, loaded, read
 
+pytestmark = pytest.mark.exhaustive
+
 COLUMNS = {"id": "int64", "part": "string", "seen": "int64", "name": "string"}
 BATCHES = [
     [(1, "a", 5, "first"), (1, "a", 9, "latest"), (2, "a", None, "first"), (None, "a", 1, "no key")],

@@ -14,6 +14,8 @@ from tests.delta.outside import (
     register,
 )
 
+pytestmark = pytest.mark.exhaustive
+
 
 @pytest.fixture
 def tenant(local_server, tmp_path):
@@ -24,7 +26,6 @@ def as_tuples(arrow, *names):
     return sorted(zip(*(arrow[name].to_pylist() for name in names), strict=True), key=str)
 
 
-@pytest.mark.long
 def test_deltalake_reads_every_version_that_we_write(s3_server):
     tenant = s3_server.operator.new_tenant(table_format="delta")
     columns = {"id": "int64!", "region": "string", "n": "int32"}
@@ -70,7 +71,6 @@ def test_deltalake_reads_every_version_that_we_write(s3_server):
     assert sorted((tuple(row.values()) for row in table.rows()), key=str) == expected["10"]
 
 
-@pytest.mark.long
 def test_empty_text_in_a_partition_column_is_refused_and_not_stored_as_null(tenant):
     table = tenant.new_table({"id": "int64", "region": "string"}, partition_by=["region"])
     table.write([{"id": 1, "region": "eu"}])
@@ -82,7 +82,6 @@ def test_empty_text_in_a_partition_column_is_refused_and_not_stored_as_null(tena
     assert table.commit_count() == 1
 
 
-@pytest.mark.long
 def test_a_row_moves_to_the_hidden_partition_of_its_new_time(tenant):
     table = tenant.new_table(
         {"id": "int64!", "at": "timestamptz"}, partition_by=["month(at)"], primary_key=["id"]
@@ -97,7 +96,6 @@ def test_a_row_moves_to_the_hidden_partition_of_its_new_time(tenant):
     ]
 
 
-@pytest.mark.long
 def test_a_table_that_deltalake_made_is_read_and_written_but_its_sql_is_never_run(tenant, tmp_path):
     texts = [None, "a b", "50%", "x/y=z", "é:+#?"]
     rows = pa.table({"id": pa.array(range(5), pa.int16()), "text": texts})

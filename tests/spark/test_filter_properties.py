@@ -49,7 +49,8 @@ def new_table(tenant, partition_by=()):
 @pytest.mark.parametrize(
     ("table_format", "seed"),
     [
-        *(("iceberg", seed) for seed in range(len(GROUPS))),
+        ("iceberg", 0),
+        *(pytest.param("iceberg", seed, marks=pytest.mark.exhaustive) for seed in range(1, len(GROUPS))),
         *(pytest.param("delta", seed, marks=pytest.mark.exhaustive) for seed in range(len(DELTA_SPECS))),
     ],
 )

@@ -103,7 +103,7 @@ def check_hidden_from(stranger, table):
 @pytest.mark.parametrize(
     ("table_format", "stack"),
     [
-        ("iceberg", "local_server"),
+        pytest.param("iceberg", "local_server", marks=pytest.mark.exhaustive),
         ("iceberg", "s3_server"),
         pytest.param("delta", "s3_server", marks=pytest.mark.exhaustive),
     ],
