@@ -65,6 +65,7 @@ def test_the_demo_works_with_no_java_installed_and_a_memory_warehouse_is_gone_at
     assert list(tmp_path.iterdir()) == [server.log]
 
 
+@pytest.mark.long
 def test_metrics_add_up_across_processes_which_end_even_if_serve_is_killed(tmp_path):
     server = Server(tmp_path, {"LAKEWARD_ADMIN_TOKEN": ""}, ["--no-worker", "--workers", "3"])
     try:

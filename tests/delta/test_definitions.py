@@ -2,6 +2,7 @@
 
 import pytest
 from botocore.exceptions import ClientError
+from deltalake.exceptions import DeltaError
 from pyiceberg.exceptions import TableAlreadyExistsError
 from pyiceberg.schema import Schema
 
@@ -183,7 +184,7 @@ def test_credentials_reach_one_table_as_far_as_the_role_allows(s3_api, minio):
     append_with_deltalake(table, [{"id": 1}])
     as_reader = tenant.new_principal("reader").table(table.name)
     assert ids_in_deltalake(as_reader) == [1]
-    with pytest.raises(OSError, match="403"):
+    with pytest.raises(DeltaError, match="AccessDenied"):
         append_with_deltalake(as_reader, [{"id": 2}])
 
     keys = table.get("credentials")

@@ -6,7 +6,7 @@ import pytest
 from pyiceberg.manifest import DataFileContent
 
 from catalog_store.formats.iceberg.pooling import TENANT_FIELD_ID
-from tests.fleet.fleets import COUNT, ORDERS, commit_file, orders, position_deletes, write_file
+from tests.fleet.fleets import COUNT, ORDERS, Fleet, commit_file, orders, position_deletes, write_file
 from tests.storage.buckets import minio_storage
 from tests.support.services import Minio
 
@@ -49,9 +49,9 @@ def test_a_file_cannot_label_its_rows_as_another_tenants(fleet, other):
     assert rows == [("a", 1, None), ("b", 2, None), ("c", 3, None)]
 
 
-@pytest.mark.parametrize("which", ["fleet", "s3_fleet"])
+@pytest.mark.parametrize("which", ["local_server", "s3_server"])
 def test_a_manifest_that_names_another_tenants_file_fails_the_query_by_name(request, which):
-    fleet = request.getfixturevalue(which)
+    fleet = Fleet(request.getfixturevalue(which))
     theirs, forger = only_file(fleet.add("a", ORDERS, orders(1))), fleet.add("b", ORDERS)
     commit_file(forger, write_file(forger, {("id", 1): [0]}, file_path=theirs))
     error = fleet.query(expect=409)
