@@ -61,7 +61,8 @@ def pytest_collection_modifyitems(items):
 
 def _asked_for(item):
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    return {*item.fixturenames, *(value for value in parameters if isinstance(value, str))}
+    values = (part for value in parameters for part in (value if isinstance(value, tuple) else [value]))
+    return {*item.fixturenames, *(value for value in values if isinstance(value, str))}
 
 
 def _spark_stack(item):
