@@ -13,7 +13,6 @@ from benchmarks import (
     cluster,
     fleet,
     maintenance,
-    overhead,
     planning,
     tenancy,
     worker_classes,
@@ -28,7 +27,6 @@ def _exhaustive_tests(_folder: Path) -> None:
 
 BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "catalog": catalog.run,
-    "overhead": overhead.run,
     "api-memory": api_memory.run,
     "planning": planning.compare,
     "planning-scale": planning.scale,
