@@ -102,7 +102,7 @@ def test_one_moment_holds_for_every_tenant(fleet):
     append(first, orders(3))
     fleet.add("late", ORDERS, orders(4))
     result = fleet.query(as_of=then, select=["id"], sort=["id"])
-    assert result["rows"] == [{"id": 1}, {"id": 2, "tags": []}]
+    assert result["rows"] == [{"id": 1}, {"id": 2}]
     assert result["skipped"] == [{"tenant": fleet.name("late"), "reason": "no_snapshot"}]
 
 
