@@ -9,6 +9,8 @@ import pytest
 from catalog_store.formats.iceberg.scan import rest
 from tests.clients.engines import attach_pyiceberg, tuples
 
+pytestmark = pytest.mark.exhaustive
+
 ON_THE_SERVER = {"scan-planning-mode": "server"}
 
 

@@ -1,11 +1,14 @@
 """What an operator or an admin changes from the dashboard, without Spark."""
 
+import pytest
 from playwright.sync_api import expect
 
 from catalog_store.model.records import Lane
 from tests.api.helpers import ID, append, read_ids
 from tests.dashboard.visitor import field_time, page_of
 from tests.support.client import Client
+
+pytestmark = pytest.mark.exhaustive
 
 
 def test_a_tenant_is_made_limited_dropped_and_restored(new_api, visit):

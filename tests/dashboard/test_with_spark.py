@@ -55,7 +55,7 @@ def test_a_file_is_loaded_and_then_queried_now_and_as_it_was(tenant, visit):
     assert Path(download.value.path()).read_text().replace('"', "").split() == ["count,total", "2,3"]
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 def test_what_health_advises_can_be_run(tenant, visit):
     tenant.put("maintenance", {"compaction": {"enabled": False, "min_files": 4}})
     table = tenant.new_table(ID)
@@ -77,7 +77,7 @@ def test_what_health_advises_can_be_run(tenant, visit):
     assert read_ids(table) == [0, 1, 2, 3, 4]
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 def test_a_dead_letter_is_replayed_and_a_mirror_rolls_back_only_when_told_twice(tenant, visit):
     def send(number, row):
         event = {
@@ -121,7 +121,7 @@ def test_a_dead_letter_is_replayed_and_a_mirror_rolls_back_only_when_told_twice(
     assert users.count() == 1
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 def test_an_analyst_queries_across_tenants_and_learns_which_were_skipped(local_server, tenant, visit):
     without = local_server.operator.new_tenant()
     append(tenant.new_table(ID, "orders"), [1, 2])
@@ -134,7 +134,7 @@ def test_an_analyst_queries_across_tenants_and_learns_which_were_skipped(local_s
     expect(visitor.main.locator("details td")).to_have_text([without.name, "It has no such table"])
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 def test_a_template_is_rolled_out_after_a_dry_run(local_server, visit):
     operator, template, name = local_server.operator, unique(), unique()
 
@@ -165,7 +165,7 @@ def test_a_template_is_rolled_out_after_a_dry_run(local_server, visit):
     assert columns() == ["a", "b"]
 
 
-@pytest.mark.long
+@pytest.mark.exhaustive
 def test_a_delta_table_has_every_tab_and_rolls_back(tenant, visit):
     table = tenant.new_table(ID, "events", format="delta")
     table.write([{"id": 1}])

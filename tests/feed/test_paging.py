@@ -7,6 +7,8 @@ from tests.feed import writers
 from tests.feed.consuming import brief, drain, feed_jobs, page
 from tests.support.client import Client
 
+pytestmark = pytest.mark.exhaustive
+
 
 def test_a_large_table_is_worked_out_once_for_all_its_pages_while_it_keeps_changing(tenant):
     table = tenant.new_table({"id": "int64", "v": "string"})
@@ -83,7 +85,6 @@ def test_a_202_leads_to_the_page_and_only_for_those_who_may_read_the_table(tenan
     reader.get(f"jobs/{job['id']}/result", expect=403)
 
 
-@pytest.mark.exhaustive
 def test_many_commits_are_worked_out_in_few_jobs(tenant):
     table = tenant.new_table({"id": "int64"})
     start = page(table)["cursor"]

@@ -8,6 +8,8 @@ import pytest
 from engine.fleet.batches import BATCH_SCANS
 from tests.fleet.fleets import COUNT, Fleet, append
 
+pytestmark = pytest.mark.exhaustive
+
 COLUMNS = {
     "id": "int64",
     "kind": "string",
