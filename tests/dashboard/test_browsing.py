@@ -57,7 +57,7 @@ def test_tenants_are_paged_and_searched_and_the_back_button_retraces_it(new_api,
         api.operator.put(f"/api/v1/tenants/{name}", {"quota": {"max_tables": 20}})
     visitor.page.reload()
     expect(visitor.column(1)).to_have_text(names[:50])
-    expect(visitor.column(4).first).to_have_text("0 of 20")
+    expect(visitor.column(3).first).to_have_text("0 of 20")
     visitor.press("Next")
     expect(visitor.column(1)).to_have_text(names[50:])
 
