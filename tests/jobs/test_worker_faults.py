@@ -12,7 +12,7 @@ from catalog_store.model.errors import CommitStateUnknownError
 from tests.support.servers import LAKEWARD, InProcess
 from tests.support.services import wait_for
 
-pytestmark = pytest.mark.exhaustive
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")

@@ -16,8 +16,6 @@ from tests.maintenance.tables import (
     snapshot_ids,
 )
 
-pytestmark = pytest.mark.exhaustive
-
 MERGE_ON_READ = {f"write.{kind}.mode": "merge-on-read" for kind in ("delete", "update", "merge")}
 FIGURES = ("files_before", "files_after", "files_rewritten", "files_written", "rows", "rows_rewritten")
 
