@@ -1,9 +1,11 @@
 """A request id, a log line and metrics for every request."""
 
 import os
+import random
 import re
 import time
 from collections.abc import Iterator
+from functools import cache
 
 import structlog
 from flask import Flask, Response, g, request
@@ -12,10 +14,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from catalog_store.model.errors import UnavailableError
-from catalog_store.model.records import UNFINISHED, Lane, new_id
+from catalog_store.model.records import UNFINISHED, Lane
 from catalog_store.services.core import Core
 
 REQUEST_ID_HEADER = "X-Request-Id"
+_USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _REQUESTS = Counter("lakeward_http_requests", "Requests answered.", ["method", "route", "status"])
 _SECONDS = Histogram(
@@ -33,9 +36,15 @@ def observe_requests(app: Flask) -> None:
 
 def _begin() -> None:
     given = request.headers.get(REQUEST_ID_HEADER, "")
-    g.request_id = given if re.fullmatch(r"[\w.-]{1,64}", given, re.ASCII) else new_id()
+    # No secret, so it need not cost a system call.
+    g.request_id = given if _USABLE_ID.fullmatch(given) else random.randbytes(16).hex()
     g.started = time.perf_counter()
     structlog.contextvars.bind_contextvars(request_id=g.request_id)
+
+
+@cache
+def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    return _REQUESTS.labels(method, route, status), _SECONDS.labels(method, route)
 
 
 def _finish(response: Response) -> Response:
@@ -45,8 +54,9 @@ def _finish(response: Response) -> Response:
         request.method if request.method in _METHODS else "other",
         str(request.url_rule or "unknown"),
     )
-    _REQUESTS.labels(method, route, response.status_code).inc()
-    _SECONDS.labels(method, route).observe(seconds)
+    answered, times = _series(method, route, response.status_code)
+    answered.inc()
+    times.observe(seconds)
     response.headers[REQUEST_ID_HEADER] = g.request_id
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers.setdefault("Cache-Control", "no-store")

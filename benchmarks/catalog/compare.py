@@ -43,7 +43,7 @@ def _report(work: str, other: str, our_rate: float, its_rate: float) -> None:
 def _start_peer(stack: ExitStack, folder: Path, database: str) -> Catalog:
     port, address = free_port(), urlsplit(database)
     jdbc = f"jdbc:postgresql://127.0.0.1:{address.port}{address.path}?user={address.username}"
-    java = ["java", "-cp", maven.class_path(_PEER / "pom.xml", folder), str(_PEER / "Peer.java")]
+    java = ["java", "-cp", maven.compiled(_PEER / "Peer.java", _PEER / "pom.xml", folder), "Peer"]
     _start(stack, [*java, str(port), jdbc, str(folder / "peer")], f"http://127.0.0.1:{port}/v1/config")
     return Catalog(f"http://127.0.0.1:{port}/v1")
 

@@ -18,7 +18,7 @@ import requests
 from benchmarks.report import heading, row, timed
 from catalog_store.model.clock import now_ms
 
-_ROUNDS = 3
+_ROUNDS = 7
 _WRITERS = 16
 _COLUMNS = [{"id": n, "name": f"column_{n}", "type": "long", "required": False} for n in range(1, 21)]
 _SUMMARY = {"operation": "append"} | dict.fromkeys(

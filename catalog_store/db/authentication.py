@@ -1,7 +1,8 @@
 """The one query behind every request: who holds the credential, the tenant it names, and perhaps a table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,10 +10,28 @@ from sqlalchemy import Connection
 
 from catalog_store.db import entries as entry_rows
 from catalog_store.db import tenants as tenant_rows
+from catalog_store.db.json_rows import JsonRow
 from catalog_store.db.schema.core import credentials, entries, grants, jobs, principals, tenants
 from catalog_store.model.access import JobLease
 from catalog_store.model.names import TableName, join_namespace
 from catalog_store.model.records import Entry, JobState, Lane, Tenant
+
+_HOME = tenants.alias("home")
+_HAS_GRANTS = sa.exists().where(grants.c.principal_id == principals.c.id).label("has_grants")
+_WITHOUT_ENTRY = (
+    *credentials.c,
+    principals.c.name,
+    principals.c.role,
+    jobs.c.lane,
+    jobs.c.entry_id,
+    jobs.c.actor,
+    _HOME.c.id,
+    _HOME.c.dropped_at,
+    _HAS_GRANTS,
+    *tenants.c,
+)
+_ROWS = {False: JsonRow(_WITHOUT_ENTRY), True: JsonRow((*_WITHOUT_ENTRY, *entry_rows.COLUMNS))}
+_LONGEST_REMEMBERED = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +55,7 @@ class Lookup:
 
 
 @cache
-def _statement(with_entry: bool) -> sa.Select[Any]:
-    home = tenants.alias("home")
+def _statement(dialect: str, with_entry: bool) -> sa.Select[Any]:
     now = sa.bindparam("now", type_=sa.BigInteger)
     unexpired = sa.or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > now)
     leased = sa.and_(
@@ -50,7 +68,7 @@ def _statement(with_entry: bool) -> sa.Select[Any]:
         .outerjoin(credentials, sa.and_(credentials.c.digest == sa.bindparam("digest"), unexpired))
         .outerjoin(principals, principals.c.id == credentials.c.principal_id)
         .outerjoin(jobs, sa.and_(jobs.c.id == credentials.c.job_id, leased))
-        .outerjoin(home, home.c.id == sa.func.coalesce(principals.c.tenant_id, jobs.c.tenant_id))
+        .outerjoin(_HOME, _HOME.c.id == sa.func.coalesce(principals.c.tenant_id, jobs.c.tenant_id))
         .outerjoin(tenants, sa.and_(tenants.c.name == sa.bindparam("tenant"), tenant_rows.IS_LIVE))
     )
     if with_entry:
@@ -60,43 +78,41 @@ def _statement(with_entry: bool) -> sa.Select[Any]:
         source = source.outerjoin(
             entries, sa.and_(entries.c.tenant_id == tenants.c.id, named, entry_rows.IS_LIVE)
         )
-    return sa.select(
-        credentials,
-        principals.c.name,
-        principals.c.role,
-        jobs.c.lane,
-        jobs.c.entry_id,
-        jobs.c.actor,
-        home.c.id.label("home_id"),
-        home.c.dropped_at.label("home_dropped_at"),
-        sa.exists().where(grants.c.principal_id == principals.c.id).label("has_grants"),
-        tenants,
-        *(entry_rows.COLUMNS if with_entry else ()),
-    ).select_from(source)
+    return sa.select(_ROWS[with_entry].expression(dialect)).select_from(source)
 
 
 def look_up(connection: Connection, digest: str, tenant: str, table: TableName | None, *, now: int) -> Lookup:
     parameters = {"digest": digest, "tenant": tenant, "now": now}
     if table:
         parameters |= {"namespace": join_namespace(table.namespace), "table": table.name}
-    row = connection.execute(_statement(table is not None), parameters).mappings().one()
+    with_entry = table is not None
+    answer = connection.scalar(_statement(connection.dialect.name, with_entry), parameters)
+    return (_remembered if len(answer) <= _LONGEST_REMEMBERED else _read)(answer, with_entry)
+
+
+def _read(answer: str, with_entry: bool) -> Lookup:
+    row = _ROWS[with_entry].read(answer)
     return Lookup(
         _holder(row),
         tenant_rows.from_row(row) if row[tenants.c.id] else None,
-        entry_rows.from_row(row) if table and row[entries.c.id] else None,
+        entry_rows.from_row(row) if with_entry and row[entries.c.id] else None,
     )
 
 
-def _holder(row: sa.RowMapping) -> Holder | None:
+# Keyed by the database's whole answer, so it cannot be stale.
+_remembered = lru_cache(maxsize=1024)(_read)
+
+
+def _holder(row: Mapping[Any, Any]) -> Holder | None:
     job_id, lane = row[credentials.c.job_id], row[jobs.c.lane]
-    if row[credentials.c.digest] is None or row["home_dropped_at"] is not None or (job_id and lane is None):
+    if row[credentials.c.digest] is None or row[_HOME.c.dropped_at] is not None or (job_id and lane is None):
         return None
     return Holder(
         principal_id=row[credentials.c.principal_id],
         name=row[principals.c.name] or row[jobs.c.actor],
         role=row[principals.c.role],
-        tenant_id=row["home_id"],
-        has_grants=row["has_grants"],
+        tenant_id=row[_HOME.c.id],
+        has_grants=row[_HAS_GRANTS],
         lease=JobLease(job_id, row[credentials.c.attempt], row[jobs.c.entry_id], lane == Lane.WRITE)
         if job_id
         else None,

@@ -1,5 +1,6 @@
 """Connections and transactions, the same on SQLite and Postgres."""
 
+import select
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from threading import Lock
@@ -13,6 +14,14 @@ from sqlalchemy.dialects import postgresql, sqlite
 from catalog_store.model.errors import CommitStateUnknownError, SetupError, UnavailableError
 
 _WAIT_SECONDS = 30
+# With these, the system closes a connection whose server has vanished, and no firewall takes one for idle.
+_POSTGRES_OPTIONS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
 _UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 
 
@@ -23,7 +32,7 @@ class Database:
         except (exc.ArgumentError, ValueError):
             parsed = sa.URL.create("unknown")
         if parsed.get_backend_name() in ("postgres", "postgresql"):
-            parsed, arguments = parsed.set(drivername="postgresql+psycopg"), {"connect_timeout": 5}
+            parsed, arguments = parsed.set(drivername="postgresql+psycopg"), _POSTGRES_OPTIONS
         elif parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
             arguments = {"timeout": _WAIT_SECONDS}
         else:
@@ -41,8 +50,6 @@ class Database:
             max_overflow=0,
             pool_timeout=_WAIT_SECONDS,
             pool_use_lifo=True,
-            # A connection that a restart or a firewall has closed must not fail the next request.
-            pool_pre_ping=not self._is_sqlite,
             hide_parameters=True,
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,
@@ -51,6 +58,8 @@ class Database:
         self._writer: AbstractContextManager[Any] = Lock() if self._is_sqlite else nullcontext()
         if self._is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            sa.event.listen(self.engine, "checkout", _ensure_open)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -88,6 +97,14 @@ def _roll_back(connection: Connection) -> None:
     except exc.SQLAlchemyError:
         # Closing the connection rolls back too.
         connection.invalidate()
+
+
+def _ensure_open(connection: Any, _record: object, _proxy: object) -> None:
+    """An idle connection is readable only once it is closed, which a ping would take a round trip to learn."""
+    waiting = select.poll()
+    waiting.register(connection.fileno(), select.POLLIN)
+    if waiting.poll(0):
+        raise exc.InvalidatePoolError
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:

@@ -1,10 +1,10 @@
 """Tables and views."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Connection, RowMapping
+from sqlalchemy import Connection
 
 from catalog_store.db.queries import fetch_page, overlapping
 from catalog_store.db.schema.core import entries, entry_locations, tenants
@@ -29,7 +29,7 @@ _INSERT, _INDEX = sa.insert(entries), sa.insert(entry_locations)
 _SWAP = sa.update(entries).where(*_THIS, entries.c.version == sa.bindparam("expected"))
 
 
-def from_row(row: RowMapping) -> Entry:
+def from_row(row: Mapping[Any, Any]) -> Entry:
     values: dict[str, Any] = {column.name: row[column] for column in COLUMNS}
     values["name"] = TableName(split_namespace(values.pop("namespace")), values["name"])
     values["kind"], values["state"] = Kind(values["kind"]), EntryState(values["state"])

@@ -1,10 +1,10 @@
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Connection, RowMapping
+from sqlalchemy import Connection
 
 from catalog_store.db.queries import fetch_page, overlapping
 from catalog_store.db.schema.core import entries, jobs, namespaces, tenant_locations, tenants
@@ -29,7 +29,7 @@ _UPDATE = sa.update(tenants).where(tenants.c.id == sa.bindparam("tenant_id"))
 _INSERT, _INSERT_LOCATIONS = sa.insert(tenants), sa.insert(tenant_locations)
 
 
-def from_row(row: RowMapping) -> Tenant:
+def from_row(row: Mapping[Any, Any]) -> Tenant:
     c = tenants.c
     return Tenant(
         id=row[c.id],

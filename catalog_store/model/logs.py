@@ -1,5 +1,6 @@
 """One JSON object a line, on standard error, from our code and from libraries alike."""
 
+import json
 import logging
 import sys
 
@@ -14,7 +15,8 @@ def configure_logs(level: str) -> None:
         # Tracebacks as text: the structured kind would carry local variables, and secrets with them.
         structlog.processors.format_exc_info,
     ]
-    renderer = structlog.processors.JSONRenderer()
+    encoder = json.JSONEncoder(default=repr)
+    renderer = structlog.processors.JSONRenderer(lambda event, **_: encoder.encode(event))
     structlog.configure(
         processors=[*shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),

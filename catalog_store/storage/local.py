@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from catalog_store.model.errors import InvalidInputError, TooLargeError, UnavailableError
+from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
 from catalog_store.storage.base import MissingFileError, Store, StoredFile, UnusableNameError
 
@@ -103,7 +104,7 @@ class LocalStore(Store):
                 raise InvalidInputError(f"{location.parent} is not a folder.", field="location") from None
             try:
                 with partial.open("wb") as stream:
-                    shutil.copyfileobj(content, stream)
+                    shutil.copyfileobj(content, stream, MIB)
                     stream.flush()
                     os.fsync(stream.fileno())
                 place(partial, path)

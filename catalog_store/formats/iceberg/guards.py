@@ -14,6 +14,12 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.location import Location
 from catalog_store.storage.confined import TableFiles
 
+_NAMING_FILES = {
+    "snapshots": "manifest-list",
+    "statistics": "statistics-path",
+    "partition-statistics": "statistics-path",
+}
+
 
 def written_folders(document: Json) -> list[Location]:
     """Where engines will write: the table's location first, then what its properties redirect."""
@@ -25,14 +31,18 @@ def written_folders(document: Json) -> list[Location]:
     ]
 
 
-def _named_files(document: Json) -> Iterator[str]:
-    yield from (snapshot["manifest-list"] for snapshot in document.get("snapshots", ()))
-    for collection in ("statistics", "partition-statistics"):
-        yield from (file["statistics-path"] for file in document.get(collection, ()))
+def _new_files(base: Json, document: Json) -> Iterator[str]:
+    for collection, key in _NAMING_FILES.items():
+        before, after = base.get(collection, []), document.get(collection, [])
+        # Most commits only append, and a long history then needs no second look.
+        if after[: len(before)] == before:
+            yield from (member[key] for member in after[len(before) :])
+        else:
+            yield from {member[key] for member in after} - {member[key] for member in before}
 
 
 def ensure_files_inside(base: Json | None, document: Json, files: TableFiles) -> None:
-    for path in set(_named_files(document)).difference(_named_files(base or {})):
+    for path in _new_files(base or {}, document):
         if not files.owns(Location.parse(path, field="updates")):
             raise InvalidInputError(f"{path} is outside the table's location.", field="updates")
 

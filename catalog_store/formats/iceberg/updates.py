@@ -1,6 +1,7 @@
 """One function for each update that the REST protocol can make to a table."""
 
 from itertools import count
+from operator import itemgetter
 
 from catalog_store.formats.iceberg import checks
 from catalog_store.formats.iceberg.editing import SHARED_UPDATES, Edit, Update
@@ -130,7 +131,7 @@ def add_snapshot(edit: Edit, update: Json) -> None:
 
 
 def _has_snapshot(document: Json, snapshot_id: int) -> bool:
-    return any(snapshot["snapshot-id"] == snapshot_id for snapshot in reversed(document["snapshots"]))
+    return snapshot_id in map(itemgetter("snapshot-id"), reversed(document["snapshots"]))
 
 
 def remove_snapshots(edit: Edit, update: Json) -> None:
