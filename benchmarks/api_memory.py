@@ -1,13 +1,12 @@
 """The API's peak memory while it takes or sends 100 MB and 1 GB of CSV."""
 
 import random
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from benchmarks.report import heading, row
-from tests.support.servers import Server
+from tests.support.servers import Server, peak_memory
 
 _SIZES = (100_000_000, 1_000_000_000)
 _ROW_BYTES, _ROWS_PER_CHUNK = 200, 5000
@@ -31,14 +30,14 @@ def run(folder: Path) -> None:
             table, rows = tenant.new_table({"id": "int64", "text": "string"}), size // _ROW_BYTES
             process = _new_process(server)
             written = table.post("rows", data=_lines(rows), headers={"Content-Type": _CSV})["rows_written"]
-            peaks["upload"].append(_peak(process))
+            peaks["upload"].append(peak_memory(process))
 
             process = _new_process(server)
             response = table.send("POST", "query", json={}, headers={"Accept": _CSV}, stream=True)
             while response.status_code == 202:
                 response = table.send("GET", response.headers["Location"], stream=True)
             read = sum(chunk.count(b"\n") for chunk in response.iter_content(1 << 20)) - 1
-            peaks["download"].append(_peak(process))
+            peaks["download"].append(peak_memory(process))
             if not written == read == rows:
                 raise SystemExit(f"Of {rows:,} rows, {written:,} were written and {read:,} read.")
     finally:
@@ -55,7 +54,3 @@ def _new_process(server: Any) -> int:
     old.wait()
     server.wait_for_worker()
     return server.descendants("api_process")[1].pid
-
-
-def _peak(pid: int) -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s+([0-9]+)", Path(f"/proc/{pid}/status").read_text())[0])

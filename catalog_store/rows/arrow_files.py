@@ -3,20 +3,20 @@
 import struct
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from catalog_store.model import limits
 from catalog_store.model.errors import TooLargeError
+from catalog_store.rows import parquet_pages
 from catalog_store.rows.arrays import BATCH_BYTES, BATCH_ROWS
 from catalog_store.rows.problems import ensure_row_count, upload_too_large
 from catalog_store.rows.spool import BLOCK_BYTES
 
-# Arrow decompresses a record batch whole.
-MAX_COMPRESSED_BATCH_BYTES = limits.GIB
-# Values that share prefixes can be any size once decoded, and the footer does not say.
-_SHARED_PREFIX_ROWS = 1024
+# Arrow decompresses a record batch whole, and a page of each Parquet column.
+MAX_AT_ONCE_BYTES = limits.GIB
 _ARROW_FILE_MAGIC = b"ARROW1\0\0"
 
 
@@ -29,17 +29,23 @@ def parquet_batches(path: Path, max_bytes: int) -> Iterator[pa.RecordBatch]:
     metadata = _checked_metadata(path)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     ensure_row_count(sum(group.num_rows for group in groups))
-    sizes = [_least_decoded_size(group, metadata.schema) for group in groups]
-    if sum(sizes) > max_bytes:
+    with path.open("rb") as raw:
+        measured = [_measure(raw, group, metadata.schema) for group in groups]
+    if sum(size for size, _ in measured) > max_bytes:
         raise upload_too_large(max_bytes)
-    for index, (group, size) in enumerate(zip(groups, sizes, strict=True)):
+    for index, (group, (size, pages)) in enumerate(zip(groups, measured, strict=True)):
         if size > max(1, group.num_rows) * limits.MAX_ROW_BYTES:
             raise TooLargeError(
                 f"The file has rows of more than {limits.MAX_ROW_BYTES:,} bytes. Make them smaller."
             )
+        if pages > MAX_AT_ONCE_BYTES:
+            raise TooLargeError(
+                f"One page of each column expands to more than {MAX_AT_ONCE_BYTES:,} bytes. Write smaller pages."
+            )
         chunks = [group.column(at) for at in range(group.num_columns)]
+        # A value that shares a prefix can be as long as its page.
         shares_prefixes = any("DELTA_BYTE_ARRAY" in chunk.encodings for chunk in chunks)
-        most_rows = _SHARED_PREFIX_ROWS if shares_prefixes else BATCH_ROWS
+        most_rows = min(BATCH_ROWS, MAX_AT_ONCE_BYTES // max(1, pages)) if shares_prefixes else BATCH_ROWS
         rows = max(1, min(most_rows, group.num_rows * BATCH_BYTES // max(1, size)))
         # Left as dictionaries, long values that repeat are measured before they are copied.
         repeating = [at for at, chunk in enumerate(chunks) if _is_dictionary_of_bytes(chunk)]
@@ -52,7 +58,7 @@ def stream_schema(path: Path) -> pa.Schema:
 
 
 def stream_batches(path: Path, max_bytes: int) -> Iterator[pa.RecordBatch]:
-    limit = min(max_bytes, MAX_COMPRESSED_BATCH_BYTES)
+    limit = min(max_bytes, MAX_AT_ONCE_BYTES)
     dictionaries = 0
     for message in pa.ipc.MessageReader.open_stream(_stream(path)):
         size = _decompressed_size(message)
@@ -85,13 +91,14 @@ def _checked_metadata(path: Path) -> pq.FileMetaData:
         return checked_footer(file)
 
 
-def _least_decoded_size(group: pq.RowGroupMetaData, schema: pq.ParquetSchema) -> int:
-    size = 0
+def _measure(file: BinaryIO, group: pq.RowGroupMetaData, schema: pq.ParquetSchema) -> tuple[int, int]:
+    """The least that a row group decodes to, and the sum of its columns' largest pages."""
+    sizes = []
     for index in range(group.num_columns):
         chunk = group.column(index)
         width = 1 if chunk.physical_type == "BOOLEAN" else max(4, schema.column(index).length)
-        size += max(chunk.total_uncompressed_size, chunk.num_values * width)
-    return size
+        sizes.append(parquet_pages.measure(file, chunk, width))
+    return sum(size.total for size in sizes), sum(size.largest_page for size in sizes)
 
 
 def _is_dictionary_of_bytes(chunk: pq.ColumnChunkMetaData) -> bool:

@@ -1,6 +1,5 @@
 """Valid requests with one part changed at random. None may be a 5xx, or leave what cannot be used."""
 
-import copy
 import random
 
 import orjson
@@ -24,13 +23,9 @@ from tests.protocol.bodies import (
     use_schema,
     view_request,
 )
+from tests.support.mutation import mutated
 
 ROUNDS = 50
-ODD_VALUES = [
-    *[None, True, 0, -1, -2, 1, 2, 3, 1.5, 2**31 - 1, 2**31, 2**63 - 1, 2**63, -(2**63)],
-    *["", " ", "\x00", "é", "x" * 3000, "main", "long", "variant", "struct", "list", "void", "tag"],
-    *[[], {}, [None], [[]], [{}], [1], ["x"], {"\x00": "\x00"}, {"type": []}],
-]
 NESTED = struct(
     *SCHEMA["fields"],
     field(4, "point", struct(field(7, "x", "decimal(9, 2)", write_default="1.00", doc="x"))),
@@ -50,25 +45,6 @@ NESTED = struct(
 ) | {"identifier-field-ids": [1]}
 SPEC = {"fields": [partition(2, "day", "d", field_id=1000)]}
 ORDER = {"fields": [sort_key(1)]}
-
-
-def places(node):
-    """Every container in a document, with each of its keys."""
-    if isinstance(node, dict | list):
-        for key in list(node) if isinstance(node, dict) else range(len(node)):
-            yield node, key
-            yield from places(node[key])
-
-
-def mutated(body, chance):
-    body = copy.deepcopy(body)
-    found = list(places(body))
-    (parent, key), (other, other_key), roll = chance.choice(found), chance.choice(found), chance.random()
-    if roll < 0.15:
-        del parent[key]
-    else:
-        parent[key] = copy.deepcopy(other[other_key] if roll < 0.3 else chance.choice(ODD_VALUES))
-    return body
 
 
 def every_update(metadata):

@@ -1,6 +1,7 @@
 """Lakeward itself: as the real command with its worker, or as the API alone inside the test's process."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -97,6 +98,10 @@ def descendants(pid, containing=""):
     return [
         child for child in children if containing in " ".join(child.as_dict(["cmdline"])["cmdline"] or ())
     ]
+
+
+def peak_memory(pid):
+    return 1024 * int(re.findall(r"VmHWM:\s+([0-9]+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
 def is_alive(process):
