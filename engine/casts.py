@@ -2,6 +2,7 @@
 
 from catalog_store.model import types
 from catalog_store.model.types import DataType
+from catalog_store.rows.arrow_types import is_binary
 from engine import sql
 
 _UUID = "'^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$'"
@@ -47,7 +48,7 @@ def _spelled(value: str, old: DataType) -> str:
     if old in types.TIMESTAMPS:
         return f"concat(date_format({value}, {_ISO_FORMAT}), '{'Z' if old == types.TIMESTAMPTZ else ''}')"
     spelled = sql.cast(value, types.STRING)
-    return _only_if(f"is_valid_utf8({spelled})", spelled) if sql.type_name(old) == "BINARY" else spelled
+    return _only_if(f"is_valid_utf8({spelled})", spelled) if is_binary(old) else spelled
 
 
 def _parsed(text: str, new: DataType) -> str:

@@ -20,7 +20,7 @@ from catalog_store.model.errors import (
 )
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.filters import Filter, Matches, conditions
-from catalog_store.model.records import Kind
+from catalog_store.model.records import Kind, Lane
 from catalog_store.model.types import Column
 from catalog_store.services.catalog import Catalog
 from catalog_store.services.job_queue import JOB_USER, Claim
@@ -45,6 +45,8 @@ class JobContext:
         # Seconds that the job may run, where there is a limit. The worker's heartbeat enforces it.
         self.time_limit: float | None = None
         self.has_pattern = False
+        # Whether it waits out an outage. A query is better refused soon, as it is cheap to ask again.
+        self.is_patient = claim.job.lane == Lane.WRITE
         # From 0 to 1, for work that Spark does not see.
         self.progress = 0.0
         # Checks too slow to make before every job, which may say why one failed.

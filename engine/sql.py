@@ -13,6 +13,7 @@ from catalog_store.model.clock import EPOCH
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.paths import ColumnPath
 from catalog_store.model.types import Column, DataType, ListType, MapType, StructType
+from catalog_store.rows.arrow_types import is_binary
 
 _PRIMITIVES: dict[DataType, str] = {
     types.BOOLEAN: "BOOLEAN",
@@ -99,12 +100,10 @@ def _scalar(value: Any, data_type: DataType) -> str:
 
 def values_query(values: Sequence[Any], data_type: DataType) -> str:
     """A query with a row for each value, which costs the parser one literal however many there are."""
-    is_binary = type_name(data_type) == "BINARY"
-    spelled = [v.hex() if is_binary else format(v, "f") if isinstance(v, Decimal) else str(v) for v in values]
+    as_hex = is_binary(data_type)
+    spelled = [v.hex() if as_hex else format(v, "f") if isinstance(v, Decimal) else str(v) for v in values]
     listed = f"explode(from_json({text(orjson.dumps(spelled).decode())}, 'ARRAY<STRING>'))"
-    return (
-        f"SELECT {'unhex(listed)' if is_binary else cast('listed', data_type)} FROM {listed} AS list(listed)"
-    )
+    return f"SELECT {'unhex(listed)' if as_hex else cast('listed', data_type)} FROM {listed} AS list(listed)"
 
 
 def struct(members: Sequence[tuple[str, str]]) -> str:

@@ -125,7 +125,8 @@ class Worker:
         # Any other failure is the caller's, and its message may quote the tenant's data.
         detail = {"causes": failures.causes(error), "exc_info": error} if unexplained else {}
         log.warning("job failed", type=explained.type_name, **detail)
-        self._queue.fail(context.claim, explained, again=isinstance(explained, UnavailableError))
+        again = isinstance(explained, UnavailableError)
+        self._queue.fail(context.claim, explained, again=again, patient=context.is_patient)
 
     def _heartbeat(self) -> None:
         for running in list(self._running.values()):

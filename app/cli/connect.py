@@ -8,6 +8,7 @@ import click
 
 from app.cli.client.connection import Connection
 from app.cli.client.options import url_option
+from catalog_store.model.names import FLEET_WAREHOUSE
 
 _TAKEN_NAMES = ("main", "memory", "temp", "system", "spark_catalog")
 
@@ -81,7 +82,7 @@ def _duckdb(target: Target) -> str:
         return "'" + text.replace("'", "''") + "'"
 
     # There each tenant is a namespace, which its own are nested in.
-    across_tenants = ", SUPPORT_NESTED_NAMESPACES true, READ_ONLY" if target.tenant == "fleet" else ""
+    across_tenants = ", SUPPORT_NESTED_NAMESPACES true, READ_ONLY" if target.tenant == FLEET_WAREHOUSE else ""
     return f"""CREATE SECRET "{target.catalog}_login" (
     TYPE iceberg,
     CLIENT_ID {quoted(target.client_id)},

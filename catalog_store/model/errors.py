@@ -183,3 +183,11 @@ class VerificationFailedError(ConflictError):
     """The rewritten files do not hold the rows that they were to replace."""
 
     type_name = "VerificationFailedException"
+
+
+class OffsetExpiredError(ConflictError):
+    type_name = "OffsetExpiredException"
+
+
+class OffsetRolledBackError(ConflictError):
+    type_name = "OffsetRolledBackException"

@@ -62,6 +62,7 @@ class Settings(BaseSettings, CaptureSettings, MaintenanceSettings):
     fleet_slots: PositiveInt = 2
     job_lease_seconds: PositiveFloat = 30
     job_attempts: PositiveInt = 3
+    job_outage_seconds: Annotated[float, Field(ge=0)] = 600
     query_timeout_seconds: PositiveFloat = 3600
     regex_timeout_seconds: PositiveFloat = 60
     result_hours: PositiveFloat = 1

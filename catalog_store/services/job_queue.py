@@ -20,6 +20,7 @@ from catalog_store.services.resources import Resources
 # Spark sends a job's token as this user's password. Iceberg's OAuth client would leave a shutdown hook behind
 # for every job, and each hook would keep that job's session in memory.
 JOB_USER = "job"
+_PAUSE_SECONDS = (1, 4, 15)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,13 +97,13 @@ class JobQueue:
             if job := _lock_held(connection, claim):
                 _succeed(connection, job, result)
 
-    def fail(self, claim: Claim, error: LakewardError, *, again: bool) -> None:
-        """`again` is for failures that another attempt may not meet."""
+    def fail(self, claim: Claim, error: LakewardError, *, again: bool, patient: bool = False) -> None:
+        """`again` is for failures that another attempt may not meet, and a `patient` job waits out an outage."""
         with suppress(LakewardError):
             self._settle(claim.lease)
         with self._database.write() as connection:
             if job := _lock_held(connection, claim):
-                self._end_attempt(connection, job, error, again=again)
+                self._end_attempt(connection, job, error, again=again and self._may_retry(job, patient))
 
     def release(self, claim: Claim) -> None:
         """Hand a job back because this worker is stopping, which is no fault of the job's."""
@@ -117,7 +118,7 @@ class JobQueue:
             with self._database.write() as connection:
                 if job := jobs.lock_if_lapsed(connection, candidate, now=now_ms()):
                     error = UnavailableError("The worker stopped while it ran this job.")
-                    self._end_attempt(connection, job, error, again=True)
+                    self._end_attempt(connection, job, error, again=self._may_retry(job, False))
 
     def announce(self, worker_id: str) -> None:
         with self._database.write() as connection:
@@ -133,13 +134,17 @@ class JobQueue:
         if promised is not None:
             self._finish_commit(promised["tenant_id"], lease)
 
+    def _may_retry(self, job: Job, patient: bool) -> bool:
+        is_young = now_ms() - job.created_at < self._settings.job_outage_seconds * 1000
+        return job.attempts < self._settings.job_attempts or (patient and is_young)
+
     def _end_attempt(self, connection: Connection, job: Job, error: LakewardError, *, again: bool) -> None:
         if jobs.step_outcome(connection, job.id, job.entry_id) is not None:
             # Whatever went wrong came after the commit.
             _succeed(connection, job, {})
-        elif (again and job.attempts < self._settings.job_attempts) or _is_committing(connection, job.id):
+        elif again or _is_committing(connection, job.id):
             # A commit that is on its way may yet land, so its job cannot fail before that is known.
-            due_at = now_ms() + 1000 * min(4 ** min(job.attempts - 1, 3), 60)
+            due_at = now_ms() + 1000 * _PAUSE_SECONDS[min(job.attempts, len(_PAUSE_SECONDS)) - 1]
             jobs.update(
                 connection, job.id, state=JobState.QUEUED, due_at=due_at, progress=0, error=error.to_record()
             )

@@ -55,7 +55,12 @@ def spool_rows(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> 
     with tempfile.NamedTemporaryFile(prefix="lakeward-rows-") as file:
         # Iceberg's vectorised reader cannot read the booleans in version 2 pages.
         with pq.ParquetWriter(
-            file.name, schema, compression="snappy", write_statistics=False, data_page_version="1.0"
+            file.name,
+            schema,
+            compression="snappy",
+            use_dictionary=False,
+            write_statistics=False,
+            data_page_version="1.0",
         ) as writer:
             for group in _row_groups(batches):
                 # The cast changes only the nested fields' ids.

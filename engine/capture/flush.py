@@ -29,6 +29,8 @@ _MAX_CELLS = 30_000_000
 
 
 def run(context: JobContext) -> Result:
+    # The buffer keeps its events, and `/status` should say soon why they wait.
+    context.is_patient = False
     return _Flush(context).run()
 
 

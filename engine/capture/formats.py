@@ -1,64 +1,43 @@
 """What a flush does differently for each table format."""
 
-from collections.abc import Mapping
-from typing import Protocol, cast
+from collections.abc import Mapping, Sequence
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.capture.settings import FlushSettings
 from catalog_store.model.capture.tables import is_made_by_capture
 from catalog_store.model.limits import MIB
+from catalog_store.model.types import Column
+from catalog_store.rows.capture.mirror import NO_CEILING
 from engine.context import JobContext
-from engine.formats import in_spark
-from engine.formats.iceberg import IcebergSparkTable
+from engine.formats.base import Merge, SparkTable
+from engine.formats.iceberg import choose_reader
 
 # The settings that the table's properties last took, so that a user's own change of those lasts until these change.
 _APPLIED = "lakeward.capture.file-settings"
-_MERGE_MODE = "write.merge.mode"
+_MERGE_MODE, _MERGE_ON_READ = "write.merge.mode", "merge-on-read"
+# A flush is small beside its table. A Bloom filter of its keys spares the other rows the shuffle, and a hash join
+# the sort. A MERGE passes over hints and cannot broadcast, but gets no filter if its rows are few enough to.
+_SMALL_SOURCE = {
+    "spark.sql.autoBroadcastJoinThreshold": "-1",
+    "spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold": "16m",
+    "spark.sql.optimizer.runtime.bloomFilter.creationSideThreshold": "1t",
+    "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64m",
+}
 
 
-class Merging(Protocol):
-    def merge_into(
-        self,
-        rows: DataFrame,
-        on: str,
-        *,
-        delete_if: str,
-        update_if: str,
-        updates: Mapping[str, str],
-        insert_if: str,
-        inserts: Mapping[str, str],
-    ) -> None:
-        """One commit. The expressions call the table `t` and the rows `s`."""
-
-
-class _MergingIceberg(IcebergSparkTable):
-    def merge_into(
-        self,
-        rows: DataFrame,
-        on: str,
-        *,
-        delete_if: str,
-        update_if: str,
-        updates: Mapping[str, str],
-        insert_if: str,
-        inserts: Mapping[str, str],
-    ) -> None:
-        # This API gives the target no alias, but its name is the alias: a job reaches its table by any name.
-        # A flush is small beside its table, whose keys would otherwise all be sorted for the join.
-        merge = rows.hint("shuffle_hash").alias("s").mergeInto(self._target(), F.expr(on))
-        merge = merge.whenMatched(F.expr(delete_if)).delete()
-        merge = merge.whenMatched(F.expr(update_if)).update({k: F.expr(v) for k, v in updates.items()})
-        merge.whenNotMatched(F.expr(insert_if)).insert({k: F.expr(v) for k, v in inserts.items()}).merge()
-
-
-def merging(context: JobContext, table: Table) -> Merging:
-    if table.entry.format == ICEBERG:
-        return _MergingIceberg(context, table, "t")
-    return cast(Merging, in_spark(context, table))
+def merge(target: SparkTable, rows: DataFrame, how: Merge, read: Sequence[Column]) -> None:
+    """`read` are the table's columns that the expressions name."""
+    context, table = target.context, target.table
+    if table.entry.format == ICEBERG and table.definition().properties.get(_MERGE_MODE) == _MERGE_ON_READ:
+        choose_reader(context, read)
+        for option, value in _SMALL_SOURCE.items():
+            context.session.conf.set(option, value)
+        # Spark makes a Bloom filter only of rows that pass a comparison. All pass this one, of their `ceiling`.
+        rows = rows.where(f"{rows.columns[-1]} >= {NO_CEILING}")
+    target.merge(rows, how)
 
 
 def wanted_properties(
@@ -68,7 +47,7 @@ def wanted_properties(
     if table_format != ICEBERG:
         return {}
     # Copy-on-write would rewrite most of the table at every flush.
-    wanted = {} if _MERGE_MODE in present else {_MERGE_MODE: "merge-on-read"}
+    wanted = {} if _MERGE_MODE in present else {_MERGE_MODE: _MERGE_ON_READ}
     applied = f"{settings.compression},{settings.row_group_mb}"
     if is_made_by_capture(present) and present.get(_APPLIED) != applied:
         wanted |= {

@@ -14,10 +14,11 @@ from catalog_store.model.types import Column
 from catalog_store.rows.capture.keys import PrimaryKey, RowName
 from catalog_store.rows.capture.mirror import CONTROL_COLUMNS, Action, Changes
 from engine import sql
-from engine.capture.formats import merging
+from engine.capture import formats
 from engine.capture.staging import stage, staged_value
 from engine.context import JobContext
 from engine.formats import in_spark
+from engine.formats.base import Merge
 
 _EXACT_TIMES = {
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
@@ -60,35 +61,39 @@ class MirrorTable:
         columns = (*self._table.schema().columns, *CONTROL_COLUMNS, Column("position", types.INT64))
         numbered = changes.append_column("position", pa.array(range(len(changes)), pa.int64()))
         rows = stage(self._context, numbered, columns).alias("s")
-        missing = rows.join(self._rows().alias("t"), F.expr(self._same_row()), "anti")
+        missing = rows.join(self._rows().alias("t"), F.expr(self._same_row("t")), "anti")
         return missing.select(f"c{len(columns) - 1}").toArrow()[0].to_pylist()
 
     def apply(self, changes: Changes) -> None:
         columns, places = self._table.schema().columns, self._places()
+        target = in_spark(self._context, self._table)
+        t = target.qualifier()
         action, kept, ceiling = (f"s.c{len(columns) + place}" for place in range(len(CONTROL_COLUMNS)))
         superseded = (
-            f"t.{SOURCE.name} = s.c{places[SOURCE.name]} "
-            f"AND t.{SEQUENCE.name} > s.c{places[SEQUENCE.name]} AND t.{SEQUENCE.name} <= {ceiling}"
+            f"{t}.{SOURCE.name} = s.c{places[SOURCE.name]} "
+            f"AND {t}.{SEQUENCE.name} > s.c{places[SEQUENCE.name]} AND {t}.{SEQUENCE.name} <= {ceiling}"
         )
         is_newer = f"NOT coalesce({superseded}, FALSE)"
         given = {
             sql.name(column.name): staged_value(place, column, "s.") for place, column in enumerate(columns)
         }
         updates = {
-            name: f"IF(array_contains({kept}, {place}), t.{name}, {value})"
+            name: f"IF(array_contains({kept}, {place}), {t}.{name}, {value})"
             if place in changes.kept
             else value
             for place, (name, value) in enumerate(given.items())
         }
-        merging(self._context, self._table).merge_into(
-            stage(self._context, changes.rows, (*columns, *CONTROL_COLUMNS)),
-            self._same_row(),
+        merge = Merge(
+            self._same_row(t),
+            updates,
+            given,
             delete_if=f"{action} = {Action.DELETE} AND {is_newer}",
             update_if=f"{action} = {Action.PATCH} OR ({action} = {Action.UPSERT} AND {is_newer})",
-            updates=updates,
             insert_if=f"{action} = {Action.UPSERT}",
-            inserts=given,
         )
+        rows = stage(self._context, changes.rows, (*columns, *CONTROL_COLUMNS))
+        read = [*(chain[0] for chain in self._key_chains()), *(columns[place] for place in changes.kept)]
+        formats.merge(target, rows, merge, read)
 
     def _rows(self) -> DataFrame:
         whole = in_spark(self._context, self._table)
@@ -102,10 +107,10 @@ class MirrorTable:
         names = schema.primary_key or (SOURCE.name, ROW_ID.name)
         return [resolve_path(schema.columns, name, field="primary_key").chain for name in names]
 
-    def _same_row(self) -> str:
+    def _same_row(self, table: str) -> str:
         places = self._places()
         return " AND ".join(
-            f"t.{sql.column(chain)} = "
+            f"{table}.{sql.column(chain)} = "
             + ".".join((f"s.c{places[chain[0].name]}", *(sql.name(f.name) for f in chain[1:])))
             for chain in self._key_chains()
         )

@@ -13,8 +13,9 @@ from catalog_store.formats.delta.actions import LoggedFile, file_key, locate
 from catalog_store.formats.delta.layout import Layout
 from catalog_store.formats.delta.log import reading
 from catalog_store.formats.delta.table import DeltaTable
+from catalog_store.model.errors import OffsetExpiredError
 from catalog_store.model.feed.changes import Step
-from catalog_store.model.feed.errors import START_AGAIN, OffsetExpiredError
+from catalog_store.model.feed.cursors import START_AGAIN
 from engine.context import JobContext
 from engine.feed.sides import Sides
 from engine.formats.delta.table import DeltaSparkTable

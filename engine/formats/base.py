@@ -1,6 +1,7 @@
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import partial
 
 from pyspark.sql import DataFrame
@@ -10,8 +11,21 @@ from catalog_store.model.evolution import Evolution
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import TableVersion
+from engine import sql
 from engine.conditions import condition
 from engine.context import JobContext
+
+
+@dataclass(frozen=True, slots=True)
+class Merge:
+    """Expressions call the rows `s`, and the table by its `qualifier`. The mappings' keys are quoted columns."""
+
+    on: str
+    updates: Mapping[str, str]
+    inserts: Mapping[str, str]
+    delete_if: str | None = None
+    update_if: str = "TRUE"
+    insert_if: str = "TRUE"
 
 
 class SparkTable(ABC):
@@ -58,9 +72,18 @@ class SparkTable(ABC):
         if rows is not None:
             self.append(rows)
 
-    @abstractmethod
     def upsert(self, rows: DataFrame, key: Sequence[str], updated: Sequence[str]) -> None:
         """`key` has quoted paths, and `updated` the quoted columns that a matching row takes."""
+        target = self.qualifier()
+        on = " AND ".join(f"{target}.{path} = s.{path}" for path in key)
+        inserts = {name: f"s.{name}" for name in map(sql.name, rows.columns)}
+        self.merge(rows, Merge(on, {name: f"s.{name}" for name in updated}, inserts))
+
+    @abstractmethod
+    def qualifier(self) -> str: ...
+
+    @abstractmethod
+    def merge(self, rows: DataFrame, merge: Merge) -> None: ...
 
     @abstractmethod
     def delete(self, condition: str) -> None: ...

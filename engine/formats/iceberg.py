@@ -1,8 +1,8 @@
 """Iceberg's Spark runtime, talking to our own /v1."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import cast
+from typing import Any, cast
 
 import orjson
 from pyspark.sql import DataFrame, DataFrameWriterV2
@@ -19,25 +19,33 @@ from catalog_store.model.evolution import Evolution
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import MAIN, TableVersion
+from catalog_store.model.types import Column
 from catalog_store.services.private_tables import TARGET
 from engine import sql
 from engine.context import JobContext
-from engine.formats.base import SparkTable
+from engine.formats.base import Merge, SparkTable
 
+_VECTORISED = "spark.sql.iceberg.vectorization.enabled"
 _NAME_MAPPING = "schema.name-mapping.default"
+
+
+def choose_reader(context: JobContext, read: Sequence[Column]) -> None:
+    """The vectorised one fails on a variant inside a list or map, and on booleans as Arrow writes them."""
+    unsafe = any(
+        chain[-1].type == types.BOOLEAN or (chain[1:] and chain[-1].type == types.VARIANT)
+        for chain in types.walk(read)
+    )
+    if unsafe:
+        context.session.conf.set(_VECTORISED, False)
+    else:
+        context.session.conf.unset(_VECTORISED)
 
 
 class IcebergSparkTable(SparkTable):
     def __init__(self, context: JobContext, table: Table, name: str = TARGET) -> None:
         super().__init__(context, table)
         self._iceberg, self._name = cast(IcebergTable, table), name
-        chains = (chain for schema in table.schemas() for chain in types.walk(schema.columns))
-        if any(
-            chain[-1].type == types.BOOLEAN or (chain[1:] and chain[-1].type == types.VARIANT)
-            for chain in chains
-        ):
-            # The vectorised reader fails on a variant inside a list or map, and on booleans as Arrow writes them.
-            context.session.conf.set("spark.sql.iceberg.vectorization.enabled", False)
+        choose_reader(context, [column for schema in table.schemas() for column in schema.columns])
 
     def read(
         self, version: TableVersion, *, counts_only: bool = False, matching: Filter = EVERYTHING
@@ -64,12 +72,16 @@ class IcebergSparkTable(SparkTable):
     def overwrite(self, rows: DataFrame) -> None:
         self._writer(rows).overwrite(F.lit(True))
 
-    def upsert(self, rows: DataFrame, key: Sequence[str], updated: Sequence[str]) -> None:
-        target, source = self._target(), f"{self.context.group}_rows"
-        matches = F.expr(" AND ".join(f"{target}.{path} = {source}.{path}" for path in key))
-        merge = rows.alias(source).mergeInto(target, matches)
-        merge = merge.whenMatched().update({column: F.expr(f"{source}.{column}") for column in updated})
-        merge.whenNotMatched().insertAll().merge()
+    def qualifier(self) -> str:
+        return self._target()
+
+    def merge(self, rows: DataFrame, merge: Merge) -> None:
+        # Spark 4.1 cannot plan the SQL statement from a temporary view of an Iceberg table.
+        writer = rows.alias("s").mergeInto(self._target(), F.expr(merge.on))
+        if merge.delete_if:
+            writer = writer.whenMatched(F.expr(merge.delete_if)).delete()
+        writer = writer.whenMatched(F.expr(merge.update_if)).update(_parsed(merge.updates))
+        writer.whenNotMatched(F.expr(merge.insert_if)).insert(_parsed(merge.inserts)).merge()
 
     def delete(self, condition: str) -> None:
         self._execute(f"DELETE FROM {self._target()} WHERE {condition}")
@@ -154,3 +166,7 @@ class IcebergSparkTable(SparkTable):
         return rows.writeTo(self._target()).options(
             **{"fanout-enabled": str(fanout).lower(), "check-nullability": "false"}
         )
+
+
+def _parsed(assignments: Mapping[str, str]) -> dict[str, Any]:
+    return {column: F.expr(value) for column, value in assignments.items()}

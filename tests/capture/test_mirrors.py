@@ -1,3 +1,4 @@
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -34,6 +35,20 @@ def test_a_flush_makes_the_namespace_and_the_table_and_says_what_it_wrote(tenant
     sender.flush(update(6, 1, name="ann"))
     assert table.post("rollback", {"snapshot_id": first}, expect=409)["field"] == "force"
     assert table.post("rollback", {"snapshot_id": first, "force": True})["snapshot_id"] == first
+
+
+def test_a_flush_changes_rows_whose_booleans_arrow_wrote(tenant):
+    table, sender = (
+        tenant.new_table({"id": "int64!", "on": "boolean"}, "t", primary_key=["id"]),
+        Sender(tenant),
+    )
+    loaded = tenant.pyiceberg().load_table("db.t")
+    loaded.append(
+        pa.Table.from_pylist([{"id": n, "on": True} for n in (1, 2, 3)], loaded.schema().as_arrow())
+    )
+    sender.flush(update(1, 1, on=False))
+    sender.flush(update(2, 2, unchanged=["on"]))
+    assert [row["on"] for row in table.rows()] == [False, True, True]
 
 
 def test_a_delete_that_matches_nothing_is_retired_and_still_beats_a_late_insert(tenant):

@@ -147,6 +147,17 @@ def test_a_failure_that_may_pass_is_tried_three_times(queue, table):
     assert table.tenant.get(f"jobs/{job_id}/result", expect=503)["retryable"] is True
 
 
+def test_a_patient_job_outlasts_an_outage_of_ten_minutes_and_no_longer(queue, table):
+    job_id, states = write(table), []
+    for seconds in (0, 100, 200, 300, 590, 610):
+        with later(seconds):
+            queue.fail(
+                queue.claim(Lane.WRITE), UnavailableError("Storage is down."), again=True, patient=True
+            )
+        states.append(table.tenant.get(f"jobs/{job_id}")["state"])
+    assert states == ["queued"] * 5 + ["failed"]
+
+
 def test_a_jobs_token_reaches_only_its_own_tables(queue, table):
     neighbour = table.tenant.new_table(
         {"id": "int64"}, properties={"owner": "me", "read.split.target-size": "9"}

@@ -16,9 +16,9 @@ from app.cli.client.connection import Connection
 from app.cli.client.options import JsonText, calls_api, given, pairs_option, point_in_time
 from app.cli.client.row_files import FORMAT_NAMES, format_to_write
 from catalog_store.model.limits import MAX_QUERY_ROWS, MIB
+from catalog_store.model.names import FLEET_WAREHOUSE
 from catalog_store.rows.formats import RowFormat
 
-_ALL_TENANTS = "fleet"
 _ROWS_ON_SCREEN = 100
 _REASON = itemgetter("reason")
 
@@ -56,10 +56,10 @@ def query(
 ) -> None:
     """Query a table, now or as it was. With `fleet` as the tenant, query it in every tenant."""
     request = given(**clauses, **point, aggregate={name: _function(text) for name, text in aggregate.items()})
-    if table.tenant == _ALL_TENANTS:
+    if table.tenant == FLEET_WAREHOUSE:
         path, request = f"{API}/query", {"namespace": table.namespace, "table": table.table, **request}
     elif into or "tenants" in request:
-        raise click.UsageError(f"--tenant and --into need `{_ALL_TENANTS}` as the table's tenant.")
+        raise click.UsageError(f"--tenant and --into need `{FLEET_WAREHOUSE}` as the table's tenant.")
     else:
         path = f"{table.path}/query"
 

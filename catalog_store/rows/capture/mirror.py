@@ -37,7 +37,7 @@ CONTROL_COLUMNS = (
     Column("kept", types.list_of(types.INT32)),
     Column("ceiling", types.INT64),
 )
-_NO_CEILING = -1
+NO_CEILING = -1
 # Deletes that gave only a row id are remembered by it too, under their source's name and this.
 _BY_ROW_ID = "\x1f"
 
@@ -206,7 +206,7 @@ class Mirror:
         ceilings = {}
         for source, epoch in {(part.source, part.epoch) for part in self._arrivals.parts}:
             highest = self._past.highest_forgotten(source, epoch) if epoch else MAX_SEQUENCE
-            ceilings[source, epoch] = _NO_CEILING if highest is None else highest
+            ceilings[source, epoch] = NO_CEILING if highest is None else highest
         return self._for_rows(self._arrivals.of_parts(lambda part: ceilings[part.source, part.epoch]))
 
     def _refuse_incomplete(

@@ -7,10 +7,9 @@ from sqlalchemy import Connection
 from catalog_store.db import entries, feed
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import ConflictError, NotFoundError
+from catalog_store.model.errors import ConflictError, NotFoundError, OffsetExpiredError, OffsetRolledBackError
 from catalog_store.model.feed.consumers import MAX_CONSUMERS, Consumer
 from catalog_store.model.feed.cursors import Place
-from catalog_store.model.feed.errors import OffsetExpiredError, OffsetRolledBackError
 from catalog_store.model.names import TableName, ensure_name
 from catalog_store.model.records import Entry, Kind, Page, PageRequest
 from catalog_store.model.tables import NOW

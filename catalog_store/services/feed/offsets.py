@@ -4,10 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from catalog_store.model.clock import rfc3339
-from catalog_store.model.errors import InvalidInputError, NoSuchSnapshotError
+from catalog_store.model.errors import (
+    InvalidInputError,
+    NoSuchSnapshotError,
+    OffsetExpiredError,
+    OffsetRolledBackError,
+)
 from catalog_store.model.feed.changes import Step
-from catalog_store.model.feed.cursors import Cursor, Place, parse_cursor
-from catalog_store.model.feed.errors import START_AGAIN, OffsetExpiredError, OffsetRolledBackError
+from catalog_store.model.feed.cursors import START_AGAIN, Cursor, Place, parse_cursor
 from catalog_store.model.tables import NOW, PointInTime, Snapshot, TableVersion
 from catalog_store.services.feed.histories import History
 

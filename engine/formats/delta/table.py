@@ -1,6 +1,6 @@
 """Delta's Spark runtime. It works on drafts, and what it commits there becomes one commit to the table."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import cast
 
@@ -26,7 +26,7 @@ from catalog_store.services.job_steps import ensure_expected_snapshot
 from engine import sql
 from engine.conditions import condition
 from engine.context import JobContext
-from engine.formats.base import SparkTable
+from engine.formats.base import Merge, SparkTable
 from engine.formats.delta.mounts import Mount
 
 _WRITING_ROWS = "write its rows"
@@ -79,37 +79,21 @@ class DeltaSparkTable(SparkTable):
             writer = self._stored(self.arranged(rows)).write.format("delta").options(**draft.options)
             writer.mode("overwrite").option("replaceWhere", condition).save(draft.url)
 
-    def upsert(self, rows: DataFrame, key: Sequence[str], updated: Sequence[str]) -> None:
-        names = [sql.name(column.name) for column in self._layout.columns]
-        self.merge_into(
-            rows,
-            " AND ".join(f"t.{path} = s.{path}" for path in key),
-            updates={name: f"s.{name}" for name in updated},
-            inserts={name: f"s.{name}" for name in names},
-        )
+    def qualifier(self) -> str:
+        return "t"
 
-    def merge_into(
-        self,
-        rows: DataFrame,
-        on: str,
-        *,
-        delete_if: str | None = None,
-        update_if: str = "TRUE",
-        updates: Mapping[str, str],
-        insert_if: str = "TRUE",
-        inserts: Mapping[str, str],
-    ) -> None:
-        """Expressions call the table `t` and the rows `s`. The mappings' keys are quoted columns."""
+    def merge(self, rows: DataFrame, merge: Merge) -> None:
         self._layout.ensure_no_rules(_WRITING_ROWS)
         rows.createOrReplaceTempView(source := f"{self.context.group}_rows")
-        clauses = [f"WHEN MATCHED AND {delete_if} THEN DELETE"] if delete_if else []
-        if updates:
-            clauses.append(f"WHEN MATCHED AND {update_if} THEN UPDATE SET {_assigned(updates.items(), 't.')}")
-        names, values = ", ".join(f"t.{name}" for name in inserts), ", ".join(inserts.values())
-        clauses.append(f"WHEN NOT MATCHED AND {insert_if} THEN INSERT ({names}) VALUES ({values})")
+        clauses = [f"WHEN MATCHED AND {merge.delete_if} THEN DELETE"] if merge.delete_if else []
+        if merge.updates:
+            changes = ", ".join(f"t.{name} = {value}" for name, value in merge.updates.items())
+            clauses.append(f"WHEN MATCHED AND {merge.update_if} THEN UPDATE SET {changes}")
+        names, values = ", ".join(f"t.{name}" for name in merge.inserts), ", ".join(merge.inserts.values())
+        clauses.append(f"WHEN NOT MATCHED AND {merge.insert_if} THEN INSERT ({names}) VALUES ({values})")
         with self.editing() as draft:
             self.context.session.sql(
-                f"MERGE INTO {draft.identifier} t USING {source} s ON {on} {' '.join(clauses)}"
+                f"MERGE INTO {draft.identifier} t USING {source} s ON {merge.on} {' '.join(clauses)}"
             )
 
     def delete(self, condition: str) -> None:
@@ -118,10 +102,9 @@ class DeltaSparkTable(SparkTable):
 
     def update(self, condition: str, assignments: Sequence[tuple[str, str]]) -> None:
         self._layout.ensure_no_rules(_WRITING_ROWS)
+        changes = ", ".join(f"{column} = {value}" for column, value in assignments)
         with self.editing() as draft:
-            self.context.session.sql(
-                f"UPDATE {draft.identifier} SET {_assigned(assignments)} WHERE {condition}"
-            )
+            self.context.session.sql(f"UPDATE {draft.identifier} SET {changes} WHERE {condition}")
 
     def add_files(self, files: Sequence[Location], *, overwrite: bool) -> None:
         self._layout.ensure_no_rules(_WRITING_ROWS)
@@ -243,7 +226,3 @@ def _with_hidden(rows: DataFrame, target: Layout) -> DataFrame:
     missing = [p for p in target.partitions if p.hidden and p.field.column.name not in rows.columns]
     generated = (f"{layout.generation(p.source)} AS {sql.name(p.field.column.name)}" for p in missing)
     return rows.selectExpr("*", *generated) if missing else rows
-
-
-def _assigned(assignments: Iterable[tuple[str, str]], prefix: str = "") -> str:
-    return ", ".join(f"{prefix}{column} = {value}" for column, value in assignments)
