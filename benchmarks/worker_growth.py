@@ -1,4 +1,4 @@
-"""Whether the worker's threads and heap stay level over 500 jobs, on MinIO, where each job opens the most."""
+"""Whether the worker's threads and heap stay level over 2,000 jobs, on MinIO, where each job opens the most."""
 
 import re
 import subprocess
@@ -13,9 +13,9 @@ from engine.java import find_java
 from tests.support.servers import Server
 from tests.support.services import Minio
 
-_JOBS = 500
-_TENANTS = 50
-_REPORT_EVERY = 100
+_JOBS = 2_000
+_TENANTS = 500
+_REPORTED = (200, 500, 1_000, 1_500, 2_000)
 
 
 @contextmanager
@@ -26,7 +26,13 @@ def _on_minio(folder: Path) -> Iterator[Any]:
         server = Server(folder, minio.new_warehouse())
         stack.callback(server.stop)
         heading(
-            "jobs", "JVM threads", "JVM sockets and files", "live heap", "Python threads", "Python memory"
+            "jobs",
+            "JVM threads",
+            "JVM sockets and files",
+            "live heap",
+            "JVM memory",
+            "Python threads",
+            "Python memory",
         )
         yield server
 
@@ -55,7 +61,7 @@ def run(folder: Path) -> None:
                 table.rows(filter={"id": {"$gte": 0}})
             else:
                 table.write([{"id": number}])
-            if (number + 1) % _REPORT_EVERY == 0:
+            if number + 1 in _REPORTED:
                 _report(server, number + 1)
 
 
@@ -75,6 +81,7 @@ def _report(server: Any, jobs: int) -> None:
         jvm.num_threads(),
         jvm.num_fds(),
         f"{heap / 1e6:.0f} MB",
+        f"{jvm.memory_info().rss / 1e6:.0f} MB",
         worker.num_threads(),
         f"{memory / 1e6:.0f} MB",
     )

@@ -14,6 +14,7 @@ from webargs.flaskparser import FlaskParser
 
 from app.web import idempotency, openapi
 from app.web.context import catalog, json_body, no_content, speaks_iceberg
+from app.web.counts import ensure_counts
 from app.web.errors import invalid_fields
 from app.web.raw_paths import decode_segment
 from catalog_store.model.access import Caller, Permission, Scope
@@ -64,7 +65,8 @@ class _Parser(FlaskParser):
     DEFAULT_VALIDATION_STATUS = 400
 
     def load_json(self, req: object, schema: Schema) -> dict[str, Any]:
-        return json_body()
+        ensure_counts(schema, body := json_body())
+        return body
 
     def handle_error(self, error: ValidationError, *_args: Any, **_kwargs: Any) -> NoReturn:
         raise invalid_fields(next(iter(error.messages_dict.values())))

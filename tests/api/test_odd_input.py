@@ -82,3 +82,14 @@ def test_a_body_is_refused_past_16_mib_whether_or_not_it_gives_its_length(local_
     for body in (largest + b" ", iter([largest, b" "])):
         assert local_api.operator.send("PUT", path, data=body).status_code == 413
     assert local_api.operator.send("PUT", path, data=iter([largest])).status_code == 201
+
+
+def test_a_list_is_counted_before_its_members_are_read(tenant):
+    error = tenant.post("namespaces/db/tables", {"name": "t", "columns": [None] * 10_001}, expect=400)
+    assert (error["field"], error["message"]) == ("columns", "columns has at most 10,000 members.")
+    changes = [{"updates": [None] * 60_000}] * 2
+    error = tenant.v1.post("transactions/commit", {"table-changes": changes}, expect=400)
+    assert (error["field"], "100,000 members in all" in error["message"]) == (
+        "table-changes[1].updates",
+        True,
+    )
