@@ -20,11 +20,16 @@ _TABLE = {
     "partition_by": ["month(placed_at)"],
     "primary_key": ["id"],
 }
+_MARK = {"demo": "true"}
 _PRICES = {"anvil": 12_900, "rope": 1_450, "magnet": 3_299, "rocket": 49_900}
 _FIRST_QUERY = (
     '{"filter": {"placed_at": {"$gte": "2026-06-01"}}, "group_by": ["product"],\n'
     '       "aggregate": {"revenue": {"$sum": "amount"}}, "sort": ["-revenue"]}'
 )
+
+
+class NameTakenError(Exception):
+    """The demo would write into a real tenant."""
 
 
 def seed(url: str, token: str) -> None:
@@ -41,11 +46,14 @@ def seed(url: str, token: str) -> None:
                 response.raise_for_status()
 
         for tenant, size in (("acme", 600), ("globex", 200)):
-            call("PUT", tenant, {})
+            found = session.get(f"{url}/api/v1/tenants/{tenant}", timeout=120)
+            if found.status_code != 404 and found.json().get("properties") != _MARK:
+                raise NameTakenError(f"the tenant {tenant} exists, and is not the demo's.")
+            call("PUT", tenant, {"properties": _MARK})
             call("POST", f"{tenant}/namespaces", {"name": "sales"})
             call("POST", f"{tenant}/namespaces/sales/tables", _TABLE)
             rows, half = _orders(tenant, size), size // 2
-            # Two snapshots, so that there is a past to query. Each applies only to the state that it follows.
+            # Two snapshots, so that there is a past to query. Neither adds a row twice.
             call(
                 "POST", f"{tenant}/namespaces/sales/tables/orders/rows?expected_snapshot_id=none", rows[:half]
             )

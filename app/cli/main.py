@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from app.cli.client import jobs, load, maintenance, principals, query, tables, templates, tenants
+from app.cli.client import dropped, jobs, load, maintenance, principals, query, tables, templates, tenants
 from app.cli.connect import connect
 from catalog_store.model.errors import LakewardError
 
@@ -98,6 +98,7 @@ for command in (
     load.load,
     query.query,
     jobs.job,
+    dropped.dropped,
     templates.template,
     connect,
 ):

@@ -114,6 +114,9 @@ def _show_demo(url: str, settings: Settings, stop: Event) -> None:
         click.echo("Starting Spark and seeding the tenants acme and globex, which takes about half a minute.")
         try:
             demo_data.seed(url, token)
+        except demo_data.NameTakenError as error:
+            click.echo(f"The demo is not seeded: {error}", err=True)
+            return
         except OSError as error:
             if not stop.is_set():
                 click.echo(f"The demo could not be seeded, and will be at the next start: {error}", err=True)

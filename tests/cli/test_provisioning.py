@@ -1,5 +1,6 @@
 import json
 import signal
+import socket
 import subprocess
 import sys
 
@@ -164,3 +165,23 @@ def test_the_client_commands_load_none_of_the_servers_libraries():
     heavy = "{'flask', 'pyarrow', 'pydantic', 'pyspark', 'sqlalchemy'}"
     code = f"import sys, app.cli.main; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_a_dropped_table_and_a_dropped_tenant_are_restored(lakeward, tenant):
+    tenant.new_table(ID, "t").delete()
+    (table,) = lakeward.json("dropped", "list", "--tenant", tenant.name)
+    lakeward("dropped", "restore", table["id"], "--tenant", tenant.name, "--name", "back")
+    lakeward("tenant", "drop", tenant.name, "--cascade")
+    (line,) = (line for line in lakeward.lines("dropped", "list") if tenant.name in line)
+    assert lakeward("dropped", "restore", line[0]).stdout == f"Restored {tenant.name}.\n"
+    assert tenant.table("back").get()["id"] == table["id"]
+
+
+def test_a_local_server_is_not_reached_through_a_proxy(lakeward, monkeypatch):
+    monkeypatch.delenv("no_proxy")
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    # A port that is ours and takes no connection.
+    with socket.socket() as proxy:
+        proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        assert isinstance(lakeward.json("tenant", "list"), list)

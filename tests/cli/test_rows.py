@@ -59,3 +59,11 @@ def test_a_bad_row_is_named_and_a_file_of_no_known_format_is_not_sent(lakeward, 
     refusal = lakeward("load", orders, file, "--input-format", "csv", exit_code=1).stderr
     assert "amount" in refusal
     assert "lots" in refusal
+
+
+def test_csv_is_safe_for_a_spreadsheet_unless_it_is_to_be_exact(lakeward, local_server):
+    table = local_server.operator.new_tenant().new_table({"phone": "string"}, "t")
+    table.write([{"phone": "+49"}])
+    command = ("query", f"{table.tenant.name}.db.t", "--output-format", "csv")
+    assert lakeward(*command).stdout.replace('"', "").split() == ["phone", "'+49"]
+    assert lakeward(*command, "--exact-csv").stdout.replace('"', "").split() == ["phone", "+49"]

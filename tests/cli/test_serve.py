@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import requests
 
+from app.cli import demo
 from catalog_store.model.errors import SetupError
 from engine.java import find_java
 from tests.support.client import Client
@@ -130,3 +131,10 @@ def test_the_api_process_loads_no_spark():
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
         == "[]\n"
     )
+
+
+def test_the_demo_leaves_a_real_tenant_alone(new_api):
+    tenant = (api := new_api()).operator.new_tenant("acme")
+    with pytest.raises(demo.NameTakenError):
+        demo.seed(api.url, api.operator.token)
+    assert [namespace["name"] for namespace in tenant.get("namespaces")["items"]] == ["db"]

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import click
 import requests
@@ -29,10 +29,16 @@ class RefusalError(click.ClickException):
         self.error, self.status = error, error["code"]
 
 
+def is_local(url: str) -> bool:
+    return urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+
+
 class Connection:
     def __init__(self, url: str, token: str) -> None:
         self.url, self.token = url.rstrip("/"), token
         self._session = requests.Session()
+        # The environment may name a proxy, which would be sent a local server's token.
+        self._session.trust_env = not (is_local(url) and url.startswith("http:"))
         # Given so, and not as a header, it is not replaced by what ~/.netrc holds for the host.
         self._session.auth = self._authorize
         # Any write may be sent again, since each carries an Idempotency-Key.

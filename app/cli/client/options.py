@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import click
 import yaml
 
 from app.cli.client import output
-from app.cli.client.connection import Connection, RefusalError
+from app.cli.client.connection import Connection, RefusalError, is_local
 from catalog_store.model import exact_json
 from catalog_store.model.errors import InvalidInputError
 
@@ -46,7 +45,7 @@ def calls_api(command: Command) -> Command:
 def _local_token(url: str) -> str:
     """The operator's token of a server started in this folder, which is never sent to another host."""
     file = Path(os.environ.get("LAKEWARD_DATA_DIR") or ".lakeward") / "admin-token"
-    if urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1"):
+    if is_local(url):
         if token := os.environ.get("LAKEWARD_ADMIN_TOKEN"):
             return token
         if os.access(file, os.R_OK):

@@ -36,7 +36,9 @@ def list_all(api: Connection, tenant: str | None) -> None:
     output.listing(
         api.items(f"{realm(tenant)}/principals"),
         *("name", "role", "client_id", "created_at"),
-        empty="There are no principals yet: make one with `lakeward principal create`.",
+        empty="There are no principals yet: make one with `lakeward principal create`."
+        if tenant
+        else "No principal spans tenants. For a tenant's, add --tenant.",
     )
 
 

@@ -43,6 +43,7 @@ _REASON = itemgetter("reason")
     "-o", "--output", "file", type=click.Path(dir_okay=False, path_type=Path), help="Save every row."
 )
 @click.option("--output-format", type=FORMAT_NAMES, help="Print every row so. With -o, the file's name says.")
+@click.option("--exact-csv", is_flag=True, help="Leave text as it is, even if a spreadsheet would run it.")
 @calls_api
 def query(
     api: Connection,
@@ -52,6 +53,7 @@ def query(
     into: str | None,
     file: Path | None,
     output_format: RowFormat | None,
+    exact_csv: bool,
     **clauses: Any,
 ) -> None:
     """Query a table, now or as it was. With `fleet` as the tenant, query it in every tenant."""
@@ -71,7 +73,11 @@ def query(
         row_format = output_format or format_to_write(Path(file or ""))
         if row_format == RowFormat.JSON:
             request.setdefault("limit", MAX_QUERY_ROWS)
-        response = api.follow(api.start(path, body=request, headers={"Accept": row_format.media_type}))
+        accept, spelling = (
+            {"Accept": row_format.media_type},
+            {"escape_formulas": "false"} if exact_csv else {},
+        )
+        response = api.follow(api.start(path, body=request, headers=accept, query=spelling))
         if skipped := int(response.headers.get("Lakeward-Tenants-Skipped", 0)):
             output.note(f"Skipped {output.count(skipped, 'tenant')}, which --json would name.")
         _save(response, file) if file else _copy(response, sys.stdout.buffer)

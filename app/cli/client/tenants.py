@@ -86,7 +86,7 @@ def update(api: Connection, name: str, **settings: Any) -> None:
 @click.option("--purge", is_flag=True, help="Delete its files too, once it can no longer be restored.")
 @calls_api
 def drop(api: Connection, name: str, cascade: bool, purge: bool) -> None:
-    """Drop a tenant. That can be undone for some days."""
+    """Drop a tenant. For some days, `lakeward dropped restore` undoes that."""
     output.done(api.call("DELETE", realm(name), cascade=cascade, purge=purge), f"Dropped {name}.")
 
 
