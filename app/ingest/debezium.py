@@ -36,6 +36,13 @@ class DebeziumQuerySchema(DestinationSchema):
         validate=validate.Length(1, MAX_NAME_LENGTH),
         **about("The connector's `unavailable.value.placeholder`."),
     )
+    schemas = fields.String(
+        load_default="merge",
+        validate=validate.OneOf(["merge", "nest"]),
+        **about(
+            "`nest` gives each MySQL database, and each Postgres schema but `public`, a namespace of its own."
+        ),
+    )
     lost_values = fields.String(
         load_default="refuse",
         validate=validate.OneOf(["refuse", "null"]),
@@ -68,6 +75,7 @@ def accept(scope: Scope, query: Mapping[str, Any]) -> Receipt:
         ensure_name(query["source"], field="source") if "source" in query else None,
         query["placeholder"],
         may_lose_values=query["lost_values"] == "null",
+        nests_schemas=query["schemas"] == "nest",
     )
     return catalog().debezium.accept(scope, body_bytes(), options)
 

@@ -76,6 +76,7 @@ def upgrade() -> None:
         sa.Column("shard", TEXT, nullable=True),
         sa.Column("last_batch", sa.BigInteger(), nullable=True),
         sa.Column("last_sequence", sa.BigInteger(), nullable=True),
+        sa.Column("owner", TEXT, nullable=True),
         sa.Column("deleted", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["tenant_id"], ["tenants.id"], name=op.f("fk_capture_sources_tenant_id"), ondelete="CASCADE"

@@ -142,6 +142,16 @@ def test_a_grant_on_one_table_takes_only_batches_that_stay_within_it(tenant):
     assert (buffered(tenant), source.get("/status")["sourceStates"]) == (1, [])
 
 
+def test_a_grant_on_a_part_of_the_tenant_cannot_use_anothers_source(tenant):
+    part = tenant.new_principal("none", "part")
+    tenant.post("principals/part/grants", {"role": "writer", "namespace": "db"})
+    Sender(tenant).send(insert(1, 1))
+    assert "another principal's" in part.post("cdc?namespace=db", batch(2), expect=403)["message"]
+    assert tenant.post("cdc?namespace=db", batch(2, insert(2, 2)))["status"] == "ok"
+    tenant.delete("cdc/sources/a")
+    assert Sender(part).send(insert(3, 3))["status"] == "ok"
+
+
 def test_tenants_share_no_source_and_see_no_other_buffer(tenant, new_tenant):
     other = new_tenant()
     tenant.post("cdc", batch(1, insert(1, 1)))

@@ -195,6 +195,18 @@ def test_dead_letters_can_be_paged_replayed_and_deleted(tenant, new_tenant, work
     assert (status["deadLetters"], status["buffer"]["totalSizeBytes"]) == (0, 0)
 
 
+def test_a_page_of_large_dead_letters_ends_early(tenant, worker, monkeypatch):
+    monkeypatch.setattr("catalog_store.db.capture.dead_letters._PAGE_BYTES", 25_000)
+    Sender(tenant).send(*(insert(n, n, text="x" * 10_000) for n in range(3)))
+    worker.finish(worker.claim(seconds_later=60), refused=range(3))
+    first = tenant.get("cdc/dead-letters")
+    rest = tenant.get("cdc/dead-letters", params={"page_token": first["next_page_token"]})
+    assert [[letter["event"]["sequence"] for letter in page["items"]] for page in (first, rest)] == [
+        [2, 1],
+        [0],
+    ]
+
+
 def test_too_many_dead_letters_stop_new_batches_until_they_are_dealt_with(new_api):
     api = new_api({"LAKEWARD_CAPTURE_DEAD_LETTER_MB": "1"})
     sender, worker = Sender(tenant := api.operator.new_tenant()), Worker(api)

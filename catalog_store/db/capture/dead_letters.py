@@ -1,7 +1,9 @@
 """Events that could not be applied."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -13,10 +15,12 @@ from catalog_store.db.queries import fetch_page
 from catalog_store.db.schema.capture import capture_dead_letters as letters
 from catalog_store.db.schema.capture import capture_streams as streams
 from catalog_store.model.capture.records import DeadLetter, Refusal, Stream
+from catalog_store.model.limits import MIB
 from catalog_store.model.names import Namespace, TableName, join_namespace, split_namespace
 from catalog_store.model.records import Page, PageRequest
 
 _SIZE = sa.func.length(letters.c.refusal)
+_PAGE_BYTES = 8 * MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +43,17 @@ def insert(connection: Connection, stream: Stream, refusals: Sequence[tuple[int,
 def list_all(
     connection: Connection, tenant_id: str, chosen: Selection, page: PageRequest
 ) -> Page[DeadLetter]:
+    """A page ends early once it is large."""
+    sizes = fetch_page(
+        connection,
+        _select(tenant_id, chosen, letters.c.id, _SIZE.label("size")),
+        letters.c.id,
+        page,
+        itemgetter("size"),
+    )
+    fitting = 1 + sum(total <= _PAGE_BYTES for total in list(accumulate(sizes.items))[1:])
     query = _select(tenant_id, chosen, letters, streams.c.namespace, streams.c.name)
-    return fetch_page(connection, query, letters.c.id, page, _from_row)
+    return fetch_page(connection, query, letters.c.id, replace(page, size=fitting), _from_row)
 
 
 def oldest_sizes(

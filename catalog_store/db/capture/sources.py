@@ -12,7 +12,7 @@ from catalog_store.db.schema.capture import capture_sources as sources
 from catalog_store.model.capture.records import Source
 from catalog_store.model.records import Page, PageRequest
 
-_FIELDS = ("id", "epoch", "shard", "last_batch", "last_sequence", "batches", "events", "seen_at")
+_FIELDS = ("id", "epoch", "shard", "last_batch", "last_sequence", "batches", "events", "seen_at", "owner")
 _IS_NAMED = (sources.c.tenant_id == sa.bindparam("tenant"), sources.c.id == sa.bindparam("source"))
 _FIND = sa.select(*(sources.c[name] for name in _FIELDS)).where(*_IS_NAMED)
 _SAVE = sa.update(sources).where(*_IS_NAMED)

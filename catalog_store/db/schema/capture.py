@@ -32,6 +32,8 @@ capture_sources = Table(
     Column("shard", Text),
     Column("last_batch", BigInteger),
     Column("last_sequence", BigInteger),
+    # The key of the caller that first used it.
+    Column("owner", Text),
     # A deleted source keeps its epoch, since its rows are still in the tables.
     required("deleted", Boolean),
 )

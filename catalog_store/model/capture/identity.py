@@ -1,8 +1,8 @@
 """Tells whether a batch or an event has been seen before."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from struct import pack, unpack
 
 import mmh3
@@ -23,9 +23,9 @@ class Fingerprints:
         self._events = events
         hash_of = mmh3.hash64
         # At one position of a log, a row may change twice, or have no key to be named by.
+        names = [event.row_id for event in events] if numbered else _contents(events)
         self._prints = [
-            hash_of(f"{e.sequence} {e.operation} {e.row_id if numbered else _content(e)!s}")[0]
-            for e in events
+            hash_of(f"{e.sequence} {e.operation} {name!s}")[0] for e, name in zip(events, names, strict=True)
         ]
         # A whole snapshot can share one position, which would make one bucket of it all.
         groups = [event.sequence >> _SEQUENCE_BITS for event in events] if numbered else self._prints
@@ -72,8 +72,15 @@ def batch_digest(namespace: Namespace, tables: Mapping[str, Fingerprints]) -> by
     return hashlib.blake2b(repr(content).encode(), digest_size=16).digest()
 
 
-def _content(event: Event) -> bytes:
-    return b"".join((event.before, event.after))
+def _contents(events: Sequence[Event]) -> Iterator[object]:
+    """Rows with no key may well be equal, so those are numbered within the batch."""
+    equals = Counter[tuple[int, str, bytes]]()
+    for event in events:
+        content = b"".join((event.before, event.after))
+        if event.row_id is None:
+            equals[same := (event.sequence, event.operation, content)] += 1
+            content += b" %d" % equals[same]
+        yield content
 
 
 def _packed(numbers: Sequence[int]) -> bytes:

@@ -71,6 +71,7 @@ class Source:
     batches: int = 0
     events: int = 0
     seen_at: int = 0
+    owner: str | None = None
     connected: bool = False
 
 

@@ -18,6 +18,7 @@ from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import BufferFullError, InvalidInputError, InvalidSequenceError, TooLargeError
 from catalog_store.model.limits import MIB
 from catalog_store.model.names import TableName, ensure_name
+from catalog_store.services.capture.sources import open_for_sending
 from catalog_store.services.core import Core
 
 MAX_EVENTS_PER_BATCH = 100_000
@@ -50,7 +51,7 @@ class Intake:
         tenant_id = scope.tenant.id
         with self._turns[hash(tenant_id) % _TURNS], self._database.write() as connection:
             account = accounts.lock(connection, tenant_id)
-            source = sources.open_named(connection, tenant_id, batch.source)
+            source = open_for_sending(connection, scope, batch.source)
             again = _is_repeat(connection, tenant_id, source, batch.number, digest)
             fresh = {} if again else _sift(connection, tenant_id, source, destination, prints, whole)
             size = sum(packed.size_bytes for _, packed in fresh.values())

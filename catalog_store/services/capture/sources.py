@@ -9,7 +9,7 @@ from catalog_store.db.capture import accounts, sources
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.capture.records import Source
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import InvalidInputError, NotFoundError
+from catalog_store.model.errors import ForbiddenError, InvalidInputError, NotFoundError
 from catalog_store.model.names import ensure_name
 from catalog_store.model.records import Page, PageRequest, new_id
 from catalog_store.services import journal
@@ -22,6 +22,16 @@ _ALIVE_MS = 3 * _RENEW_MS
 
 def alive_since() -> int:
     return now_ms() - _ALIVE_MS
+
+
+def open_for_sending(connection: Connection, scope: Scope, source_id: str) -> Source:
+    """Its batch numbers span the tenant, so one who may write only a part of that cannot use another's."""
+    source = sources.open_named(connection, scope.tenant.id, source_id)
+    if source.owner not in (None, scope.caller.key) and not scope.can(Permission.WRITE):
+        raise ForbiddenError(
+            f"The source {source_id} is another principal's: choose another id, or have it deleted."
+        )
+    return replace(source, owner=source.owner or scope.caller.key)
 
 
 class Sources:
@@ -61,7 +71,7 @@ class Sources:
         self._open_ids.add(socket_id)
         with self._database.write() as connection:
             accounts.lock(connection, tenant_id)
-            old = sources.open_named(connection, tenant_id, source_id)
+            old = open_for_sending(connection, scope, source_id)
             source = replace(old, shard=shard or old.shard, seen_at=now, connected=True)
             sources.save(connection, tenant_id, source)
             sources.add_socket(

@@ -126,8 +126,8 @@ def _envelope(
     if (table := _name(index, source, "table")) is None:
         raise refusal(index, "source.table", "its `source` names no table.")
     after = None if op == "d" else payload["after"]
-    # A snapshot reads every value, so there such text is the row's own.
-    streamed = payload["after"] if op in ("c", "u") else {}
+    # A snapshot reads every value and MySQL logs every one, so there such text is the row's own.
+    streamed = payload["after"] if op in ("c", "u") and "file" not in source else {}
     unavailable = tuple(name for name, value in streamed.items() if value in placeholders)
     schema = _name(index, source, "schema" if "schema" in source or "lsn" in source else "db")
     timestamp = source.get("ts_ms")

@@ -1,7 +1,7 @@
 """Debezium's envelopes, as change capture's events."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import msgspec
@@ -10,7 +10,7 @@ from catalog_store.db import debezium
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.capture.events import Batch, Destination, Event, Mode, keyed_event
 from catalog_store.model.errors import NoSuchTableError, TooLargeError
-from catalog_store.model.names import TableName, ensure_name
+from catalog_store.model.names import Namespace, TableName, ensure_name, ensure_namespace
 from catalog_store.model.records import Kind
 from catalog_store.services.capture.intake import MAX_TABLES_PER_BATCH
 from catalog_store.services.capture.service import Capture
@@ -34,6 +34,8 @@ class Options:
     placeholder: str = DEFAULT_PLACEHOLDER
     # Whether a value that Debezium could not send, and that we do not have, may become null.
     may_lose_values: bool = False
+    # Whether each schema but `public` gets a namespace of its own, below the destination's.
+    nests_schemas: bool = False
 
 
 @dataclass(slots=True)
@@ -41,6 +43,7 @@ class _Run:
     """Envelopes of one source, in which each table has one schema."""
 
     source: str
+    destination: Destination
     readers: dict[str, Mapping[str, Reader]]
     # Each with whether it is a row of a Postgres snapshot.
     events: list[tuple[Event, bool]] = field(default_factory=list)
@@ -62,16 +65,14 @@ class Debezium:
     def accept(self, scope: Scope, body: bytes, options: Options) -> Receipt:
         """Every envelope is checked before any is stored."""
         envelopes, skipped = read_envelopes(body, placeholders(options.placeholder))
-        tables = {envelope.table for envelope in envelopes}
+        tables = {_table(envelope, options) for envelope in envelopes}
         if len(tables) > MAX_TABLES_PER_BATCH:
             raise TooLargeError(f"A request changes at most {MAX_TABLES_PER_BATCH:,} tables.")
         if len({envelope.position for envelope in envelopes if envelope.in_lsn_snapshot}) > MAX_SNAPSHOTS:
             raise TooLargeError(f"A request has the rows of at most {MAX_SNAPSHOTS:,} snapshots.")
-        declared = {
-            name: self._declared_key(scope, TableName(options.destination.namespace, name)) for name in tables
-        }
+        declared = {name: self._declared_key(scope, name) for name in tables}
         runs = _runs(envelopes, declared, options)
-        acks = [self._capture.accept(scope, self._batch(scope, run), options.destination) for run in runs]
+        acks = [self._capture.accept(scope, self._batch(scope, run), run.destination) for run in runs]
         statuses = [ack.status for ack in acks if ack.status != "duplicate"]
         return Receipt(
             statuses[-1] if statuses else "duplicate" if acks else "ok",
@@ -122,23 +123,32 @@ class Debezium:
 
 
 def _runs(
-    envelopes: Sequence[Envelope], declared: Mapping[str, tuple[str, ...]], options: Options
+    envelopes: Sequence[Envelope], declared: Mapping[TableName, tuple[str, ...]], options: Options
 ) -> list[_Run]:
     runs: list[_Run] = []
-    latest: dict[str, _Run] = {}
+    latest: dict[tuple[str, Namespace], _Run] = {}
     for envelope in envelopes:
         table, source = envelope.table, _source(envelope, options)
-        run = latest.get(source)
+        name = _table(envelope, options)
+        run = latest.get((source, name.namespace))
         if run is None or run.readers.setdefault(table, envelope.readers) is not envelope.readers:
             if len(runs) == MAX_RUNS:
                 raise TooLargeError(f"A request has at most {MAX_RUNS:,} sources and changes of schema.")
-            runs.append(run := _Run(source, {table: envelope.readers}))
-            latest[source] = run
-        key = declared[table] or options.keys.get(table) or options.keys.get(None, DEFAULT_KEY)
-        is_log = options.destination.mode == Mode.LOG and not declared[table]
+            destination = replace(options.destination, namespace=name.namespace)
+            runs.append(run := _Run(source, destination, {table: envelope.readers}))
+            latest[source, name.namespace] = run
+        key = declared[name] or options.keys.get(table) or options.keys.get(None, DEFAULT_KEY)
+        is_log = options.destination.mode == Mode.LOG and not declared[name]
         events = _events(envelope, key, may_lose_values=is_log or options.may_lose_values)
         run.events += ((event, envelope.in_lsn_snapshot) for event in events)
     return runs
+
+
+def _table(envelope: Envelope, options: Options) -> TableName:
+    namespace = options.destination.namespace
+    if options.nests_schemas and envelope.schema:
+        namespace = ensure_namespace((*namespace, envelope.schema))
+    return TableName(namespace, envelope.table)
 
 
 def _source(envelope: Envelope, options: Options) -> str:

@@ -156,3 +156,18 @@ def test_odd_input_is_never_a_server_error(tenant):
         {"placeholder": ""},
     ):
         assert send(tenant, INSERT, 400, **parameters)["field"] in parameters
+
+
+def test_equal_rows_with_no_key_all_count_and_only_once(tenant):
+    rows = [envelope("r", 10, {"sku": "a"})] * 3
+    assert [send(tenant, rows, mode="log")["accepted"] for _ in range(2)] == [3, 0]
+
+
+def test_schemas_can_each_have_a_namespace(tenant):
+    send(tenant, [INSERT, envelope("c", 10, ROW, schema="audit")], schemas="nest")
+    assert sorted(table["namespace"] for table in tenant.get("/status")["tables"]) == ["db", "db\x1faudit"]
+
+
+def test_mysql_sends_no_placeholder_so_such_text_is_a_value(tenant):
+    typed = envelope("c", None, {"id": 1, "name": PLACEHOLDER}, file="log.000001", pos=4)
+    assert send(tenant, typed)["accepted"] == 1
