@@ -1411,6 +1411,7 @@ components:
         submitted_by:
           type: string
         table_id:
+          readOnly: true
           type:
           - string
           - 'null'
@@ -3646,6 +3647,13 @@ paths:
                 - $ref: '#/components/schemas/PurgeResult'
                 - $ref: '#/components/schemas/FleetResult'
                 - $ref: '#/components/schemas/RefreshResult'
+                - $ref: '#/components/schemas/CompactionResult'
+                - $ref: '#/components/schemas/DeduplicationResult'
+                - $ref: '#/components/schemas/VacuumResult'
+                - $ref: '#/components/schemas/CheckpointResult'
+                - $ref: '#/components/schemas/RolloutResult'
+                - $ref: '#/components/schemas/ChangePage'
+                - $ref: '#/components/schemas/FlushResult'
             application/vnd.apache.arrow.stream:
               schema:
                 type: string
@@ -4671,6 +4679,17 @@ paths:
           maxLength: 255
           minLength: 1
           type: string
+      - description: '`nest` gives each MySQL database, and each Postgres schema but `public`, a namespace of its
+          own.'
+        in: query
+        name: schemas
+        required: false
+        schema:
+          default: merge
+          enum:
+          - merge
+          - nest
+          type: string
       - description: What to do when a row comes with a new key but without its large values.
         in: query
         name: lost_values
@@ -5150,6 +5169,13 @@ paths:
                 - $ref: '#/components/schemas/PurgeResult'
                 - $ref: '#/components/schemas/FleetResult'
                 - $ref: '#/components/schemas/RefreshResult'
+                - $ref: '#/components/schemas/CompactionResult'
+                - $ref: '#/components/schemas/DeduplicationResult'
+                - $ref: '#/components/schemas/VacuumResult'
+                - $ref: '#/components/schemas/CheckpointResult'
+                - $ref: '#/components/schemas/RolloutResult'
+                - $ref: '#/components/schemas/ChangePage'
+                - $ref: '#/components/schemas/FlushResult'
             application/vnd.apache.arrow.stream:
               schema:
                 type: string

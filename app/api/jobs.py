@@ -4,7 +4,14 @@ from typing import Any
 from flask import Response
 from marshmallow import fields, validate
 
+from app.api.feed.changes import ChangePageSchema
 from app.api.fleet.queries import FleetResultSchema, RefreshResultSchema
+from app.api.maintenance.calls import (
+    CheckpointResultSchema,
+    CompactionResultSchema,
+    DeduplicationResultSchema,
+    VacuumResultSchema,
+)
 from app.api.results import (
     ROW_CONTENT,
     SPARK_CALL,
@@ -17,6 +24,8 @@ from app.api.results import (
     answer,
 )
 from app.api.shared import API, TENANT, PagingSchema, page_of, requested_page
+from app.api.tenancy.rollouts import RolloutResultSchema
+from app.ingest.status import FlushResultSchema
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission, Scope
@@ -33,6 +42,13 @@ _ANY_RESULT = {
         PurgeResultSchema,
         FleetResultSchema,
         RefreshResultSchema,
+        CompactionResultSchema,
+        DeduplicationResultSchema,
+        VacuumResultSchema,
+        CheckpointResultSchema,
+        RolloutResultSchema,
+        ChangePageSchema,
+        FlushResultSchema,
     ]
 }
 _RESULT_FORMATS = {

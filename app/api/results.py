@@ -64,7 +64,9 @@ class JobSchema(Schema):
         _error_of,
         **about("As in an error response. While queued, the last attempt's.", type=["object", "null"]),
     )
-    table_id = fields.String(attribute="entry_id", allow_none=True)
+    table_id = fields.Function(
+        lambda job: job.tenant_id and job.entry_id, metadata={"type": ["string", "null"]}
+    )
     submitted_by = fields.String(attribute="actor")
     created_at = Time()
     started_at = Time(allow_none=True)

@@ -1,6 +1,6 @@
 """The job queue. `tenant_id` None means the jobs that belong to no one tenant."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -144,12 +144,13 @@ def step_outcome(connection: Connection, job_id: str, step: str | None) -> dict[
     return connection.scalar(query)
 
 
-def to_clean(connection: Connection, *, results_before: int) -> list[Job]:
+def to_clean(connection: Connection, *, results_before: int, except_for: Collection[str | None]) -> list[Job]:
     """Finished jobs whose files are no longer needed: only a query's result is kept for a while."""
     keeps_result = sa.and_(jobs.c.lane.in_((Lane.QUERY, Lane.FLEET)), jobs.c.state == JobState.SUCCEEDED)
     due = sa.or_(~keeps_result, jobs.c.finished_at <= results_before)
     query = sa.select(*_COLUMNS).where(jobs.c.cleaned == sa.false(), jobs.c.finished_at.is_not(None), due)
-    return _all(connection, query.limit(1000))
+    others = sa.func.coalesce(jobs.c.tenant_id, "").not_in([tenant_id or "" for tenant_id in except_for])
+    return _all(connection, query.where(others).limit(1000))
 
 
 def mark_cleaned(connection: Connection, job_id: str) -> None:

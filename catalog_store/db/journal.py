@@ -1,6 +1,6 @@
 """The audit log, and the receipts of requests that carried an `Idempotency-Key`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -40,6 +40,11 @@ def list_audit(
 ) -> Page[AuditRecord]:
     query = sa.select(audit).filter_by(**equal).where(audit.c.tenant_id == tenant_id)
     return fetch_page(connection, query, audit.c.id, page, _from_row)
+
+
+def details_since(connection: Connection, tenant_id: str, actions: Collection[str], moment: int) -> list[Any]:
+    chosen = (audit.c.tenant_id == tenant_id, audit.c.action.in_(actions), audit.c.at > moment)
+    return list(connection.scalars(sa.select(audit.c.details).where(*chosen).order_by(audit.c.id)))
 
 
 def find_receipt(connection: Connection, owner: str, key: str) -> Receipt | None:

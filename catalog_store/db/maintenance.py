@@ -104,9 +104,10 @@ def count_due(connection: Connection, *, now: int) -> int:
     return connection.execute(sa.select(sa.func.count()).where(tables.c.due_at <= now)).scalar_one()
 
 
-def count_automatic_jobs(connection: Connection, kinds: Collection[str]) -> int:
+def count_automatic_jobs(connection: Connection, kinds: Collection[str], *, queued_since: int = 0) -> int:
     chosen = (jobs.c.state.in_(UNFINISHED), jobs.c.owner == SYSTEM.key, jobs.c.kind.in_(kinds))
-    return connection.execute(sa.select(sa.func.count()).where(*chosen)).scalar_one()
+    is_active = sa.or_(jobs.c.state == JobState.RUNNING, jobs.c.created_at >= queued_since)
+    return connection.execute(sa.select(sa.func.count()).where(*chosen, is_active)).scalar_one()
 
 
 def is_running(connection: Connection, entry_id: str, kind: str) -> bool:

@@ -196,6 +196,9 @@ class Job:
     error: Mapping[str, Any] | None = None
     progress: float = 0
     attempts: int = 0
+    # The attempts that count towards giving up: none that was handed back, or that waited out an outage.
+    failures: int = 0
+    outage_since: int | None = None
     conflicts: int = 0
     started_at: int | None = None
     finished_at: int | None = None

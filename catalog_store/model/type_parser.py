@@ -90,7 +90,9 @@ class _Parser:
 
     def _next(self) -> str:
         if not self.tokens:
-            raise self.error("it ends too early")
+            raise self.error(
+                "it ends too early. Write nested types as list<…>, map<…,…> or struct<name:type,…>"
+            )
         return self.tokens.popleft()
 
     def _expect(self, token: str) -> None:

@@ -93,11 +93,9 @@ def _checked_metadata(path: Path) -> pq.FileMetaData:
 
 def _measure(file: BinaryIO, group: pq.RowGroupMetaData, schema: pq.ParquetSchema) -> tuple[int, int]:
     """The least that a row group decodes to, and the sum of its columns' largest pages."""
-    sizes = []
-    for index in range(group.num_columns):
-        chunk = group.column(index)
-        width = 1 if chunk.physical_type == "BOOLEAN" else max(4, schema.column(index).length)
-        sizes.append(parquet_pages.measure(file, chunk, width))
+    sizes = [
+        parquet_pages.measure(file, group.column(at), schema.column(at)) for at in range(group.num_columns)
+    ]
     return sum(size.total for size in sizes), sum(size.largest_page for size in sizes)
 
 

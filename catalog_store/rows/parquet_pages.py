@@ -24,11 +24,13 @@ class ChunkSize:
     largest_page: int
 
 
-def measure(file: BinaryIO, chunk: pq.ColumnChunkMetaData, value_width: int) -> ChunkSize:
+def measure(file: BinaryIO, chunk: pq.ColumnChunkMetaData, column: pq.ColumnSchema) -> ChunkSize:
+    width = 1 if chunk.physical_type == "BOOLEAN" else max(4, column.length)
     total = largest = 0
     for size, values in _pages(file, chunk):
-        size = max(size, values * value_width)
-        total, largest = total + size, max(largest, size)
+        decoded = max(size, values * width)
+        # Values are decoded some rows at a time, but those of a list may all be one row's.
+        total, largest = total + decoded, max(largest, decoded if column.max_repetition_level else size)
     return ChunkSize(total, largest)
 
 

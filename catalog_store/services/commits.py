@@ -148,7 +148,7 @@ class Commits:
             )
         prepared = self._prepare(scope, edit, old, old.entry, Document.of(parsed))
         files = self._files(scope, prepared.new.entry)
-        return replace(prepared, obsolete=[path for path in obsolete if _is_metadata_file_of(files, path)])
+        return replace(prepared, obsolete=[path for path in obsolete if is_metadata_file_of(files, path)])
 
     def _create(self, scope: Scope, creation: Creation, *, look_ahead: bool) -> Prepared:
         scope.require(Permission.DEFINE, creation.name.namespace)
@@ -232,7 +232,7 @@ class Commits:
                 structlog.get_logger().warning("metadata file left behind", reason=error.message)
 
 
-def _is_metadata_file_of(files: TableFiles, path: str) -> bool:
+def is_metadata_file_of(files: TableFiles, path: str) -> bool:
     """A registered table's log is the tenant's input, and may name anything."""
     try:
         return path.endswith((".metadata.json", ".metadata.json.gz")) and bool(files.locate(path))

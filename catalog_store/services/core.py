@@ -62,7 +62,7 @@ class Core:
         self.dropped_entries = DroppedEntries(resources, self.formats)
         self.dropped_tenants = DroppedTenants(resources)
         self.purging = Purging(resources, self.formats)
-        self.housekeeping = Housekeeping(resources)
+        self.housekeeping = Housekeeping(resources, self.formats)
         self.health = Health(resources)
 
     def close(self) -> None:

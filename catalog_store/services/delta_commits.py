@@ -14,7 +14,7 @@ the outcome, and the entry's version lets only one of them record it.
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from importlib.metadata import version as installed_version
 
 import structlog
@@ -36,6 +36,7 @@ from catalog_store.model.errors import (
     CommitFailedError,
     CommitStateUnknownError,
     ConflictError,
+    DamagedTableError,
     ForbiddenError,
     LakewardError,
     NoSuchTableError,
@@ -52,7 +53,6 @@ from catalog_store.services.resources import Resources
 
 _ATTEMPTS = 20
 _CHECKPOINT_INTERVAL = 10
-_CALLER_KEYS = ("key", "name", "role", "lease", "request_id", "request_key")
 _ENGINE = f"Lakeward/{installed_version('lakeward')}"
 
 
@@ -258,7 +258,13 @@ class DeltaCommits:
 
     def _checkpoint_if_due(self, table: DeltaTable, version: int, state: State, proposal: Proposal) -> None:
         if proposal.past_damage:
-            table.log.write_checkpoint(version, state, now_ms=now_ms())
+            try:
+                table.log.write_checkpoint(version, state, now_ms=now_ms())
+            except UnavailableError as error:
+                raise DamagedTableError(
+                    f"The table is still damaged, since no checkpoint could be written. {error.message} "
+                    "Roll back again, as a new request."
+                ) from error
             return
         interval = properties.number(
             state.layout.properties, properties.CHECKPOINT_INTERVAL, _CHECKPOINT_INTERVAL
@@ -287,17 +293,33 @@ def _prepare(caller: Caller, table: DeltaTable, proposal: Proposal, action: str)
         "line": history.versions[-1],
         "layouts": history.layouts[len(table.history.layouts) :],
         "action": action,
-        "caller": {key: value for key, value in asdict(caller).items() if key in _CALLER_KEYS},
+        "caller": _stored_caller(caller),
     }, state
 
 
-def _read_caller(stored: Json, tenant_id: str) -> Caller:
-    lease, request_key = stored["lease"], stored["request_key"]
-    typed: Json = {
-        "lease": lease and JobLease(**lease),
-        "request_key": request_key and RequestKey(**request_key),
+def _stored_caller(caller: Caller) -> Json:
+    """Spelled out, since what is stored must not change with the names in the code."""
+    lease, request = caller.lease, caller.request_key
+    return {
+        "key": caller.key,
+        "name": caller.name,
+        "role": caller.role,
+        "lease": lease and [lease.job_id, lease.attempt, lease.entry_id, lease.writes],
+        "request_id": caller.request_id,
+        "request_key": request and [request.key, request.fingerprint],
     }
-    return Caller(**stored | typed, tenant_id=tenant_id)
+
+
+def _read_caller(stored: Json, tenant_id: str) -> Caller:
+    return Caller(
+        stored["key"],
+        stored["name"],
+        stored["role"],
+        tenant_id,
+        lease=stored["lease"] and JobLease(*stored["lease"]),
+        request_id=stored["request_id"],
+        request_key=stored["request_key"] and RequestKey(*stored["request_key"]),
+    )
 
 
 def _without_cleaned(history: History, log: Log) -> History:

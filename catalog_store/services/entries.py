@@ -85,6 +85,7 @@ class Entries:
                         "table.unregister",
                         name,
                         metadata_location=file,
+                        **journal.lifetime(stored.entry),
                     )
                     return stored
 

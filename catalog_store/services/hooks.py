@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
+from catalog_store.formats.base import Table
 from catalog_store.model.access import Scope
 from catalog_store.model.records import Entry
 
@@ -45,6 +46,8 @@ class Hooks:
     before_commit: list[Callable[[Connection, Commit], None]] = field(default_factory=list)
     # These run in the transaction that records the commit, and must not refuse it.
     on_commit: list[Callable[[Connection, Commit], None]] = field(default_factory=list)
+    # Any that is true for a table keeps its folders from a purge.
+    spares_folders: list[Callable[[Scope, Table], bool]] = field(default_factory=list)
     chores: list[Chore] = field(default_factory=list)
     readings: list[Callable[[], Iterable[Reading]]] = field(default_factory=list)
 

@@ -6,13 +6,15 @@ from sqlalchemy import Connection
 from catalog_store.db import entries, jobs, journal, principals, tenants
 from catalog_store.model import exact_json
 from catalog_store.model.access import SYSTEM, Scope
-from catalog_store.model.clock import DAY_MS, HOUR_MS
+from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import LakewardError, NoSuchTenantError
 from catalog_store.model.names import GLOBAL_TENANT
 from catalog_store.model.records import Entry, EntryState, Job, JobState, PageRequest, Tenant
 from catalog_store.services.dropped import start_entry_purge, start_tenant_purge
+from catalog_store.services.entries import changed
 from catalog_store.services.journal import audit
 from catalog_store.services.resources import Resources
+from catalog_store.services.table_formats import TableFormats
 
 RECEIPT_HOURS = 24
 _JOB_RECORD_DAYS = 7
@@ -22,7 +24,8 @@ _STAGED_DAYS = 7
 class Housekeeping:
     """Each method takes the time, so that tests can move it."""
 
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, resources: Resources, formats: TableFormats) -> None:
+        self._documents, self._formats = resources.documents, formats
         self._database, self._warehouse, self._settings = (
             resources.database,
             resources.warehouse,
@@ -31,16 +34,20 @@ class Housekeeping:
 
     def clean_jobs(self, now: int) -> None:
         """Delete the uploads, drafts and results that finished jobs no longer need."""
-        with self._database.read() as connection:
-            finished = jobs.to_clean(
-                connection, results_before=now - int(self._settings.result_hours * HOUR_MS)
-            )
-        for job in finished:
-            try:
-                self._clean(job)
-            except LakewardError as error:
-                # One tenant's storage must not hold up the others.
-                structlog.get_logger().warning("job not cleaned", job_id=job.id, reason=error.message)
+        results_before, failing = now - int(self._settings.result_hours * HOUR_MS), set[str | None]()
+        while True:
+            with self._database.read() as connection:
+                finished = jobs.to_clean(connection, results_before=results_before, except_for=failing)
+            known = len(failing)
+            for job in (job for job in finished if job.tenant_id not in failing):
+                try:
+                    self._clean(job)
+                except LakewardError as error:
+                    # One tenant's storage must not hold up the others, whose jobs its own may have crowded out.
+                    structlog.get_logger().warning("job not cleaned", job_id=job.id, reason=error.message)
+                    failing.add(job.tenant_id)
+            if len(failing) == known:
+                return
 
     def expire(self, now: int) -> None:
         with self._database.write() as connection:
@@ -72,11 +79,24 @@ class Housekeeping:
             )
         if tenant is not None:
             self._warehouse.store(tenant, tenant.root).delete_folder(tenant.job_folder(job.id))
+        made = tenant and self._made_in_vain(Scope(SYSTEM, tenant), job)
         with self._database.write() as connection:
-            if tenant is not None and job.state != JobState.SUCCEEDED:
+            if tenant and made:
                 _undo_creation(connection, tenant, job)
             entries.delete_private(connection, job.id)
             jobs.mark_cleaned(connection, job.id)
+
+    def _made_in_vain(self, scope: Scope, job: Job) -> bool:
+        """Opening the table brings its version up to what other engines have written to a Delta log."""
+        if job.state == JobState.SUCCEEDED:
+            return False
+        with self._database.read() as connection:
+            created = exact_json.loads(jobs.parameters(connection, job.id)).get("created")
+            entry = entries.find_by_id(connection, scope, str(job.entry_id)) if created else None
+        return (
+            entry is not None
+            and self._formats.open_stored(scope, self._documents.load(scope, entry)).entry.version == 0
+        )
 
 
 def _expire_entry(connection: Connection, entry: Entry) -> None:
@@ -90,8 +110,6 @@ def _expire_entry(connection: Connection, entry: Entry) -> None:
 
 def _undo_creation(connection: Connection, tenant: Tenant, job: Job) -> None:
     """A write is all or nothing, so a table that was made for a failed upload goes, unless it has been used."""
-    if not exact_json.loads(jobs.parameters(connection, job.id)).get("created"):
-        return
     try:
         scope = Scope(SYSTEM, tenants.lock(connection, tenant))
     except NoSuchTenantError:
@@ -99,5 +117,11 @@ def _undo_creation(connection: Connection, tenant: Tenant, job: Job) -> None:
     found = entries.find_by_id(connection, scope, str(job.entry_id))
     entry = found and entries.lock(connection, scope, found)
     if entry and entry.version == 0 and not jobs.unfinished_for(connection, entry.id):
-        start_entry_purge(connection, scope, entry, purge=True)
-        audit(connection, SYSTEM, tenant.id, "table.drop", entry.name, purge=True, job_id=job.id)
+        # Not purged at once: another engine may be writing to a Delta log even now.
+        entries.swap(
+            connection,
+            scope,
+            entry,
+            changed(entry, state=EntryState.DROPPED, dropped_at=now_ms(), purge=True),
+        )
+        audit(connection, SYSTEM, tenant.id, "table.drop", entry.name, purge=True, id=entry.id, job_id=job.id)

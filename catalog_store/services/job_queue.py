@@ -103,7 +103,7 @@ class JobQueue:
             self._settle(claim.lease)
         with self._database.write() as connection:
             if job := _lock_held(connection, claim):
-                self._end_attempt(connection, job, error, again=again and self._may_retry(job, patient))
+                self._end_attempt(connection, job, error, again=again, patient=patient)
 
     def release(self, claim: Claim) -> None:
         """Hand a job back because this worker is stopping, which is no fault of the job's."""
@@ -118,7 +118,7 @@ class JobQueue:
             with self._database.write() as connection:
                 if job := jobs.lock_if_lapsed(connection, candidate, now=now_ms()):
                     error = UnavailableError("The worker stopped while it ran this job.")
-                    self._end_attempt(connection, job, error, again=self._may_retry(job, False))
+                    self._end_attempt(connection, job, error, again=True)
 
     def announce(self, worker_id: str) -> None:
         with self._database.write() as connection:
@@ -134,19 +134,27 @@ class JobQueue:
         if promised is not None:
             self._finish_commit(promised["tenant_id"], lease)
 
-    def _may_retry(self, job: Job, patient: bool) -> bool:
-        is_young = now_ms() - job.created_at < self._settings.job_outage_seconds * 1000
-        return job.attempts < self._settings.job_attempts or (patient and is_young)
-
-    def _end_attempt(self, connection: Connection, job: Job, error: LakewardError, *, again: bool) -> None:
+    def _end_attempt(
+        self, connection: Connection, job: Job, error: LakewardError, *, again: bool, patient: bool = False
+    ) -> None:
+        since = job.outage_since or (now_ms() if patient else None)
+        waits = patient and now_ms() - (since or 0) < self._settings.job_outage_seconds * 1000
+        failures = job.failures + (not waits)
         if jobs.step_outcome(connection, job.id, job.entry_id) is not None:
             # Whatever went wrong came after the commit.
             _succeed(connection, job, {})
-        elif again or _is_committing(connection, job.id):
+        elif (again and failures < self._settings.job_attempts) or _is_committing(connection, job.id):
             # A commit that is on its way may yet land, so its job cannot fail before that is known.
             due_at = now_ms() + 1000 * _PAUSE_SECONDS[min(job.attempts, len(_PAUSE_SECONDS)) - 1]
             jobs.update(
-                connection, job.id, state=JobState.QUEUED, due_at=due_at, progress=0, error=error.to_record()
+                connection,
+                job.id,
+                state=JobState.QUEUED,
+                due_at=due_at,
+                progress=0,
+                error=error.to_record(),
+                failures=failures,
+                outage_since=since,
             )
         else:
             jobs.update(

@@ -10,10 +10,11 @@ from sqlalchemy import Connection
 
 from catalog_store.db import journal, tenants
 from catalog_store.db.database import Database
+from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import HOUR_MS, now_ms
 from catalog_store.model.errors import ConflictError, LakewardError
-from catalog_store.model.records import AuditRecord, Page, PageRequest, Receipt
+from catalog_store.model.records import AuditRecord, Entry, Page, PageRequest, Receipt
 
 _FLUSH_SECONDS = 1.0
 
@@ -30,6 +31,17 @@ def audit(
     if caller.lease:
         details["job_id"] = caller.lease.job_id
     journal.append(connection, _record(caller, tenant_id, action, str(target), details))
+
+
+def lifetime(entry: Entry) -> dict[str, Any]:
+    """For the record of an entry's end, by which a tenant's restore knows that it is missing."""
+    was_only_staged = entry.format == ICEBERG and entry.metadata_location is None
+    ended_at = entry.created_at if was_only_staged else entry.dropped_at or now_ms()
+    return {
+        "namespace": entry.name.namespace,
+        "name": entry.name.name,
+        "lived_ms": [entry.created_at, ended_at],
+    }
 
 
 def keep_receipt(connection: Connection, caller: Caller, /, **details: Any) -> None:

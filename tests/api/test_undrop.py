@@ -225,7 +225,7 @@ def test_a_tenant_dropped_without_purge_loses_only_the_tables_dropped_with_it(ap
     root, kept = tenant.get()["location"], tenant.new_table(ID).get()
     tenant.new_table(ID).delete("?purge=true")
     api.operator.delete(f"{tenant.base}?cascade=true")
-    assert after_days(api, 7) == [False]
+    assert after_days(api, 7) == [True]
     assert files_in(store, root) == [kept["metadata_location"]]
 
 
@@ -238,3 +238,13 @@ def test_a_tenant_can_be_purged_now_even_with_a_refusal_yet_to_be_logged(api, te
     assert files_in(store, before["location"]) == []
     log = api.operator.get(f"/api/v1/audit?target={tenant.name}")["items"]
     assert [record["action"] for record in log] == ["tenant.purge", "job.submit", "tenant.drop"]
+
+
+def test_a_purge_spares_the_files_of_a_table_that_was_unregistered_there(api, store):
+    tenant = api.operator.new_tenant(allowed_locations=[folder := outside_folder(api)])
+    filled(first := table_at(tenant, f"{folder}/t"))
+    first.v1.post("unregister")
+    before = files_in(store, folder)
+    table_at(tenant, f"{folder}/t").delete("?purge=true")
+    assert after_days(api, 8) == [False]
+    assert set(files_in(store, folder)) > set(before)

@@ -1,9 +1,12 @@
 """The errors and the two recoveries that docs/delta.md describes."""
 
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from catalog_store.formats.delta.log import Log
+from catalog_store.model.errors import UnavailableError
 from tests.delta.outside import append_with_deltalake, entry_path, ids_in_deltalake, log_folder
 
 DAMAGE = {
@@ -72,6 +75,14 @@ def test_a_rollback_gets_past_an_entry_that_was_never_whole(table):
     entry_path(table, 3).write_text('{"add": {"path": "par')
     table.post("rollback", {"snapshot_id": "2"})
     assert [snapshot["snapshot_id"] for snapshot in table.snapshots()] == ["4", "2", "1", "0"]
+    assert (ids_in_deltalake(table), len(table.files())) == ([1, 2], 2)
+
+
+def test_a_rollback_whose_checkpoint_fails_says_to_roll_back_again(table):
+    entry_path(table, 3).write_text('{"add": {"path": "par')
+    with mock.patch.object(Log, "write_checkpoint", side_effect=UnavailableError("Storage is down.")):
+        assert "Roll back again" in table.post("rollback", {"snapshot_id": "2"}, expect=409)["message"]
+    table.post("rollback", {"snapshot_id": "2"})
     assert (ids_in_deltalake(table), len(table.files())) == ([1, 2], 2)
 
 

@@ -166,7 +166,13 @@ def test_a_change_names_its_commit_in_both_shapes(tenant):
         "_before": row("2"),
         "_after": row("2", "b"),
         "_ts": f"{round(datetime.fromisoformat(committed_at).timestamp() * 1000)}000000",
-        "_source": {"namespace": "db", "table": table.name, "snapshot_id": second, "schema_id": 0},
+        "_source": {
+            "namespace": "db",
+            "table": table.name,
+            "table_id": table.get()["id"],
+            "snapshot_id": second,
+            "schema_id": 0,
+        },
     }
     commit = {"_commit_version": second, "_commit_timestamp": committed_at}
     pair = [row(2) | {"_change_type": "update_preimage"}, row(2, "b") | {"_change_type": "update_postimage"}]

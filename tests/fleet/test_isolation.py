@@ -89,3 +89,12 @@ def test_each_tenant_is_read_from_its_own_store_with_its_own_access(s3_fleet, mi
     fleet.server.operator.put(signed.tenant.base, {"storage": storage | {"access": "sign"}})
     assert fleet.rows(select=["_tenant"], sort=["id"]) == [("shared",), ("own",), ("disk",), ("signed",)]
     assert f"/v1/fleet/namespaces/{fleet.name('signed')}" in fleet.server.log.read_text()
+
+
+def test_a_column_that_one_tenant_dropped_after_an_equality_delete_is_null_only_there(fleet):
+    dropper, _ = (fleet.add(name, ORDERS, orders(1, 2)) for name in "ab")
+    equal = {"content": DataFileContent.EQUALITY_DELETES, "equality_ids": [2]}
+    commit_file(dropper, write_file(dropper, {("amount", 2): [20]}, **equal))
+    dropper.patch("schema", {"drop": ["amount"], "migrate": True})
+    rows = fleet.rows(select=["_tenant", "id", "amount"], sort=["_tenant", "id"])
+    assert rows == [("a", 1, None), ("b", 1, 10), ("b", 2, 20)]

@@ -2,13 +2,20 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from unittest import mock
 
+import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 
+from catalog_store.db import jobs
+from catalog_store.model.access import SYSTEM
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import InvalidInputError, UnavailableError
-from catalog_store.model.records import Lane
+from catalog_store.model.records import JobState, Lane
+from catalog_store.services.jobs import new_job
+from tests.api.helpers import names
 from tests.support.client import Client
 from tests.support.services import wait_for
 
@@ -147,15 +154,24 @@ def test_a_failure_that_may_pass_is_tried_three_times(queue, table):
     assert table.tenant.get(f"jobs/{job_id}/result", expect=503)["retryable"] is True
 
 
-def test_a_patient_job_outlasts_an_outage_of_ten_minutes_and_no_longer(queue, table):
+def test_a_patient_job_counts_its_attempts_only_after_ten_minutes_of_outage(queue, table):
     job_id, states = write(table), []
-    for seconds in (0, 100, 200, 300, 590, 610):
-        with later(seconds):
+    for seconds in (0, 100, 200, 300, 590, 610, 630, 650):
+        # It has been queued for long already.
+        with later(3600 + seconds):
             queue.fail(
                 queue.claim(Lane.WRITE), UnavailableError("Storage is down."), again=True, patient=True
             )
         states.append(table.tenant.get(f"jobs/{job_id}")["state"])
-    assert states == ["queued"] * 5 + ["failed"]
+    assert states == ["queued"] * 7 + ["failed"]
+
+
+def test_a_job_that_stopping_workers_handed_back_has_all_its_attempts_left(queue, table):
+    job_id = write(table)
+    for _ in range(3):
+        queue.release(queue.claim(Lane.WRITE))
+    queue.fail(queue.claim(Lane.WRITE), UnavailableError("Spark stopped."), again=True)
+    assert table.tenant.get(f"jobs/{job_id}")["state"] == "queued"
 
 
 def test_a_jobs_token_reaches_only_its_own_tables(queue, table):
@@ -217,3 +233,33 @@ def test_uploads_results_and_old_jobs_are_cleaned_up(site, queue, table):
     housekeeping.expire(now_ms() + 8 * DAY_MS)
     housekeeping.clean_jobs(now_ms() + 8 * DAY_MS)
     assert (list(folder.iterdir()), table.tenant.get("jobs")["items"]) == ([], [])
+
+
+def test_one_tenants_broken_storage_holds_up_no_others_cleaning(site, queue, table):
+    broken, warehouse = site.operator.new_tenant().get()["id"], site.catalog.resources.warehouse
+    with site.catalog.resources.database.write() as connection:
+        for _ in range(1000):
+            job = replace(new_job(SYSTEM, broken, "gone", "append"), state=JobState.FAILED, finished_at=1)
+            jobs.insert(connection, job, b"{}")
+    upload = site.folder / "data/warehouse" / table.tenant.get()["id"] / "_jobs" / write(table)
+    queue.succeed(queue.claim(Lane.WRITE), {})
+
+    def store(tenant, location, working=warehouse.store):
+        if tenant.id == broken:
+            raise UnavailableError("The keys are revoked.")
+        return working(tenant, location)
+
+    assert upload.exists()
+    with mock.patch.object(warehouse, "store", store):
+        site.catalog.housekeeping.clean_jobs(now_ms())
+    assert not upload.exists()
+
+
+def test_a_table_made_for_a_cancelled_upload_goes_unless_another_engine_has_written_to_it(site):
+    tenant = site.operator.new_tenant()
+    for name in ("unused", "used"):
+        job = tenant.table(name).write([{"id": 1}], create=True, format="delta", wait=0, expect=202)
+        tenant.delete(f"jobs/{job['id']}")
+    write_deltalake(tenant.table("used").get()["location"], pa.table({"id": [7]}), mode="append")
+    site.catalog.housekeeping.clean_jobs(now_ms())
+    assert (names(tenant.get("namespaces/db/tables")), names(tenant.get("dropped"))) == (["used"], ["unused"])

@@ -1,7 +1,12 @@
 """What only Delta has for a vacuum to mind: its log, and the files of its change data feed."""
 
+import os
+
 import pytest
 
+from catalog_store.model.access import Permission
+from catalog_store.model.records import Lane
+from catalog_store.services.private_tables import TARGET, job_table
 from tests.maintenance.tables import COLUMNS, Writer, append_each, moment, read_ids, rows_of, snapshot_ids
 from tests.maintenance.vacuums import Folder, vacuum
 
@@ -69,3 +74,22 @@ def test_a_folder_that_another_table_is_in_too_is_left_alone(api, table, name):
     other = folder.put(name)
     assert other in vacuum(api, table, expect=409)["message"]
     assert snapshot_ids(table) == ["0", "1", "2", "3"]
+
+
+def test_an_old_file_counts_from_its_removal_even_once_the_log_no_longer_shows_it(api, table):
+    table.patch("", {"properties": {"delta.deletedFileRetentionDuration": "interval 30 days"}})
+    removed = table.files(filter={"id": 0})[0]["path"]
+    os.utime(removed.removeprefix("file://"), (0, 0))
+    Writer(table).delete("id = 0")
+    append_each(table, [3])
+    moment()
+    table.post("checkpoint?wait=0", {"keep_versions": 1}, expect=202)
+    claim = api.catalog.job_queue.claim(Lane.WRITE)
+    opened = api.catalog.formats.open(claim.scope, job_table(TARGET), Permission.READ)
+    assert api.catalog.maintenance.upkeep(claim.scope, opened).trim_metadata_files(1)
+    api.catalog.job_queue.succeed(claim, {})
+
+    vacuum(api, table)
+    assert removed in Folder(api, table).files()
+    vacuum(api, table, hours=31 * 24)
+    assert removed not in Folder(api, table).files()

@@ -162,3 +162,19 @@ def test_many_commits_earn_a_checkpoint(api):
     for n in range(199):
         table.patch("", {"properties": {"n": str(n)}})
     assert [advice["action"] for advice in table.get("health")["advice"]] == started(api, 0) == ["checkpoint"]
+
+
+def test_a_job_that_cannot_start_gives_up_its_place(api, monkeypatch):
+    crowded(api), crowded(api)
+    assert started(api, QUIET) == ["compact"]
+    monkeypatch.setattr("catalog_store.services.maintenance.scheduler._STUCK_MS", -1000)
+    assert started(api, QUIET) == ["compact"] * 2
+
+
+def test_a_delta_table_that_spark_writes_in_a_bucket_is_compacted_only_if_it_says_so(any_api):
+    table = any_api.tenant.new_table(COLUMNS, format="delta")
+    entry = b'{"commitInfo": {"engineInfo": "Apache-Spark/4.1.0 Delta-Lake/4.4.0"}}\n'
+    assert table.get("maintenance")["compaction"]["enabled"]
+    Folder(any_api, table).put(f"_delta_log/{1:020}.json", entry)
+    assert table.get("maintenance")["compaction"]["enabled"] == table.get()["location"].startswith("file:")
+    assert table.put("maintenance", {"compaction": {"enabled": True}})["compaction"]["enabled"]

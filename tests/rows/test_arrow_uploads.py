@@ -147,3 +147,10 @@ def test_an_arrow_file_loads_as_a_stream_does(uploads):
     with pa.ipc.new_file(sink, table.schema) as writer:
         writer.write_table(table)
     assert uploads(RowFormat.ARROW).load(sink.getvalue()) == [(1,), (2,)]
+
+
+def test_long_pages_of_nulls_in_many_columns_are_not_taken_for_a_bomb(uploads):
+    rows = pa.table({f"c{n}": pa.nulls(1_000_000, pa.int32()) for n in range(280)})
+    pq.write_table(rows, sink := io.BytesIO(), max_rows_per_page=len(rows))
+    with uploads(RowFormat.PARQUET).open(sink.getvalue()) as upload:
+        assert next(upload.batches(upload.infer_columns())).num_columns == 280

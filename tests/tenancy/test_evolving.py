@@ -161,6 +161,17 @@ def test_what_a_tenant_renamed_or_widened_is_followed_and_left_so(local_api):
     target.get(expect=404)
 
 
+def test_a_tenants_column_under_a_name_that_it_freed_is_never_the_templates(local_api):
+    template, target = started(local_api, AB)
+    target.patch("schema", {"rename": {"b": "theirs"}})
+    target.patch("schema", {"add": [{"name": "b", "type": "date"}]})
+    template.change(table("t", AB | {"c": "string"}))
+    assert template.outcome()["status"] == "updated"
+    template.change(table("t", {"a": "string", "c": "string"}))
+    template.outcome(migrate=True)
+    assert columns_of(target)["b"] == "date"
+
+
 def test_new_tables_come_and_none_is_ever_dropped(local_api):
     template = Template(local_api, table("retired", ID), table("t", ID))
     tenant = template.new_tenant()

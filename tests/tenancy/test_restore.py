@@ -4,9 +4,10 @@ from unittest import mock
 
 import pytest
 
+from catalog_store.model.clock import DAY_MS, now_ms
 from catalog_store.model.errors import UnavailableError
 from catalog_store.storage.local import LocalStore
-from tests.api.helpers import ID, append, read_ids, stored_rows
+from tests.api.helpers import ID, append, read_ids, run_purges, stored_rows
 from tests.api.openapi_checks import ensure_described
 from tests.tenancy.helpers import columns_of, moment
 
@@ -162,3 +163,14 @@ def test_it_is_audited_and_refuses_the_future(tenant):
     assert tenant.post("restore", {"as_of": (then := moment())})["tables"] == []
     [record] = tenant.get("audit?action=tenant.rollback")["items"]
     assert record["details"] == {"as_of": then, "skipped": 0}
+
+
+def test_a_table_that_is_gone_for_good_is_named(new_api):
+    tenant = (api := new_api()).operator.new_tenant()
+    filled(tenant, "earlier").delete()
+    purged, unregistered, then = filled(tenant, "purged"), filled(tenant, "unregistered"), moment()
+    purged.delete(), unregistered.v1.post("unregister"), filled(tenant, "later").delete()
+    api.catalog.housekeeping.expire(now_ms() + 8 * DAY_MS)
+    assert len(run_purges(api)) == 3
+    skipped = tenant.post("restore", {"as_of": then}, expect=409)["skipped"]
+    assert sorted(one["table"] for one in skipped) == ["db.purged", "db.unregistered"]

@@ -146,6 +146,8 @@ jobs = Table(
     Column("error", Json),
     required("progress", Float),
     required("attempts", Integer),
+    required("failures", Integer),
+    Column("outage_since", BigInteger),
     required("conflicts", Integer),
     required("created_at", BigInteger),
     Column("started_at", BigInteger),

@@ -215,7 +215,14 @@ class DeltaTable(Table):
             snapshot_id=version,
             parent_id=version - 1 if version else None,
             schema_id=self.history.layout_at(version)["schema_id"],
-            **{key: value for key, value in line.items() if key not in ("version", "entry_bytes")},
+            committed_ms=line["committed_ms"],
+            operation=line["operation"],
+            added_rows=line["added_rows"],
+            removed_rows=line["removed_rows"],
+            total_rows=line["total_rows"],
+            total_files=line["total_files"],
+            total_bytes=line["total_bytes"],
+            summary=line["summary"],
         )
 
     def _current_at(self, moment_ms: int) -> int:

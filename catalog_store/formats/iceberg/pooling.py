@@ -44,6 +44,8 @@ class Layout:
 
     # The top-level columns to read, by field id, as the table has them.
     columns: tuple[Column, ...]
+    # Those that the query gets. Any other is read for an equality delete, and may have been dropped.
+    wanted_ids: frozenset[int]
     # By field id, as JSON.
     defaults: bytes
     name_mapping: str | None
@@ -121,6 +123,7 @@ def _layout(
     defaults = defaults_by_id(metadata.schemas[version.schema.schema_id])
     return Layout(
         read,
+        frozenset(column.id for column in wanted),
         orjson.dumps(sorted((field_id, values) for field_id, values in defaults.items() if field_id in ids)),
         metadata.properties.get(_NAME_MAPPING),
         table.entry.locations[0].scheme,

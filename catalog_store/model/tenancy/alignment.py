@@ -51,10 +51,10 @@ def align(
     kept = [lineage for lineage, _ in wants.values() if lineage.id in was]
     gone = [lineage for lineage, _ in was.values() if lineage.id not in wants]
     match((*kept, *gone), by_id_and_name)
-    # A migration gives a column a new id, and a rollback its old one.
-    match(kept, lambda lineage: by_name(reversed(lineage.names)))
     # The tenant has renamed it, and that name stays.
     match(kept, by_id)
+    # A migration gives a column a new id, and a rollback its old one.
+    match(kept, lambda lineage: by_name(reversed(lineage.names)))
     match(wanted.lineages, lambda lineage: by_name(lineage.names[-1:]))
 
     own = {column.name.casefold() for column in free.values()}

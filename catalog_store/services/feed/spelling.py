@@ -73,6 +73,7 @@ class Speller:
         source = {
             "namespace": join_namespace(name.namespace),
             "table": name.name,
+            "table_id": self.table.entry.id,
             "snapshot_id": str(step.snapshot_id),
             "schema_id": step.schema_id,
         }

@@ -91,6 +91,22 @@ class DeltaUpkeep(Upkeep):
     def other_files_released(self, expiry: Expiry) -> Iterator[Location]:
         return self._log_files_before(self._oldest_kept(expiry.snapshots) if expiry.snapshots else 0)
 
+    def may_race_another_writer(self) -> bool:
+        """Spark's log store for S3 looks and then writes."""
+        engines = (line["summary"].get("engineInfo", "") for line in self.delta.history.versions)
+        return self.delta.log.folder.scheme == "s3" and any(
+            name.startswith("Apache-Spark") for name in engines
+        )
+
+    def removed_too_lately(self, expiry: Expiry) -> set[Location]:
+        since = min(expiry.cutoff_ms, expiry.now_ms - self._duration(properties.TOMBSTONE_RETENTION, 0))
+        removals = self.delta.writable_state().tombstones.values()
+        return self.delta.locations_of(
+            action
+            for action in removals
+            if isinstance(at := action.get("deletionTimestamp"), int) and at >= since
+        )
+
     def is_of_another_table(self, file: Location) -> bool:
         is_other_log = file.parts[-2] == LOG_FOLDER and file.parent != self.delta.log.folder
         return is_other_log or bool(ICEBERG_METADATA_FILE.fullmatch(file.parts[-1]))
@@ -145,6 +161,8 @@ class DeltaUpkeep(Upkeep):
     def _start_log_at(self, version: int) -> None:
         """Even if the version has a checkpoint, which may be damaged, and have been passed over until now."""
         log, state = self.delta.log, self.delta.state(version)
+        # Hadoop would hold the new checkpoint to the checksum of the old.
+        self.files.store.delete([log.folder / f".{version:020}.checkpoint.parquet.crc"])
         if any(later > version for later in log.listing(version).checkpoints):
             content, _ = checkpoints.encode(state, version, now_ms=now_ms())
             self.files.store.write(log.folder / f"{version:020}.checkpoint.parquet", content)

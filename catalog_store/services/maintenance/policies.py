@@ -67,7 +67,10 @@ class Policies:
         # What was chosen for this table says more than the tenant's size, and less than the table's own policy.
         inherited = upkeep.declared_file_size() or policy.compaction.target_file_size_bytes
         target = min(inherited, record.requested_file_bytes or inherited)
-        policy = replace(policy, compaction=replace(policy.compaction, target_file_size_bytes=target))
+        enabled = policy.compaction.enabled and not upkeep.may_race_another_writer()
+        policy = replace(
+            policy, compaction=replace(policy.compaction, enabled=enabled, target_file_size_bytes=target)
+        )
         policy = policy.overridden(record.policy)
         wanted = policy.vacuum.enabled
         if wanted is None:

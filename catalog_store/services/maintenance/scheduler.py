@@ -28,6 +28,8 @@ LANES = {VACUUM: Lane.QUERY, COMPACT: Lane.WRITE, CHECKPOINT: Lane.WRITE}
 _LOOK_MS = 10 * MINUTE_MS
 _RETRY_MS = HOUR_MS
 _SOON_MS = 5000
+# A job that has waited so long, as for its tenant's quota or storage, no longer keeps a place from other tenants.
+_STUCK_MS = MINUTE_MS
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +111,8 @@ class Scheduler:
         places = self._settings.maintenance_jobs * max(
             1, jobs.count_workers(connection, seen_since=alive_since)
         )
-        return maintenance.count_automatic_jobs(connection, [k for k in LANES if LANES[k] == lane]) < places
+        kinds = [kind for kind in LANES if LANES[kind] == lane]
+        return maintenance.count_automatic_jobs(connection, kinds, queued_since=now_ms() - _STUCK_MS) < places
 
     def _look(self, tenant_id: str, entry_id: str, now: int) -> int | None:
         """Start the most pressing task, if there is one. Returns when to look again."""

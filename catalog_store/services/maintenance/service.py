@@ -37,10 +37,15 @@ class Maintenance:
         hooks = core.resources.hooks
         hooks.on_commit.append(self.scheduler.note_commit)
         hooks.chores.append(Chore("maintenance", _SCHEDULER_SECONDS, self.scheduler.run))
+        hooks.spares_folders.append(self._holds_another_table)
         hooks.readings.append(self.scheduler.readings)
 
     def upkeep(self, scope: Scope, table: Table) -> Upkeep:
         return upkeep_of(self._core, scope, table)
+
+    def _holds_another_table(self, scope: Scope, table: Table) -> bool:
+        upkeep = self.upkeep(scope, table)
+        return any(upkeep.is_of_another_table(file.location) for file in upkeep.stored_files())
 
     def compact(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         table = self._core.formats.open(scope, name, Permission.WRITE)

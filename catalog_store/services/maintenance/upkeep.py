@@ -60,6 +60,14 @@ class Upkeep(ABC):
         text = self.table.definition().properties.get(self.file_size_property, "")
         return int(text) if re.fullmatch(r"[1-9][0-9]{0,14}", text) else None
 
+    def may_race_another_writer(self) -> bool:
+        """Whether a commit of ours could be overwritten, or overwrite one, so that none is made unasked."""
+        return False
+
+    def removed_too_lately(self, expiry: Expiry) -> set[Location]:
+        """Old files that no snapshot names any more, though a reader may still be at one that did."""
+        return set()
+
     def stored_files(self) -> Iterator[StoredFile]:
         return (file for folder in self.files.locations for file in self.files.store.list(folder))
 

@@ -144,6 +144,8 @@ class Vacuum:
         # A writer may be about to commit any file that is younger.
         settled = min(plan.expiry.cutoff_ms, self._now - DAY_MS)
         doomed = [file for file in unneeded if file.location in released]
+        lately = upkeep.removed_too_lately(plan.expiry)
+        strays = [file for file in strays if file.location not in lately]
         doomed += [
             file for file in strays if file.modified_ms < settled and not _is_hidden(plan, file.location)
         ]

@@ -1,12 +1,13 @@
 """Puts all of a tenant's Iceberg tables back to one moment, in one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from sqlalchemy import Connection
 
 from catalog_store.db import entries, tenants
+from catalog_store.db.journal import details_since
 from catalog_store.formats.iceberg import restore
 from catalog_store.formats.iceberg.commit import update_table
 from catalog_store.formats.iceberg.shapes import Json
@@ -21,6 +22,7 @@ from catalog_store.model.errors import (
     NoSuchSnapshotError,
     NoSuchTableError,
 )
+from catalog_store.model.names import TableName
 from catalog_store.model.records import GONE, Entry, EntryState, Kind
 from catalog_store.model.tenancy.reports import RestoreStatus, TableOutcome
 from catalog_store.services import journal
@@ -60,7 +62,7 @@ class Restores:
             raise InvalidInputError("as_of is in the future.", field="as_of")
         with self._resources.database.read() as connection:
             found = [entry for entry in entries.list_stored(connection, scope) if entry.kind == Kind.TABLE]
-        outcomes: dict[str, TableOutcome] = {}
+            outcomes = {f"gone {n}": one for n, one in enumerate(_gone_for_good(connection, scope, as_of))}
         edits = []
 
         def transform(entry_id: str, write: bool, stored: Stored) -> Json:
@@ -115,6 +117,16 @@ class Restores:
             after = document["current-snapshot-id"]
         reason = "It was made after that moment." if entry.created_at > as_of else "It had no rows then."
         return document, TableOutcome(entry.name, RestoreStatus.EMPTIED, before, after, reason)
+
+
+def _gone_for_good(connection: Connection, scope: Scope, as_of: int) -> Iterator[TableOutcome]:
+    for details in details_since(connection, scope.tenant.id, ("table.purge", "table.unregister"), as_of):
+        created_at, ended_at = details["lived_ms"]
+        if created_at <= as_of < ended_at:
+            name = TableName(tuple(details["namespace"]), details["name"])
+            yield TableOutcome(
+                name, RestoreStatus.SKIPPED, reason="It was purged or unregistered after that moment."
+            )
 
 
 def _can_join(entry: Entry, as_of: int) -> bool:
