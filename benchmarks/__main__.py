@@ -13,12 +13,16 @@ from benchmarks import (
     cluster,
     fleet,
     maintenance,
+    overhead,
     planning,
+    refusals,
+    soak,
     tenancy,
     worker_classes,
     worker_growth,
 )
 from benchmarks.catalog import compare as catalog
+from benchmarks.catalog import nessie
 
 
 def _exhaustive_tests(_folder: Path) -> None:
@@ -27,7 +31,10 @@ def _exhaustive_tests(_folder: Path) -> None:
 
 BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "catalog": catalog.run,
+    "nessie": nessie.run,
+    "overhead": overhead.run,
     "api-memory": api_memory.run,
+    "refusals": refusals.run,
     "planning": planning.compare,
     "planning-scale": planning.scale,
     "capture": capture.throughput,
@@ -41,6 +48,7 @@ BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "worker-classes": worker_classes.run,
     "exhaustive-tests": _exhaustive_tests,
     "cluster": cluster.run,
+    "soak": soak.run,
 }
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Our catalog beside Iceberg's Java REST server and a bare Flask route, on one Postgres and one disk."""
 
 import os
+import shlex
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -14,6 +15,7 @@ from tests.support import maven
 from tests.support.servers import Server
 from tests.support.services import Postgres, answers, free_port, wait_for
 
+HEADINGS = ("work", "Lakeward, a second", "beside", "a second", "ratio")
 _PEER = Path(__file__).with_name("peer")
 
 
@@ -22,29 +24,37 @@ def run(folder: Path) -> None:
         postgres = Postgres()
         stack.callback(postgres.remove)
         database = postgres.new_database()
-        server = Server(folder, {"LAKEWARD_DATABASE_URL": database}, ["--no-worker"])
-        stack.callback(server.stop)
-        tenant = server.operator.new_tenant()
-        ours = Catalog(server.url + tenant.v1.base, {"Authorization": f"Bearer {tenant.token}"})
+        ours = start_ours(stack, folder, {"LAKEWARD_DATABASE_URL": database})
         our_trials, peer_trials = trials(ours), trials(_start_peer(stack, folder, postgres.new_database()))
 
-        heading("work", "Lakeward, a second", "beside", "a second", "ratio")
+        heading(*HEADINGS)
         for work in our_trials:
-            _report(work, "the peer", *in_turn(our_trials[work], peer_trials[work]))
+            report(work, "the peer", *in_turn(our_trials[work], peer_trials[work]))
         bare = partial(load_rate, _start_bare(stack, folder, database, Writer(ours, 10).loaded()), {})
         work = next(iter(our_trials))
-        _report(work, "bare Flask", *in_turn(our_trials[work], bare))
+        report(work, "bare Flask", *in_turn(our_trials[work], bare))
 
 
-def _report(work: str, other: str, our_rate: float, its_rate: float) -> None:
+def report(work: str, other: str, our_rate: float, its_rate: float) -> None:
     row(work, f"{our_rate:,.0f}", other, f"{its_rate:,.0f}", f"{our_rate / its_rate:.2f}×")
 
 
+def start_ours(stack: ExitStack, folder: Path, environment: dict[str, str]) -> Catalog:
+    server = Server(folder, environment, ["--no-worker"])
+    stack.callback(server.stop)
+    tenant = server.operator.new_tenant()
+    return Catalog(server.url + tenant.v1.base, {"Authorization": f"Bearer {tenant.token}"})
+
+
+def jdbc_url(database: str) -> str:
+    address = urlsplit(database)
+    return f"jdbc:postgresql://127.0.0.1:{address.port}{address.path}?user={address.username}"
+
+
 def _start_peer(stack: ExitStack, folder: Path, database: str) -> Catalog:
-    port, address = free_port(), urlsplit(database)
-    jdbc = f"jdbc:postgresql://127.0.0.1:{address.port}{address.path}?user={address.username}"
+    port, jdbc = free_port(), jdbc_url(database)
     java = ["java", "-cp", maven.compiled(_PEER / "Peer.java", _PEER / "pom.xml", folder), "Peer"]
-    _start(stack, [*java, str(port), jdbc, str(folder / "peer")], f"http://127.0.0.1:{port}/v1/config")
+    start(stack, [*java, str(port), jdbc, str(folder / "peer")], f"http://127.0.0.1:{port}/v1/config")
     return Catalog(f"http://127.0.0.1:{port}/v1")
 
 
@@ -61,11 +71,13 @@ def _start_bare(stack: ExitStack, folder: Path, database: str, answer: bytes) ->
     ]
     command += ["--worker-connections=4096", "--no-control-socket"]
     command += [f"benchmarks.catalog.bare_app:build({database!r}, {str(file)!r})"]
-    _start(stack, command, url := f"http://{address}/t")
+    start(stack, command, url := f"http://{address}/t")
     return url
 
 
-def _start(stack: ExitStack, command: list[str], url: str) -> None:
+def start(stack: ExitStack, command: list[str], url: str) -> None:
     process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
     stack.callback(process.terminate)
-    wait_for(lambda: answers(url), url)
+    wait_for(lambda: process.poll() is not None or answers(url), url, 300)
+    if process.returncode is not None:
+        raise SystemExit(f"This ended at once: {shlex.join(command)}")

@@ -19,7 +19,7 @@ from benchmarks.report import heading, row, timed
 from catalog_store.model.clock import now_ms
 
 _ROUNDS = 7
-_WRITERS = 16
+WRITERS = 16
 _COLUMNS = [{"id": n, "name": f"column_{n}", "type": "long", "required": False} for n in range(1, 21)]
 _SUMMARY = {"operation": "append"} | dict.fromkeys(
     ("added-data-files", "added-records", "added-files-size", "total-records", "total-files-size"), "1000"
@@ -42,7 +42,7 @@ class Writer:
         address, name = urlsplit(catalog.url), uuid.uuid4().hex
         self._connection = (HTTPSConnection if address.scheme == "https" else HTTPConnection)(address.netloc)
         self._post(f"{address.path}/namespaces", {"namespace": [name]})
-        request = {"name": "t", "schema": {"type": "struct", "fields": _COLUMNS}}
+        request = {"name": "t", "stage-create": False, "schema": {"type": "struct", "fields": _COLUMNS}}
         created = orjson.loads(self._post(f"{address.path}/namespaces/{name}/tables", request))
         self.url = f"{catalog.url}/namespaces/{name}/tables/t"
         self._location, self.snapshots = created["metadata"]["location"], 0
@@ -76,8 +76,8 @@ class Writer:
 
     def loaded(self) -> bytes:
         content = requests.get(self.url, headers=self._headers, timeout=60).content
-        if len(orjson.loads(content)["metadata"]["snapshots"]) != self.snapshots:
-            raise SystemExit(f"{self.url} has lost snapshots.")
+        if orjson.loads(content)["metadata"]["current-snapshot-id"] != self.snapshots:
+            raise SystemExit(f"{self.url} has lost a commit.")
         return content
 
     def close(self) -> None:
@@ -116,13 +116,13 @@ def commit_rate(writers: list[Writer], each: int) -> float:
 def trials(catalog: Catalog) -> dict[str, Callable[[], float]]:
     """Each gives a rate. Making the tables and a first long run of loads warm the catalog."""
     short, long = Writer(catalog, 10), Writer(catalog, 1000)
-    many = [Writer(catalog, 10) for _ in range(_WRITERS)]
+    many = [Writer(catalog, 10) for _ in range(WRITERS)]
     load_rate(short.url, catalog.headers, seconds=15)
     return {
         "load a table of 10 snapshots": lambda: load_rate(short.url, catalog.headers),
         "load a table of 1,000 snapshots": lambda: load_rate(long.url, catalog.headers),
         "commit at 1,000 snapshots": lambda: commit_rate([long], 40),
-        f"{_WRITERS} writers on {_WRITERS} tables": lambda: commit_rate(many, 30),
+        f"{WRITERS} writers on {WRITERS} tables": lambda: commit_rate(many, 30),
     }
 
 

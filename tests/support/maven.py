@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-BUILD_CLASS_PATH = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
+PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 
 
 def run(command, folder):
@@ -16,15 +16,23 @@ def run(command, folder):
     )
 
 
+def _maven(folder, *arguments):
+    if not shutil.which("mvn"):
+        pytest.skip("Maven is not installed: no `mvn` was found.")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lakeward/compatibility-kit"
+    maven = run(["mvn", "--batch-mode", "--quiet", f"-Dmaven.repo.local={cache}", *arguments], folder)
+    assert maven.returncode == 0, maven.stdout
+
+
+def fetched(artifact, folder):
+    _maven(folder, f"-Dartifact={artifact}", f"-DoutputDirectory={folder / 'jar'}", f"{PLUGIN}:copy")
+    return str(next((folder / "jar").iterdir()))
+
+
 def compiled(source, pom, folder):
     """The class path of one Java file and its jars. The pom names Eclipse's compiler, as not every Java has its own."""
-    if not shutil.which("mvn"):
-        pytest.skip(f"Maven is not installed: no `mvn` was found to fetch what {pom} names.")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lakeward"
     listing = folder / "class-path"
-    options = [f"-Dmaven.repo.local={cache / 'compatibility-kit'}", f"-Dmdep.outputFile={listing}"]
-    maven = run(["mvn", "--batch-mode", "--quiet", "--file", pom, *options, BUILD_CLASS_PATH], folder)
-    assert maven.returncode == 0, maven.stdout
+    _maven(folder, "--file", pom, f"-Dmdep.outputFile={listing}", f"{PLUGIN}:build-classpath")
     jars, classes = listing.read_text(), folder / "classes"
     eclipse = ["org.eclipse.jdt.internal.compiler.batch.Main", "-17", "-proc:none"]
     compiler = run(["java", "-cp", jars, *eclipse, "-cp", jars, "-d", classes, source], folder)
