@@ -78,7 +78,8 @@ class Visitor:
         return self.page.locator(".card").filter(has=self.page.get_by_role("heading", name=title))
 
     def column(self, number, within=None):
-        return (within or self.main).locator(f"tbody td:nth-child({number})")
+        """Not of a folded list, such as a diff's files, which arrives in its own time."""
+        return (within or self.main).locator(f"tbody td:nth-child({number}):not(details td)")
 
     def figure(self, name, within=None):
         term = self.page.locator("dt").get_by_text(name, exact=True)
