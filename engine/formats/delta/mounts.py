@@ -93,13 +93,11 @@ class Mount:
 
     def _hadoop_options(self) -> dict[str, str]:
         link, table = f"fs.viewfs.mounttable.{self._name}.link./table", self._table.entry.locations[0]
-        options = {
-            link: _hadoop_url(table),
-            f"{link}/{LOG_FOLDER}": _hadoop_url(self._folder),
-            # The usual one puts a checksum file beside each file.
-            "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
-        }
+        options = {link: _hadoop_url(table), f"{link}/{LOG_FOLDER}": _hadoop_url(self._folder)}
         remote = [folder for folder in (table, self._folder) if folder.scheme == "s3"]
+        # The usual one puts a checksum file beside each file, but an executor's S3 client needs it for its buffers.
+        if not remote or self._context.catalog.settings.spark_is_local:
+            options["fs.file.impl"] = "org.apache.hadoop.fs.RawLocalFileSystem"
         for _, folders in groupby(remote, key=lambda folder: folder.bucket):
             options |= self._bucket_options(list(folders))
         return options
