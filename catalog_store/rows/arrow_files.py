@@ -17,6 +17,8 @@ from catalog_store.rows.spool import BLOCK_BYTES
 
 # Arrow decompresses a record batch whole, and a page of each Parquet column.
 MAX_AT_ONCE_BYTES = limits.GIB
+# A value that shares a prefix can be as long as its page once decoded, and no header says.
+_SHARED_PREFIX_ROWS = 1024
 _ARROW_FILE_MAGIC = b"ARROW1\0\0"
 
 
@@ -43,9 +45,9 @@ def parquet_batches(path: Path, max_bytes: int) -> Iterator[pa.RecordBatch]:
                 f"One page of each column expands to more than {MAX_AT_ONCE_BYTES:,} bytes. Write smaller pages."
             )
         chunks = [group.column(at) for at in range(group.num_columns)]
-        # A value that shares a prefix can be as long as its page.
         shares_prefixes = any("DELTA_BYTE_ARRAY" in chunk.encodings for chunk in chunks)
-        most_rows = min(BATCH_ROWS, MAX_AT_ONCE_BYTES // max(1, pages)) if shares_prefixes else BATCH_ROWS
+        prefixed_rows = min(_SHARED_PREFIX_ROWS, MAX_AT_ONCE_BYTES // max(1, pages))
+        most_rows = prefixed_rows if shares_prefixes else BATCH_ROWS
         rows = max(1, min(most_rows, group.num_rows * BATCH_BYTES // max(1, size)))
         # Left as dictionaries, long values that repeat are measured before they are copied.
         repeating = [at for at, chunk in enumerate(chunks) if _is_dictionary_of_bytes(chunk)]
