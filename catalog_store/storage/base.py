@@ -53,6 +53,13 @@ class Store(ABC):
     def upload(self, location: Location, source: Path) -> None:
         """`write` for a file that may not fit in memory."""
 
+    def sync(self, locations: Iterable[Location]) -> None:  # noqa: B027
+        """Make files that another program wrote durable, with the folders that lead to them.
+
+        Call it before the commit that names them. A file that does not exist is passed over.
+        By default it does nothing, since an object store has made a file durable before it shows it.
+        """
+
     @abstractmethod
     def size(self, location: Location) -> int | None:
         """None when there is no such file."""

@@ -14,6 +14,7 @@ from catalog_store.model.errors import InvalidInputError, TooLargeError, Unavail
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
 from catalog_store.storage.base import MissingFileError, Store, StoredFile, UnusableNameError
+from catalog_store.storage.fsync import sync_file, sync_folders
 
 
 def local_path(location: Location) -> Path:
@@ -52,6 +53,21 @@ class LocalStore(Store):
     def upload(self, location: Location, source: Path) -> None:
         with source.open("rb") as stream:
             self._publish(location, stream)
+
+    def sync(self, locations: Iterable[Location]) -> None:
+        synced = []
+        for location in dict.fromkeys(locations):
+            path = local_path(location)
+            with _translated(location):
+                if sync_file(path):
+                    synced.append(location)
+                    # Hadoop writes a checksum beside a file, and will not read the file if that is damaged.
+                    checksum = path.with_name(f".{path.name}.crc")
+                    if os.path.isfile(checksum):  # noqa: PTH113 - unlike Path's, it bears too long a name
+                        sync_file(checksum)
+        if synced:
+            with _translated(synced[0].parent):
+                sync_folders(local_path(location) for location in synced)
 
     def size(self, location: Location) -> int | None:
         path = local_path(location)
@@ -112,9 +128,5 @@ class LocalStore(Store):
                 return False
             finally:
                 partial.unlink(missing_ok=True)
-            folder = os.open(path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            sync_folders([path])
         return True
