@@ -135,11 +135,13 @@ class Authentication:
         return replace(Caller.for_job(lease, actor, home.id), role=ANALYST)
 
     def _oidc_caller(self, verifier: OidcVerifier, token: str) -> Caller:
-        identity, tenant_id = verifier.verify(token), None
+        identity = verifier.verify(token)
+        tenant_id = None
         if identity.tenant is not None:
             with self._database.read() as connection:
-                if (tenant := tenants.find(connection, identity.tenant)) is None:
+                if (tenant := tenants.find(connection, identity.tenant.name)) is None:
                     raise UnauthenticatedError(_INVALID)
+                identity.tenant.ensure_means(connection, tenant)
             tenant_id = tenant.id
         key = f"oidc:{tenant_id}:{digest_of(identity.subject)}"
         return Caller(key, f"oidc:{identity.subject[:200]}", identity.role, tenant_id)

@@ -1,27 +1,64 @@
 """Accepts tokens from the operator's own identity provider."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from json import JSONDecodeError
+from typing import Any
 
 import jwt
 import requests
+from sqlalchemy import Connection
 
+from catalog_store.db import tenant_names
 from catalog_store.model.access import GLOBAL_ROLES, TENANT_ROLES
+from catalog_store.model.clock import rfc3339
 from catalog_store.model.errors import SetupError, UnauthenticatedError, UnavailableError
 from catalog_store.model.names import is_tenant_name
+from catalog_store.model.records import Tenant
 from catalog_store.model.settings import Settings
 
 # Never a shared-secret algorithm: the issuer's public key would then sign tokens.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 _TIMEOUT_SECONDS = 5
 _CLOCK_SKEW_SECONDS = 30
+_ALL_TENANTS = "*"
 _NO_KEYS = "The identity provider's keys cannot be fetched."
+
+
+@dataclass(frozen=True, slots=True)
+class TenantClaim:
+    """A tenant's name, and the second at which the provider vouched for it."""
+
+    name: str
+    issued_at: int
+
+    def ensure_means(self, connection: Connection, tenant: Tenant) -> None:
+        """Refuse the token unless this tenant had the name when it was issued, since names are reused."""
+        if self.issued_at < tenant.created_at // 1000:
+            raise self._issued_before(tenant.created_at)
+        issued_ms = self.issued_at * 1000
+        # The provider's clock may be ahead, so a token can be this much older than it says.
+        skew_ms = _CLOCK_SKEW_SECONDS * 1000
+        changes = tenant_names.changes_since(connection, self.name, issued_ms - skew_ms)
+        if others := [change for change in changes if change.tenant_id != tenant.id]:
+            raise self._issued_before(others[-1].at + skew_ms)
+        # If it was dropped next, it had the name then. If it was restored next, it did not.
+        following = next((change for change in changes if change.at >= issued_ms), None)
+        if following and not following.dropped and self.issued_at < following.at // 1000:
+            raise self._issued_before(following.at)
+
+    def _issued_before(self, moment: int) -> UnauthenticatedError:
+        return UnauthenticatedError(
+            f"The token is too old for the tenant that is now called {self.name}. "
+            f"Get a new one, issued after {rfc3339(moment)}."
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Identity:
     subject: str
-    tenant: str | None
+    # None spans tenants.
+    tenant: TenantClaim | None
     role: str
 
 
@@ -52,20 +89,36 @@ class OidcVerifier:
             raise UnauthenticatedError(f"The token is not valid: {reason}") from None
         if not (claims["sub"] and claims["sub"].isprintable()):
             raise UnauthenticatedError("The token's sub is not a printable name.")
-        tenant = claims.get(settings.oidc_tenant_claim)
-        if tenant is not None and not (isinstance(tenant, str) and is_tenant_name(tenant)):
-            raise UnauthenticatedError(f"The token's {settings.oidc_tenant_claim} is not a tenant's name.")
-        claimed = claims.get(settings.oidc_role_claim)
-        # Strongest first, for a claim that lists several.
-        known = list(GLOBAL_ROLES) if tenant is None else list(reversed(TENANT_ROLES))
-        role = next(
-            (role for role in known if role in (claimed if isinstance(claimed, list) else [claimed])), None
-        )
-        if role is None:
+        tenant = self._tenant(claims)
+        roles = list(GLOBAL_ROLES) if tenant is None else list(reversed(TENANT_ROLES))
+        return Identity(claims["sub"], tenant, self._role(claims, roles))
+
+    def _tenant(self, claims: Mapping[str, Any]) -> TenantClaim | None:
+        """Return the tenant that the token claims, or None if it claims all. To claim nothing is refused."""
+        key = self._settings.oidc_tenant_claim
+        name = claims.get(key)
+        if name is None:
             raise UnauthenticatedError(
-                f"The token's {settings.oidc_role_claim} names none of {', '.join(known)}."
+                f"The token has no {key}. It needs a tenant's name there, or {_ALL_TENANTS} to span tenants."
             )
-        return Identity(claims["sub"], tenant, role)
+        if name == _ALL_TENANTS:
+            return None
+        if not (isinstance(name, str) and is_tenant_name(name)):
+            raise UnauthenticatedError(f"The token's {key} is neither a tenant's name nor {_ALL_TENANTS}.")
+        if not isinstance(claims.get("iat"), int | float):
+            raise UnauthenticatedError(
+                "A token for one tenant needs iat, the time of its issue, as a number."
+            )
+        return TenantClaim(name, int(claims["iat"]))
+
+    def _role(self, claims: Mapping[str, Any], strongest_first: Sequence[str]) -> str:
+        """Return the strongest of these roles that the token claims."""
+        key = self._settings.oidc_role_claim
+        claimed = claims[key] if isinstance(claims.get(key), list) else [claims.get(key)]
+        for role in strongest_first:
+            if role in claimed:
+                return role
+        raise UnauthenticatedError(f"The token's {key} names none of {', '.join(strongest_first)}.")
 
     def _key_client(self) -> jwt.PyJWKClient:
         """With its keys loaded, so that the provider's failure is not taken for the token's."""

@@ -36,7 +36,8 @@ class Issuer:
 
     def token(self, kid="ec", signer=None, **claims):
         """A claim of None is left out."""
-        claims = {"iss": self.url, "aud": "lake", "sub": "ann", "exp": int(time.time()) + 3600} | claims
+        now = int(time.time())
+        claims = {"iss": self.url, "aud": "lake", "sub": "ann", "iat": now, "exp": now + 3600} | claims
         algorithm, key = signer or self.keys[kid]
         present = {name: value for name, value in claims.items() if value is not None}
         return jwt.encode(present, key, algorithm, {"kid": kid})
@@ -90,7 +91,7 @@ def test_claims_give_the_tenant_and_the_role(api, trusting, issuer):
         tenant.name,
         "admin",
     )
-    assert who(trusting, issuer.token(lakeward_role="analyst")) == (None, "analyst")
+    assert who(trusting, issuer.token(lakeward_tenant="*", lakeward_role="analyst")) == (None, "analyst")
     trusting.operator.delete(tenant.base)
     assert who(trusting, token) == 401
     assert issuer.fetches == 1
@@ -136,18 +137,19 @@ def test_a_new_key_is_fetched_at_most_twice_a_minute_and_replaces_the_old(issuer
     server = new_api(issuer.environment | {"LAKEWARD_OIDC_ROLE_CLAIM": "groups"})
     clock = SimpleNamespace(monotonic=lambda: 0)
     monkeypatch.setattr(jwt.jwks_client, "time", clock)
-    old = issuer.token(groups=["metrics"])
+    old = issuer.token(lakeward_tenant="*", groups=["metrics"])
     assert who(server, old) == (None, "metrics")
 
     issuer.keys = {"next": ("ES256", ec.generate_private_key(ec.SECP256R1()))}
-    new = issuer.token("next", groups=["metrics"])
+    new = issuer.token("next", lakeward_tenant="*", groups=["metrics"])
     assert (who(server, new), issuer.fetches) == (401, 1)
     clock.monotonic = lambda: 30
     assert (who(server, new), who(server, old), issuer.fetches) == ((None, "metrics"), 401, 2)
 
 
 def test_an_issuer_that_fails_is_503_for_its_tokens_alone_until_it_recovers(issuer, new_api):
-    server, token = new_api(issuer.environment), issuer.token(lakeward_role="analyst")
+    server = new_api(issuer.environment)
+    token = issuer.token(lakeward_tenant="*", lakeward_role="analyst")
     for path in ("/.well-known/openid-configuration", "/keys"):
         for fault in (("down", 500), "<html>", "[]", "{}"):
             issuer.faults = {path: fault}

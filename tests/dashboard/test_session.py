@@ -125,8 +125,11 @@ def test_signing_out_never_ends_a_secret(tenant):
 
 def test_an_identity_providers_token_signs_in_if_a_cookie_can_hold_it(new_api, issuer):  # noqa: F811
     api = new_api(issuer.environment)
-    session = Session(api.url, issuer.token(lakeward_role="analyst"))
+    session = Session(api.url, issuer.token(lakeward_tenant="*", lakeward_role="analyst"))
     assert session.send().json()["role"] == "analyst"
     assert (
-        Session(api.url, issuer.token(lakeward_role="analyst", groups="g" * 4000)).response.status_code == 413
+        Session(
+            api.url, issuer.token(lakeward_tenant="*", lakeward_role="analyst", groups="g" * 4000)
+        ).response.status_code
+        == 413
     )
