@@ -10,8 +10,9 @@ from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg import edits, footers
+from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.table import IcebergTable
-from catalog_store.formats.iceberg.trimmed import pinned_name
+from catalog_store.formats.iceberg.trimmed import pinned_name, spark_can_cluster
 from catalog_store.model import types
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ConflictError
@@ -24,6 +25,7 @@ from catalog_store.services.private_tables import TARGET
 from engine import sql
 from engine.context import JobContext
 from engine.formats.base import Merge, SparkTable
+from engine.formats.clustering import ALREADY_CLUSTERED, Clustering
 
 _VECTORISED = "spark.sql.iceberg.vectorization.enabled"
 _NAME_MAPPING = "schema.name-mapping.default"
@@ -42,9 +44,15 @@ def choose_reader(context: JobContext, read: Sequence[Column]) -> None:
 
 
 class IcebergSparkTable(SparkTable):
-    def __init__(self, context: JobContext, table: Table, name: str = TARGET) -> None:
+    def __init__(
+        self, context: JobContext, table: Table, name: str = TARGET, draft: TableMetadata | None = None
+    ) -> None:
+        """To write to a draft of the table, give the draft's name and metadata."""
         super().__init__(context, table)
-        self._iceberg, self._name = cast(IcebergTable, table), name
+        self._iceberg = cast(IcebergTable, table)
+        self._name = name
+        written = draft or self._iceberg.metadata
+        self._clustering = None if spark_can_cluster(written) else Clustering(context, written)
         choose_reader(context, [column for schema in table.schemas() for column in schema.columns])
 
     def read(
@@ -81,7 +89,11 @@ class IcebergSparkTable(SparkTable):
         if merge.delete_if:
             writer = writer.whenMatched(F.expr(merge.delete_if)).delete()
         writer = writer.whenMatched(F.expr(merge.update_if)).update(_parsed(merge.updates))
-        writer.whenNotMatched(F.expr(merge.insert_if)).insert(_parsed(merge.inserts)).merge()
+        writer = writer.whenNotMatched(F.expr(merge.insert_if)).insert(_parsed(merge.inserts))
+        if self._clustering:
+            self._clustering.execute(writer._jwriter.mergeCommand())
+        else:
+            writer.merge()
 
     def delete(self, condition: str) -> None:
         self._execute(f"DELETE FROM {self._target()} WHERE {condition}")
@@ -137,7 +149,7 @@ class IcebergSparkTable(SparkTable):
             else base.document.parsed
         )
         name = private.open_draft(scope, context.claim.job.id, base, document)
-        yield IcebergSparkTable(context, self.table, name)
+        yield IcebergSparkTable(context, self.table, name, TableMetadata(document))
         private.publish_draft(scope, name, base, action)
 
     def _ensure_new(self, files: Sequence[Location]) -> None:
@@ -158,14 +170,18 @@ class IcebergSparkTable(SparkTable):
         return self.context.identifier(self._name) + branch
 
     def _execute(self, statement: str) -> None:
-        self.context.session.sql(statement)
+        session = self.context.session
+        if self._clustering:
+            self._clustering.execute(session._jsparkSession.sessionState().sqlParser().parsePlan(statement))
+        else:
+            session.sql(statement)
 
     def _writer(self, rows: DataFrame) -> DataFrameWriterV2:
-        # Sorting by partition keeps one file open at a time. Spark sorts a UUID as text, so that cannot group one.
-        fanout = any(types.holds(column.type, types.UUID) for column in self.table.schema().columns)
-        return rows.writeTo(self._target()).options(
-            **{"fanout-enabled": str(fanout).lower(), "check-nullability": "false"}
-        )
+        options = {"check-nullability": "false"}
+        if self._clustering:
+            rows = self._clustering.arrange(rows)
+            options |= ALREADY_CLUSTERED
+        return rows.writeTo(self._target()).options(**options)
 
 
 def _parsed(assignments: Mapping[str, str]) -> dict[str, Any]:

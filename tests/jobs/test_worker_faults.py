@@ -1,50 +1,25 @@
 """A separate `lakeward worker` against an API in this process, so that faults can be placed around its commits."""
 
-import os
-import subprocess
-from types import SimpleNamespace
-
-import psutil
 import pyarrow as pa
 import pytest
 
 from catalog_store.model.errors import CommitStateUnknownError
-from tests.support.servers import LAKEWARD, InProcess
 from tests.support.services import wait_for
 
 pytestmark = pytest.mark.long
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    settings = {"LAKEWARD_REGEX_TIMEOUT_SECONDS": "2", "LAKEWARD_COMMIT_RETRIES": "2"}
-    api = InProcess(tmp_path_factory.mktemp("faults"), settings)
-    environment = os.environ | api.environment | {"LAKEWARD_URL": api.url}
-    with (api.folder / "worker.log").open("wb") as log:
-        worker = subprocess.Popen([LAKEWARD, "worker"], env=environment, stderr=log)
-
-    def jvm():
-        return next(
-            child for child in psutil.Process(worker.pid).children(recursive=True) if child.name() == "java"
-        )
-
-    yield SimpleNamespace(api=api, jvm=jvm)
-    worker.terminate()
-    worker.wait(60)
-    api.stop()
-
-
 @pytest.fixture
-def table(site):
-    table = site.api.operator.new_tenant().new_table({"id": "int64", "text": "string"})
+def table(small_worker):
+    table = small_worker.api.operator.new_tenant().new_table({"id": "int64", "text": "string"})
     table.write([{"id": 1, "text": "a" * 40}])
     return table
 
 
 @pytest.fixture
-def around_commits(site, monkeypatch):
+def around_commits(small_worker, monkeypatch):
     """Runs each `step(commit)` in place of one of the worker's next commits."""
-    catalog, original = site.api.catalog.iceberg, site.api.catalog.iceberg.commit_tables
+    catalog, original = small_worker.api.catalog.iceberg, small_worker.api.catalog.iceberg.commit_tables
 
     def plan(*steps):
         remaining = list(steps)
@@ -119,21 +94,21 @@ def test_a_job_cancelled_just_before_its_commit_changes_nothing(table, around_co
     assert table.ids() == [1]
 
 
-def test_a_job_whose_jvm_dies_runs_again_and_its_upload_is_cleaned_up(site, table, around_commits):
+def test_a_job_whose_jvm_dies_runs_again_and_its_upload_is_cleaned_up(small_worker, table, around_commits):
     def kill_jvm(commit):
-        site.jvm().kill()
+        small_worker.jvm().kill()
         raise CommitStateUnknownError("Never stored.")
 
     around_commits(kill_jvm)
     table.write([{"id": 2}])
     assert [job["attempts"] for job in table.tenant.get("jobs")["items"]] == [2, 1]
-    folder = site.api.folder / "data/warehouse" / table.tenant.get()["id"] / "_jobs"
+    folder = small_worker.api.folder / "data/warehouse" / table.tenant.get()["id"] / "_jobs"
     wait_for(lambda: not any(folder.iterdir()), "the uploads to be deleted")
     assert table.ids() == [1, 2]
 
 
-def test_a_runaway_pattern_does_not_hold_the_worker(site, table):
-    stuck = site.jvm()
+def test_a_runaway_pattern_does_not_hold_the_worker(small_worker, table):
+    stuck = small_worker.jvm()
     error = table.query(filter={"text": {"$regex": r"^((a*)*\2)*b"}}, expect=400)
     assert error["type"] == "JobTimeoutException"
     stuck.wait(60)

@@ -10,7 +10,7 @@ from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.settings import Settings
 from catalog_store.model.tables import MAIN, TableVersion
-from catalog_store.model.types import STRING
+from catalog_store.model.types import FLOATS, STRING, UUID
 from catalog_store.rows.arrow_types import is_binary
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.]{1,100}")
@@ -33,14 +33,38 @@ def for_worker(document: Json, settings: Settings) -> Json:
         "commit.retry.min-wait-ms": str(settings.commit_min_wait_ms),
         "commit.retry.max-wait-ms": str(settings.commit_max_wait_ms),
     }
-    paths = _PATHS_WITHOUT_PARTITIONS if _partitions_hold_text(TableMetadata(document)) else {}
+    metadata = TableMetadata(document)
+    paths = _PATHS_WITHOUT_PARTITIONS if _partitions_hold_text(metadata) else {}
+    # A fanout writer needs no sort, but keeps a file open for each partition that it meets.
+    sorts = _is_partitioned(metadata) and spark_can_cluster(metadata)
+    writer = {"write.spark.fanout.enabled": str(not sorts).lower()}
     # Spark looks some columns up in the schema of the snapshot that it reads, and fails on one added since.
     heads = {ref["snapshot-id"] for ref in document["refs"].values()}
     current = {"schema-id": document["current-schema-id"]}
     return document | {
-        "properties": properties.for_worker(document["properties"]) | retries | paths,
+        "properties": properties.for_worker(document["properties"]) | retries | paths | writer,
         "snapshots": [s | current if s["snapshot-id"] in heads else s for s in document["snapshots"]],
     }
+
+
+def spark_can_cluster(metadata: TableMetadata) -> bool:
+    """Whether the sort that Iceberg asks of Spark brings each partition's rows together.
+
+    Spark hashes a UUID's text where Iceberg hashes its bytes, and takes -0.0 and 0.0 for one value.
+    """
+    if not _is_partitioned(metadata):
+        return True
+    sources = {i: chain[-1].type for i, chain in chains_by_id(metadata.schema().columns).items()}
+    # Position deletes are written in the older specs too.
+    for field in (field for spec in metadata.specs.values() for field in spec):
+        source = sources.get(field["source-id"])
+        if source in FLOATS or (source == UUID and field["transform"].startswith("bucket")):
+            return False
+    return True
+
+
+def _is_partitioned(metadata: TableMetadata) -> bool:
+    return any(field["transform"] != "void" for field in metadata.specs[metadata.document["default-spec-id"]])
 
 
 def _partitions_hold_text(metadata: TableMetadata) -> bool:

@@ -1,0 +1,33 @@
+import os
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.servers import LAKEWARD, InProcess, descendants
+from tests.support.services import wait_for
+
+
+@pytest.fixture(scope="session")
+def small_worker(tmp_path_factory):
+    """A separate `lakeward worker` with the least heap that Spark takes, against an API in this process."""
+    settings = {
+        "LAKEWARD_SPARK_MEMORY": "512m",
+        "LAKEWARD_SPARK_MASTER": "local[2]",
+        "LAKEWARD_REGEX_TIMEOUT_SECONDS": "2",
+        "LAKEWARD_COMMIT_RETRIES": "2",
+        "LAKEWARD_MAINTENANCE_JOBS": "0",
+    }
+    api = InProcess(tmp_path_factory.mktemp("faults"), settings)
+    environment = os.environ | api.environment | {"LAKEWARD_URL": api.url}
+    log = api.folder / "worker.log"
+    with log.open("wb") as stream:
+        worker = subprocess.Popen([LAKEWARD, "worker"], env=environment, stderr=stream)
+
+    def jvm():
+        return wait_for(lambda: descendants(worker.pid, "deploy.SparkSubmit --conf"), "the JVM")[0]
+
+    yield SimpleNamespace(api=api, jvm=jvm, log=log)
+    worker.terminate()
+    worker.wait(60)
+    api.stop()
