@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 from catalog_store.db import entries, jobs, tenants
 from catalog_store.formats.iceberg import guards, sizes
 from catalog_store.formats.iceberg.commit import with_previous_file
+from catalog_store.formats.iceberg.new_files import before_last_commit, new_files
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
@@ -102,6 +103,8 @@ class Commits:
             return [item.new for item in prepared]
         committing = False
         try:
+            for item in prepared:
+                self._sync_new_files(scope, item)
             self._write_files(scope, prepared)
             packed = {item.new.entry.id: item.new.document.compressed() for item in prepared if item.changed}
             with self._database.write() as connection:
@@ -118,6 +121,19 @@ class Commits:
             raise
         self._delete_quietly(scope, prepared, lambda item: item.obsolete)
         return [self._resources.documents.remember(item.new) for item in prepared]
+
+    def _sync_new_files(self, scope: Scope, item: Prepared) -> None:
+        """Sync the local files that the commit adds. Engines do not, and the commit must not outlive them."""
+        entry = item.new.entry
+        if not item.changed or entry.kind != Kind.TABLE or entry.locations[0].scheme != "file":
+            return
+        files = self._files(scope, entry)
+        table = item.new.document.metadata
+        base = item.old.document.parsed if item.old else {}
+        if item.change.registered_file is not None:
+            files.store.sync([Location.parse(item.change.registered_file)])
+            base = before_last_commit(table)
+        files.store.sync(new_files(files, base, table))
 
     def _write_files(self, scope: Scope, prepared: Sequence[Prepared]) -> None:
         def write(item: Prepared) -> None:

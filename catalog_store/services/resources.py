@@ -12,6 +12,7 @@ from catalog_store.model.limits import MIB
 from catalog_store.model.settings import Settings
 from catalog_store.services.documents import Documents
 from catalog_store.services.hooks import Hooks
+from catalog_store.storage.fsync import sync_folders
 from catalog_store.storage.warehouse import Warehouse
 
 ADMIN_TOKEN_FILE = "admin-token"
@@ -71,6 +72,7 @@ def _kept_secret(path: Path) -> str:
             pass
         finally:
             draft.unlink()
+        sync_folders([path])
     if not (secret := path.read_text().strip()):
         raise SetupError(f"{path} is empty: restore it, or delete it to get a new one.")
     return secret
