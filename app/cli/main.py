@@ -72,6 +72,20 @@ def upgrade() -> None:
     click.echo("The database is up to date.")
 
 
+@db.command()
+@data_dir_option
+def adopt() -> None:
+    """Accept that the database has moved, or that new tenants go to another warehouse.
+
+    No table moves. Run it only if no other copy of this catalog will run again.
+    """
+    from app.cli import serve
+    from catalog_store.model.settings import read_settings
+
+    serve.adopt(read_settings())
+    click.echo("The database and the warehouse are adopted. Existing tenants' files stay where they are.")
+
+
 @cli.command()
 def jars() -> None:
     """Fetch the worker's jars, as its first start would, and print where they are."""

@@ -3,7 +3,7 @@
 import os
 import socket
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event, Thread
 
@@ -15,8 +15,10 @@ from catalog_store.db.migrate import upgrade
 from catalog_store.model.errors import SetupError
 from catalog_store.model.logs import configure_logs
 from catalog_store.model.settings import Settings, read_settings
+from catalog_store.services import installation
 from catalog_store.services.catalog import Catalog
-from catalog_store.services.resources import ADMIN_TOKEN_FILE, admin_token, open_database
+from catalog_store.services.resources import ADMIN_TOKEN_FILE, admin_token, connect_database, open_database
+from catalog_store.storage.warehouse import default_storage
 from engine.jars import ensure_jars
 from engine.java import find_java
 
@@ -30,6 +32,17 @@ def migrate(settings: Settings) -> None:
         upgrade(database)
     finally:
         database.close()
+
+
+def adopt(settings: Settings) -> None:
+    warehouse, _ = default_storage(settings)
+    with closing(connect_database(settings)) as database:
+        # Before the migration, so that a refused backup stays as it was.
+        with database.read() as connection:
+            installation.ensure_adoptable(connection, warehouse)
+        upgrade(database)
+        with database.write() as connection:
+            installation.adopt(connection, warehouse)
 
 
 def run_server(host: str, port: int, processes: int, *, with_worker: bool, demo: bool) -> None:

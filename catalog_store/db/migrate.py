@@ -8,6 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, exc
 
+from catalog_store.db import installation
 from catalog_store.db.database import Database, lock_globally
 from catalog_store.model.errors import SetupError, UnavailableError
 
@@ -31,6 +32,8 @@ def upgrade(database: Database) -> None:
                     f"The database is at revision {current}, from a newer Lakeward: upgrade this one."
                 )
             command.upgrade(config, "head")
+            if installation.read(connection, installation.DATABASE_FILE) is None:
+                installation.record_database_file(connection)
     except (UnavailableError, exc.DBAPIError) as error:
         # The innermost cause is the driver's, which has the reason and not the statement.
         cause: BaseException = error

@@ -12,8 +12,9 @@ from catalog_store.model.limits import MIB
 from catalog_store.model.settings import Settings
 from catalog_store.services.documents import Documents
 from catalog_store.services.hooks import Hooks
+from catalog_store.services.installation import DATABASE_NAME, ensure_in_place
 from catalog_store.storage.fsync import sync_folders
-from catalog_store.storage.warehouse import Warehouse
+from catalog_store.storage.warehouse import Warehouse, default_storage
 
 ADMIN_TOKEN_FILE = "admin-token"
 
@@ -41,8 +42,20 @@ class Resources:
 
 
 def open_database(settings: Settings) -> Database:
+    """Connect to the catalog's database, unless it is a copy or has been moved."""
+    warehouse, _ = default_storage(settings)
+    database = connect_database(settings)
+    try:
+        ensure_in_place(database, warehouse)
+    except SetupError:
+        database.close()
+        raise
+    return database
+
+
+def connect_database(settings: Settings) -> Database:
     _make_data_dir(settings.data_dir)
-    url = settings.database_url or f"sqlite:///{settings.data_dir.resolve() / 'catalog.db'}"
+    url = settings.database_url or f"sqlite:///{settings.data_dir.resolve() / DATABASE_NAME}"
     return Database(url, pool_size=settings.database_pool_size)
 
 

@@ -156,6 +156,7 @@ jobs = Table(
     required("due_at", BigInteger),
     required("cleaned", Boolean),
     required("parameters", LargeBinary),
+    Column("staged_bytes", BigInteger, nullable=False, server_default="0"),
     unique_where("uq_jobs_one_writer", "entry_id", where="state = 'running' AND lane = 'write'"),
     Index(None, "state", "lane"),
     Index(None, "entry_id", "state"),
@@ -191,6 +192,14 @@ workers = Table(
     metadata,
     Column("id", Text, primary_key=True),
     required("seen_at", BigInteger),
+)
+
+# See `db.installation`.
+installation = Table(
+    "installation",
+    metadata,
+    Column("name", Text, primary_key=True),
+    required("value"),
 )
 
 audit = Table(

@@ -1,0 +1,51 @@
+"""Facts about the installation itself. They can be read before the database is migrated."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from catalog_store.db.database import upsert
+from catalog_store.db.schema.core import installation, tenants
+from catalog_store.model.location import Location
+
+# Where the SQLite file belongs.
+DATABASE_FILE = "database_file"
+# A warehouse that the operator has adopted, although some tenants are in earlier ones.
+ADOPTED_WAREHOUSE = "adopted_warehouse"
+
+
+def read(connection: Connection, name: str) -> str | None:
+    if not sa.inspect(connection).has_table(installation.name):
+        return None
+    return connection.scalar(sa.select(installation.c.value).where(installation.c.name == name))
+
+
+def write(connection: Connection, name: str, value: str) -> None:
+    statement = upsert(connection, installation).values(name=name, value=value)
+    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
+
+
+def delete(connection: Connection, name: str) -> None:
+    connection.execute(sa.delete(installation).where(installation.c.name == name))
+
+
+def database_file(connection: Connection) -> Path | None:
+    """Return where the SQLite file is now, or None on Postgres."""
+    url = connection.engine.url
+    return Path(str(url.database)).resolve() if url.get_backend_name() == "sqlite" else None
+
+
+def record_database_file(connection: Connection) -> None:
+    if (file := database_file(connection)) is not None:
+        write(connection, DATABASE_FILE, str(file))
+
+
+def warehouses_in_use(connection: Connection) -> list[Location]:
+    """Return the warehouses that hold tenants' folders. Dropped tenants count, since a purge deletes theirs."""
+    if not sa.inspect(connection).has_table(tenants.name):
+        return []
+    # A tenant's folder is its id, below the warehouse.
+    length = sa.func.length(tenants.c.root) - sa.func.length(tenants.c.id)
+    query = sa.select(sa.func.substr(tenants.c.root, 1, length)).where(tenants.c.storage.is_(None))
+    return [Location.parse(text) for text in sorted(connection.scalars(query.distinct()))]
