@@ -12,6 +12,7 @@ from catalog_store.db.database import upsert
 from catalog_store.db.queries import fetch_page
 from catalog_store.db.schema.core import job_steps, jobs, workers
 from catalog_store.model.access import JobLease
+from catalog_store.model.clock import HOUR_MS
 from catalog_store.model.records import UNFINISHED, Job, JobState, Lane, Page, PageRequest
 
 _COLUMNS = tuple(jobs.c[field.name] for field in fields(Job))
@@ -178,6 +179,31 @@ def count_unfinished(connection: Connection) -> dict[tuple[str, str], int]:
     return {
         (lane, state): n for lane, state, n in connection.execute(query.group_by(jobs.c.lane, jobs.c.state))
     }
+
+
+def count_queued(connection: Connection, tenant_id: str | None, lane: Lane, *, now: int) -> int:
+    waiting = sa.or_(jobs.c.state == JobState.QUEUED, _is_being_staged(now))
+    states = jobs.c.state.in_((JobState.PREPARING, JobState.QUEUED))
+    query = sa.select(sa.func.count()).where(
+        jobs.c.tenant_id == tenant_id, states, jobs.c.lane == lane, waiting
+    )
+    return connection.execute(query).scalar_one()
+
+
+def staged_bytes(connection: Connection, tenant_id: str, *, now: int) -> int:
+    """Sum the uploads of a tenant's jobs that have not ended."""
+    states = jobs.c.state.in_((JobState.PREPARING, *UNFINISHED))
+    query = sa.select(sa.func.sum(jobs.c.staged_bytes)).where(
+        jobs.c.tenant_id == tenant_id, states, sa.or_(_IS_UNFINISHED, _is_being_staged(now))
+    )
+    return int(connection.scalar(query) or 0)
+
+
+def _is_being_staged(now: int) -> sa.ColumnElement[bool]:
+    # A server that died while it staged an upload must not hold the tenant's room until the next day's cleaning.
+    return sa.and_(
+        jobs.c.state == JobState.PREPARING, jobs.c.finished_at.is_(None), jobs.c.created_at > now - HOUR_MS
+    )
 
 
 def announce_worker(connection: Connection, worker_id: str, *, now: int, forget_before: int) -> None:

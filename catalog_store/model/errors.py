@@ -77,6 +77,17 @@ class RateLimitedError(LakewardError):
     retryable = True
 
 
+class QueueFullError(RateLimitedError):
+    type_name = "QueueFullException"
+
+
+class RequestTimeoutError(LakewardError):
+    """The client stopped sending."""
+
+    type_name = "RequestTimeoutException"
+    retryable = True
+
+
 class NotFoundError(LakewardError):
     type_name = "NotFoundException"
 
@@ -159,6 +170,18 @@ class UnavailableError(LakewardError):
 
     type_name = "ServiceUnavailableException"
     retryable = True
+
+
+class StorageFullError(UnavailableError):
+    """A disk had no room, and the write is known not to be stored."""
+
+    type_name = "StorageFullException"
+
+    @classmethod
+    def of(cls, place: str) -> "StorageFullError":
+        return cls(
+            f"The disk that holds {place} is full, so this was not stored. Try again when it has room."
+        )
 
 
 class CommitStateUnknownError(LakewardError):

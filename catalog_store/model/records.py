@@ -204,6 +204,8 @@ class Job:
     finished_at: int | None = None
     # Whether its files and private tables are gone.
     cleaned: bool = False
+    # The size of its upload, which waits in the warehouse until the job ends.
+    staged_bytes: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,7 @@ class Settings(BaseSettings, CaptureSettings, MaintenanceSettings):
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     threads: Annotated[int, Field(ge=8)] = 1024
+    client_timeout_seconds: PositiveFloat = 60
 
     s3_endpoint: str | None = None
     s3_region: str | None = Field(
@@ -60,6 +61,7 @@ class Settings(BaseSettings, CaptureSettings, MaintenanceSettings):
     query_slots: PositiveInt = 4
     write_slots: PositiveInt = 2
     fleet_slots: PositiveInt = 2
+    max_queued_jobs: PositiveInt = 1000
     job_lease_seconds: PositiveFloat = 30
     job_attempts: PositiveInt = 3
     job_outage_seconds: Annotated[float, Field(ge=0)] = 600

@@ -2,21 +2,31 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Connection
 
 from catalog_store.db import jobs
+from catalog_store.db.database import lock_globally
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import ConflictError, JobCancelledError, LakewardError, NotFoundError
+from catalog_store.model.errors import (
+    ConflictError,
+    JobCancelledError,
+    LakewardError,
+    NotFoundError,
+    QueueFullError,
+)
 from catalog_store.model.records import UNFINISHED, Job, JobState, Lane, Page, PageRequest, new_id
+from catalog_store.model.settings import Settings
 from catalog_store.services import journal
 from catalog_store.services.resources import Resources
 
 _FASTEST_POLL_SECONDS = 0.01
 _SLOWEST_POLL_SECONDS = 0.5
+_QUEUE_RETRY_MS = 5_000
 
 
 def new_job(caller: Caller, tenant_id: str | None, target_id: str, kind: str, lane: Lane = Lane.WRITE) -> Job:
@@ -26,6 +36,20 @@ def new_job(caller: Caller, tenant_id: str | None, target_id: str, kind: str, la
 def enqueue(connection: Connection, job: Job, parameters: Mapping[str, Any]) -> Job:
     jobs.insert(connection, job, exact_json.dumps(parameters))
     return job
+
+
+def ensure_queue_room(connection: Connection, job: Job, settings: Settings) -> None:
+    """Refuse a caller's job if its tenant's queue is full. Call it first in the transaction that queues it.
+
+    Each lane has its own bound, so that a backlog of writes does not stop queries.
+    """
+    lock_globally(connection, f"queue.{job.tenant_id}.{job.lane}")
+    if jobs.count_queued(connection, job.tenant_id, job.lane, now=now_ms()) >= settings.max_queued_jobs:
+        raise QueueFullError(
+            f"{settings.max_queued_jobs:,} {job.lane} jobs are queued already, which is the most. "
+            "Try again when some have run, or cancel some.",
+            retry_after_ms=_QUEUE_RETRY_MS,
+        )
 
 
 def cancel_all(connection: Connection, tenant_id: str) -> None:
@@ -66,6 +90,7 @@ class Jobs:
 
     def __init__(self, resources: Resources) -> None:
         self._database = resources.database
+        self._warehouse = resources.warehouse
 
     def get(self, realm: Scope | Caller, job_id: str) -> Job:
         caller, tenant_id, sees_all = _realm(realm)
@@ -103,4 +128,9 @@ class Jobs:
                 )
             if job.state in UNFINISHED and cancelled.state == JobState.CANCELLED:
                 journal.record(connection, caller, tenant_id, "job.cancel", job.id, kind=job.kind)
+        if isinstance(realm, Scope) and cancelled.staged_bytes and cancelled.attempts == 0:
+            # Its upload no longer counts against the quota, so it must not wait for a worker to delete it.
+            with suppress(LakewardError):
+                folder = realm.tenant.job_folder(job.id)
+                self._warehouse.store(realm.tenant, folder).delete_folder(folder)
         return cancelled

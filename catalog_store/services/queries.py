@@ -17,7 +17,7 @@ from catalog_store.model.records import Job, Lane, Tenant
 from catalog_store.model.tables import PointInTime
 from catalog_store.model.types import Column
 from catalog_store.rows.arrow_types import arrow_schema
-from catalog_store.services.jobs import enqueue, new_job, result_of
+from catalog_store.services.jobs import enqueue, ensure_queue_room, new_job, result_of
 from catalog_store.services.resources import Resources
 from catalog_store.services.result_rows import read_rows
 from catalog_store.services.table_formats import TableFormats
@@ -37,6 +37,7 @@ class QueryResult:
 class Queries:
     def __init__(self, resources: Resources, formats: TableFormats) -> None:
         self._database, self._warehouse, self._formats = resources.database, resources.warehouse, formats
+        self._settings = resources.settings
 
     def submit(
         self,
@@ -61,6 +62,7 @@ class Queries:
         }
         job = new_job(scope.caller, scope.tenant.id, table.entry.id, QUERY, Lane.QUERY)
         with self._database.write() as connection:
+            ensure_queue_room(connection, job, self._settings)
             return enqueue(
                 connection,
                 replace(job, result={"presentation": presentation}),

@@ -2,8 +2,9 @@
 
 from sqlalchemy import Connection
 
-from catalog_store.db import tenants
+from catalog_store.db import jobs, tenants
 from catalog_store.model.access import Scope
+from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import QuotaExceededError
 from catalog_store.model.records import Tenant
 
@@ -30,8 +31,27 @@ def ensure_room(
             f"This would give {tenant.name} {has_tables + tables:,} tables, {OVER_QUOTA} of {quota.max_tables:,}.",
             field="quota.max_tables",
         )
-    if counts_bytes and quota.max_bytes is not None and has_bytes + size_bytes > quota.max_bytes:
-        raise _too_many_bytes(tenant, has_bytes)
+    if counts_bytes and quota.max_bytes is not None:
+        # A job is not held up by its own upload, nor by those that are queued behind it.
+        staged = 0 if scope.caller.lease else jobs.staged_bytes(connection, tenant.id, now=now_ms())
+        if has_bytes + staged + size_bytes > quota.max_bytes:
+            raise _too_many_bytes(tenant, has_bytes, staged)
+
+
+def ensure_room_to_stage(connection: Connection, scope: Scope, size_bytes: int, *, replaces: int) -> None:
+    """Refuse an upload that does not fit beside the tables and the other uploads. Call it as `ensure_room`.
+
+    `replaces` is the most that the write can remove, so that a full tenant can still overwrite a table.
+    """
+    if scope.tenant.quota.max_bytes is None:
+        return
+    tenant = tenants.lock(connection, scope.tenant)
+    if tenant.quota.max_bytes is None:
+        return
+    _, has_bytes = tenants.stored(connection, [tenant.id])[tenant.id]
+    staged = jobs.staged_bytes(connection, tenant.id, now=now_ms())
+    if staged + size_bytes > max(tenant.quota.max_bytes - has_bytes, 0) + replaces:
+        raise _too_many_bytes(tenant, has_bytes, staged, f"this upload of {size_bytes:,}")
 
 
 def ensure_not_full(connection: Connection, scope: Scope) -> None:
@@ -43,9 +63,13 @@ def ensure_not_full(connection: Connection, scope: Scope) -> None:
             raise _too_many_bytes(tenant, has_bytes)
 
 
-def _too_many_bytes(tenant: Tenant, has_bytes: int) -> QuotaExceededError:
+def _too_many_bytes(
+    tenant: Tenant, has_bytes: int, staged: int = 0, what: str = "this"
+) -> QuotaExceededError:
+    queued = f" and has {staged:,} more in queued uploads" if staged else ""
+    remedy = "Wait for those jobs or cancel them, delete" if staged else "Delete"
     return QuotaExceededError(
-        f"{tenant.name} stores {has_bytes:,} bytes, and with this it would be {OVER_QUOTA} of "
-        f"{tenant.quota.max_bytes:,}. Delete rows or tables, or have the quota raised.",
+        f"{tenant.name} stores {has_bytes:,} bytes{queued}, and with {what} it would be {OVER_QUOTA} of "
+        f"{tenant.quota.max_bytes:,}. {remedy} rows or tables, or have the quota raised.",
         field="quota.max_bytes",
     )

@@ -17,6 +17,8 @@ from catalog_store.model.errors import (
     InvalidInputError,
     LakewardError,
     NoSuchTableError,
+    QueueFullError,
+    QuotaExceededError,
     ViewExistsError,
 )
 from catalog_store.model.evolution import with_columns
@@ -33,7 +35,7 @@ from catalog_store.rows.upload import Upload
 from catalog_store.rows.values import convert_value
 from catalog_store.services import journal, private_tables, quotas
 from catalog_store.services.job_steps import ensure_expected_snapshot
-from catalog_store.services.jobs import enqueue, new_job
+from catalog_store.services.jobs import enqueue, ensure_queue_room, new_job
 from catalog_store.services.namespaces import Namespaces
 from catalog_store.services.private_tables import INPUT, PrivateTables, Spooled, spool_rows
 from catalog_store.services.resources import Resources
@@ -76,6 +78,7 @@ class Writes:
             private,
             namespaces,
         )
+        self._settings = resources.settings
 
     def target(self, scope: Scope, name: TableName, load: Load) -> Table | None:
         """Before the body is read, so that a write that cannot happen is refused at once. None is to be created."""
@@ -109,6 +112,9 @@ class Writes:
         with spool_rows(upload.batches(columns), columns) as spooled:
             if table is not None:
                 return self._stage(scope, table, load, upload, spooled, added)
+            with self._database.write() as connection:
+                # Before the table is made, so that a refusal leaves none behind.
+                self._ensure_room(connection, scope, _upload_job(scope, "", load, spooled), replaces=0)
             if created := self._create(scope, name, str(load.create), columns):
                 return self._stage(scope, created, load, upload, spooled, (), created=True)
         # Another request made the table first, so the rows must fit the columns that it chose.
@@ -162,6 +168,7 @@ class Writes:
         arrow_schema(table.schema().columns)
         job = new_job(scope.caller, scope.tenant.id, table.entry.id, kind)
         with self._database.write() as connection:
+            ensure_queue_room(connection, job, self._settings)
             _record(connection, scope, table, job)
             return enqueue(connection, job, {**parameters, "schema_id": table.schema().schema_id})
 
@@ -196,10 +203,8 @@ class Writes:
     ) -> Job:
         additions = [{"name": column.name, "type": str(column.type)} for column in added]
         columns = with_columns(table.schema(), additions).columns
-        job = replace(
-            new_job(scope.caller, scope.tenant.id, table.entry.id, load.mode),
-            result={"rows_written": spooled.rows},
-        )
+        job = _upload_job(scope, table.entry.id, load, spooled)
+        replaces = 0 if load.mode == "append" else table.entry.stored_bytes
         parameters = {
             **load.conditions,
             "mode": load.mode,
@@ -212,7 +217,7 @@ class Writes:
         if created and "expected_snapshot_id" in parameters:
             # A Delta table has a snapshot from the start.
             parameters["expected_snapshot_id"] = table.branch_head(None)
-        with self._preparing(job, parameters):
+        with self._preparing(scope, job, parameters, replaces=replaces):
             scratch = self._private.build(
                 scope, job.id, spooled.columns, [self._private.store_file(scope, job.id, spooled)], name=INPUT
             )
@@ -221,17 +226,40 @@ class Writes:
                 _record(connection, scope, table, job, digest=upload.digest)
                 return jobs.update(connection, job.id, state=JobState.QUEUED)
 
+    def _ensure_room(self, connection: Connection, scope: Scope, job: Job, *, replaces: int) -> None:
+        ensure_queue_room(connection, job, self._settings)
+        quotas.ensure_room_to_stage(connection, scope, job.staged_bytes, replaces=replaces)
+
     @contextmanager
-    def _preparing(self, job: Job, parameters: Mapping[str, Any]) -> Iterator[None]:
+    def _preparing(
+        self, scope: Scope, job: Job, parameters: Mapping[str, Any], *, replaces: int
+    ) -> Iterator[None]:
         """The job's row comes before its files, so that housekeeping finds them whatever happens here."""
-        with self._database.write() as connection:
-            enqueue(connection, replace(job, state=JobState.PREPARING), parameters)
+        job = replace(job, state=JobState.PREPARING)
+        try:
+            with self._database.write() as connection:
+                self._ensure_room(connection, scope, job, replaces=replaces)
+                enqueue(connection, job, parameters)
+        except (QueueFullError, QuotaExceededError):
+            if parameters["created"]:
+                # Housekeeping drops a table that was made for a job which never ran.
+                with self._database.write() as connection:
+                    enqueue(connection, replace(job, finished_at=now_ms()), parameters)
+            raise
         try:
             yield
         except LakewardError:
             with suppress(LakewardError), self._database.write() as connection:
                 jobs.abandon_preparing(connection, now=now_ms(), job_id=job.id)
             raise
+
+
+def _upload_job(scope: Scope, table_id: str, load: Load, spooled: Spooled) -> Job:
+    return replace(
+        new_job(scope.caller, scope.tenant.id, table_id, load.mode),
+        result={"rows_written": spooled.rows},
+        staged_bytes=spooled.path.stat().st_size if spooled.rows else 0,
+    )
 
 
 def importable(scope: Scope, path: str) -> Location:

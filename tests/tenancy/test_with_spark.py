@@ -68,8 +68,8 @@ def test_a_tenant_over_max_bytes_can_query_delete_rows_and_compact(local_server,
     target.write(rows(4))
     size = tenant.get("usage")["size_bytes"]
     local_server.operator.put(tenant.base, {"quota": {"max_bytes": size + 1}})
-    # There is room for a byte, so this one gets as far as its commit.
-    refused = target.write(rows(5), expect=403)
+    # An overwrite may make its own room, so this one gets as far as its commit.
+    refused = target.write(rows(5), expect=403, mode="overwrite", filter='{"id": 5}')
     assert (refused["type"], "job_id" in refused) == ("QuotaExceededException", True)
 
     local_server.operator.put(tenant.base, {"quota": {"max_bytes": 1}})

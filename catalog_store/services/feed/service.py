@@ -18,7 +18,7 @@ from catalog_store.services.feed.offsets import MainLine, Offset
 from catalog_store.services.feed.reading import ChangePage, PageOptions, Reading
 from catalog_store.services.feed.spelling import Speller
 from catalog_store.services.feed.stored import StoredChanges
-from catalog_store.services.jobs import enqueue, new_job, result_of
+from catalog_store.services.jobs import enqueue, ensure_queue_room, new_job, result_of
 
 CHANGES = "changes"
 
@@ -89,6 +89,7 @@ class Feed:
                 # A client that asks again, and does not follow the 202, must not pile up jobs.
                 if (other.kind, other.owner, other.result) == (CHANGES, job.owner, job.result):
                     return other
+            ensure_queue_room(connection, job, self._resources.settings)
             enqueue(connection, job, {"steps": list(map(asdict, steps)), "oldest_snapshot_id": oldest})
             feed.add_steps(connection, job, (step.key for step in steps))
         return job

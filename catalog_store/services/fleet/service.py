@@ -22,7 +22,7 @@ from catalog_store.services.core import Core
 from catalog_store.services.fleet.planning import Planner
 from catalog_store.services.fleet.warehouse import FleetWarehouse
 from catalog_store.services.job_queue import Claim
-from catalog_store.services.jobs import enqueue, result_of
+from catalog_store.services.jobs import enqueue, ensure_queue_room, result_of
 from catalog_store.services.queries import QueryResult
 from catalog_store.services.tenants import TENANTS_LOCK
 
@@ -48,6 +48,7 @@ class Fleet:
         job = Job(new_id(), None, None, FLEET_QUERY, Lane.FLEET, caller.key, caller.name, now_ms())
         table = TableName(tuple(request["namespace"]), request["table"])
         with self._database.write() as connection:
+            ensure_queue_room(connection, job, self._core.settings)
             journal.audit(connection, caller, None, "job.submit", table, kind=job.kind, job_id=job.id)
             journal.keep_receipt(connection, caller, job_id=job.id)
             return enqueue(
