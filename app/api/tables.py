@@ -26,6 +26,7 @@ from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.records import Entry, Kind, Page
 from catalog_store.model.tables import NOW
+from catalog_store.services.storage_access import Delegation
 
 blueprint = Blueprint("tables", __name__, description="Tables")
 
@@ -182,7 +183,7 @@ def drop(scope: Scope, table: TableName, query: Mapping[str, bool]) -> None:
 def credentials(scope: Scope, table: TableName) -> dict[str, Any]:
     """Get storage credentials for this table alone, and for the caller's role."""
     access = catalog().storage_access.for_entry(
-        scope, catalog().entries.find(scope, table, Kind.TABLE, Permission.READ)
+        scope, catalog().entries.find(scope, table, Kind.TABLE, Permission.READ), Delegation.KEYS
     )
     return {
         "locations": access.locations,

@@ -13,7 +13,7 @@ from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Entry
 from catalog_store.services.iceberg_access import client_config
-from catalog_store.services.storage_access import Access
+from catalog_store.services.storage_access import Access, Delegation
 from catalog_store.storage.signing import SignRequest
 
 blueprint = Blueprint("iceberg_storage", __name__, description="Iceberg REST: storage access")
@@ -44,11 +44,18 @@ class IcebergSignRequestSchema(IcebergSignatureSchema):
     properties = fields.Nested(IcebergTableIdSchema, allow_none=True)
 
 
+def asked_delegation() -> Delegation:
+    """Read which kinds of storage access the client says that it can use."""
+    asked = request.headers.get("X-Iceberg-Access-Delegation", "")
+    takes_keys = "vended-credentials" in asked
+    if takes_keys == ("remote-signing" in asked):
+        return Delegation.ANY
+    return Delegation.KEYS if takes_keys else Delegation.SIGNING
+
+
 def storage_fields(scope: Scope, name: TableName, entry: Entry) -> dict[str, Any]:
     """What a response that loads a table says about reaching its files."""
-    asked = request.headers.get("X-Iceberg-Access-Delegation", "")
-    prefer_signing = "remote-signing" in asked and "vended-credentials" not in asked
-    access = catalog().storage_access.for_entry(scope, entry, prefer_signing=prefer_signing)
+    access = catalog().storage_access.for_entry(scope, entry, asked_delegation())
     config = client_config(scope, name, entry.id, access)
     if access.profile is None:
         return {"config": config}

@@ -23,7 +23,7 @@ from app.iceberg.shared import (
     OpenEnvelope,
     identifiers,
 )
-from app.iceberg.storage import storage_fields
+from app.iceberg.storage import asked_delegation, storage_fields
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
 from catalog_store.model.access import Permission, Scope
@@ -120,6 +120,10 @@ def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> di
 def create(scope: Scope, namespace: Namespace, body: dict[str, Any]) -> Response:
     """Create a table, or stage one that a later commit creates."""
     name = TableName(namespace, body["name"])
+    location = body.get("location")
+    catalog().storage_access.ensure_available(
+        scope, location if isinstance(location, str) else None, asked_delegation()
+    )
     return _loaded(
         scope, name, catalog().iceberg.create_table(scope, name, body, staged=bool(body["staged"]))
     )
@@ -135,6 +139,7 @@ def create(scope: Scope, namespace: Namespace, body: dict[str, Any]) -> Response
 def register(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> Response:
     """Adopt a table from its metadata file."""
     name = TableName(namespace, body["name"])
+    catalog().storage_access.ensure_available(scope, body["metadata_location"], asked_delegation())
     stored = catalog().iceberg.register(
         scope, name, Kind.TABLE, body["metadata_location"], overwrite=bool(body["overwrite"])
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from botocore.credentials import Credentials
 
@@ -14,9 +15,18 @@ from catalog_store.model.names import TableName
 from catalog_store.model.records import Entry, EntryState, Kind
 from catalog_store.services.lookup import find_entry, missing
 from catalog_store.services.resources import Resources
+from catalog_store.storage.confinement import Confinement
 from catalog_store.storage.profile import BucketProfile
 from catalog_store.storage.signing import Signature, SignRequest, check_request
 from catalog_store.storage.vending import Reach, TemporaryCredentials
+
+
+class Delegation(Enum):
+    """The kind of access that a client asks for."""
+
+    ANY = auto()
+    KEYS = auto()
+    SIGNING = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +43,7 @@ class StorageAccess:
     def __init__(self, resources: Resources) -> None:
         self._database, self._warehouse = resources.database, resources.warehouse
 
-    def for_entry(self, scope: Scope, entry: Entry, *, prefer_signing: bool = False) -> Access:
+    def for_entry(self, scope: Scope, entry: Entry, asked: Delegation = Delegation.ANY) -> Access:
         scope.require_on(Permission.READ, entry)
         writable = scope.can_on(Permission.WRITE, entry)
         if entry.locations[0].scheme == "file":
@@ -41,8 +51,9 @@ class StorageAccess:
                 # DuckDB writes a new table's manifests without making their folder.
                 self._warehouse.store(scope.tenant, entry.locations[0]).check(entry.locations[0] / "metadata")
             return Access(entry.locations, writable)
-        profile = self._warehouse.bucket(scope.tenant).profile
-        if prefer_signing or not profile.vends:
+        confinement = self._warehouse.confinement(scope.tenant, entry.locations[0])
+        profile = confinement.store.profile
+        if not _gets_keys(scope, confinement, asked, writable=writable):
             return Access(entry.locations, writable, profile)
         reach = Reach.FOLDER if entry.format == DELTA else Reach.FILES
         credentials = self._warehouse.credentials(
@@ -50,13 +61,29 @@ class StorageAccess:
         )
         return Access(entry.locations, writable, profile, credentials)
 
+    def ensure_available(self, scope: Scope, location: str | None, asked: Delegation) -> None:
+        """Refuse now what `for_entry` would refuse once the caller has made a table here.
+
+        A location that cannot be used is left for the table's own checks.
+        """
+        tenant = scope.tenant
+        try:
+            folder = Location.parse(location) if location else tenant.root
+        except InvalidInputError:
+            return
+        if folder.scheme == "s3" and any(
+            own.contains(folder) for own in (tenant.root, *tenant.allowed_locations)
+        ):
+            _gets_keys(scope, self._warehouse.confinement(tenant, folder), asked, writable=True)
+
     def for_hadoop(
         self, scope: Scope, entry: Entry, folders: Sequence[Location], *, write: bool
     ) -> tuple[BucketProfile, Credentials]:
         """For the worker. Hadoop cannot have its requests signed, so a store without STS leaves only our own keys."""
         scope.require_on(Permission.WRITE if write else Permission.READ, entry)
-        store = self._warehouse.bucket(scope.tenant)
-        if not store.signs_with_temporary_keys(folders[0]):
+        confinement = self._warehouse.confinement(scope.tenant, folders[0])
+        store = confinement.store
+        if not confinement.signs_with_temporary_keys():
             return store.profile, store.own_credentials()
         vended = self._warehouse.credentials(
             scope.tenant, entry.id, folders, write=write, reach=Reach.LISTING
@@ -64,7 +91,7 @@ class StorageAccess:
         return store.profile, vended.for_signing()
 
     def refresh(self, scope: Scope, name: TableName, entry_id: str | None) -> Access:
-        return self.for_entry(scope, self._candidates(scope, name, entry_id)[0])
+        return self.for_entry(scope, self._candidates(scope, name, entry_id)[0], Delegation.KEYS)
 
     def sign(self, scope: Scope, name: TableName, entry_id: str | None, request: SignRequest) -> Signature:
         found = [
@@ -72,12 +99,15 @@ class StorageAccess:
         ]
         if not found:
             raise InvalidInputError(f"{name} is on local files, which need no signing.")
-        store = self._warehouse.bucket(scope.tenant)
+        confinement = self._warehouse.confinement(scope.tenant, found[0].locations[0])
+        store = confinement.store
         checked = check_request(store.profile, request)
-        temporary = store.signs_with_temporary_keys(found[0].locations[0])
+        temporary = confinement.signs_with_temporary_keys()
         for entry in found:
             writable = scope.can_on(Permission.WRITE, entry)
             if checked.stays_in(entry.locations, store_checks=temporary) and (writable or not checked.writes):
+                if writable and scope.caller.lease is None:
+                    _ensure_signing_confines(confinement)
                 keys = (
                     self._warehouse.credentials(
                         scope.tenant, entry.id, entry.locations, write=writable
@@ -101,6 +131,39 @@ class StorageAccess:
         if not usable:
             raise missing(name, Kind.TABLE)
         return usable
+
+
+def _gets_keys(scope: Scope, confinement: Confinement, asked: Delegation, *, writable: bool) -> bool:
+    """Choose between keys and signatures, and refuse a caller whom neither would both serve and confine."""
+    # The worker sends only the requests that we wrote, and a reader's cannot write at all.
+    untrusted_writer = writable and scope.caller.lease is None
+    fault = None
+    if asked != Delegation.SIGNING and confinement.store.profile.vends:
+        fault = confinement.key_fault(untrusted_writer=untrusted_writer)
+        if fault is None:
+            return True
+    if untrusted_writer:
+        _ensure_signing_confines(confinement)
+    if fault and asked == Delegation.KEYS:
+        to_read = (
+            "" if confinement.key_fault(untrusted_writer=False) else "To read, use a reader's credential. "
+        )
+        raise ForbiddenError(
+            f"No storage keys are vended to you for this store, because {fault}. {to_read}"
+            "Spark, and PyIceberg with s3fs, can have their requests signed instead: set the catalog property "
+            "header.X-Iceberg-Access-Delegation to remote-signing. "
+            "The operator can upgrade the store, or accept the risk by setting the storage's access to 'vend'."
+        )
+    return False
+
+
+def _ensure_signing_confines(confinement: Confinement) -> None:
+    if fault := confinement.signing_fault():
+        raise ForbiddenError(
+            f"This store cannot confine an engine that may write, because {fault}. "
+            "Read with a reader's credential, and write through /api/v1. "
+            "The operator can upgrade the store, or accept the risk by setting the storage's access to 'sign'."
+        )
 
 
 def _may_reach(scope: Scope, entry: Entry) -> bool:

@@ -78,13 +78,18 @@ class BucketProfile:
 
     @property
     def vends(self) -> bool:
-        """AWS's STS needs a role to assume, so without one we sign. MinIO's takes any role."""
+        """Whether keys are vended, unless the store's test finds fault. AWS's STS needs a role, and MinIO's none."""
         return self.access == "vend" if self.access else bool(self.is_r2 or self.role_arn or self.endpoint)
+
+    @property
+    def names_sts(self) -> bool:
+        """Whether the operator has said where temporary credentials come from."""
+        return bool(self.is_r2 or self.role_arn or self.sts_endpoint)
 
     @property
     def has_sts(self) -> bool:
         """Whether temporary credentials can be had, even if engines are not given them."""
-        return self.vends or bool(self.is_r2 or self.role_arn or self.sts_endpoint)
+        return self.vends or self.names_sts
 
     def client_settings(self) -> dict[str, str]:
         """What an Iceberg client needs to reach this store, in the names of Java and of PyIceberg."""

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import boto3
 import botocore.session
 from boto3.exceptions import Boto3Error
+from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.credentials import Credentials
 from botocore.exceptions import BotoCoreError, ClientError
@@ -23,16 +24,27 @@ from catalog_store.model.location import Location
 from catalog_store.storage.base import MissingFileError, Store, StoredFile, UnusableNameError
 from catalog_store.storage.profile import BucketProfile
 
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
 # Shared, or each tenant's bucket would parse and keep its own copy of the services' descriptions.
 _LOADER = create_loader()
 _DELETE_BATCH = 1000
 _MAX_KEY_BYTES = 1024
 _BAD_NAME_CODES = ("KeyTooLongError", "InvalidObjectName", "XMinioInvalidObjectName")
+_REFUSAL_STATUSES = (400, 401, 403, 404, 405, 501)
+_TRANSIENT_CODES = ("RequestTimeout", "RequestTimeTooSkewed", "ExpiredToken", "Throttling", "SlowDown")
 
 
 def key_prefix(folder: Location) -> str:
     """What the keys in a folder start with, and no others do."""
     return f"{folder.key}/" if folder.parts else ""
+
+
+def is_refusal(error: ClientError) -> bool:
+    """Say whether the store turned the request down, as it would again, or merely failed at it."""
+    status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return status in _REFUSAL_STATUSES and error.response.get("Error", {}).get("Code") not in _TRANSIENT_CODES
 
 
 @contextmanager
@@ -49,18 +61,21 @@ def translated(location: Location) -> Iterator[None]:
         raise UnavailableError(f"Storage failed at {location}: {error}") from error
 
 
+def _new_session(
+    profile: BucketProfile, access_key: str | None, secret_key: str | None, token: str | None = None
+) -> boto3.Session:
+    core = botocore.session.get_session()
+    core.register_component("data_loader", _LOADER)
+    return boto3.Session(
+        access_key, secret_key, token, region_name=profile.region_name, botocore_session=core
+    )
+
+
 class S3Store(Store):
     def __init__(self, profile: BucketProfile) -> None:
         self.profile = profile
-        core = botocore.session.get_session()
-        core.register_component("data_loader", _LOADER)
-        self._session = boto3.Session(
-            profile.access_key_id,
-            profile.secret_access_key,
-            region_name=profile.region_name,
-            botocore_session=core,
-        )
-        config = Config(
+        self._session = _new_session(profile, profile.access_key_id, profile.secret_access_key)
+        self._config = Config(
             connect_timeout=3,
             read_timeout=60,
             retries={"mode": "standard", "total_max_attempts": 3},
@@ -70,12 +85,12 @@ class S3Store(Store):
             response_checksum_validation="when_required",
             s3={"addressing_style": "path" if profile.endpoint_url else "auto"},
         )
-        self._s3 = self._session.client("s3", endpoint_url=profile.endpoint_url, config=config)
+        self._s3 = self._session.client("s3", endpoint_url=profile.endpoint_url, config=self._config)
         self.sts = self._session.client(
-            "sts", endpoint_url=profile.sts_endpoint or profile.endpoint_url, config=config
+            "sts", endpoint_url=profile.sts_endpoint or profile.endpoint_url, config=self._config
         )
         self._server_name: str | None = None
-        self._encryption: dict[str, Any] = (
+        self.encryption: dict[str, Any] = (
             {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": profile.kms_key_id}
             if profile.kms_key_id
             else {}
@@ -89,12 +104,15 @@ class S3Store(Store):
         keys = credentials.get_frozen_credentials()
         return Credentials(keys.access_key or "", keys.secret_key or "", keys.token)
 
-    def signs_with_temporary_keys(self, folder: Location) -> bool:
-        """Wherever they can be had, so that the store itself confines a signed request too.
-
-        MinIO must: it acts on headers and bodies that a signature does not cover.
-        """
-        return self.profile.has_sts or bool(self.profile.endpoint and self.is_minio(folder))
+    def client_with(self, keys: Credentials | None) -> "S3Client":
+        """Return a client of this store that has these keys instead of ours. With none, it signs nothing."""
+        if keys is None:
+            session = _new_session(self.profile, None, None)
+            config = self._config.merge(Config(signature_version=UNSIGNED))
+        else:
+            session = _new_session(self.profile, keys.access_key, keys.secret_key, keys.token)
+            config = self._config
+        return session.client("s3", endpoint_url=self.profile.endpoint_url, config=config)
 
     def is_minio(self, folder: Location) -> bool:
         """By the store's own word, which is asked for once. The folder is any that we may list."""
@@ -122,7 +140,7 @@ class S3Store(Store):
 
     def write(self, location: Location, content: bytes) -> None:
         with translated(location):
-            self._s3.put_object(Bucket=location.bucket, Key=location.key, Body=content, **self._encryption)
+            self._s3.put_object(Bucket=location.bucket, Key=location.key, Body=content, **self.encryption)
 
     def create(self, location: Location, content: bytes) -> bool:
         with translated(location):
@@ -132,7 +150,7 @@ class S3Store(Store):
                     Key=location.key,
                     Body=content,
                     IfNoneMatch="*",
-                    **self._encryption,
+                    **self.encryption,
                 )
             except ClientError as error:
                 if error.response.get("Error", {}).get("Code") != "PreconditionFailed":
@@ -142,7 +160,7 @@ class S3Store(Store):
 
     def upload(self, location: Location, source: Path) -> None:
         with translated(location):
-            self._s3.upload_file(str(source), location.bucket, location.key, ExtraArgs=dict(self._encryption))
+            self._s3.upload_file(str(source), location.bucket, location.key, ExtraArgs=dict(self.encryption))
 
     def size(self, location: Location) -> int | None:
         try:
@@ -150,6 +168,12 @@ class S3Store(Store):
                 return self._s3.head_object(Bucket=location.bucket, Key=location.key)["ContentLength"]
         except MissingFileError:
             return None
+
+    def user_metadata(self, location: Location) -> set[str]:
+        """Return the names of a file's `x-amz-meta-` headers, in lower case."""
+        with translated(location):
+            head = self._s3.head_object(Bucket=location.bucket, Key=location.key)
+        return {name.lower() for name in head["Metadata"]}
 
     def list(self, folder: Location, *, after: str = "") -> Iterator[StoredFile]:
         prefix = key_prefix(folder)

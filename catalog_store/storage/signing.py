@@ -17,6 +17,7 @@ from catalog_store.model.errors import ForbiddenError, InvalidInputError
 from catalog_store.model.location import Location
 from catalog_store.storage.profile import BucketProfile
 
+UNPACK_HEADER = "x-amz-meta-snowball-auto-extract"
 _LIST_PARAMETERS = {"list-type", "prefix", "delimiter", "max-keys", "continuation-token", "start-after"}
 _LIST_PARAMETERS |= {"encoding-type", "fetch-owner"}
 # Any other parameter selects another operation, such as `?acl` or `?tagging`.
@@ -102,7 +103,7 @@ def check_request(profile: BucketProfile, request: SignRequest) -> CheckedReques
     }
     if request.method == "PUT" and not query and profile.endpoint:
         # MinIO would act on this header unsigned, and some releases then check no policy for the archive's keys.
-        signed["x-amz-meta-snowball-auto-extract"] = "false"
+        signed[UNPACK_HEADER] = "false"
     if "delete" in query and request.body is not None:
         signed |= _body_binding(request.body, headers)
     # Rebuilt from what was checked, so that no other reading of the client's text can be signed.

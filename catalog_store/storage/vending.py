@@ -11,16 +11,22 @@ from urllib.parse import urlsplit
 import jwt
 import orjson
 from botocore.credentials import Credentials
+from botocore.exceptions import BotoCoreError, ClientError
+from botocore.parsers import ResponseParserError
 
 from catalog_store.model.clock import now_ms, to_ms
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.location import Location
 from catalog_store.storage.profile import BucketProfile
-from catalog_store.storage.s3 import S3Store, key_prefix, translated
+from catalog_store.storage.s3 import S3Store, is_refusal, key_prefix
 
 # MinIO wants a role's name in the request, and ignores it.
 _ANY_ROLE = "arn:aws:iam::000000000000:role/lakeward"
 _WRITE_ACTIONS = ["s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"]
+
+
+class NoStsError(UnavailableError):
+    """STS refused, or what answered is no STS."""
 
 
 class Reach(IntEnum):
@@ -63,19 +69,21 @@ def vend(
     """The folders are in one bucket, and came through `Location.parse_prefix`: none holds a wildcard."""
     if store.profile.is_r2:
         return _mint_for_r2(store, folders, write=write, seconds=seconds, reach=reach)
+    policy = session_policy(store.profile, folders, write=write, reach=reach)
     try:
-        with translated(folders[0]):
-            issued = store.sts.assume_role(
-                RoleArn=store.profile.role_arn or _ANY_ROLE,
-                RoleSessionName=f"lakeward-{name}",
-                Policy=orjson.dumps(
-                    session_policy(store.profile, folders, write=write, reach=reach)
-                ).decode(),
-                DurationSeconds=seconds,
-            )["Credentials"]
-    except UnavailableError as error:
-        raise UnavailableError(
-            f"STS issued no credentials; a store that has no STS needs its access set to 'sign'. {error.message}"
+        issued = store.sts.assume_role(
+            RoleArn=store.profile.role_arn or _ANY_ROLE,
+            RoleSessionName=f"lakeward-{name}",
+            Policy=orjson.dumps(policy).decode(),
+            DurationSeconds=seconds,
+        )["Credentials"]
+    # A KeyError is boto3's reading of XML that is no answer of STS.
+    except (ClientError, BotoCoreError, ResponseParserError, KeyError) as error:
+        if isinstance(error, BotoCoreError) or (isinstance(error, ClientError) and not is_refusal(error)):
+            raise UnavailableError(f"STS issued no credentials: {error}") from error
+        raise NoStsError(
+            "STS issued no credentials. The server's keys must be allowed to call AssumeRole, and for a store "
+            f"that has no STS, leave access, role_arn and sts_endpoint unset. {error}"
         ) from error
     return TemporaryCredentials(
         issued["AccessKeyId"], issued["SecretAccessKey"], issued["SessionToken"], to_ms(issued["Expiration"])

@@ -13,10 +13,11 @@ from cryptography.fernet import Fernet, InvalidToken
 
 from catalog_store.model.errors import InvalidInputError, SetupError, UnavailableError
 from catalog_store.model.location import Location
-from catalog_store.model.records import Entry, Tenant
+from catalog_store.model.records import JOBS_FOLDER, Entry, Tenant
 from catalog_store.model.settings import Settings
 from catalog_store.storage.base import Store
 from catalog_store.storage.confined import TableFiles
+from catalog_store.storage.confinement import Confinement, Findings
 from catalog_store.storage.local import LocalStore
 from catalog_store.storage.profile import BucketProfile, parse_storage
 from catalog_store.storage.s3 import S3Store
@@ -53,6 +54,7 @@ class Warehouse:
         self._local = LocalStore()
         self._lock = Lock()
         self._buckets: LRUCache[BucketProfile, S3Store] = LRUCache(256)
+        self._findings: LRUCache[tuple[BucketProfile, str], Findings] = LRUCache(100_000)
         # Half their life, so that a client always gets credentials with time left on them.
         self._vended: TTLCache[object, TemporaryCredentials] = TTLCache(
             10_000, settings.credential_seconds / 2
@@ -72,6 +74,22 @@ class Warehouse:
             return self._bucket(self._default_profile)
         options = {**tenant.storage, **self._unseal(tenant)}
         return self._bucket(parse_storage(options.pop("location"), options, field="storage")[1])
+
+    def confinement(self, tenant: Tenant, location: Location) -> Confinement:
+        """Return what the store at one of the tenant's locations confines. Tenants of one bucket share its test."""
+        store = self.bucket(tenant)
+        # No table can have the jobs' folder, so no tenant can disturb a test there.
+        home = tenant.root
+        if home.scheme == "file":
+            # The tenant has no folder of its own in the store.
+            home = next(
+                (folder for folder in tenant.allowed_locations if folder.contains(location)), location
+            )
+        key = (store.profile, home.bucket)
+        with self._lock:
+            if key not in self._findings:
+                self._findings[key] = Findings()
+            return Confinement(store, home / JOBS_FOLDER, self._findings[key])
 
     def files(self, tenant: Tenant, entry: Entry) -> TableFiles:
         return TableFiles(entry.id, self.store(tenant, entry.locations[0]), entry.locations)

@@ -16,9 +16,10 @@ def stored(minio, folder):
     return sorted(item["Key"] for item in listing.get("Contents", ()))
 
 
-@pytest.mark.parametrize("access", ["vended", "signed-for-the-tenant", "signed-on-request"])
+@pytest.mark.parametrize("access", ["vended", "signed-by-default", "signed-on-request"])
 def test_create_merge_travel_and_purge(s3_api, minio, attach_spark, calls, access):
-    fields = {"storage": minio_storage(minio, access="sign")} if access == "signed-for-the-tenant" else {}
+    # This MinIO does not confine write keys, so with no `access` a writer's requests are signed.
+    fields = {"storage": minio_storage(minio, access=None)} if access == "signed-by-default" else {}
     tenant = s3_api.operator.new_tenant(**fields)
     sql = attach_spark(tenant, **(SIGNING_HEADER if access == "signed-on-request" else {}))
 

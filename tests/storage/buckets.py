@@ -6,23 +6,25 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from catalog_store.model.location import Location
-from catalog_store.storage.s3 import S3Store
+from catalog_store.storage.confinement import Confinement
 
 
 def minio_storage(minio, **options):
-    """A tenant's `storage`, in a new bucket."""
-    return {
+    """A tenant's `storage`, in a new bucket. It vends, as the shared warehouses do. None leaves an option out."""
+    storage = {
         "location": f"s3://{minio.new_bucket()}/own",
         "endpoint": minio.endpoint,
         "access_key_id": minio.access_key,
         "secret_access_key": minio.secret_key,
+        "access": "vend",
         **options,
     }
+    return {name: value for name, value in storage.items() if value is not None}
 
 
 def pass_for_a_store_without_sts(monkeypatch):
     """MinIO is then sent signatures that were made with the storage's own keys."""
-    monkeypatch.setattr(S3Store, "is_minio", lambda *_: False)
+    monkeypatch.setattr(Confinement, "signs_with_temporary_keys", lambda *_: False)
 
 
 def at(folder, name):

@@ -32,7 +32,7 @@ def test_the_keys_are_encrypted_at_rest_and_never_returned(api, minio):
     storage = minio_storage(minio)
     tenant = api.operator.new_tenant(storage=storage)
     described = api.operator.get(tenant.base)
-    assert described["storage"] == {"location": storage["location"], "endpoint": minio.endpoint}
+    assert described["storage"] == {name: storage[name] for name in ("location", "endpoint", "access")}
     with api.catalog.resources.database.read() as connection:
         at_rest = str([connection.execute(select(table)).all() for table in schema.metadata.sorted_tables])
     answers = [described, api.operator.get("/api/v1/tenants"), tenant.get("audit"), create_table(tenant, "t")]
@@ -73,7 +73,7 @@ def test_a_store_without_sts_is_told_how_to_go_on(local_api, minio):
     # Lakeward itself stands in for an endpoint that does not know STS.
     tenant = local_api.operator.new_tenant(storage=minio_storage(minio, sts_endpoint=local_api.url))
     tenant.new_table({"id": "int64"}, "t")
-    assert "needs its access set to 'sign'" in tenant.table("t").v1.get(expect=503)["message"]
+    assert "leave access, role_arn and sts_endpoint unset" in tenant.table("t").v1.get(expect=503)["message"]
 
 
 def test_a_kms_key_encrypts_our_files_and_is_passed_to_engines(local_api, minio):

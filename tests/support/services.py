@@ -146,6 +146,8 @@ class Minio:
         return {
             "LAKEWARD_WAREHOUSE": f"s3://{self.new_bucket()}/warehouse",
             "LAKEWARD_S3_ENDPOINT": self.endpoint,
+            # This release does not confine write keys, so by default DuckDB and PyIceberg could not write.
+            "LAKEWARD_S3_ACCESS": "vend",
             "AWS_ACCESS_KEY_ID": self.access_key,
             "AWS_SECRET_ACCESS_KEY": self.secret_key,
             "AWS_REGION": "us-east-1",
