@@ -1,8 +1,11 @@
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from marshmallow import Schema, fields, validate
 
+from app.api import previews
+from app.api.rows import ExpectedSnapshotId
 from app.api.shared import (
     TABLE,
     PagingSchema,
@@ -75,6 +78,30 @@ class RollbackSchema(PointInTimeSchema):
         load_default=False,
         **about("Needed for a table that mirrors a source, which it then no longer matches."),
     )
+    dry_run = fields.Boolean(
+        load_default=False, **about("Change nothing, and answer with what would change.")
+    )
+    expected_preview_id = previews.expected_preview_id()
+
+
+class RollbackQuerySchema(Schema):
+    expected_snapshot_id = ExpectedSnapshotId(**about("Answer 409 unless the table is at this snapshot."))
+
+
+class RollbackResultSchema(SnapshotSchema):
+    """The snapshot that is now current. For a dry run, the one that is rolled back to."""
+
+    preview_id = previews.preview_id()
+    diff = fields.Nested(
+        DiffSchema, **about("In a dry run: from the table as it is, with its current schema.")
+    )
+    layout_changes = fields.List(
+        fields.Dict(),
+        **about("In a dry run: each is `{field, from, to}`, of `partition_by`, `sort_by` or `primary_key`."),
+    )
+    damage = fields.String(
+        allow_none=True, **about("In a dry run: why the files and rows could not be compared.")
+    )
 
 
 class RefSchema(Schema):
@@ -129,8 +156,16 @@ def diff(scope: Scope, table: TableName, query: Mapping[str, str]) -> Difference
     return catalog().tables.diff(scope, table, id_or_time(query["start"], "from"), end)
 
 
-@blueprint.serve(f"POST {TABLE}/rollback", Permission.WRITE, body=RollbackSchema, returns=SnapshotSchema)
-def roll_back(scope: Scope, table: TableName, body: dict[str, Any]) -> Snapshot:
+@blueprint.serve(
+    f"POST {TABLE}/rollback",
+    Permission.WRITE,
+    query=RollbackQuerySchema,
+    body=RollbackSchema,
+    returns=RollbackResultSchema,
+)
+def roll_back(
+    scope: Scope, table: TableName, query: Mapping[str, Any], body: dict[str, Any]
+) -> dict[str, Any]:
     """Make a snapshot current again, with the schema, partitioning and sort order that it had.
 
     Later snapshots stay readable, so a rollback can itself be undone.
@@ -139,9 +174,17 @@ def roll_back(scope: Scope, table: TableName, body: dict[str, Any]) -> Snapshot:
         raise InvalidInputError("Give a snapshot_id, as_of or ref to roll back to.", field="snapshot_id")
     if not body["force"]:
         catalog().capture.ensure_not_mirror(scope, table)
-    return (
-        catalog().formats.of(scope, table, Permission.WRITE).roll_back(scope, table, point).snapshot_at(NOW)
-    )
+    conditions = {**query, "expected_preview_id": body.get("expected_preview_id")}
+    if not body["dry_run"]:
+        return asdict(catalog().rollbacks.roll_back(scope, table, point, conditions))
+    preview = catalog().rollbacks.preview(scope, table, point, conditions)
+    return {
+        **asdict(preview.target),
+        "preview_id": preview.preview_id,
+        "diff": preview.difference,
+        "layout_changes": preview.layout_changes,
+        "damage": preview.damage,
+    }
 
 
 @blueprint.serve(f"GET {TABLE}/refs", Permission.DESCRIBE, query=PagingSchema, returns=page_of(RefSchema))

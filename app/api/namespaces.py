@@ -30,6 +30,7 @@ class NamespaceRequestSchema(Schema):
 
 class NamespaceSchema(Schema):
     name = NamespaceName(attribute="levels", dump_only=True)
+    id = fields.String()
     levels = fields.List(fields.String())
     properties = properties()
     created_at = Time()

@@ -4,10 +4,12 @@ from typing import Any
 
 from marshmallow import Schema, fields, validate
 
+from app.api.expected_ids import with_expected_ids
 from app.api.shared import API, TENANT, PagingSchema, Time, about, page_of, properties, requested_page
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission, Scope
+from catalog_store.model.expected_ids import Resource
 from catalog_store.model.records import Page, TenantState
 from catalog_store.services.tenants import TenantReport
 
@@ -132,7 +134,11 @@ def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[TenantReport]:
     makes_tenant=True,
 )
 def put(caller: Caller, tenant: str, body: Mapping[str, Any]) -> tuple[TenantReport, int]:
-    """Create a tenant (201) or update it (200). Omitted fields keep their values."""
+    """Create a tenant (201) or update it (200). Omitted fields keep their values.
+
+    With the tenant's id as `Lakeward-Expected-Tenant-Id` it only updates, and with `none` it only creates.
+    """
+    caller = with_expected_ids(caller, {Resource.TENANT: tenant})
     report, created = catalog().tenancy.provisioning.put(caller, tenant, body)
     return report, 201 if created else 200
 

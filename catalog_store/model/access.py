@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from catalog_store.model.errors import ForbiddenError
+from catalog_store.model.expected_ids import ExpectedId, Resource
 from catalog_store.model.names import FLEET_WAREHOUSE, Namespace
 from catalog_store.model.records import Entry, Grant, Tenant, TenantState
 
@@ -76,6 +77,7 @@ class Caller:
     lease: JobLease | None = None
     request_id: str | None = None
     request_key: RequestKey | None = None
+    expected_ids: tuple[ExpectedId, ...] = ()
 
     @classmethod
     def for_job(cls, lease: JobLease, actor: str, tenant_id: str) -> "Caller":
@@ -93,6 +95,12 @@ class Caller:
     def require(self, permission: Permission) -> None:
         if not self.has(permission):
             raise self.refusal(permission)
+
+    def ensure_expected(self, resource: Resource, name: object, actual_id: str | None) -> None:
+        """Raise if the request means another holder of this name. Call it wherever the name is looked up."""
+        for expected in self.expected_ids:
+            if (expected.resource, expected.name) == (resource, name):
+                expected.ensure_met(actual_id)
 
     def refusal(self, permission: Permission, target: str = "") -> ForbiddenError:
         where = f" on {target}" if target else ""

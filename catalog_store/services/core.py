@@ -21,6 +21,7 @@ from catalog_store.services.private_tables import PrivateTables
 from catalog_store.services.purging import Purging
 from catalog_store.services.queries import Queries
 from catalog_store.services.resources import Resources
+from catalog_store.services.rollbacks import Rollbacks
 from catalog_store.services.scan_planning import ScanPlanning
 from catalog_store.services.schema_changes import SchemaChanges
 from catalog_store.services.storage_access import StorageAccess
@@ -51,6 +52,7 @@ class Core:
             self.entries, {ICEBERG: IcebergFormat(resources, commits, self.iceberg), DELTA: self.delta}
         )
         self.tables = Tables(self.entries, self.formats)
+        self.rollbacks = Rollbacks(self.formats)
 
         self.jobs = Jobs(resources)
         self.job_queue = JobQueue(resources, self.delta.commits.finish_for)

@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg import edits
 from catalog_store.formats.iceberg.commit import update_table
 from catalog_store.formats.iceberg.create import request_for
+from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.model.access import Permission, Scope
@@ -72,6 +73,12 @@ class IcebergFormat(TableFormat):
             return edits.rollback_updates(table, table.resolve(point))
 
         return self._update(scope, name, "table.rollback", Permission.WRITE, updates)
+
+    def definition_after_rollback(self, table: Table, point: PointInTime) -> TableDefinition:
+        iceberg = cast(IcebergTable, table)
+        updates = edits.rollback_updates(iceberg, iceberg.resolve(point))
+        metadata = TableMetadata(update_table(iceberg.metadata.document, updates, now_ms=now_ms()))
+        return IcebergTable(iceberg.entry, metadata, iceberg.files, self._resources.planner).definition()
 
     def put_ref(
         self,

@@ -12,6 +12,7 @@ from catalog_store.model.errors import (
     NotFoundError,
     ViewExistsError,
 )
+from catalog_store.model.expected_ids import Resource
 from catalog_store.model.names import Namespace, TableName, show_namespace
 from catalog_store.model.records import Entry, EntryState, Kind, NamespaceRecord
 
@@ -22,6 +23,7 @@ JOB_NAMESPACE = ("job",)
 
 def existing_namespace(connection: Connection, scope: Scope, levels: Namespace) -> NamespaceRecord:
     found = namespaces.find(connection, scope, levels) if scope.sees_namespace(levels) else None
+    scope.caller.ensure_expected(Resource.NAMESPACE, levels, found.id if found else None)
     if found is None:
         raise NoSuchNamespaceError(f"Namespace does not exist: {show_namespace(levels)}")
     return found
@@ -53,7 +55,9 @@ def visible(
         or table_format not in (None, entry.format)
         or not scope.can_on(Permission.DESCRIBE, entry)
     ):
+        scope.caller.ensure_expected(Resource.TABLE, name, None)
         raise missing(name, kind)
+    scope.caller.ensure_expected(Resource.TABLE, name, entry.id)
     return entry
 
 

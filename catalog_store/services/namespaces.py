@@ -12,6 +12,7 @@ from catalog_store.model.errors import (
     NamespaceNotEmptyError,
     UnprocessableError,
 )
+from catalog_store.model.expected_ids import Resource
 from catalog_store.model.limits import MAX_PROPERTIES
 from catalog_store.model.names import Namespace, ensure_namespace, show_namespace
 from catalog_store.model.records import NamespaceRecord, Page, PageRequest, new_id
@@ -39,7 +40,10 @@ class Namespaces:
         record = NamespaceRecord(new_id(), levels, properties, now_ms())
         with self._database.write() as connection:
             tenants.lock(connection, scope.tenant)
-            if namespaces.find(connection, scope, levels):
+            existing = namespaces.find(connection, scope, levels)
+            # An upload with `create` comes here, and must not bring back a namespace that it expected to find.
+            scope.caller.ensure_expected(Resource.NAMESPACE, levels, existing.id if existing else None)
+            if existing:
                 raise AlreadyExistsError(f"Namespace already exists: {show_namespace(levels)}")
             make_missing(connection, scope, levels[:-1])
             namespaces.insert(connection, scope, record)

@@ -8,6 +8,7 @@ from catalog_store.db import principals, tenants
 from catalog_store.model.access import GLOBAL_ROLES, OPERATOR, TENANT_ROLES, Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import AlreadyExistsError, InvalidInputError, NotFoundError
+from catalog_store.model.expected_ids import Resource
 from catalog_store.model.names import Namespace, TableName, ensure_name, show_namespace
 from catalog_store.model.records import Grant, Page, PageRequest, Principal, new_id
 from catalog_store.services import journal
@@ -30,8 +31,12 @@ def _administered(realm: Scope | Caller) -> tuple[Caller, str | None]:
     return realm, None
 
 
-def _existing(connection: Connection, tenant_id: str | None, name: str, *, lock: bool = False) -> Principal:
-    if (principal := principals.find(connection, tenant_id, name, lock=lock)) is None:
+def _existing(
+    connection: Connection, caller: Caller, tenant_id: str | None, name: str, *, lock: bool = False
+) -> Principal:
+    principal = principals.find(connection, tenant_id, name, lock=lock)
+    caller.ensure_expected(Resource.PRINCIPAL, name, principal.id if principal else None)
+    if principal is None:
         raise NotFoundError(f"Principal does not exist: {name}")
     return principal
 
@@ -61,9 +66,9 @@ class Principals:
         return issued
 
     def get(self, realm: Scope | Caller, name: str) -> Principal:
-        _, tenant_id = _administered(realm)
+        caller, tenant_id = _administered(realm)
         with self._database.read() as connection:
-            return _existing(connection, tenant_id, name)
+            return _existing(connection, caller, tenant_id, name)
 
     def list(self, realm: Scope | Caller, page: PageRequest) -> Page[Principal]:
         _, tenant_id = _administered(realm)
@@ -74,7 +79,7 @@ class Principals:
         caller, tenant_id = _administered(realm)
         _ensure_role(role, tenant_id)
         with self._database.write() as connection:
-            principal = replace(_existing(connection, tenant_id, name, lock=True), role=role)
+            principal = replace(_existing(connection, caller, tenant_id, name, lock=True), role=role)
             principals.update(connection, principal)
             journal.record(connection, caller, tenant_id, "principal.update", name, role=role)
         return principal
@@ -85,7 +90,8 @@ class Principals:
         with self._database.write() as connection:
             now = now_ms()
             issued = Issued(
-                replace(_existing(connection, tenant_id, name, lock=True), rotated_at=now), new_secret()
+                replace(_existing(connection, caller, tenant_id, name, lock=True), rotated_at=now),
+                new_secret(),
             )
             # With no grace, an end in the past: another server's clock may be behind ours.
             principals.expire_credentials(
@@ -101,7 +107,7 @@ class Principals:
     def delete(self, realm: Scope | Caller, name: str) -> None:
         caller, tenant_id = _administered(realm)
         with self._database.write() as connection:
-            principals.delete(connection, _existing(connection, tenant_id, name, lock=True))
+            principals.delete(connection, _existing(connection, caller, tenant_id, name, lock=True))
             journal.record(connection, caller, tenant_id, "principal.delete", name)
 
     def grants(self, scope: Scope, name: str, page: PageRequest) -> Page[Grant]:
@@ -117,7 +123,7 @@ class Principals:
         target = None if table is None else TableName(namespace, ensure_name(table, field="table"))
         with self._database.write() as connection:
             tenants.lock(connection, scope.tenant)
-            principal = _existing(connection, scope.tenant.id, name, lock=True)
+            principal = _existing(connection, scope.caller, scope.tenant.id, name, lock=True)
             namespace_id = existing_namespace(connection, scope, namespace).id
             entry_id = existing_entry(connection, scope, target, None).id if target else None
             held = principals.list_grants(connection, principal.id, PageRequest()).items

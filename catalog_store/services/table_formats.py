@@ -45,6 +45,11 @@ class TableFormat(ABC):
     @abstractmethod
     def roll_back(self, scope: Scope, name: TableName, point: PointInTime) -> Table: ...
 
+    def definition_after_rollback(self, table: Table, point: PointInTime) -> TableDefinition:
+        """Return the definition that `roll_back` would leave the table with."""
+        schema = table.resolve(point).schema
+        return replace(table.definition(), columns=schema.columns, primary_key=schema.primary_key)
+
     @abstractmethod
     def put_ref(
         self,

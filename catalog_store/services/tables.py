@@ -27,6 +27,13 @@ class Difference:
     schema_changes: Sequence[Mapping[str, str]]
 
 
+def row_count_change(table: Table, from_snapshot_id: int | None, to_snapshot_id: int | None) -> int | None:
+    """None when only a scan can tell."""
+    before = table.row_count(from_snapshot_id)
+    after = table.row_count(to_snapshot_id)
+    return None if before is None or after is None else after - before
+
+
 def read_definition(request: Mapping[str, Any]) -> TableDefinition:
     columns = [
         read_column(source, field=f"columns[{index}]") for index, source in enumerate(request["columns"])
@@ -94,12 +101,11 @@ class Tables:
         table = self._formats.open(scope, name, Permission.READ)
         before, after = table.resolve(start), table.resolve(end)
         files = table.diff(before.snapshot_id, after.snapshot_id)
-        rows_before, rows_after = table.row_count(before.snapshot_id), table.row_count(after.snapshot_id)
         return Difference(
             before.snapshot_id,
             after.snapshot_id,
             files.added,
             files.removed,
-            None if rows_before is None or rows_after is None else rows_after - rows_before,
+            row_count_change(table, before.snapshot_id, after.snapshot_id),
             describe_changes(before.schema.columns, after.schema.columns),
         )

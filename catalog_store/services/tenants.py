@@ -9,6 +9,7 @@ from catalog_store.db.database import lock_globally
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ConflictError, InvalidInputError
+from catalog_store.model.expected_ids import Resource
 from catalog_store.model.location import Location
 from catalog_store.model.names import ensure_new_tenant_name
 from catalog_store.model.records import Page, PageRequest, Quota, Tenant, TenantState, Usage, new_id
@@ -67,6 +68,7 @@ class Tenants:
         fields: Mapping[str, Any],
     ) -> Tenant:
         """The tenant as `save` would leave it."""
+        caller.ensure_expected(Resource.TENANT, blank.name, existing.id if existing else None)
         tenant = self._changed(existing or blank, fields)
         if tenant != existing:
             if existing:

@@ -13,5 +13,5 @@ def run(context: JobContext) -> Result:
 
     committed = context.write(change)
     upkeep = context.catalog.maintenance.upkeep(context.claim.scope, context.open_table())
-    deleted = upkeep.trim_metadata_files(context.parameters.get("keep_versions"))
-    return {**committed, "manifests_after": upkeep.count_manifests(), "metadata_files_deleted": deleted}
+    trimmed = context.catalog.maintenance.trim_metadata(upkeep, context.parameters)
+    return {**committed, **trimmed, "manifests_after": upkeep.count_manifests()}

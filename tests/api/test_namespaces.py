@@ -8,7 +8,11 @@ from tests.api.helpers import ID, names
 def test_a_nested_namespace_is_made_with_its_parents_and_is_the_same_under_v1(tenant):
     created = tenant.post("namespaces", {"name": ["a", "b.c"], "properties": {"k": "v"}}, expect=201)
     expected = {"name": "a\x1fb.c", "levels": ["a", "b.c"], "properties": {"k": "v"}}
-    assert created == tenant.get("namespaces/a%1Fb.c") == expected | {"created_at": created["created_at"]}
+    assert (
+        created
+        == tenant.get("namespaces/a%1Fb.c")
+        == expected | {key: created[key] for key in ("id", "created_at")}
+    )
     assert tenant.v1.get("namespaces/a%1Fb.c") == {"namespace": ["a", "b.c"], "properties": {"k": "v"}}
     assert names(tenant.get("namespaces")) == ["a", "a\x1fb.c", "db"]
     assert names(tenant.get("namespaces?parent=a")) == ["a\x1fb.c"]

@@ -46,6 +46,7 @@ def test_a_dry_run_changes_nothing_and_lists_exactly_what_a_real_run_deletes(any
 
     assert sorted(files - folder.files()) == dry.pop("files_to_delete")
     assert {dead, orphan, young} & folder.files() == {young}
+    del dry["preview_id"]
     assert real == dry | {"dry_run": False}
     assert (real["files_scanned"], real["files_deleted"], real["bytes_freed"]) == (
         len(files),

@@ -4,16 +4,18 @@ from typing import Any
 from flask import Response
 from marshmallow import Schema, fields, validate
 
+from app.api import previews
 from app.api.maintenance import policies
 from app.api.results import SPARK_CALL, JobSchema, WaitSchema, answer, answer_again, present
 from app.api.shared import TABLE, SnapshotId, about, names, row_filter
-from app.web.context import catalog
+from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.maintenance.duplicates import KEEPS
 from catalog_store.model.maintenance.health import REPAIR, STATUSES, TableHealth
 from catalog_store.model.maintenance.policy import BIN_PACKING, CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
 from catalog_store.model.names import TableName
+from catalog_store.services.maintenance.service import MIN_FILES_ON_REQUEST
 
 blueprint = Blueprint("maintenance", __name__, description="Compaction, deduplication, vacuum and health")
 
@@ -28,10 +30,19 @@ class ColumnNames(fields.List[str]):
 
 
 class CompactionSchema(Schema):
-    strategy = policies.strategy(load_default=BIN_PACKING)
-    columns = names(load_default=list, **about("What to cluster by. For `sort`, as in a table's `sort_by`."))
+    strategy = policies.strategy(
+        **about("The table's policy may set another default, with its columns.", default=BIN_PACKING)
+    )
+    columns = names(**about("What to cluster by. For `sort`, as in a table's `sort_by`."))
     target_file_size_bytes = policies.target_file_size(**about("By default the policy's, which is 128 MiB."))
-    min_files = policies.min_files(load_default=4)
+    min_files = fields.Integer(
+        strict=True,
+        validate=validate.Range(2, 1_000_000),
+        **about(
+            "The fewest small files in a partition that are worth rewriting. The policy may lower the default.",
+            default=MIN_FILES_ON_REQUEST,
+        ),
+    )
     order = fields.String(
         validate=validate.OneOf(["largest-first", "smallest-first"]),
         **about("The order in which partitions are rewritten."),
@@ -86,10 +97,13 @@ class VacuumSchema(Schema):
     dry_run = fields.Boolean(
         **about("Change nothing, and answer as a real run would, with `files_to_delete`.")
     )
+    expected_preview_id = previews.expected_preview_id()
 
 
 class VacuumResultSchema(Schema):
     dry_run = fields.Boolean()
+    preview_id = previews.preview_id()
+    retention_hours = fields.Float(**about("The request's, or else the policy's."))
     snapshots_expired = fields.Integer()
     refs_expired = fields.List(fields.String(), **about("Tags and branches past their own `max_ref_age_ms`."))
     files_scanned = fields.Integer()
@@ -103,12 +117,21 @@ class VacuumResultSchema(Schema):
 
 class CheckpointSchema(Schema):
     keep_versions = policies.keep_versions()
+    keep_from_snapshot_id = SnapshotId(
+        **about("This snapshot and all later ones stay in any case. Give a dry run's `oldest_snapshot_id`.")
+    )
+    dry_run = fields.Boolean(
+        **about("Change nothing, and answer at once with `snapshots_expired` and `oldest_snapshot_id`.")
+    )
 
 
 class CheckpointResultSchema(Schema):
     manifests_before = fields.Integer(allow_none=True)
     manifests_after = fields.Integer(allow_none=True)
     metadata_files_deleted = fields.Integer()
+    dry_run = fields.Boolean(dump_default=False)
+    snapshots_expired = fields.Integer(**about("The versions of a Delta table that can no longer be read."))
+    oldest_snapshot_id = SnapshotId(allow_none=True, **about("The oldest that stays."))
     snapshot_id = SnapshotId(allow_none=True)
     retries = fields.Integer()
 
@@ -183,6 +206,9 @@ def vacuum(scope: Scope, table: TableName, query: Mapping[str, Any], body: Mappi
 )
 def checkpoint(scope: Scope, table: TableName, query: Mapping[str, Any], body: Mapping[str, Any]) -> Response:
     """Iceberg: merge manifests and trim old metadata files. Delta: write a checkpoint and clean the log."""
+    if body.get("dry_run"):
+        preview = catalog().maintenance.preview_checkpoint(scope, table, body)
+        return json_response(CheckpointResultSchema().dump(preview))
     return answer(scope, catalog().maintenance.checkpoint(scope, table, body), query)
 
 

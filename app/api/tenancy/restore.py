@@ -3,6 +3,7 @@ from typing import Any
 
 from marshmallow import Schema, fields
 
+from app.api import previews
 from app.api.shared import TENANT, NamespaceName, SnapshotId, Time, about
 from app.web.context import catalog
 from app.web.routes import Blueprint
@@ -18,6 +19,7 @@ class TenantRestoreSchema(Schema):
     dry_run = fields.Boolean()
     allow_partial = fields.Boolean(**about("Go on without the tables that cannot join in."))
     force = fields.Boolean(**about("Take in the tables that mirror a source too."))
+    expected_preview_id = previews.expected_preview_id()
 
 
 class TableOutcomeSchema(Schema):
@@ -34,6 +36,7 @@ class TenantRestoreResultSchema(Schema):
     dry_run = fields.Boolean()
     complete = fields.Boolean(**about("False when a table is skipped."))
     tables = fields.List(fields.Nested(TableOutcomeSchema))
+    preview_id = previews.preview_id(allow_none=True)
 
 
 @blueprint.serve(

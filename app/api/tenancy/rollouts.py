@@ -4,6 +4,7 @@ from typing import Any
 from flask import Response
 from marshmallow import Schema, fields, validate
 
+from app.api import previews
 from app.api.results import SPARK_CALL, WaitSchema, answer, answer_again, present
 from app.api.shared import API, PagingSchema, about, page_of, requested_page
 from app.api.tenancy.templates import TEMPLATE
@@ -28,6 +29,9 @@ class RolloutRequestSchema(Schema):
     version = fields.Integer(strict=True, **about("By default, the latest."))
     dry_run = fields.Boolean()
     migrate = fields.Boolean(**about("Make breaking changes too. Operator only, unless in a dry run."))
+    expected_preview_id = previews.expected_preview_id(
+        "Skip each tenant for which that dry run did not show the same changes."
+    )
 
 
 class TenantOutcomeSchema(Schema):
@@ -49,6 +53,7 @@ class RolloutResultSchema(Schema):
     template = fields.String()
     version = fields.Integer()
     dry_run = fields.Boolean()
+    preview_id = previews.preview_id()
     counts = fields.Dict(fields.String(), fields.Integer(), **about("How many tenants have each status."))
     items = fields.List(fields.Nested(TenantOutcomeSchema), **about("Every tenant, by name."))
     next_page_token = fields.String(allow_none=True, dump_default=None, **about("Always null."))

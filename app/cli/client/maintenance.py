@@ -46,7 +46,7 @@ def deduplicate(api: Connection, table: Address, key: Sequence[str], **request: 
 
 @click.command()
 @table_argument
-@click.option("--retention-hours", type=float, help="How much history to keep.  [default: 168]")
+@click.option("--retention-hours", type=float, help="How much history to keep.  [default: the policy's]")
 @click.option("--dry-run", is_flag=True, help="List what would be deleted.")
 @calls_api
 def vacuum(api: Connection, table: Address, **request: Any) -> None:
@@ -59,10 +59,11 @@ def vacuum(api: Connection, table: Address, **request: Any) -> None:
 
 @click.command()
 @table_argument
-@click.option("--keep-versions", type=int)
+@click.option("--keep-versions", type=int, help="[default: all that the policy and the table keep]")
+@click.option("--dry-run", is_flag=True, help="Count the versions of a Delta table that would be lost.")
 @calls_api
 def checkpoint(api: Connection, table: Address, **request: Any) -> None:
-    """Consolidate a table's metadata, and trim the old."""
+    """Consolidate a table's metadata, and trim the old. Old versions of a Delta table go with it."""
     output.record(api.run(f"{table.path}/checkpoint", given(**request)))
 
 

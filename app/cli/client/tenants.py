@@ -9,6 +9,7 @@ from app.cli.client import output
 from app.cli.client.addresses import API, realm
 from app.cli.client.connection import Connection, parsed
 from app.cli.client.options import Command, Document, JsonText, calls_api, given, pairs_option
+from catalog_store.model.expected_ids import Resource
 
 
 @click.group()
@@ -77,7 +78,9 @@ def update(api: Connection, name: str, **settings: Any) -> None:
     current, request = api.call("GET", realm(name)), _request(**settings)
     if "properties" in request:
         request["properties"] = {**current["properties"], **request["properties"]}
-    output.done(api.call("PUT", realm(name), request), f"Updated {name}.")
+    # The same call would make a tenant that has been dropped meanwhile.
+    response = api.send("PUT", realm(name), body=request, headers={Resource.TENANT.header: current["id"]})
+    output.done(parsed(response), f"Updated {name}.")
 
 
 @tenant.command()

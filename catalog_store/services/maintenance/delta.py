@@ -1,20 +1,21 @@
 """Delta Lake behind the maintenance seam. A version expires with its log entries, so all that is listed reads."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
-from typing import cast
+from typing import Any, cast
 
 from catalog_store.formats.delta import checkpoints, properties
 from catalog_store.formats.delta.actions import LOG_FOLDER, LoggedFile, locate
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.model.access import JobLease
-from catalog_store.model.clock import DAY_MS, now_ms
+from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.maintenance.compaction import LiveFile
+from catalog_store.model.maintenance.policy import Policy
 from catalog_store.services import journal
 from catalog_store.services.maintenance.holds import find_holds
 from catalog_store.services.maintenance.upkeep import END_OF_TIME, ICEBERG_METADATA_FILE, Expiry, Upkeep
@@ -122,17 +123,29 @@ class DeltaUpkeep(Upkeep):
         if version not in self.delta.log.listing(version).checkpoints:
             self.delta.log.write_checkpoint(version, state, now_ms=now_ms())
 
-    def trim_metadata_files(self, keep: int | None) -> int:
+    def versions_to_keep(self, request: Mapping[str, Any], policy: Policy, now_ms: int) -> int:
+        """Unless the request gives a number, keep all that the policy or the table's properties keep."""
+        keep = request.get("keep_versions")
+        if keep is None:
+            retention_ms = max(
+                self._duration(properties.LOG_RETENTION, _DEFAULT_LOG_RETENTION_MS),
+                int(policy.vacuum.retention_hours * HOUR_MS),
+            )
+            oldest = self._oldest_kept(self.expiry(now_ms - retention_ms, now_ms).snapshots)
+            keep = max(self.delta.version - oldest, policy.checkpoint.keep_versions or 0)
+        return max(keep, self.delta.version - request.get("keep_from_snapshot_id", self.delta.version))
+
+    def snapshots_lost_to_trim(self, keep: int | None) -> list[int]:
         """Unlike Iceberg's, a Delta table's metadata files are its history."""
-        if not self.table.owns_its_files or self.shares_a_folder():
-            return 0
+        if keep is None or not self.table.owns_its_files or self.shares_a_folder():
+            return []
         self.ensure_collectable()
-        wanted = now_ms() - (
-            self._duration(properties.LOG_RETENTION, _DEFAULT_LOG_RETENTION_MS) if keep is None else 0
-        )
+        return [version for version in self.delta.history.sizes if version < self.delta.version - keep]
+
+    def trim_metadata_files(self, keep: int | None) -> int:
         holds = find_holds(self.core.resources.database, self.scope, cast(JobLease, self.scope.caller.lease))
-        old = self._replaced_before(holds.cutoff(self.table, wanted))
-        if not (old := [version for version in old if version < self.delta.version - (keep or 0)]):
+        unheld = self._replaced_before(holds.cutoff(self.table, now_ms()))
+        if not (old := set(self.snapshots_lost_to_trim(keep)).intersection(unheld)):
             return 0
         self._start_log_at(oldest := self._oldest_kept(old))
         self.mark_committed()

@@ -1,6 +1,6 @@
 """Compaction, deduplication, vacuum and checkpoints, on request or by policy."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from catalog_store.db import maintenance
@@ -23,8 +23,10 @@ from catalog_store.services.maintenance.health import examine
 from catalog_store.services.maintenance.policies import Policies
 from catalog_store.services.maintenance.scheduler import LANES, Scheduler
 from catalog_store.services.maintenance.upkeep import Upkeep
+from catalog_store.services.private_tables import TARGET, job_table
 
 _SCHEDULER_SECONDS = 1
+MIN_FILES_ON_REQUEST = 4
 
 
 class Maintenance:
@@ -48,14 +50,24 @@ class Maintenance:
         return any(upkeep.is_of_another_table(file.location) for file in upkeep.stored_files())
 
     def compact(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
+        """What the request leaves out is as in the table's policy, so that neither undoes the other's work."""
         table = self._core.formats.open(scope, name, Permission.WRITE)
-        bind_clustering(request["strategy"], request["columns"], table.definition())
+        stated = self.policies.stated(scope, table.entry).compaction
+        strategy = request.get("strategy", stated.strategy)
+        columns = request.get("columns", list(stated.columns) if strategy == stated.strategy else [])
+        bind_clustering(strategy, columns, table.definition())
         parse_filter(request.get("filter"), table.schema().columns)
-        stated = self.policies.stated(scope, table.entry).compaction.target_file_size_bytes
         requested = request.get("target_file_size_bytes")
         with self._database.write() as connection:
             maintenance.update_table(connection, scope, table.entry.id, requested_file_bytes=requested)
-        return self._core.writes.submit(scope, table, COMPACT, {"target_file_size_bytes": stated, **request})
+        policy = self.policies.in_force(self.upkeep(scope, table)).compaction
+        defaults = {
+            "strategy": strategy,
+            "columns": columns,
+            "target_file_size_bytes": policy.target_file_size_bytes,
+            "min_files": min(policy.min_files, MIN_FILES_ON_REQUEST),
+        }
+        return self._core.writes.submit(scope, table, COMPACT, {**defaults, **request})
 
     def deduplicate(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         table = self._core.formats.open(scope, name, Permission.WRITE)
@@ -65,6 +77,27 @@ class Maintenance:
     def checkpoint(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         table = self._core.formats.open(scope, name, Permission.WRITE)
         return self._core.writes.submit(scope, table, CHECKPOINT, request)
+
+    def preview_checkpoint(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> dict[str, Any]:
+        """Say how much history a checkpoint would cost, at most."""
+        upkeep = self.upkeep(scope, self._core.formats.open(scope, name, Permission.WRITE))
+        lost = upkeep.snapshots_lost_to_trim(self._versions_to_keep(upkeep, request))
+        return {"dry_run": True, **_history_without(upkeep.table, lost)}
+
+    def trim_metadata(self, upkeep: Upkeep, request: Mapping[str, Any]) -> dict[str, Any]:
+        """Do the part of a checkpoint job that deletes, by the policy as it is now."""
+        keep = self._versions_to_keep(upkeep, request)
+        lost = set(upkeep.snapshots_lost_to_trim(keep))
+        deleted = upkeep.trim_metadata_files(keep)
+        if lost:
+            # Other jobs may have held some.
+            table = self._core.formats.open(upkeep.scope, job_table(TARGET), Permission.READ)
+            lost.difference_update(snapshot.snapshot_id for snapshot in table.snapshots())
+        return {"metadata_files_deleted": deleted, **_history_without(upkeep.table, lost)}
+
+    def _versions_to_keep(self, upkeep: Upkeep, request: Mapping[str, Any]) -> int | None:
+        policy = self.policies.stated(upkeep.scope, upkeep.table.entry)
+        return upkeep.versions_to_keep(request, policy, now_ms())
 
     def vacuum(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         table = self._core.formats.open(scope, name, Permission.WRITE)
@@ -87,3 +120,8 @@ class Maintenance:
         with self._database.read() as connection:
             runs = self.scheduler.latest_runs(connection, scope, upkeep.table.entry)
         return examine(upkeep, self.policies.in_force(upkeep), runs, now_ms())
+
+
+def _history_without(table: Table, lost: Collection[int]) -> dict[str, Any]:
+    kept = (one.snapshot_id for one in reversed(table.snapshots()) if one.snapshot_id not in lost)
+    return {"snapshots_expired": len(lost), "oldest_snapshot_id": next(kept, None)}

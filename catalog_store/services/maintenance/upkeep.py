@@ -2,9 +2,9 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 from catalog_store.db import entries, jobs
 from catalog_store.formats.base import Table
@@ -13,6 +13,7 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.maintenance.compaction import LiveFile
+from catalog_store.model.maintenance.policy import Policy
 from catalog_store.services import job_steps
 from catalog_store.services.core import Core
 from catalog_store.storage.base import StoredFile
@@ -68,6 +69,14 @@ class Upkeep(ABC):
         """Old files that no snapshot names any more, though a reader may still be at one that did."""
         return set()
 
+    def versions_to_keep(self, request: Mapping[str, Any], policy: Policy, now_ms: int) -> int | None:
+        """Return the `keep` for `trim_metadata_files`, by a checkpoint's request and else by the policy."""
+        return request.get("keep_versions") or policy.checkpoint.keep_versions
+
+    def snapshots_lost_to_trim(self, keep: int | None) -> Sequence[int]:
+        """Return the snapshots that `trim_metadata_files` would make unreadable, if no job held them."""
+        return ()
+
     def stored_files(self) -> Iterator[StoredFile]:
         return (file for folder in self.files.locations for file in self.files.store.list(folder))
 
@@ -114,7 +123,7 @@ class Upkeep(ABC):
 
     @abstractmethod
     def trim_metadata_files(self, keep: int | None) -> int:
-        """Keep this many earlier versions, or as many as the table says. Returns how many files were deleted."""
+        """Keep this many earlier versions, by `versions_to_keep`. Returns how many files were deleted."""
 
     @abstractmethod
     def expire(self, expiry: Expiry) -> None:

@@ -4,6 +4,7 @@ A file goes only if it was chosen from a listing before the expiry, and is still
 So a dry run, which stops after the choice, names all that a real run can delete.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -21,6 +22,7 @@ from catalog_store.model.errors import (
     UnavailableError,
 )
 from catalog_store.model.location import Location
+from catalog_store.model.previews import ensure_as_previewed, preview_id_of
 from catalog_store.services import job_steps, journal
 from catalog_store.services.core import Core
 from catalog_store.services.job_queue import Claim
@@ -52,6 +54,16 @@ class _Plan:
     def keep(self, upkeep: Upkeep, snapshot_ids: Collection[int]) -> None:
         self.needed.update(upkeep.files_of(snapshot_ids, self.seen), upkeep.other_files(snapshot_ids))
 
+    def preview_id(self) -> str:
+        """It begins with the time, so that a later run can make the same plan."""
+        digest = preview_id_of(
+            self.upkeep.table.entry.id,
+            sorted(self.expiry.snapshots),
+            sorted(self.expiry.refs),
+            sorted(str(file.location) for file in self.doomed),
+        )
+        return f"{self.expiry.now_ms}-{digest}"
+
     def result(self, deleted: Sequence[StoredFile]) -> dict[str, Any]:
         return {
             "snapshots_expired": len(self.expiry.snapshots),
@@ -69,9 +81,16 @@ class Vacuum:
     """One attempt at a vacuum job. It takes the time, so that tests can move it."""
 
     def __init__(self, core: Core, claim: Claim, now: int, report: Callable[[float], None]) -> None:
-        self._core, self._database, self._now, self._report = core, core.resources.database, now, report
+        self._core = core
+        self._database = core.resources.database
+        self._report = report
+        self._expected_preview_id = claim.parameters.get("expected_preview_id")
+        # What has grown old since the dry run was not shown, and so stays.
+        previewed_at = re.match(r"([0-9]{1,15})-", self._expected_preview_id or "")
+        self._now = min(now, int(previewed_at[1])) if previewed_at else now
         self._dry_run = claim.parameters.get("dry_run", False)
-        self._cutoff = now - int(claim.parameters["retention_hours"] * HOUR_MS)
+        self._hours = float(claim.parameters["retention_hours"])
+        self._cutoff = self._now - int(self._hours * HOUR_MS)
         # It waits in the queries' lane, so as to hold up no write, but it commits.
         self._lease = replace(claim.lease, writes=True)
         tenant = claim.scope.tenant
@@ -86,14 +105,18 @@ class Vacuum:
         plan = retrying(self._plan if self._dry_run else self._expire)
         if self._dry_run:
             listed = sorted(str(file.location) for file in plan.doomed)
-            return plan.result(plan.doomed) | {"dry_run": True, "files_to_delete": listed}
-        result = plan.result(list(self._delete(plan)))
+            preview = {"files_to_delete": listed, "preview_id": plan.preview_id()}
+            return self._result(plan, plan.doomed) | preview
+        result = self._result(plan, list(self._delete(plan)))
         if plan.doomed:
             figures = {name: result[name] for name in ("files_deleted", "bytes_freed")}
             with self._database.write() as connection:
                 name, tenant = plan.upkeep.table.entry.name, self._scope.tenant
                 journal.audit(connection, self._scope.caller, tenant.id, "table.sweep", name, **figures)
-        return result | {"dry_run": False}
+        return result
+
+    def _result(self, plan: _Plan, deleted: Sequence[StoredFile]) -> dict[str, Any]:
+        return plan.result(deleted) | {"dry_run": self._dry_run, "retention_hours": self._hours}
 
     def _look(self) -> tuple[Holds, Upkeep]:
         """In this order: a job that ends in between has committed what the table then shows."""
@@ -134,6 +157,7 @@ class Vacuum:
         plan.needed.update(upkeep.other_files(kept), holds.files)
         self._report(0.5)
         self._choose(plan, [file for file in unneeded if file.location not in plan.needed])
+        ensure_as_previewed(self._expected_preview_id, plan.preview_id(), upkeep.table.entry.name)
         return plan
 
     def _choose(self, plan: _Plan, unneeded: Sequence[StoredFile]) -> None:
@@ -154,7 +178,7 @@ class Vacuum:
     def _expire(self) -> _Plan:
         plan = self._plan()
         self._ensure_leased()
-        interrupted = plan.result([]) | {"dry_run": False, "errors": [_INTERRUPTED]}
+        interrupted = self._result(plan, []) | {"errors": [_INTERRUPTED]}
         self._core.job_queue.note_result(self._lease, interrupted)
         if plan.expiry.snapshots or plan.expiry.refs:
             plan.upkeep.expire(plan.expiry)

@@ -1,6 +1,6 @@
 """Puts all of a tenant's Iceberg tables back to one moment, in one transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,6 +23,7 @@ from catalog_store.model.errors import (
     NoSuchTableError,
 )
 from catalog_store.model.names import TableName
+from catalog_store.model.previews import ensure_as_previewed, preview_id_of
 from catalog_store.model.records import GONE, Entry, EntryState, Kind
 from catalog_store.model.tenancy.reports import RestoreStatus, TableOutcome
 from catalog_store.services import journal
@@ -30,12 +31,15 @@ from catalog_store.services.changes import Edit
 from catalog_store.services.core import Core
 from catalog_store.services.documents import Stored
 
+_LAYOUT_KEYS = ("current-schema-id", "default-spec-id", "default-sort-order-id")
+
 
 @dataclass(frozen=True, slots=True)
 class RestoreReport:
     as_of: int
     dry_run: bool
     tables: Sequence[TableOutcome]
+    preview_id: str | None = None
 
     @property
     def complete(self) -> bool:
@@ -54,6 +58,7 @@ class Restores:
         dry_run: bool = False,
         allow_partial: bool = False,
         force: bool = False,
+        expected_preview_id: str | None = None,
     ) -> RestoreReport:
         """Later snapshots stay, so another restore undoes this one. No table is dropped or brought back."""
         scope.require(Permission.WRITE)
@@ -64,12 +69,22 @@ class Restores:
             found = [entry for entry in entries.list_stored(connection, scope) if entry.kind == Kind.TABLE]
             outcomes = {f"gone {n}": one for n, one in enumerate(_gone_for_good(connection, scope, as_of))}
         edits = []
+        layouts: dict[str, list[int]] = {}
 
         def transform(entry_id: str, write: bool, stored: Stored) -> Json:
             if stored.entry.id != entry_id:
                 raise CommitFailedError(f"{stored.entry.name} was replaced during the restore. Try again.")
             document, outcomes[entry_id] = self._plan(scope, stored, as_of, force=force, write=write)
+            layouts[entry_id] = [stored.document.parsed[key] for key in _LAYOUT_KEYS]
             return document
+
+        def preview_id() -> str:
+            return _preview_id(scope, as_of, outcomes, layouts)
+
+        def first(connection: Connection, _tables: Sequence[Stored]) -> None:
+            # The outcomes are now those of the versions that this transaction replaces.
+            ensure_as_previewed(expected_preview_id, preview_id(), scope.tenant.name)
+            _record(connection, scope, as_of, len(skipped))
 
         for entry in sorted(found, key=lambda entry: str(entry.name)):
             try:
@@ -81,16 +96,17 @@ class Restores:
                     edits.append(Edit(entry.name, Kind.TABLE, partial(transform, entry.id, True)))
             except (ConflictError, InvalidInputError, NoSuchSnapshotError, NoSuchTableError) as refusal:
                 outcomes[entry.id] = TableOutcome(entry.name, RestoreStatus.SKIPPED, reason=refusal.message)
-        if not dry_run:
-            skipped = [one for one in outcomes.values() if one.status == RestoreStatus.SKIPPED]
-            if skipped and not allow_partial:
-                named = " ".join(f"{one.name}: {one.reason}" for one in skipped[:20])
-                raise ConflictError(
-                    f'Nothing was restored. Add "allow_partial": true to go on without these. {named}',
-                    skipped=[{"table": str(one.name), "reason": one.reason} for one in skipped],
-                )
-            first = partial(_record, scope, as_of, len(skipped))
-            self._commits.commit(scope.without_request_key(), edits, "table.rollback", first)
+        ensure_as_previewed(expected_preview_id, preview_id(), scope.tenant.name)
+        if dry_run:
+            return RestoreReport(as_of, dry_run, list(outcomes.values()), preview_id())
+        skipped = [one for one in outcomes.values() if one.status == RestoreStatus.SKIPPED]
+        if skipped and not allow_partial:
+            named = " ".join(f"{one.name}: {one.reason}" for one in skipped[:20])
+            raise ConflictError(
+                f'Nothing was restored. Add "allow_partial": true to go on without these. {named}',
+                skipped=[{"table": str(one.name), "reason": one.reason} for one in skipped],
+            )
+        self._commits.commit(scope.without_request_key(), edits, "table.rollback", first)
         return RestoreReport(as_of, dry_run, list(outcomes.values()))
 
     def _plan(
@@ -141,9 +157,24 @@ def _can_join(entry: Entry, as_of: int) -> bool:
     return entry.state == EntryState.LIVE
 
 
-def _record(
-    scope: Scope, as_of: int, skipped: int, connection: Connection, _tables: Sequence[Stored]
-) -> None:
+def _preview_id(
+    scope: Scope, as_of: int, outcomes: Mapping[str, TableOutcome], layouts: Mapping[str, Sequence[int]]
+) -> str:
+    """An emptied table's new snapshot is left out, since a dry run makes none."""
+    tables = [
+        (
+            key,
+            outcome.status,
+            outcome.from_snapshot_id,
+            None if outcome.status == RestoreStatus.EMPTIED else outcome.to_snapshot_id,
+            layouts.get(key),
+        )
+        for key, outcome in sorted(outcomes.items())
+    ]
+    return preview_id_of(scope.tenant.id, as_of, tables)
+
+
+def _record(connection: Connection, scope: Scope, as_of: int, skipped: int) -> None:
     tenant = tenants.lock(connection, scope.tenant)
     journal.record(
         connection,

@@ -6,6 +6,7 @@ from functools import partial
 from threading import Event
 from typing import Any
 
+import orjson
 import structlog
 from sqlalchemy import Connection
 
@@ -53,6 +54,19 @@ def _reason(tenant: str, error: Exception) -> str:
     return "The worker's log has the cause, under the job's id."
 
 
+def _previewed(connection: Connection, job_id: str | None) -> dict[str, TenantOutcome] | None:
+    """Return what the dry run reported, by tenant, if the rollout is held to one."""
+    if job_id is None:
+        return None
+    return {one.tenant: one for one in rollouts.list_outcomes(connection, job_id, PageRequest()).items}
+
+
+def _effects(outcome: TenantOutcome) -> tuple[RolloutStatus, set[bytes]]:
+    """Return what an outcome does, in a form that is the same after it has been stored."""
+    items = (*outcome.changes, *outcome.breaking)
+    return outcome.status, {orjson.dumps(item, option=orjson.OPT_SORT_KEYS) for item in items}
+
+
 class RolloutRun:
     def __init__(
         self,
@@ -70,6 +84,7 @@ class RolloutRun:
         self._caller = Caller(f"job:{claim.job.id}", claim.job.actor, OPERATOR, request_id=claim.job.id)
         with self._database.read() as connection:
             self._layout = layouts.get(connection, str(claim.job.entry_id), self._asked["version"])
+            self._previewed = _previewed(connection, self._asked.get("preview_job_id"))
         self._started: dict[str, TenantOutcome] = {}
 
     def run(self, progress: Callable[[float], None]) -> dict[str, Any]:
@@ -102,6 +117,7 @@ class RolloutRun:
             "template": version.name,
             "version": version.version,
             "dry_run": self._asked["dry_run"],
+            **({"preview_id": self._job.id} if self._asked["dry_run"] else {}),
             "counts": {
                 status.value: counts.get(status, 0)
                 for status in RolloutStatus
@@ -158,6 +174,8 @@ class RolloutRun:
                 quotas.ensure_room(connection, scope, tables=len(survey.missing))
         except (BreakingChangeError, ForbiddenError) as refusal:
             return replace(outcome, status=RolloutStatus.SKIPPED, reason=refusal.message)
+        if name not in self._started and not self._was_previewed(outcome):
+            return replace(outcome, status=RolloutStatus.SKIPPED, reason="The dry run did not show this.")
         if self._asked["dry_run"]:
             return outcome
         if name in self._started:
@@ -174,6 +192,12 @@ class RolloutRun:
                 raise CommitFailedError("The tenant's tables kept changing during their migration.")
         self._conformer.apply(survey, partial(self._begin, survey, outcome))
         return None
+
+    def _was_previewed(self, outcome: TenantOutcome) -> bool:
+        if self._previewed is None:
+            return True
+        shown = self._previewed.get(outcome.tenant)
+        return shown is not None and _effects(shown) == _effects(outcome)
 
     def _survey(self, scope: Scope, membership: Membership) -> Survey:
         with self._database.read() as connection:

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 
-from catalog_store.db import rollouts, templates
+from sqlalchemy import Connection
+
+from catalog_store.db import jobs, rollouts, templates
 from catalog_store.db.database import lock_globally
+from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, Permission
-from catalog_store.model.errors import InvalidInputError, NotFoundError
+from catalog_store.model.errors import ConflictError, InvalidInputError, NotFoundError
 from catalog_store.model.records import Job, Lane, Page, PageRequest
 from catalog_store.model.tenancy.reports import TenantOutcome
+from catalog_store.model.tenancy.templates import Version
 from catalog_store.services import journal
 from catalog_store.services.core import Core
 from catalog_store.services.jobs import enqueue, new_job
@@ -29,6 +33,7 @@ class Rollouts:
         tenants: Sequence[str] | None = None,
         dry_run: bool = False,
         migrate: bool = False,
+        expected_preview_id: str | None = None,
     ) -> Job:
         """The version is chosen now, so the job is not affected by a later one."""
         caller.require(Permission.PROVISION)
@@ -46,10 +51,14 @@ class Rollouts:
                         field="tenants",
                     )
                 chosen = [members[tenant] for tenant in tenants]
+            if expected_preview_id is not None:
+                _ensure_dry_run_of(connection, expected_preview_id, target)
             job = new_job(caller, None, target.template_id, ROLLOUT, Lane.CATALOG)
             asked = {"version": target.version, "dry_run": dry_run, "migrate": migrate}
             journal.record(connection, caller, None, "job.submit", name, kind=ROLLOUT, job_id=job.id, **asked)
-            return enqueue(connection, job, {**asked, "tenant_ids": chosen})
+            return enqueue(
+                connection, job, {**asked, "tenant_ids": chosen, "preview_job_id": expected_preview_id}
+            )
 
     def report(
         self, caller: Caller, job_id: str, page: PageRequest, status: str | None = None
@@ -59,3 +68,15 @@ class Rollouts:
             raise NotFoundError(f"The job {job_id} is not a rollout, and so has no report.")
         with self._database.read() as connection:
             return rollouts.list_outcomes(connection, job_id, page, status)
+
+
+def _ensure_dry_run_of(connection: Connection, job_id: str, version: Version) -> None:
+    job = jobs.find(connection, None, job_id)
+    if job is not None and (job.kind, job.entry_id) == (ROLLOUT, version.template_id):
+        asked = exact_json.loads(jobs.parameters(connection, job_id))
+        if asked["dry_run"] and asked["version"] == version.version:
+            return
+    raise ConflictError(
+        f"That is no dry run of version {version.version} of {version.name}, so nothing was done.",
+        field="expected_preview_id",
+    )
