@@ -1,5 +1,6 @@
 """The HTTP API as the commands call it."""
 
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -16,6 +17,7 @@ from catalog_store.model import exact_json, limits
 _CONNECT_SECONDS = 10
 # How long each request waits for a job, and so how often its progress is drawn.
 _WAIT = {"wait": 1}
+_DOUBT = "If the request arrived, it may have been applied: check before you send it again."
 
 
 class RefusalError(click.ClickException):
@@ -27,6 +29,10 @@ class RefusalError(click.ClickException):
         )
         super().__init__(output.printable(error["message"] + field))
         self.error, self.status = error, error["code"]
+
+
+class NoAnswerError(click.ClickException):
+    """The request may have arrived or not."""
 
 
 def is_local(url: str) -> bool:
@@ -46,7 +52,7 @@ class Connection:
             total=5,
             connect=2,
             allowed_methods=None,
-            status_forcelist=(429, 502, 503),
+            status_forcelist=(429, 502, 503, 504),
             backoff_factor=0.25,
             raise_on_status=False,
         )
@@ -88,6 +94,13 @@ class Connection:
                 while response.status_code == 202:
                     show(response.json())
                     response = self._request("GET", result, params=_WAIT, headers=accept)
+        except (NoAnswerError, requests.RequestException):
+            raise NoAnswerError(_job_goes_on(result)) from None
+        except RefusalError as refusal:
+            # Only a job's own failure has its id. Any other says nothing of how the job ends.
+            if "job_id" not in refusal.error:
+                refusal.message += f" {_job_goes_on(result)}"
+            raise
         except KeyboardInterrupt:
             if owned:
                 job = self._request("DELETE", result.removesuffix("/result")).json()
@@ -110,20 +123,36 @@ class Connection:
         return self._request(method, self.url + path, params=query, data=data, headers=headers)
 
     def _request(self, method: str, url: str, **options: Any) -> requests.Response:
+        doubt = "" if method == "GET" else f" {_DOUBT}"
         try:
             response = self._session.request(
                 method, url, timeout=(_CONNECT_SECONDS, None), stream=True, **options
             )
         except requests.RequestException:
-            raise click.ClickException(
-                f"No Lakeward answers at {self.url}: start one, or set --url."
+            raise NoAnswerError(
+                f"No Lakeward answers at {self.url}: start one, or set --url.{doubt}"
             ) from None
         if response.ok:
             return response
         with suppress(ValueError, LookupError, TypeError):
             raise RefusalError(response.json()["error"])
-        raise click.ClickException(f"{self.url} answered {response.status_code}, and not as Lakeward does.")
+        raise NoAnswerError(f"{self.url} answered {response.status_code}, and not as Lakeward does.{doubt}")
+
+
+def _job_goes_on(result_url: str) -> str:
+    """Say how to follow the job, since running the command again would do its work twice."""
+    tenant = re.search(r"/tenants/([^/]+)/jobs/[^/]+/result$", result_url)
+    option = f" --tenant {tenant[1]}" if tenant else ""
+    job_id = result_url.split("/")[-2]
+    return (
+        "Contact with the job was lost, but it goes on, so do not start it again. "
+        f"To see how it ends: lakeward job wait {job_id}{option}"
+    )
 
 
 def parsed(response: requests.Response) -> Any:
-    return exact_json.loads(response.content) if response.content else None
+    try:
+        content = response.content
+    except requests.RequestException:
+        raise NoAnswerError("The server took the request, but its answer was cut short.") from None
+    return exact_json.loads(content) if content else None
