@@ -3,8 +3,17 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.conftest import LOCAL
 from tests.dashboard.visitor import BROWSER_ARGUMENTS, PATIENCE_MS, Visitor
-from tests.support.services import find_program
+from tests.support.servers import InProcess
+from tests.support.services import find_program, wait_for
+
+
+class OwnQueue(InProcess):
+    """An API whose queue holds only the jobs of the test, which stands in for the worker."""
+
+    def next_claim(self, lane):
+        return wait_for(lambda: self.catalog.job_queue.claim(lane), "the page's job")
 
 
 # Not for the whole session, since Playwright occupies the thread's event loop.
@@ -40,3 +49,12 @@ def visit(browser):
 @pytest.fixture
 def tenant(local_api):
     return local_api.operator.new_tenant()
+
+
+@pytest.fixture
+def own_api(shared):
+    api = shared(OwnQueue, LOCAL)
+    api.tenant = api.operator.new_tenant()
+    yield api
+    # That cancels the jobs which the test has left.
+    api.operator.delete(f"{api.tenant.base}?cascade=true")

@@ -51,8 +51,9 @@ def test_the_chart_is_walked_by_keyboard_and_a_rollback_can_be_undone(tenant, ta
 def test_a_refused_rollback_says_why_in_its_dialog(local_api, tenant, table, visit):
     visitor = visit(tenant, page_of(table, f"/snapshots?snapshot={table.snapshots()[1]['snapshot_id']}"))
     visitor.expect_refusal(403)
-    local_api.operator.put(tenant.base, {"state": "read_only"})
     visitor.press("Roll back to it")
+    expect(visitor.dialog).to_be_visible()
+    local_api.operator.put(tenant.base, {"state": "read_only"})
     visitor.submit("Roll back")
     expect(visitor.dialog.get_by_role("alert")).to_have_text(f"The tenant {tenant.name} is read-only.")
 

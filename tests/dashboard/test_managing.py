@@ -15,7 +15,7 @@ def test_a_tenant_is_made_limited_dropped_and_restored(new_api, visit):
     api, path = new_api(), "/api/v1/tenants/acme"
     api.operator.put("/api/v1/tenants/taken")
     visitor = visit(api.operator)
-    visitor.expect_refusal(400)
+    visitor.expect_refusal(400, 409)
     visitor.press("New tenant")
     for name, message in {"Not Valid": "lowercase letters", "taken": "exists already"}.items():
         visitor.submit("Create tenant", {"Name": name})

@@ -17,19 +17,13 @@ def tenant(local_server):
     return local_server.operator.new_tenant()
 
 
-def choose_file(visitor, name, text):
-    visitor.press("Load a file")
-    file = {"name": name, "mimeType": "application/octet-stream", "buffer": text.encode()}
-    visitor.dialog.get_by_label("File").set_input_files(file)
-
-
 def test_a_file_is_loaded_and_then_queried_now_and_as_it_was(tenant, visit):
     visitor = visit(tenant, timezone_id="America/Lima")
     cells = visitor.main.locator("tbody td")
-    choose_file(visitor, "orders.csv", f"id,__proto__\n1,{MARKUP}\n2,\n")
+    visitor.choose_file("orders.csv", f"id,__proto__\n1,{MARKUP}\n2,\n")
     visitor.submit("Load")
     visitor.sees_title("orders")
-    choose_file(visitor, "more.ndjson", f'{{"id": {BIG}, "__proto__": "late"}}')
+    visitor.choose_file("more.ndjson", f'{{"id": {BIG}, "__proto__": "late"}}')
     visitor.submit("Load")
     expect(visitor.figure("Rows")).to_have_text("3")
     first = tenant.table("orders").snapshots()[1]

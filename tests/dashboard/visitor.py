@@ -39,6 +39,9 @@ class Visitor:
         """The browser logs each as an error."""
         self._refusals.update(map(str, statuses))
 
+    def expect_lost_answers(self):
+        self._refusals.update(("ERR_EMPTY_RESPONSE", "ERR_CONNECTION_RESET"))
+
     def open(self, path):
         self.page.goto(f"{self.url}/ui{path}")
         self.settle()
@@ -74,6 +77,11 @@ class Visitor:
         self.fill(fields or {})
         self.press(action, self.dialog)
 
+    def choose_file(self, name, text):
+        self.press("Load a file")
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": text.encode()}
+        self.dialog.get_by_label("File").set_input_files(file)
+
     def card(self, title):
         return self.page.locator(".card").filter(has=self.page.get_by_role("heading", name=title))
 
@@ -90,7 +98,7 @@ class Visitor:
 
     def _heard(self, message):
         refusal = re.match(
-            r"Failed to load resource: the server responded with a status of (\d+)", message.text
+            r"Failed to load resource: (?:the server responded with a status of |net::)(\w+)", message.text
         )
         if message.type == "error" and not (refusal and refusal[1] in self._refusals):
             self.complaints.append(f"{message.text} ({message.location['url']})")

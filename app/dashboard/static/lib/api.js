@@ -1,4 +1,4 @@
-/** The public API, by paths below /api/v1. */
+/** The public API, by paths below /api/v1. What changes anything goes through `changes.js`. */
 
 import { bodyOf, pause, send } from "./http.js";
 import { ROOT, withQuery } from "./paths.js";
@@ -8,13 +8,12 @@ const MAX_PAGE_SIZE = 1000;
 const AT_ROOT = ["/status", "/flush"];
 
 const url = (path, query) => withQuery(`${ROOT}${AT_ROOT.includes(path) ? "" : "/api/v1"}${path}`, query);
-const call = async (method, path, body, query) => bodyOf(await send(method, url(path, query), { body }));
 
-export const get = (path, query) => call("GET", path, undefined, query);
-export const post = (path, body) => call("POST", path, body);
-export const put = (path, body) => call("PUT", path, body);
-export const patch = (path, body) => call("PATCH", path, body);
-export const remove = (path, query) => call("DELETE", path, undefined, query);
+export const call = async (method, path, { query, ...options } = {}) =>
+  bodyOf(await send(method, url(path, query), options));
+
+export const get = (path, query) => call("GET", path, { query });
+export const post = (path, body) => call("POST", path, { body });
 
 /** Every page of a list that is known to be short. */
 export async function all(path, query) {
@@ -28,9 +27,13 @@ export async function all(path, query) {
   return items;
 }
 
-/** Follows a call that runs on Spark to its last response. Until then `onJob` is given the job and its address. */
-export async function follow(method, path, { query, onJob, ...options } = {}) {
+/**
+ * Follows a call that runs on Spark to its last response. Until then `onJob` is given the job and its address.
+ * `onReplay` is called if an earlier request with the same key had started the job.
+ */
+export async function follow(method, path, { query, onJob, onReplay, ...options } = {}) {
   let response = await send(method, url(path, { ...query, wait: 0 }), options);
+  if (response.headers.has("Idempotent-Replayed")) onReplay?.();
   while (response.status === 202) {
     const result = response.headers.get("Location");
     onJob?.(await bodyOf(response), result.replace(/\/result$/, ""));

@@ -3,14 +3,21 @@
 import { parse } from "./json.js";
 
 export class RequestError extends Error {
-  constructor({ message, code, field }, requestId) {
+  constructor({ message, code, field, job_id: jobId }, requestId) {
     super(message);
-    Object.assign(this, { code, field, requestId });
+    Object.assign(this, { code, field, jobId, requestId });
+  }
+
+  /** Whether the request may have been applied all the same. A job's own failure leaves no doubt. */
+  get leavesDoubt() {
+    return !this.jobId && (this.code === NO_ANSWER || this.code >= 500);
   }
 }
 
+const NO_ANSWER = 0;
 const RATE_LIMITED = 429;
-const ATTEMPTS = 8;
+const ATTEMPTS_WHEN_LIMITED = 8;
+const ATTEMPTS_WHEN_UNANSWERED = 3;
 let csrfToken = "none";
 
 /** Announces `refused` when the server no longer takes the session. */
@@ -22,6 +29,7 @@ export function useCsrfToken(token) {
 
 export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 
+/** The response has its whole body. A read, or a write with a key, is sent again if its answer is lost. */
 export async function send(method, url, { body, headers, signal } = {}) {
   const isJson = body !== undefined && !(body instanceof Blob);
   const request = {
@@ -34,20 +42,37 @@ export async function send(method, url, { body, headers, signal } = {}) {
       ...headers,
     },
   };
+  const isRepeatable = method === "GET" || "Idempotency-Key" in request.headers;
   for (let attempt = 1; ; attempt++) {
-    const response = await fetch(url, request).catch(unreachable);
-    if (response.ok) return response;
-    if (response.status !== RATE_LIMITED || attempt === ATTEMPTS) throw await failureOf(response);
-    await pause(Number(response.headers.get("Retry-After") ?? 1));
+    const response = await fetchWhole(url, request);
+    if (response?.ok) return response;
+    const failure = response ? await failureOf(response) : unanswered();
+    if (failure.code === RATE_LIMITED && attempt < ATTEMPTS_WHEN_LIMITED)
+      await pause(Number(response.headers.get("Retry-After") ?? 1));
+    else if (isRepeatable && failure.leavesDoubt && attempt < ATTEMPTS_WHEN_UNANSWERED)
+      await pause(attempt / 4);
+    else throw failure;
+  }
+}
+
+/** Null if the answer does not come, or breaks off. */
+async function fetchWhole(url, request) {
+  try {
+    const response = await fetch(url, request);
+    return response.status === 204 ? response : new Response(await response.blob(), response);
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    return null;
   }
 }
 
 export const bodyOf = async (response) => (response.status === 204 ? null : parse(await response.text()));
 
-function unreachable(error) {
-  if (error.name === "AbortError") throw error;
-  throw new RequestError({ message: "The server does not answer. Check that it runs, and try again." });
-}
+const unanswered = () =>
+  new RequestError({
+    message: "The server does not answer. Check that it runs, and try again.",
+    code: NO_ANSWER,
+  });
 
 async function failureOf(response) {
   if (response.status === 401) sessionEvents.dispatchEvent(new Event("refused"));

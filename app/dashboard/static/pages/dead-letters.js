@@ -1,6 +1,6 @@
 /** Change events that could not be applied. */
 
-import * as api from "../lib/api.js";
+import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { dotted, plural } from "../lib/format.js";
 import { memberPath } from "../lib/paths.js";
@@ -16,8 +16,9 @@ export async function deadLettersCard(view) {
   const path = `${view.realm}/cdc/dead-letters`;
   const page = await loadPage(path);
   const mayWrite = canIn(view, "write");
+  const changes = changesTo(view);
   async function replay(request) {
-    const { replayed, remaining } = await api.post(`${path}/replay`, request);
+    const { replayed, remaining } = await changes.post(`${path}/replay`, request);
     const rest = remaining ? ` ${plural(remaining, "more")} did not fit.` : "";
     await announce(`Put ${plural(replayed, "event")} back in the buffer.${rest}`);
   }
@@ -26,7 +27,7 @@ export async function deadLettersCard(view) {
       kind: "small",
     }),
     mayWrite && button("Replay", () => replay({ ids: [letter.id] }), { kind: "small" }),
-    mayWrite && button("Discard", () => discard(memberPath(path, letter.id)), { kind: "small" }),
+    mayWrite && button("Discard", () => discard(changes, memberPath(path, letter.id)), { kind: "small" }),
   ];
   const columns = [
     [
@@ -48,12 +49,12 @@ export async function deadLettersCard(view) {
   return card("Dead letters", pagedGrid(columns, page, none), replayAll);
 }
 
-function discard(path) {
+function discard(changes, path) {
   ask({
     title: "Discard this event?",
     fields: h("p", {}, "Its change will never reach the table. This cannot be undone."),
     action: "Discard event",
     danger: true,
-    run: () => api.remove(path).then(() => "Discarded."),
+    run: () => changes.remove(path).then(() => "Discarded."),
   });
 }

@@ -1,6 +1,6 @@
 /** Dropped tables of a tenant, or dropped tenants, while they can be restored. */
 
-import * as api from "../lib/api.js";
+import { changesTo } from "../lib/changes.js";
 import { bytes, dotted } from "../lib/format.js";
 import { memberPath } from "../lib/paths.js";
 import { button, field, input } from "../parts/controls.js";
@@ -20,7 +20,7 @@ export async function droppedPage(view) {
     ["Dropped", (item) => ago(item.dropped_at)],
     ["Gone for good", (item) => ago(item.restorable_until)],
     ["Its files then", (item) => (item.purge ? "are deleted" : "stay")],
-    ["", (item) => button("Restore", () => restore(path, item), { kind: "small" }), "number"],
+    ["", (item) => button("Restore", () => restore(view, path, item), { kind: "small" }), "number"],
   ];
   const none = empty(
     "dropped",
@@ -33,7 +33,8 @@ export async function droppedPage(view) {
   ];
 }
 
-function restore(path, { id, name }) {
+function restore(view, path, { id, name }) {
+  const changes = changesTo(view);
   ask({
     title: `Restore ${name}`,
     fields: field(
@@ -42,6 +43,7 @@ function restore(path, { id, name }) {
       "Change it if the old one has been taken.",
     ),
     action: "Restore",
-    run: async (values) => `Restored ${(await api.post(`${memberPath(path, id)}/restore`, values)).name}.`,
+    run: async (values) =>
+      `Restored ${(await changes.post(`${memberPath(path, id)}/restore`, values)).name}.`,
   });
 }

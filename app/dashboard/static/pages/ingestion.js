@@ -1,6 +1,7 @@
 /** How far a tenant's tables lag behind the changes that it has received. */
 
 import * as api from "../lib/api.js";
+import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, dotted, duration, percent, plural } from "../lib/format.js";
 import { ROOT } from "../lib/paths.js";
@@ -31,7 +32,7 @@ export async function ingestionPage(view) {
   const { tenant, signal } = view;
   const progress = jobProgress();
   async function flush() {
-    const { eventsFlushed, errors } = await progress.run("POST", "/flush", {
+    const { eventsFlushed, errors } = await changesTo({}).run(progress, "/flush", {
       query: { tenant: tenant.name },
     });
     if (errors.length) throw new Error(`${errors[0].table}: ${errors[0].message}`);

@@ -1,6 +1,7 @@
 /** A tenant's jobs, or those that span tenants. */
 
 import * as api from "../lib/api.js";
+import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { UNKNOWN, capitalized, dotted, duration, percent, words } from "../lib/format.js";
 import { namespacePath, tablePath } from "../lib/paths.js";
@@ -84,10 +85,9 @@ const mayCancel = (job) =>
 
 function cancelButton(realm, { id }) {
   async function cancel() {
-    const { state } = await api.remove(`${realm}/jobs/${id}`);
-    await announce(
-      state === "cancelled" ? "Cancelled. The job changed nothing." : `The job had ${state} already.`,
-    );
+    const { state, error } = await changesTo({}).remove(`${realm}/jobs/${id}`);
+    // Only the server knows what stays: a rollout keeps what it has done.
+    await announce(state === "cancelled" ? error.message : `The job had ${state} already.`);
   }
   return button("Cancel", cancel, { kind: "small", id: `cancel-${id}` });
 }

@@ -1,6 +1,7 @@
 /** A tenant's namespaces with their first tables, and one namespace with all of its tables. */
 
 import * as api from "../lib/api.js";
+import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, dotted, words } from "../lib/format.js";
 import { namespacePath, tablePath } from "../lib/paths.js";
@@ -28,9 +29,11 @@ const columns = (tenant) => [
 export async function tablesPage(view) {
   const { tenant, realm } = view;
   const page = await loadPage(`${realm}/namespaces`, { page_size: NAMESPACES_PER_PAGE });
-  const cards = await Promise.all(page.items.map(({ name }) => namespaceCard({ tenant, namespace: name })));
+  const cards = await Promise.all(
+    page.items.map(({ name, id }) => namespaceCard({ tenant, namespace: name, namespaceId: id })),
+  );
   const create = (kind) =>
-    canIn(view, "define") && button("New namespace", () => newNamespace(realm), { kind });
+    canIn(view, "define") && button("New namespace", () => newNamespace(view), { kind });
   const advice = can("describe")
     ? "Tables live in namespaces. Make one, and load a file into it."
     : "Nothing has been granted to you yet. Ask an admin of this tenant for a grant.";
@@ -64,8 +67,8 @@ async function namespaceCard(view) {
 }
 
 export async function namespacePage(view) {
-  const [{ properties }, page] = await Promise.all([api.get(view.path), loadPage(`${view.path}/tables`)]);
-  const load = (kind) => canIn(view, "write") && uploadButton(view, kind);
+  const [{ id, properties }, page] = await Promise.all([api.get(view.path), loadPage(`${view.path}/tables`)]);
+  const load = (kind) => canIn(view, "write") && uploadButton({ ...view, namespaceId: id }, kind);
   const advice = "Load a file to make one, or create it from Spark, DuckDB or PyIceberg.";
   const entries = Object.entries(properties);
   return [
@@ -78,13 +81,14 @@ export async function namespacePage(view) {
   ];
 }
 
-function newNamespace(realm) {
+function newNamespace({ tenant, realm }) {
+  const changes = changesTo({ tenant });
   ask({
     title: "New namespace",
     fields: field("Name", input("name", { required: true }), "A dot nests it, as in sales.europe."),
     action: "Create namespace",
     async run({ name }) {
-      await api.post(`${realm}/namespaces`, { name: name.split(".") });
+      await changes.post(`${realm}/namespaces`, { name: name.split(".") });
       return `Created ${name}.`;
     },
   });

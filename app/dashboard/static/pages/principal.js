@@ -1,6 +1,7 @@
 /** One principal: its role, its secret and its grants. */
 
 import * as api from "../lib/api.js";
+import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { memberPath, pageUrl } from "../lib/paths.js";
@@ -29,10 +30,11 @@ export async function principalPage(view) {
   const list = `${view.realm}/principals`;
   const path = memberPath(list, view.name);
   const principal = await api.get(path);
+  const subject = { tenant: view.tenant, principal };
   const actions = [
-    button("Change role", () => changeRole(view.tenant, principal, path)),
-    button("Rotate secret", () => rotate(principal, path)),
-    button("Delete", () => remove(principal, path, list)),
+    button("Change role", () => changeRole(subject, path)),
+    button("Rotate secret", () => rotate(subject, path)),
+    button("Delete", () => remove(subject, path, list)),
   ];
   const details = facts([
     ["Client id", copyable(principal.client_id)],
@@ -46,13 +48,14 @@ export async function principalPage(view) {
       actions,
     }),
     card(null, padded(details)),
-    view.tenant && (await grantsCard(view.realm, `${path}/grants`)),
+    view.tenant && (await grantsCard(subject, view.realm, `${path}/grants`)),
   ];
 }
 
-async function grantsCard(realm, path) {
+async function grantsCard(subject, realm, path) {
+  const changes = changesTo(subject);
   async function revoke({ id }) {
-    await api.remove(memberPath(path, id));
+    await changes.remove(memberPath(path, id));
     await announce("Revoked the grant.");
   }
   const columns = [
@@ -62,11 +65,12 @@ async function grantsCard(realm, path) {
     ["", (grant) => button("Revoke", () => revoke(grant), { kind: "small" }), "number"],
   ];
   const none = empty("key", "No grants", "A grant adds to the role, on one namespace or one table.");
-  const add = button("Add a grant", () => addGrant(realm, path), { kind: "small" });
+  const add = button("Add a grant", () => addGrant(subject, realm, path), { kind: "small" });
   return card("Grants", pagedGrid(columns, await loadPage(path), none), add);
 }
 
-async function addGrant(realm, path) {
+async function addGrant(subject, realm, path) {
+  const changes = changesTo(subject);
   const namespaces = (await api.all(`${realm}/namespaces`)).map(({ name }) => [name, dotted(name)]);
   ask({
     title: "Add a grant",
@@ -77,38 +81,48 @@ async function addGrant(realm, path) {
     ],
     action: "Grant",
     async run({ role, namespace, table }) {
-      await api.post(path, { role, namespace, table: table || null });
+      await changes.post(path, { role, namespace, table: table || null });
       return "Granted.";
     },
   });
 }
 
-function changeRole(tenant, { name, role }, path) {
+function changeRole(subject, path) {
+  const { name, role } = subject.principal;
+  const changes = changesTo(subject);
   ask({
     title: `Change the role of ${name}`,
-    fields: roleField(tenant, role),
+    fields: roleField(subject.tenant, role),
     action: "Change role",
-    run: async (values) => `${name} now has the role ${(await api.patch(path, values)).role}.`,
+    async run(values) {
+      // What the page showed must not undo a change that someone has made since.
+      if (values.role === role) return "Left the role as it is.";
+      return `${name} now has the role ${(await changes.patch(path, values)).role}.`;
+    },
   });
 }
 
-function rotate({ name }, path) {
+function rotate(subject, path) {
+  const { name } = subject.principal;
+  const changes = changesTo(subject);
   ask({
     title: `Rotate the secret of ${name}`,
     fields: field("The old secret ends", select("grace", GRACES), "Its tokens and sessions end with it."),
     action: "Rotate",
-    run: ({ grace }) => api.post(`${path}/rotate`, { grace_seconds: Number(grace) }),
+    run: ({ grace }) => changes.post(`${path}/rotate`, { grace_seconds: Number(grace) }),
     then: showSecret,
   });
 }
 
-function remove({ name }, path, list) {
+function remove(subject, path, list) {
+  const { name } = subject.principal;
+  const changes = changesTo(subject);
   ask({
     title: `Delete ${name}?`,
     fields: h("p", {}, "Its secret, tokens and sessions stop working at once. This cannot be undone."),
     action: "Delete principal",
     danger: true,
-    run: () => api.remove(path),
+    run: () => changes.remove(path),
     then: () => go(pageUrl(list), { replace: true }),
   });
 }

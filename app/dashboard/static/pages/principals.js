@@ -1,6 +1,6 @@
 /** A tenant's principals, or those that span tenants. */
 
-import * as api from "../lib/api.js";
+import { changesTo } from "../lib/changes.js";
 import { memberPath } from "../lib/paths.js";
 import { button, field, input } from "../parts/controls.js";
 import { roleField, showSecret } from "../parts/credentials.js";
@@ -32,11 +32,12 @@ export async function principalsPage(view) {
 }
 
 function newPrincipal(tenant, path) {
+  const changes = changesTo({ tenant });
   ask({
     title: "New principal",
     fields: [field("Name", input("name", { required: true })), roleField(tenant)],
     action: "Create principal",
-    run: (values) => api.post(path, values),
+    run: (values) => changes.post(path, values),
     then: showSecret,
   });
 }

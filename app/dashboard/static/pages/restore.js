@@ -1,10 +1,10 @@
 /** Puts all of a tenant's tables back to one time, after a dry run. */
 
-import * as api from "../lib/api.js";
+import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { dotted, plural, utc } from "../lib/format.js";
 import { checkbox, field, timeInput } from "../parts/controls.js";
-import { ask } from "../parts/dialog.js";
+import { ask, confirmPreview } from "../parts/dialog.js";
 import { longGrid } from "../parts/grid.js";
 import { badge } from "../parts/values.js";
 
@@ -23,23 +23,32 @@ export function restoreTenant(view) {
       "Nothing changes until you have seen what would.",
     ),
     action: "Preview",
-    run: ({ as_of }) => api.post(`${view.realm}/restore`, { as_of: `${as_of}Z`, dry_run: true }),
+    run: ({ as_of }) => changesTo(view).preview(`${view.realm}/restore`, { as_of: `${as_of}Z` }),
     then: (preview) => confirm(view, preview),
   });
 }
 
-function confirm({ tenant, realm }, { as_of, complete, tables }) {
-  ask({
+function confirm({ tenant, realm }, preview) {
+  const { as_of } = preview;
+  const changes = changesTo({ tenant });
+  confirmPreview({
     title: `Restore ${tenant.name} to ${utc(as_of)} UTC?`,
-    fields: [
-      h("p", {}, "The tables change together or not at all, and their later snapshots stay."),
+    preview,
+    previewAgain: () => changes.preview(`${realm}/restore`, { as_of }),
+    show: ({ complete, tables }) => [
+      h(
+        "p",
+        {},
+        "The tables go back to the rows and the columns of that time, together or not at all. Their later snapshots stay.",
+      ),
       longGrid(COLUMNS, tables, TABLES_PER_PAGE),
       !complete && checkbox("allow_partial", "Go on without the tables that are skipped"),
     ],
     action: "Restore",
     danger: true,
-    async run(values) {
-      const result = await api.post(`${realm}/restore`, { as_of, allow_partial: "allow_partial" in values });
+    async run(values, { preview_id }) {
+      const request = { as_of, allow_partial: "allow_partial" in values, expected_preview_id: preview_id };
+      const result = await changes.post(`${realm}/restore`, request);
       const changed = result.tables.filter(({ status }) => ["restored", "emptied"].includes(status));
       return `Restored ${plural(changed.length, "table")}.`;
     },

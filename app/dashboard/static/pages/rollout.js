@@ -1,5 +1,6 @@
 /** Brings tenants up to a template's latest version, after a dry run. */
 
+import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { capitalized, count, words } from "../lib/format.js";
 import { refresh } from "../lib/router.js";
@@ -41,17 +42,19 @@ const report = ({ counts, items }) => [
 export function rollOut({ name, version }, path) {
   const title = `Roll out version ${version} of ${name}`;
   const progress = jobProgress();
-  const start = (body) => progress.run("POST", `${path}/rollout`, { body });
+  const changes = changesTo({});
+  const start = (body) => changes.run(progress, `${path}/rollout`, { body });
   const confirm = ([request, preview]) =>
     ask({
       title: `${title}?`,
       fields: [
         h("p", {}, "This was a dry run. The rollout would end like this:"),
         report(preview),
+        h("p", {}, "A tenant for which anything else would happen by then is skipped."),
         progress.element,
       ],
       action: "Roll out",
-      run: () => start(request),
+      run: () => start({ ...request, expected_preview_id: preview.preview_id }),
       then: (result) =>
         tell(`Rolled out version ${result.version} of ${name}`, report(result)).addEventListener(
           "close",

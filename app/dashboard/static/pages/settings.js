@@ -1,6 +1,6 @@
 /** A tenant's state, quota and storage, and what can be done to it as a whole. */
 
-import * as api from "../lib/api.js";
+import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
 import { pageUrl } from "../lib/paths.js";
@@ -67,15 +67,22 @@ function quotaOf({ usage: used, quota }) {
 }
 
 function changeState({ tenant, realm }) {
+  const changes = changesTo({ tenant });
   ask({
     title: `Change the state of ${tenant.name}`,
     fields: field("State", select("state", STATES, tenant.state)),
     action: "Save",
-    run: (values) => api.put(realm, values).then(() => "Saved the state."),
+    async run({ state }) {
+      // What the page showed must not undo a change that someone has made since.
+      await changes.put(realm, state === tenant.state ? {} : { state });
+      return state === tenant.state ? "Left the state as it is." : "Saved the state.";
+    },
   });
 }
 
-function changeQuota({ tenant: { name, quota }, realm }) {
+function changeQuota({ tenant, realm }) {
+  const { name, quota } = tenant;
+  const changes = changesTo({ tenant });
   const shown = {
     ...quota,
     max_bytes: quota.max_bytes && Number(quota.max_bytes.rawJSON ?? quota.max_bytes) / GIB,
@@ -97,13 +104,15 @@ function changeQuota({ tenant: { name, quota }, realm }) {
     async run(values) {
       const changed = Object.entries(values).filter(([key, text]) => text !== String(shown[key] ?? ""));
       const limits = changed.map(([key, text]) => [key, text === "" ? null : valueOf(key, text)]);
-      await api.put(realm, { quota: Object.fromEntries(limits) });
+      await changes.put(realm, { quota: Object.fromEntries(limits) });
       return "Saved the quota.";
     },
   });
 }
 
-function drop({ tenant: { name }, realm }) {
+function drop({ tenant, realm }) {
+  const { name } = tenant;
+  const changes = changesTo({ tenant });
   ask({
     title: `Drop ${name}?`,
     fields: [
@@ -119,7 +128,7 @@ function drop({ tenant: { name }, realm }) {
     danger: true,
     async run(values) {
       if (values.name !== name) throw invalid("name", `That is not ${name}.`);
-      await api.remove(realm, { cascade: true, purge: "purge" in values });
+      await changes.remove(realm, { cascade: true, purge: "purge" in values });
     },
     then() {
       toast(`Dropped ${name}.`);

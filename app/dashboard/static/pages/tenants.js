@@ -1,9 +1,10 @@
 import * as api from "../lib/api.js";
+import { changesTo } from "../lib/changes.js";
 import { bytes, count } from "../lib/format.js";
 import { pageUrl, tenantPath } from "../lib/paths.js";
 import { go } from "../lib/router.js";
 import { can } from "../lib/session.js";
-import { button, field, input, invalid, searchForm, select } from "../parts/controls.js";
+import { button, field, input, searchForm, select } from "../parts/controls.js";
 import { ask } from "../parts/dialog.js";
 import { empty } from "../parts/feedback.js";
 import { loadPage, pagedGrid } from "../parts/grid.js";
@@ -45,6 +46,8 @@ export async function tenantsPage({ query }) {
 
 async function newTenant() {
   const templates = (await api.all("/templates")).map(({ name }) => [name, name]);
+  // Without this condition, the call would change a tenant that exists.
+  const changes = changesTo({ tenant: { id: "none" } });
   ask({
     title: "New tenant",
     fields: [
@@ -53,17 +56,7 @@ async function newTenant() {
         field("Template", select("template", [["", "None"], ...templates]), "Its tables are made at once."),
     ],
     action: "Create tenant",
-    async run({ tenant, template }) {
-      await ensureFree(tenant);
-      return api.put(tenantPath(tenant), template ? { template } : {});
-    },
+    run: ({ tenant, template }) => changes.put(tenantPath(tenant), template ? { template } : {}),
     then: ({ name }) => go(pageUrl(tenantPath(name))),
   });
-}
-
-/** The call that makes a tenant would change one that exists. */
-async function ensureFree(name) {
-  const items = await api.all("/tenants", { search: name });
-  if (items.some((tenant) => tenant.name === name))
-    throw invalid("tenant", `The tenant ${name} exists already.`);
 }

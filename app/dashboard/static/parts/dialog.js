@@ -1,9 +1,12 @@
 /** Modal dialogs. The browser keeps the focus inside one, and closes it on Escape. */
 
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { refresh } from "../lib/router.js";
-import { form } from "./controls.js";
+import { form, invalid } from "./controls.js";
 import { toast } from "./feedback.js";
+
+const PREVIEW_CONDITIONS = ["expected_preview_id", "expected_snapshot_id"];
+const OUT_OF_DATE = "Something changed meanwhile, so nothing was done. Above is what would happen now.";
 
 function open(title, content) {
   const onclose = () => dialog.remove();
@@ -46,6 +49,28 @@ export function ask({ title, fields, action, danger = false, run, then = announc
       else toast(typeof result === "string" ? result : `Finished: ${title}`);
     }),
   );
+}
+
+/**
+ * Asks to confirm `preview`, which `show` puts into words, and which `run` is given after the fields' values.
+ * If the server finds it out of date, the dialog shows what `previewAgain` gives, and asks again.
+ */
+export function confirmPreview({ preview, show, previewAgain, fields, run, ...dialog }) {
+  const shown = h("div.stack", {}, show(preview));
+  ask({
+    ...dialog,
+    fields: [shown, fields],
+    async run(values) {
+      try {
+        return await run(values, preview);
+      } catch (error) {
+        if (!PREVIEW_CONDITIONS.includes(error.field)) throw error;
+        preview = await previewAgain();
+        fill(shown, show(preview));
+        throw invalid(error.field, OUT_OF_DATE);
+      }
+    },
+  });
 }
 
 export async function announce(message) {

@@ -22,8 +22,9 @@ const amount = (files) => [
   files.length > 0 && quiet(` (${bytes(files.reduce((sum, file) => sum + file.size_bytes, 0))})`),
 ];
 
-export async function diffOf(path, from, to) {
-  const diff = await api.get(`${path}/diff`, { from, to });
+export const diffOf = async (path, from, to) => shownDiff(await api.get(`${path}/diff`, { from, to }));
+
+export function shownDiff(diff) {
   const files = [
     ...diff.added_files.map((file) => ({ ...file, change: "added" })),
     ...diff.removed_files.map((file) => ({ ...file, change: "removed" })),

@@ -1,19 +1,17 @@
 /** One snapshot: what it changed, and going back to it. */
 
-import * as api from "../../lib/api.js";
-import { fill, h } from "../../lib/dom.js";
+import { h } from "../../lib/dom.js";
 import { utc } from "../../lib/format.js";
 import { here, pageUrl } from "../../lib/paths.js";
 import { go } from "../../lib/router.js";
 import { canIn } from "../../lib/session.js";
-import { button, checkbox, select } from "../../parts/controls.js";
-import { ask } from "../../parts/dialog.js";
-import { toast } from "../../parts/feedback.js";
+import { button, select } from "../../parts/controls.js";
 import { card, later, padded } from "../../parts/page.js";
 import { code, quiet } from "../../parts/values.js";
 import { DEFAULT_LIMIT } from "../../query/fields.js";
 import { snapshotOption } from "./chart.js";
 import { diffOf } from "./diff.js";
+import { rollBack } from "./rollback.js";
 
 export function snapshotCard(view, snapshot, snapshots, labels) {
   const { table, path } = view;
@@ -53,32 +51,4 @@ function comparison({ path, query }, snapshot, snapshots) {
     ),
     from && later(diffOf(path, from, snapshot.snapshot_id)),
   ];
-}
-
-function rollBack({ table, path }, { snapshot_id, committed_at }) {
-  const override = h("div");
-  ask({
-    title: `Roll ${table.name} back to ${utc(committed_at)} UTC?`,
-    fields: [
-      h(
-        "p",
-        {},
-        "Readers will see the rows and the schema of that time. Later snapshots stay, so you can undo this by rolling back to one of them. It changes:",
-      ),
-      table.snapshot_id && later(diffOf(path, table.snapshot_id, snapshot_id)),
-      override,
-    ],
-    action: "Roll back",
-    danger: true,
-    run: (values) =>
-      api.post(`${path}/rollback`, { snapshot_id, force: "force" in values }).catch((error) => {
-        // The table mirrors a source, and the error says what that means.
-        if (error.field === "force") fill(override, checkbox("force", "Roll it back all the same"));
-        throw error;
-      }),
-    then() {
-      toast(`Rolled ${table.name} back to ${utc(committed_at)} UTC.`);
-      return go(pageUrl(`${path}/snapshots`));
-    },
-  });
 }

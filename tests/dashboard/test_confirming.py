@@ -1,0 +1,162 @@
+"""What a dialog says is what happens. The test stands in for the worker."""
+
+import pytest
+from playwright.sync_api import expect
+
+from catalog_store.model.clock import DAY_MS, now_ms
+from catalog_store.model.records import Lane
+from tests.api.helpers import ID, append, read_ids
+from tests.dashboard.visitor import field_time, page_of
+from tests.maintenance.checkpoints import old_delta_table, run_checkpoint
+from tests.maintenance.tables import snapshot_ids
+from tests.maintenance.vacuums import run_vacuum
+from tests.tenancy import helpers as tenancy
+
+OUT_OF_DATE = "Something changed meanwhile, so nothing was done."
+
+
+@pytest.fixture
+def tenant(own_api):
+    return own_api.tenant
+
+
+@pytest.fixture
+def table(tenant):
+    made = tenant.new_table(ID, "orders")
+    for ids in ([1], [2, 3]):
+        append(made, ids)
+    return made
+
+
+def vacuum_after(api, days):
+    run_vacuum(api, api.next_claim(Lane.QUERY), now_ms() + days * DAY_MS)
+
+
+def test_a_vacuum_offers_the_policys_retention_and_deletes_only_what_it_showed(own_api, table, visit):
+    table.put("refs/audit", {"snapshot_id": snapshot_ids(table)[0]})
+    table.put("refs/draft", {"max_ref_age_ms": 1})
+    visitor = visit(table, page_of(table, "/health"))
+    visitor.expect_refusal(409)
+    table.put("maintenance", {"vacuum": {"retention_hours": 2160}})
+
+    visitor.press("Vacuum")
+    expect(visitor.dialog.get_by_label("Hours of history")).to_have_value("2160")
+    visitor.submit("Preview")
+    vacuum_after(own_api, 100)
+    expect(visitor.dialog).to_contain_text("It keeps 2,160 hours of history.This expires 0 snapshots")
+    expect(visitor.dialog).to_contain_text("tags and branches, which are past their age: draft.")
+
+    table.delete("refs/audit")
+    visitor.submit("Vacuum")
+    for _job in ("the vacuum", "the new dry run"):
+        vacuum_after(own_api, 100)
+    expect(visitor.alert).to_contain_text(OUT_OF_DATE)
+    expect(visitor.dialog).to_contain_text("This expires 1 snapshot")
+    assert len(snapshot_ids(table)) == 2
+
+    visitor.submit("Vacuum")
+    vacuum_after(own_api, 100)
+    expect(visitor.toast).to_contain_text("Expired 1 snapshot")
+    assert len(snapshot_ids(table)) == 1
+
+
+@pytest.mark.exhaustive
+def test_a_vacuum_that_keeps_less_than_the_policy_says_so(own_api, table, visit):
+    visitor = visit(table, page_of(table, "/health"))
+    visitor.press("Vacuum")
+    visitor.submit("Preview", {"Hours of history": "1.5"})
+    vacuum_after(own_api, 1)
+    expect(visitor.dialog).to_contain_text(
+        "It keeps 1.5 hours of history, where the table's policy keeps 168."
+    )
+
+
+def test_a_delta_checkpoint_names_the_versions_that_go_and_takes_no_more(own_api, tenant, visit):
+    table = old_delta_table(tenant)
+    table.put("maintenance", {"vacuum": {"retention_hours": 50 * 24}})
+    visitor = visit(table, page_of(table, "/health"))
+    visitor.press("Checkpoint")
+    expect(visitor.dialog).to_contain_text("This also deletes 2 versions from before version 2")
+    table.put("maintenance", {})
+    visitor.submit("Checkpoint")
+    expect(visitor.dialog).to_contain_text("Waiting for a worker")
+    run_checkpoint(own_api)
+    expect(visitor.toast).to_have_text("Condensed the metadata, and deleted 2 versions.")
+    assert snapshot_ids(table) == ["2", "3", "4"]
+
+
+def test_a_rollback_shows_the_rows_and_columns_that_go_from_the_table_as_it_is(table, visit):
+    visitor = visit(table, page_of(table, f"/snapshots?snapshot={snapshot_ids(table)[0]}"))
+    visitor.expect_refusal(409)
+    append(table, [4, 5, 6, 7, 8])
+    visitor.press("Roll back to it")
+    expect(visitor.figure("Rows", visitor.dialog)).to_have_text("−7")
+
+    table.patch("schema", {"add": [{"name": "note", "type": "string"}]})
+    table.put("partition-spec", {"partition_by": ["id"]})
+    visitor.submit("Roll back")
+    expect(visitor.alert).to_contain_text(OUT_OF_DATE)
+    expect(visitor.dialog.locator(".lines .row")).to_have_text(
+        ["droppednotestring", "Partitioned byid → none"]
+    )
+    assert len(read_ids(table)) == 8
+
+    visitor.submit("Roll back")
+    expect(visitor.toast).to_contain_text("Rolled orders back")
+    assert read_ids(table) == [1]
+
+
+def test_replacing_all_rows_says_how_many_and_spares_those_that_came_since(own_api, tenant, table, visit):
+    visitor = visit(table, page_of(table))
+    visitor.expect_refusal(409)
+    visitor.choose_file("new.csv", "id\n9\n")
+    visitor.fill({"Mode": "overwrite"})
+    expect(visitor.dialog.get_by_text("This removes the 3 rows")).to_be_visible()
+    append(table, [4])
+    visitor.submit("Load")
+    expect(visitor.dialog.get_by_text("This removes the 4 rows")).to_be_visible()
+    assert tenant.get("jobs")["items"] == []
+
+    visitor.submit("Load")
+    parameters = own_api.next_claim(Lane.WRITE).parameters
+    assert (parameters["mode"], str(parameters["expected_snapshot_id"])) == (
+        "overwrite",
+        snapshot_ids(table)[-1],
+    )
+
+
+@pytest.mark.exhaustive
+def test_a_restore_asks_again_when_it_would_empty_a_table_that_it_did_not_list(tenant, table, visit):
+    visitor = visit(tenant, page_of(tenant, "/settings"))
+    visitor.expect_refusal(409)
+    visitor.press("Restore to a time")
+    visitor.submit("Preview", {"Time (UTC)": field_time(table.snapshots()[-1]["committed_at"])})
+    expect(visitor.column(1, visitor.dialog)).to_have_text(["db.orders"])
+    append(newer := tenant.new_table(ID, "returns"), [7])
+    visitor.submit("Restore")
+    expect(visitor.column(1, visitor.dialog)).to_have_text(["db.orders", "db.returns"])
+    assert read_ids(newer) == [7]
+    visitor.submit("Restore")
+    expect(visitor.toast).to_have_text("Restored 2 tables.")
+
+
+@pytest.mark.exhaustive
+def test_a_rollout_leaves_a_tenant_that_its_dry_run_skipped(own_api, visit):
+    template = tenancy.Template(own_api, tenancy.table("t", ID))
+    member = template.new_tenant(state="read_only")
+    template.change(tenancy.table("t", {**ID, "note": "string"}))
+    visitor = visit(own_api.operator, page_of(template))
+    visitor.press("Roll out")
+    visitor.submit("Preview")
+    tenancy.run_rollout(own_api, own_api.next_claim(Lane.CATALOG))
+    expect(visitor.dialog).to_contain_text("is read-only")
+    own_api.operator.put(member.base, {"state": "active"})
+    visitor.submit("Roll out")
+    tenancy.run_rollout(own_api, own_api.next_claim(Lane.CATALOG))
+    expect(visitor.dialog).to_contain_text("The dry run did not show this.")
+    assert tenancy.columns_of(member.table("t")) == ID
+
+    template.submit()
+    visitor.open("/jobs")
+    visitor.press("Cancel")
+    expect(visitor.toast).to_have_text("The job was cancelled, and keeps what its report lists.")
