@@ -1,8 +1,10 @@
 """The API under gunicorn, on a socket that `lakeward serve` has opened."""
 
 import os
+import resource
 import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 from flask import Flask
@@ -11,6 +13,7 @@ from gunicorn.app.base import BaseApplication
 from app.cli.supervisor import when_orphaned
 from app.factory import create_app
 from app.ingest.sockets import IS_STOPPING
+from app.web.gunicorn_worker import Worker
 from catalog_store.model.logs import configure_logs
 from catalog_store.model.settings import Settings, read_settings
 from catalog_store.services.catalog import Catalog
@@ -20,16 +23,28 @@ def _tell_sockets_when_stopping(worker: Any) -> None:
     worker.wsgi.extensions[IS_STOPPING] = lambda: not worker.alive
 
 
+def _allow_open_files(count: int) -> None:
+    """Raise the limit on open files, whose usual 1,024 would end the process before its threads are all in use."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft != resource.RLIM_INFINITY and soft < count:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (count if hard == resource.RLIM_INFINITY else min(count, hard), hard)
+            )
+
+
 class Server(BaseApplication):
     def __init__(self, settings: Settings, socket_number: int, processes: int) -> None:
-        self._settings = settings
+        self.settings = settings
         self._options: dict[str, Any] = {
             "bind": f"fd://{socket_number}",
             "workers": processes,
             # Threads start only when they are needed. docs/architecture.md has the reasons for this class.
-            "worker_class": "gthread",
+            "worker_class": Worker,
             "threads": settings.threads,
             "worker_connections": 4 * settings.threads,
+            # It would write past `ClientSocket`, and so without a timeout.
+            "sendfile": False,
             "keepalive": 75,
             "timeout": 120,
             "graceful_timeout": 10,
@@ -47,11 +62,13 @@ class Server(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        return create_app(Catalog(self._settings))
+        return create_app(Catalog(self.settings))
 
 
 if __name__ == "__main__":
     current = read_settings()
     configure_logs(current.log_level)
+    # Four connections for each thread, and the files that its request opens.
+    _allow_open_files(16 * current.threads)
     when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
     Server(current, int(sys.argv[1]), int(sys.argv[2])).run()

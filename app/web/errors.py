@@ -19,6 +19,7 @@ _STATUSES: dict[type[LakewardError], int] = {
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
     errors.NotAcceptableError: 406,
+    errors.RequestTimeoutError: 408,
     errors.ConflictError: 409,
     errors.TooLargeError: 413,
     errors.UnsupportedMediaTypeError: 415,

@@ -13,6 +13,7 @@ from marshmallow import EXCLUDE, Schema, ValidationError
 from webargs.flaskparser import FlaskParser
 
 from app.web import idempotency, openapi
+from app.web.client_socket import ClientSocket
 from app.web.context import catalog, json_body, no_content, speaks_iceberg
 from app.web.counts import ensure_counts
 from app.web.errors import invalid_fields
@@ -198,6 +199,7 @@ def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, 
     caller = g.caller = replace(visit.caller, request_id=g.request_id)
     if caller.lease and not rules.for_jobs:
         raise ForbiddenError("A job's token reaches only the job's own tables.")
+    _charge_thread(caller)
     if caller.tenant_id is not None and not caller.lease:
         # Only the tenant's own principals spend its rate, whichever tenant they ask about.
         named = visit.tenant if visit.tenant and visit.tenant.id == caller.tenant_id else None
@@ -214,6 +216,17 @@ def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, 
     elif isinstance(rules.needs, Permission):
         caller.require(rules.needs)
     return realm, arguments
+
+
+def _charge_thread(caller: Caller) -> None:
+    """Count the request against its tenant's share of the threads, until its response has been sent."""
+    connection = request.environ.get("gunicorn.socket")
+    # Spark's calls are as few as the workers' slots, and other requests wait for them.
+    if isinstance(connection, ClientSocket) and not caller.lease:
+        holder = caller.tenant_id or caller.key
+        # Sockets stay open, so they have a share of their own, and leave their tenant room for requests.
+        is_socket = request.url_rule is not None and request.url_rule.websocket
+        connection.charge_to(f"sockets of {holder}" if is_socket else f"requests of {holder}")
 
 
 def _decoded(variables: Mapping[str, str]) -> dict[str, Any]:
