@@ -12,6 +12,7 @@ from werkzeug.exceptions import HTTPException
 from app.web.context import json_response, speaks_iceberg
 from catalog_store.model import errors
 from catalog_store.model.errors import LakewardError
+from catalog_store.storage.disk_space import is_out_of_room
 
 _STATUSES: dict[type[LakewardError], int] = {
     errors.InvalidInputError: 400,
@@ -93,9 +94,17 @@ def _unexpected(error: Exception) -> Response:
     return json_response({"error": describe(LakewardError(message))}, 500)
 
 
+def _system_failure(error: OSError) -> Response:
+    """Storage and the database report their own failures, so what finds no room here is an upload's spool."""
+    if is_out_of_room(error):
+        return error_response(errors.StorageFullError.of("the server's temporary folder"))
+    return _unexpected(error)
+
+
 def handle_errors(app: Flask) -> None:
     app.register_error_handler(LakewardError, error_response)
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(NoMoreData, _broken_body)
     app.register_error_handler(ParseException, _broken_body)
+    app.register_error_handler(OSError, _system_failure)
     app.register_error_handler(Exception, _unexpected)

@@ -1,11 +1,14 @@
 """A request id, a log line and metrics for every request."""
 
+import errno
 import os
 import random
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 import structlog
 from flask import Flask, Response, g, request
@@ -16,6 +19,7 @@ from prometheus_client.registry import Collector
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.records import UNFINISHED, Lane
 from catalog_store.services.core import Core
+from catalog_store.storage.disk_space import is_full
 
 REQUEST_ID_HEADER = "X-Request-Id"
 _USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
@@ -44,6 +48,10 @@ def _begin() -> None:
 
 @cache
 def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    # A new series takes room in a mapped file, and on a full disk writing to that would kill the process.
+    folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
+    if folder and is_full(Path(folder)):
+        raise OSError(errno.ENOSPC, "No room for a new series of metrics.")
     return _REQUESTS.labels(method, route, status), _SECONDS.labels(method, route)
 
 
@@ -54,9 +62,11 @@ def _finish(response: Response) -> Response:
         request.method if request.method in _METHODS else "other",
         str(request.url_rule or "unknown"),
     )
-    answered, times = _series(method, route, response.status_code)
-    answered.inc()
-    times.observe(seconds)
+    # The request has had its effect, so a metric must not change its answer.
+    with suppress(OSError):
+        answered, times = _series(method, route, response.status_code)
+        answered.inc()
+        times.observe(seconds)
     response.headers[REQUEST_ID_HEADER] = g.request_id
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers.setdefault("Cache-Control", "no-store")

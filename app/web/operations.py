@@ -8,7 +8,7 @@ from app.web.context import catalog
 from app.web.observability import render_metrics
 from app.web.routes import Anyone, Blueprint
 from catalog_store.model.access import Caller, Permission
-from catalog_store.services.health import OK
+from catalog_store.services.health import DATABASE_DOWN, OK
 
 blueprint = Blueprint("operations", __name__, description="Health, metrics and this document")
 
@@ -28,10 +28,12 @@ def _text(media_type: str) -> dict[str, object]:
 def health() -> tuple[dict[str, object], int]:
     """Check the database, the storage and the worker.
 
-    Only the database makes it 503, since the API can serve without the other two.
+    Only a database that does not answer makes it 503. With any other fault, a full disk too, the API can still read.
     """
     checks = catalog().health.checks()
-    status = "down" if checks["database"] != OK else OK if set(checks.values()) == {OK} else "degraded"
+    status = (
+        "down" if checks["database"] == DATABASE_DOWN else OK if set(checks.values()) == {OK} else "degraded"
+    )
     return {"status": status, "checks": checks}, 503 if status == "down" else 200
 
 

@@ -1,17 +1,19 @@
 """Connections and transactions, the same on SQLite and Postgres."""
 
 import select
+import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from threading import Lock
 from typing import Any
 
 import orjson
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy import Connection, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
-from catalog_store.model.errors import CommitStateUnknownError, SetupError, UnavailableError
+from catalog_store.model.errors import CommitStateUnknownError, SetupError, StorageFullError, UnavailableError
 
 _WAIT_SECONDS = 30
 # With these, the system closes a connection whose server has vanished, and no firewall takes one for idle.
@@ -40,6 +42,8 @@ class Database:
                 "LAKEWARD_DATABASE_URL must be postgresql://user:password@host/name or sqlite:///path."
             )
         self._is_sqlite = parsed.get_backend_name() == "sqlite"
+        # Set when a write finds no room, and cleared by the health check once one does.
+        self.was_full = False
         # Reads are single statements and need no transaction, so `write` begins its own.
         self.engine = sa.create_engine(
             parsed,
@@ -67,6 +71,8 @@ class Database:
             with self.engine.connect() as connection:
                 yield connection
         except _UNREACHABLE as error:
+            if _found_no_room(error):
+                raise self._full() from error
             raise UnavailableError("The catalog's database is not answering.") from error
 
     @contextmanager
@@ -82,6 +88,9 @@ class Database:
             try:
                 connection.exec_driver_sql("COMMIT")
             except exc.SQLAlchemyError as error:
+                if _found_no_room(error):
+                    _roll_back(connection)
+                    raise self._full() from error
                 connection.invalidate()
                 raise CommitStateUnknownError(
                     "The database did not confirm the change, which may or may not be stored."
@@ -90,8 +99,26 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
+    def _full(self) -> StorageFullError:
+        self.was_full = True
+        return StorageFullError.of("the catalog's database")
+
+
+def _found_no_room(error: exc.SQLAlchemyError) -> bool:
+    """Return whether the database could not write, in a way that is certain to have undone the transaction."""
+    cause = getattr(error, "orig", None)
+    if isinstance(cause, sqlite3.Error):
+        # A quota or a limit on file sizes is a failed write. After a failed sync, the commit may yet be there.
+        return cause.sqlite_errorcode in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+    # With no room for its log Postgres panics, and only its recovery decides about the commit.
+    return isinstance(cause, psycopg.errors.DiskFull) and cause.diag.severity_nonlocalized == "ERROR"
+
 
 def _roll_back(connection: Connection) -> None:
+    driver = None if connection.invalidated else connection.connection.driver_connection
+    if isinstance(driver, sqlite3.Connection) and not driver.in_transaction:
+        # SQLite has rolled back by itself. Keep the connection: a new one may need room on the disk.
+        return
     try:
         connection.exec_driver_sql("ROLLBACK")
     except exc.SQLAlchemyError:

@@ -13,6 +13,8 @@ from catalog_store.model.location import Location
 DATABASE_FILE = "database_file"
 # A warehouse that the operator has adopted, although some tenants are in earlier ones.
 ADOPTED_WAREHOUSE = "adopted_warehouse"
+# Written and deleted again, to learn whether the database has room.
+TRIAL = "trial"
 
 
 def read(connection: Connection, name: str) -> str | None:
@@ -30,14 +32,14 @@ def delete(connection: Connection, name: str) -> None:
     connection.execute(sa.delete(installation).where(installation.c.name == name))
 
 
-def database_file(connection: Connection) -> Path | None:
+def database_file(engine: sa.Engine) -> Path | None:
     """Return where the SQLite file is now, or None on Postgres."""
-    url = connection.engine.url
+    url = engine.url
     return Path(str(url.database)).resolve() if url.get_backend_name() == "sqlite" else None
 
 
 def record_database_file(connection: Connection) -> None:
-    if (file := database_file(connection)) is not None:
+    if (file := database_file(connection.engine)) is not None:
         write(connection, DATABASE_FILE, str(file))
 
 

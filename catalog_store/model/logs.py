@@ -3,8 +3,19 @@
 import json
 import logging
 import sys
+from contextlib import suppress
 
 import structlog
+
+
+class _LossyLogger(structlog.WriteLogger):
+    """Drops a line that cannot be written: a log on a full disk must not fail the work that it describes."""
+
+    def msg(self, message: str) -> None:
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = critical = exception = msg
 
 
 def configure_logs(level: str) -> None:
@@ -17,10 +28,11 @@ def configure_logs(level: str) -> None:
     ]
     encoder = json.JSONEncoder(default=repr)
     renderer = structlog.processors.JSONRenderer(lambda event, **_: encoder.encode(event))
+    logger = _LossyLogger(sys.stderr)
     structlog.configure(
         processors=[*shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: logger,
     )
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=shared))

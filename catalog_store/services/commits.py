@@ -24,6 +24,7 @@ from catalog_store.model.errors import (
     CommitStateUnknownError,
     InvalidInputError,
     LakewardError,
+    StorageFullError,
 )
 from catalog_store.model.location import Location
 from catalog_store.model.records import Entry, EntryState, Kind, new_id
@@ -113,7 +114,7 @@ class Commits:
                 _store(connection, scope, prepared, packed, action, self._resources.hooks)
                 committing = True
         except Exception as error:
-            if committing:
+            if committing and not isinstance(error, StorageFullError):
                 raise CommitStateUnknownError(
                     "The database did not confirm the change, which may or may not be stored."
                 ) from error

@@ -31,7 +31,7 @@ def ensure_in_place(database: Database, warehouse: Location) -> None:
 
 def ensure_adoptable(connection: Connection, warehouse: Location) -> None:
     """Raise `SetupError` if the original catalog is still there, or if the tables' files are not."""
-    file = installation.database_file(connection)
+    file = installation.database_file(connection.engine)
     others = _other_warehouses(connection, warehouse)
     folders = [local_path(other) for other in others if other.scheme == "file"]
     if file is not None:
@@ -60,7 +60,7 @@ def adopt(connection: Connection, warehouse: Location) -> None:
 
 
 def _ensure_in_place(connection: Connection, warehouse: Location) -> None:
-    file = installation.database_file(connection)
+    file = installation.database_file(connection.engine)
     recorded = installation.read(connection, installation.DATABASE_FILE)
     if file is not None and recorded is not None and not _is_same_file(Path(recorded), file):
         ensure_adoptable(connection, warehouse)

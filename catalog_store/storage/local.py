@@ -10,10 +10,11 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from catalog_store.model.errors import InvalidInputError, TooLargeError, UnavailableError
+from catalog_store.model.errors import InvalidInputError, StorageFullError, TooLargeError, UnavailableError
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
 from catalog_store.storage.base import MissingFileError, Store, StoredFile, UnusableNameError
+from catalog_store.storage.disk_space import is_full, is_out_of_room
 from catalog_store.storage.fsync import sync_file, sync_folders
 
 
@@ -28,6 +29,8 @@ def _translated(location: Location) -> Iterator[None]:
     except OSError as error:
         if error.errno == errno.ENAMETOOLONG:
             raise UnusableNameError.at(location) from None
+        if is_out_of_room(error):
+            raise StorageFullError.of("the tables' files") from error
         raise UnavailableError(f"Storage failed at {location}: {error.strerror}.") from error
 
 
@@ -107,6 +110,8 @@ class LocalStore(Store):
             local_path(folder).mkdir(parents=True, exist_ok=True)
         if not os.access(local_path(folder), os.W_OK):
             raise UnavailableError(f"{folder} is not writable.")
+        if is_full(local_path(folder)):
+            raise StorageFullError.of("the tables' files")
 
     def _publish(
         self, location: Location, content: BinaryIO, place: Callable[[Path, Path], None] = os.replace
@@ -128,5 +133,9 @@ class LocalStore(Store):
                 return False
             finally:
                 partial.unlink(missing_ok=True)
+        try:
             sync_folders([path])
+        except OSError as error:
+            # The file is in place, so not even a full disk means that it was not stored.
+            raise UnavailableError(f"Storage did not confirm {location}: {error.strerror}.") from error
         return True
