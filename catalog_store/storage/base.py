@@ -60,6 +60,9 @@ class Store(ABC):
         By default it does nothing, since an object store has made a file durable before it shows it.
         """
 
+    def ensure_room(self, folder: Location) -> None:  # noqa: B027
+        """Raise `StorageFullError` if the folder's disk is full. An object store cannot tell beforehand."""
+
     @abstractmethod
     def size(self, location: Location) -> int | None:
         """None when there is no such file."""

@@ -110,6 +110,9 @@ class LocalStore(Store):
             local_path(folder).mkdir(parents=True, exist_ok=True)
         if not os.access(local_path(folder), os.W_OK):
             raise UnavailableError(f"{folder} is not writable.")
+        self.ensure_room(folder)
+
+    def ensure_room(self, folder: Location) -> None:
         if is_full(local_path(folder)):
             raise StorageFullError.of("the tables' files")
 
