@@ -16,6 +16,7 @@ from catalog_store.rows.arrow_columns import convert_array
 from catalog_store.rows.arrow_types import column_type
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.names import NameIndex, as_field, folded
+from catalog_store.rows.omissions import Omitted, omitted_in_array
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.problems import ensure_row_count, row_too_large, shown, upload_too_large
 
@@ -40,6 +41,9 @@ class ArrowChunk:
 
     def convert(self, names: Sequence[str], column: Column) -> pa.Array:
         return convert_array(self._arrays[names[0]], column, self._options)
+
+    def omitted(self, names: Sequence[str], column: Column) -> Omitted:
+        return omitted_in_array(self._arrays[names[0]], column, (column.name,))
 
 
 class ArrowSource:

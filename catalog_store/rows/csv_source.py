@@ -15,6 +15,7 @@ from catalog_store.rows.csv_blocks import Block, Grammar, count_lines
 from catalog_store.rows.csv_layout import SAMPLE_ROWS, Layout, find_layout
 from catalog_store.rows.inference import CellProfile
 from catalog_store.rows.names import NameIndex
+from catalog_store.rows.omissions import Omitted, omitted_in_array
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.problems import AmbiguousValueError, BadValueError, shown
 from catalog_store.rows.spool import read_text
@@ -57,6 +58,11 @@ class CsvChunk:
             if text and not problem.path and len(text) < 10 and not any(map(str.isdigit, text)):
                 problem.args = (f"{problem} If it stands for no value, pass null={text}",)
             raise
+
+    def omitted(self, names: Sequence[str], column: Column) -> Omitted:
+        if not isinstance(column.type, types.StructType):
+            return {}
+        return omitted_in_array(self.values(names[0]), column, (column.name,))
 
     def values(self, name: str, *, keep_empty: bool = False) -> pa.Array:
         """The cells as a column that is not text reads them."""

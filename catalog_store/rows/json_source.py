@@ -19,6 +19,7 @@ from catalog_store.rows.inference import ValueProfile
 from catalog_store.rows.json_rows import array_rows, ndjson_rows
 from catalog_store.rows.json_values import ensure_unicode
 from catalog_store.rows.names import NameIndex, as_field, folded, named_twice
+from catalog_store.rows.omissions import Omitted, omitted_in_objects
 from catalog_store.rows.options import MACHINE_WRITTEN, ReadOptions
 from catalog_store.rows.problems import BadValueError, Number
 from catalog_store.rows.spool import BLOCK_BYTES, read_text
@@ -27,6 +28,7 @@ from catalog_store.rows.values import value_converter
 
 # Sparse rows are small as text, but take a cell in every column.
 _CHUNK_CELLS = 1_000_000
+_ABSENT = object()
 
 
 class JsonChunk:
@@ -59,6 +61,13 @@ class JsonChunk:
             except BadValueError as problem:
                 raise problem.at(index) from None
         return pa.array(values, arrow_type(column))
+
+    def omitted(self, names: Sequence[str], column: Column) -> Omitted:
+        values = self._values(names, _ABSENT)
+        omitted = omitted_in_objects(values, column, (column.name,))
+        if _ABSENT in values:
+            omitted[(column.name,)] = pa.array([value is _ABSENT for value in values])
+        return omitted
 
     def _values(self, names: Sequence[str], default: object) -> list[Any]:
         if len(names) == 1:

@@ -27,8 +27,8 @@ class BadValueError(Exception):
         self.index = index
         return self
 
-    def inside(self, name: str) -> Self:
-        self.path = (name, *self.path)
+    def inside(self, *names: str) -> Self:
+        self.path = (*names, *self.path)
         return self
 
     def in_row(self, column: str, unit: str, row: int) -> InvalidInputError:

@@ -6,6 +6,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from catalog_store.model.types import Column, DataType
+from catalog_store.rows.omissions import Omitted
 
 
 class Chunk(Protocol):
@@ -24,6 +25,9 @@ class Chunk(Protocol):
 
     def convert(self, names: Sequence[str], column: Column) -> pa.Array:
         """Raises BadValueError. Only JSON rows can spell one column's name in several ways."""
+
+    def omitted(self, names: Sequence[str], column: Column) -> Omitted:
+        """Find the rows that leave out a column, or fields of it. Call it once `convert` has passed."""
 
 
 class Source(Protocol):

@@ -12,6 +12,7 @@ from catalog_store.model import limits
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.tables import ensure_valid_columns
 from catalog_store.model.types import Column
+from catalog_store.rows import omissions
 from catalog_store.rows.arrays import BATCH_BYTES
 from catalog_store.rows.arrow_source import ArrowSource
 from catalog_store.rows.arrow_types import arrow_schema, arrow_type
@@ -19,6 +20,7 @@ from catalog_store.rows.csv_source import CsvSource
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.json_source import JsonSource
 from catalog_store.rows.names import NameIndex, as_field
+from catalog_store.rows.omissions import FieldPath, Omitted
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.problems import BadValueError, ensure_row_count, shown
 from catalog_store.rows.source import Chunk, Source
@@ -35,6 +37,7 @@ class Upload:
         self.digest = digest
         self._source = source
         self._names: set[str] = set()
+        self._omitted: set[FieldPath] = set()
 
     def infer_columns(self, known: Sequence[Column] = ()) -> tuple[Column, ...]:
         """Nullable columns for what `known` lacks, with types that hold the values of every row."""
@@ -43,20 +46,32 @@ class Upload:
             ensure_valid_columns(inferred)
         return inferred
 
-    def batches(self, columns: Sequence[Column]) -> Iterator[pa.RecordBatch]:
-        schema = arrow_schema(columns)
+    def batches(self, columns: Sequence[Column], upsert_key: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
+        """Yield the checked rows, with the columns that `omissions.staged_columns` lists."""
+        schema = arrow_schema(omissions.staged_columns(columns, upsert_key))
         index = NameIndex(columns)
+        accepted = omissions.optional_but_for_key(columns, upsert_key) if upsert_key else columns
+        fields = _mask_paths(columns) if upsert_key else []
         count = 0
         for chunk in self._source.chunks(columns):
             spellings = self._match(chunk, index)
             count += len(chunk)
             ensure_row_count(count)
             if len(chunk):
-                yield from self._assemble(chunk, spellings, columns, schema)
+                given = self._convert(chunk, spellings, accepted)
+                omitted = self._find_omitted(chunk, spellings, columns, given) if upsert_key else {}
+                for rows, arrays in _assemble(len(chunk), given, accepted, mask_bytes=len(fields)):
+                    if upsert_key:
+                        arrays.append(omissions.build_mask(omitted, fields, rows))
+                    yield pa.RecordBatch.from_arrays(arrays, schema=schema)
 
     def given_columns(self, columns: Sequence[Column]) -> tuple[str, ...]:
         """Those that any row carried. Known once `batches` is exhausted."""
         return tuple(column.name for column in columns if column.name in self._names)
+
+    def omitted_fields(self, columns: Sequence[Column]) -> list[int]:
+        """Return the mask's positions of the fields that any row left out, once `batches` is exhausted."""
+        return [position for position, path in enumerate(_mask_paths(columns)) if path in self._omitted]
 
     def _match(self, chunk: Chunk, index: NameIndex) -> dict[str, list[str]]:
         spellings: dict[str, list[str]] = {}
@@ -76,22 +91,28 @@ class Upload:
             return InvalidInputError(f"The upload {problem}", field=as_field(name))
         return InvalidInputError(f"{self._source.unit} {row} {problem}", field=as_field(name), row=row)
 
-    def _assemble(
-        self, chunk: Chunk, spellings: dict[str, list[str]], columns: Sequence[Column], schema: pa.Schema
-    ) -> Iterator[pa.RecordBatch]:
-        given = self._convert(chunk, spellings, columns)
-        fillers = {column.name: _filler(column) for column in columns if column.name not in given}
-        # Omitted columns take room too: a narrow upload to a wide table grows.
-        size = sum(array.nbytes for array in given.values())
-        size += len(chunk) * sum(filler.nbytes for filler in fillers.values())
-        step = max(1, len(chunk) // (1 + size // (2 * BATCH_BYTES)))
-        for start in range(0, len(chunk), step):
-            length = min(step, len(chunk) - start)
-            arrays = [
-                given[name].slice(start, length) if name in given else pa.repeat(fillers[name][0], length)
-                for name in schema.names
-            ]
-            yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+    def _find_omitted(
+        self,
+        chunk: Chunk,
+        spellings: dict[str, list[str]],
+        columns: Sequence[Column],
+        given: dict[str, pa.Array],
+    ) -> Omitted:
+        omitted: Omitted = {}
+        for column in columns:
+            path = (column.name,)
+            if column.name not in given:
+                omitted[path] = True
+                continue
+            omitted |= chunk.omitted(spellings[column.name], column)
+            try:
+                omissions.ensure_not_set_to_null(given[column.name], column, path, omitted)
+            except BadValueError as problem:
+                raise problem.in_row(
+                    column.name, self._source.unit, chunk.row_number(problem.index)
+                ) from None
+        self._omitted.update(omitted)
+        return omitted
 
     def _convert(
         self, chunk: Chunk, spellings: dict[str, list[str]], columns: Sequence[Column]
@@ -134,6 +155,29 @@ def _source(path: Path, row_format: RowFormat, options: ReadOptions, max_bytes: 
             return JsonSource(path, row_format, options)
         case RowFormat.PARQUET | RowFormat.ARROW:
             return ArrowSource(path, row_format, options, max_bytes)
+
+
+def _mask_paths(columns: Sequence[Column]) -> list[FieldPath]:
+    return [omissions.field_path(chain) for chain in omissions.mask_fields(columns)]
+
+
+def _assemble(
+    count: int, given: dict[str, pa.Array], columns: Sequence[Column], *, mask_bytes: int
+) -> Iterator[tuple[range, list[pa.Array]]]:
+    """Cut a chunk into batches, each as its rows' positions and an array for every column."""
+    fillers = {column.name: _filler(column) for column in columns if column.name not in given}
+    # Omitted columns take room too: a narrow upload to a wide table grows.
+    size = sum(array.nbytes for array in given.values())
+    size += count * (mask_bytes + sum(filler.nbytes for filler in fillers.values()))
+    step = max(1, count // (1 + size // (2 * BATCH_BYTES)))
+    names = [column.name for column in columns]
+    for start in range(0, count, step):
+        length = min(step, count - start)
+        arrays = [
+            given[name].slice(start, length) if name in given else pa.repeat(fillers[name][0], length)
+            for name in names
+        ]
+        yield range(start, start + length), arrays
 
 
 def _filler(column: Column) -> pa.Array:

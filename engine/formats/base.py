@@ -11,7 +11,6 @@ from catalog_store.model.evolution import Evolution
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import TableVersion
-from engine import sql
 from engine.conditions import condition
 from engine.context import JobContext
 
@@ -71,13 +70,6 @@ class SparkTable(ABC):
         self.delete(condition)
         if rows is not None:
             self.append(rows)
-
-    def upsert(self, rows: DataFrame, key: Sequence[str], updated: Sequence[str]) -> None:
-        """`key` has quoted paths, and `updated` the quoted columns that a matching row takes."""
-        target = self.qualifier()
-        on = " AND ".join(f"{target}.{path} = s.{path}" for path in key)
-        inserts = {name: f"s.{name}" for name in map(sql.name, rows.columns)}
-        self.merge(rows, Merge(on, {name: f"s.{name}" for name in updated}, inserts))
 
     @abstractmethod
     def qualifier(self) -> str: ...

@@ -7,11 +7,12 @@ from catalog_store.model.errors import InvalidInputError, JobCancelledError, Lak
 from catalog_store.model.limits import MAX_IMPORT_FILE_BYTES
 from catalog_store.model.location import Location
 from catalog_store.rows.formats import RowFormat
+from catalog_store.rows.omissions import staged_columns
 from catalog_store.rows.upload import ReadOptions, open_upload
 from catalog_store.services.private_tables import spool_rows
 from catalog_store.services.writes import importable
 from engine.context import JobContext, Result
-from engine.jobs.load import load
+from engine.jobs.load import StagedRows, load
 
 
 def run(context: JobContext) -> Result:
@@ -24,7 +25,11 @@ def run(context: JobContext) -> Result:
     if catalog.job_queue.has_committed(context.claim.lease):
         return {}
     schema, options = context.open_table().schema(), ReadOptions(**parameters.get("options", {}))
-    files, given = [], set[str]()
+    key = schema.primary_key if parameters["mode"] == "upsert" else ()
+    columns = staged_columns(schema.columns, key)
+    files = []
+    given = set[str]()
+    omitted = set[int]()
     for location in dict.fromkeys(
         chain.from_iterable(_files_at(context, path) for path in parameters["paths"])
     ):
@@ -36,18 +41,19 @@ def run(context: JobContext) -> Result:
                 open_upload(
                     stream, RowFormat(parameters["format"]), options, max_bytes=MAX_IMPORT_FILE_BYTES
                 ) as upload,
-                spool_rows(upload.batches(schema.columns), schema.columns) as spooled,
+                spool_rows(upload.batches(schema.columns, key), columns) as spooled,
             ):
                 files.append(catalog.private_tables.store_file(scope, job.id, spooled))
                 given.update(upload.given_columns(schema.columns))
+                omitted.update(upload.omitted_fields(schema.columns))
         except (InvalidInputError, TooLargeError) as error:
             raise LakewardError.from_record(
                 {**error.to_record(), "message": f"{location}: {error.message}"}
             ) from None
     rows = sum(file.rows for file in files)
     context.note_result(rows_written=rows)
-    scratch = catalog.private_tables.create(scope, job.id, schema.columns, files)
-    return load(context, scratch, rows, schema.schema_id, sorted(given))
+    scratch = catalog.private_tables.create(scope, job.id, columns, files)
+    return load(context, StagedRows(scratch, rows, schema.schema_id, given, omitted))
 
 
 def _files_at(context: JobContext, path: str) -> Iterator[Location]:

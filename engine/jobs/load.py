@@ -1,8 +1,8 @@
 """Appends, overwrites or upserts the rows of a scratch table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
-from typing import Any
+from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
@@ -10,71 +10,89 @@ from catalog_store.formats.base import Table
 from catalog_store.model.errors import ConflictError, InvalidInputError
 from catalog_store.model.evolution import is_promotion, with_columns
 from catalog_store.model.filters import Not
-from catalog_store.model.paths import resolve_path
+from catalog_store.model.records import new_id
 from catalog_store.model.types import Column
 from catalog_store.services.private_tables import INPUT
 from engine import sql
 from engine.conditions import condition
 from engine.context import JobContext, Result
 from engine.formats import in_spark
+from engine.jobs.upsert import Upsert, key_chains, omitted_fields
+
+
+@dataclass(frozen=True, slots=True)
+class StagedRows:
+    """Rows in a scratch table, which were checked against the schema `schema_id`."""
+
+    scratch: str
+    count: int
+    schema_id: int
+    # The columns that any row carried.
+    given: Collection[str]
+    # For an upsert, the mask's positions of the fields that any row left out.
+    omitted: Collection[int]
 
 
 def run(context: JobContext) -> Result:
-    rows = (context.claim.job.result or {}).get("rows_written", 0)
-    return load(context, INPUT, rows, context.parameters["schema_id"], context.parameters["given"])
-
-
-def load(context: JobContext, scratch: str, row_count: int, schema_id: int, given: Sequence[str]) -> Result:
-    """The rows were checked against the schema `schema_id`, and carried the columns `given`."""
     parameters = context.parameters
-    mode, additions = parameters["mode"], parameters.get("add", [])
+    count = (context.claim.job.result or {}).get("rows_written", 0)
+    omitted = parameters.get("omitted", ())
+    return load(context, StagedRows(INPUT, count, parameters["schema_id"], set(parameters["given"]), omitted))
+
+
+def load(context: JobContext, staged: StagedRows) -> Result:
+    """Write the rows to the job's table, in the job's mode."""
+    parameters = context.parameters
+    mode = parameters["mode"]
+    additions = parameters.get("add", [])
+    # No column of the table has this name.
+    mask = f"omitted_{new_id()}"
 
     def change(table: Table) -> None:
-        carried = with_columns(table.schema(schema_id), additions).columns
+        carried = with_columns(table.schema(staged.schema_id), additions).columns
         present = {column.name.casefold() for column in table.schema().columns}
         missing = [column for column in additions if column["name"].casefold() not in present]
         evolution = with_columns(table.schema(), missing) if missing else None
-        if not row_count and mode != "overwrite" and evolution is None:
+        if not staged.count and mode != "overwrite" and evolution is None:
             return
         columns = evolution.columns if evolution else table.schema().columns
-        sources = _sources(carried, columns, given)
-        rows = context.session.table(context.identifier(scratch)).selectExpr(
-            *(
-                f"{_conformed(sources.get(column.name), column)} AS {sql.name(column.name)}"
-                for column in columns
-            )
-        )
+        sources = _sources(carried, columns, staged.given)
+        selected = [
+            f"{_conformed(sources.get(column.name), column)} AS {sql.name(column.name)}" for column in columns
+        ]
+        if staged.omitted:
+            selected.append(f"c{len(carried)} AS {sql.name(mask)}")
+        rows = context.session.table(context.identifier(staged.scratch)).selectExpr(*selected)
         bound = (
             None if parameters.get("filter") is None else context.bind_filter(parameters["filter"], columns)
         )
-        key = [
-            sql.column(resolve_path(columns, name, field="primary_key").chain)
-            for name in table.schema().primary_key
-        ]
         if bound is not None:
             _ensure_inside(rows, condition(Not(bound)))
-        if mode == "upsert":
-            _ensure_unique(rows, key, table.schema().primary_key)
 
         whole = in_spark(context, table)
+        upsert = None
+        if mode == "upsert":
+            given = {name for name, index in sources.items() if carried[index].name in staged.given}
+            omitted = omitted_fields(carried, sources, staged.omitted)
+            upsert = Upsert(rows, columns, key_chains(table.schema()), given, mask, omitted)
+            upsert.check(whole)
         several_steps = evolution is not None or bound is not None
         with (
             whole.as_one_commit(evolution, "table.commit") if several_steps else nullcontext(whole) as target
         ):
             if bound is not None:
-                target.overwrite_where(target.condition(bound), rows if row_count else None)
+                target.overwrite_where(target.condition(bound), rows if staged.count else None)
             elif mode == "overwrite":
                 target.overwrite(rows)
-            elif mode == "upsert":
-                updated = [sql.name(name) for name, index in sources.items() if carried[index].name in given]
-                target.upsert(rows, key, updated)
-            elif row_count:
+            elif upsert is not None and staged.count:
+                upsert.merge_into(target)
+            elif staged.count:
                 target.append(rows)
 
     return context.write(change)
 
 
-def _sources(carried: Sequence[Column], columns: Sequence[Column], given: Sequence[str]) -> dict[str, int]:
+def _sources(carried: Sequence[Column], columns: Sequence[Column], given: Collection[str]) -> dict[str, int]:
     """Where each of the table's columns is in the rows. The schema may have changed while the job waited."""
     by_id = {column.id: column for column in columns if column.id}
     by_name = {column.name.casefold(): column for column in columns}
@@ -102,16 +120,4 @@ def _ensure_inside(rows: DataFrame, outside: str) -> None:
     if strays := rows.where(outside).count():
         raise InvalidInputError(
             f"{strays:,} of the rows do not match the filter that bounds this overwrite.", field="filter"
-        )
-
-
-def _ensure_unique(rows: DataFrame, key: Sequence[str], names: Sequence[str]) -> None:
-    keys = rows.selectExpr(*(f"{path} AS k{index}" for index, path in enumerate(key)))
-    repeated: Any = keys.groupBy(*keys.columns).count().where("count > 1").first()
-    if repeated is not None:
-        shown = ", ".join(
-            f"{name} = {str(value)[:100]}" for name, value in zip(names, repeated, strict=False)
-        )
-        raise InvalidInputError(
-            f"{repeated[-1]} rows have the key {shown}, so which one to keep is unclear.", field=names[0]
         )
