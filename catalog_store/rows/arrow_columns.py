@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +14,10 @@ from catalog_store.rows import moments
 from catalog_store.rows.arrays import first_true, join_nested, null_where, plain, split_lists, uuid_texts
 from catalog_store.rows.arrow_types import arrow_type, column_type, is_binary, is_list
 from catalog_store.rows.json_text import json_text, plain_text
+from catalog_store.rows.json_values import NOT_FINITE
+from catalog_store.rows.leaves import map_leaves
 from catalog_store.rows.names import NameIndex
+from catalog_store.rows.numbers import fit_number
 from catalog_store.rows.options import MACHINE_WRITTEN, ReadOptions
 from catalog_store.rows.problems import BadValueError, Number, null_refused
 from catalog_store.rows.text_columns import FIRST_DAY, LAST_DAY, MICROS_PER_DAY, convert_texts, ensure_present
@@ -42,9 +46,23 @@ def convert_array(array: pa.Array, column: Column, options: ReadOptions) -> pa.A
 
 
 def _variants(array: pa.Array, own_type: DataType) -> pa.Array:
+    return json_text(map_leaves(array, _variant_leaf), _decimals_as_json(own_type))
+
+
+def _variant_leaf(array: pa.Array) -> pa.Array:
+    if pa.types.is_floating(array.type):
+        _refuse_where(array, pc.invert(pc.is_finite(array)), NOT_FINITE)
+    if pa.types.is_decimal(array.type):
+        return plain_text(array, types.DecimalType(array.type.precision, array.type.scale))
+    return array
+
+
+def _decimals_as_json(data_type: DataType) -> DataType:
     # In a JSON row a decimal is a string, but a variant can hold it as the number that it is.
-    is_decimal = isinstance(own_type, types.DecimalType)
-    return plain_text(array, own_type) if is_decimal else json_text(array, own_type)
+    if isinstance(data_type, types.DecimalType):
+        return types.VARIANT
+    members = [replace(child, type=_decimals_as_json(child.type)) for child in types.children(data_type)]
+    return types.with_children(data_type, members)
 
 
 def _refusal(array: pa.Array, mask: pa.Array, reason: str) -> BadValueError:
@@ -100,6 +118,9 @@ def _numbers(array: pa.Array, column: Column, target: pa.DataType) -> pa.Array:
             overflowed = pc.and_(pc.is_inf(rounded), pc.is_finite(array))
             underflowed = pc.and_(pc.equal(rounded, 0.0), pc.not_equal(array, 0.0))
             _refuse_where(array, pc.or_(overflowed, underflowed), "is out of range for float32. Use float64.")
+            # From 2**53 on, every float64 is whole, and is no more exact than a fraction.
+            is_integer = pc.and_(pc.equal(pc.floor(array), array), pc.less(pc.abs(array), 2.0**53))
+            _ensure_digits_kept(array, pc.and_(is_integer, pc.not_equal(rounded, array)), column)
         return rounded
     if source == target:
         return array
@@ -107,7 +128,20 @@ def _numbers(array: pa.Array, column: Column, target: pa.DataType) -> pa.Array:
     if pa.types.is_integer(source) or pa.types.is_integer(target):
         with suppress(pa.ArrowInvalid):
             return array.cast(target)
-    return convert_texts(array.cast(pa.string()), column, MACHINE_WRITTEN)
+    texts = array.cast(pa.string())
+    converted = convert_texts(texts, column, MACHINE_WRITTEN)
+    if pa.types.is_decimal(source) and pa.types.is_floating(target):
+        _ensure_digits_kept(array, pc.match_substring_regex(texts, r"\d{8}\.0+$"), column)
+    return converted
+
+
+def _ensure_digits_kept(array: pa.Array, integers: pa.Array, column: Column) -> None:
+    """Refuse any of these whole numbers that the column's float would change, as for one written as text."""
+    for index in pc.indices_nonzero(integers).to_pylist():
+        try:
+            fit_number(Decimal(int(array[index].as_py())), column.type)
+        except BadValueError as problem:
+            raise problem.at(index) from None
 
 
 def _moments(array: pa.Array, target: pa.DataType) -> pa.Array:

@@ -3,16 +3,18 @@
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from catalog_store.model import limits
-from catalog_store.model.errors import TooLargeError
+from catalog_store.model.errors import InvalidInputError, TooLargeError
 from catalog_store.rows import parquet_pages
 from catalog_store.rows.arrays import BATCH_BYTES, BATCH_ROWS
-from catalog_store.rows.problems import ensure_row_count, upload_too_large
+from catalog_store.rows.names import as_field
+from catalog_store.rows.parquet_types import ParquetTypes, ensure_whole_microseconds
+from catalog_store.rows.problems import BadValueError, ensure_row_count, upload_too_large
 from catalog_store.rows.spool import BLOCK_BYTES
 
 # Arrow decompresses a record batch whole, and a page of each Parquet column.
@@ -20,15 +22,19 @@ MAX_AT_ONCE_BYTES = limits.GIB
 # A value that shares a prefix can be as long as its page once decoded, and no header says.
 _SHARED_PREFIX_ROWS = 1024
 _ARROW_FILE_MAGIC = b"ARROW1\0\0"
+_MESSAGE_START = b"\xff\xff\xff\xff"
 
 
-def parquet_schema(path: Path) -> pa.Schema:
+def parquet_footer(path: Path) -> tuple[pq.FileMetaData, pa.Schema]:
     with _parquet_file(path) as file:
-        return file.schema_arrow
+        return file.metadata, file.schema_arrow
 
 
-def parquet_batches(path: Path, max_bytes: int) -> Iterator[pa.RecordBatch]:
+def parquet_batches(path: Path, parquet_types: ParquetTypes, max_bytes: int) -> Iterator[pa.RecordBatch]:
     metadata = _checked_metadata(path)
+    int96_fields = parquet_types.int96_fields()
+    int96_columns = [column for columns in int96_fields.values() for column in columns]
+    row = 1
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     ensure_row_count(sum(group.num_rows for group in groups))
     with path.open("rb") as raw:
@@ -51,8 +57,14 @@ def parquet_batches(path: Path, max_bytes: int) -> Iterator[pa.RecordBatch]:
         rows = max(1, min(most_rows, group.num_rows * BATCH_BYTES // max(1, size)))
         # Left as dictionaries, long values that repeat are measured before they are copied.
         repeating = [at for at, chunk in enumerate(chunks) if _is_dictionary_of_bytes(chunk)]
-        with _parquet_file(path, metadata=metadata, read_dictionary=repeating) as file:
-            yield from file.iter_batches(rows, row_groups=[index], use_threads=False)
+        options = {"metadata": metadata, "read_dictionary": repeating}
+        with _parquet_file(path, **options) as file, _parquet_file(path, "ns", **options) as in_nanos:
+            finer = in_nanos.reader.iter_batches(rows, [index], int96_columns, use_threads=False)
+            for batch in file.iter_batches(rows, row_groups=[index], use_threads=False):
+                if int96_fields:
+                    _ensure_nothing_finer(batch.select(list(int96_fields)), next(finer), row)
+                row += batch.num_rows
+                yield batch
 
 
 def stream_schema(path: Path) -> pa.Schema:
@@ -69,13 +81,30 @@ def stream_batches(path: Path, max_bytes: int) -> Iterator[pa.RecordBatch]:
             raise TooLargeError(
                 f"A compressed record batch expands to more than {limit:,} bytes. Write smaller batches."
             )
-    yield from pa.ipc.open_stream(_stream(path), options=pa.ipc.IpcReadOptions(use_threads=False))
+    stream = _stream(path)
+    yield from pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
+    # Arrow stops at the first stream's end, and would leave out the rows of a second.
+    if stream.read(len(_MESSAGE_START)) == _MESSAGE_START:
+        raise InvalidInputError("The body goes on after its Arrow stream. Send one stream at a time.")
 
 
-def _parquet_file(path: Path, **options: object) -> pq.ParquetFile:
+def _ensure_nothing_finer(micros: pa.RecordBatch, nanos: pa.RecordBatch, first_row: int) -> None:
+    for name, coarse, fine in zip(micros.schema.names, micros.columns, nanos.columns, strict=True):
+        try:
+            ensure_whole_microseconds(coarse, fine)
+        except BadValueError as problem:
+            raise problem.in_row(as_field(name), "Row", first_row + problem.index) from None
+
+
+def _parquet_file(path: Path, int96_unit: str = "us", **options: Any) -> pq.ParquetFile:
     # As nanoseconds, Spark's INT96 timestamps would wrap around outside the years 1677 to 2262.
     return pq.ParquetFile(
-        path, buffer_size=BLOCK_BYTES // 16, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
+        path,
+        buffer_size=BLOCK_BYTES // 16,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit=int96_unit,
+        page_checksum_verification=True,
+        **options,
     )
 
 

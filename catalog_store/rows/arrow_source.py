@@ -13,11 +13,13 @@ from catalog_store.model.types import Column, DataType
 from catalog_store.rows import arrow_files
 from catalog_store.rows.arrays import bounded_slices
 from catalog_store.rows.arrow_columns import convert_array
-from catalog_store.rows.arrow_types import column_type
+from catalog_store.rows.arrow_types import column_type, ensure_not_encoded
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.names import NameIndex, as_field, folded
 from catalog_store.rows.omissions import Omitted, omitted_in_array
 from catalog_store.rows.options import ReadOptions
+from catalog_store.rows.pandas_index import RangeIndex, named_range_index
+from catalog_store.rows.parquet_types import ParquetTypes
 from catalog_store.rows.problems import ensure_row_count, row_too_large, shown, upload_too_large
 
 
@@ -54,34 +56,61 @@ class ArrowSource:
         self._is_parquet = row_format == RowFormat.PARQUET
         self._options = options
         self._max_bytes = max_bytes
+        with self._reading():
+            self._parquet = _parquet_types(path) if self._is_parquet else None
+            self._schema = (
+                self._parquet.restored_schema() if self._parquet else arrow_files.stream_schema(path)
+            )
+            self._index = self._find_index()
 
     def chunks(self, columns: Sequence[Column]) -> Iterator[ArrowChunk]:
         names = list(self._types())
         yield ArrowChunk(names, [pa.nulls(0)] * len(names), 1, self._options)
-        read = arrow_files.parquet_batches if self._is_parquet else arrow_files.stream_batches
-        row, total = 1, 0
         with self._reading():
-            for batch in read(self._path, self._max_bytes):
-                ensure_row_count(row - 1 + batch.num_rows)
-                _validate(batch, row)
-                for piece, size in bounded_slices(batch):
-                    total += size
-                    if size > limits.MAX_ROW_BYTES:
-                        raise row_too_large(self.unit, row)
-                    if total > self._max_bytes:
-                        raise upload_too_large(self._max_bytes)
-                    yield ArrowChunk(names, piece.columns, row, self._options)
-                    row += piece.num_rows
+            for row, piece in self._pieces():
+                arrays = self._parquet.restore(piece.columns, row) if self._parquet else piece.columns
+                if self._index:
+                    arrays.insert(0, self._index.array(row - 1, piece.num_rows))
+                yield ArrowChunk(names, arrays, row, self._options)
 
     def infer(self, known: Sequence[Column]) -> dict[str, DataType]:
         index = NameIndex(known)
         return {name: found for name, found in self._types().items() if not index.find(name)}
 
+    def _pieces(self) -> Iterator[tuple[int, pa.RecordBatch]]:
+        """Yield valid batches of a bounded size, each with the number of its first row."""
+        if self._parquet:
+            batches = arrow_files.parquet_batches(self._path, self._parquet, self._max_bytes)
+        else:
+            batches = arrow_files.stream_batches(self._path, self._max_bytes)
+        row = 1
+        total = 0
+        for batch in batches:
+            ensure_row_count(row - 1 + batch.num_rows)
+            _validate(batch, row)
+            for piece, size in bounded_slices(batch):
+                total += size
+                if size > limits.MAX_ROW_BYTES:
+                    raise row_too_large(self.unit, row)
+                if total > self._max_bytes:
+                    raise upload_too_large(self._max_bytes)
+                yield row, piece
+                row += piece.num_rows
+
+    def _find_index(self) -> RangeIndex | None:
+        index = named_range_index(self._schema)
+        if index is None:
+            return None
+        _ensure_loadable(self._schema)
+        # As in pandas, an index of another length is left over from rows that were since filtered.
+        return index if len(index.values) == sum(piece.num_rows for _, piece in self._pieces()) else None
+
     def _types(self) -> dict[str, DataType]:
         with self._reading():
-            schema = (arrow_files.parquet_schema if self._is_parquet else arrow_files.stream_schema)(
-                self._path
-            )
+            schema = self._schema
+            if self._index:
+                schema = schema.insert(0, pa.field(self._index.name, pa.int64()))
+            _ensure_loadable(schema)
             found = {field.name: column_type(field.type, as_field(field.name)) for field in schema}
         if not found:
             raise InvalidInputError("The upload has no columns. Give it at least one.")
@@ -109,6 +138,19 @@ class ArrowSource:
                 f"The body is not a whole, valid {kind}: {reason.rstrip('.')}. "
                 "Check the Content-Type, and that all of the file was sent."
             ) from None
+
+
+def _parquet_types(path: Path) -> ParquetTypes:
+    footer, schema = arrow_files.parquet_footer(path)
+    _ensure_loadable(schema)
+    return ParquetTypes(footer, schema)
+
+
+def _ensure_loadable(schema: pa.Schema) -> None:
+    """Refuse a type that no column can hold, before any of its values is taken apart."""
+    for field in schema:
+        ensure_not_encoded(field, as_field(field.name))
+        column_type(field.type, as_field(field.name))
 
 
 def _validate(batch: pa.RecordBatch, first_row: int) -> None:

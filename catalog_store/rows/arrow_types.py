@@ -71,7 +71,12 @@ def column_type(source: pa.DataType, name: str, depth: int = 1) -> DataType:
     match source:
         case pa.JsonType():
             return types.VARIANT
-        case pa.BaseExtensionType() if source.extension_name != "arrow.parquet.variant":
+        case pa.StructType() if _is_encoded_variant(source):
+            raise InvalidInputError(
+                f"Column {name!r} has a variant in binary form, which an upload cannot read. Cast it to JSON.",
+                field=name,
+            )
+        case pa.BaseExtensionType() if not _is_encoding(source.extension_name, source.storage_type):
             return nested(source.storage_type)
         case pa.DictionaryType() if not pa.types.is_nested(source.value_type):
             return nested(source.value_type)
@@ -92,6 +97,30 @@ def column_type(source: pa.DataType, name: str, depth: int = 1) -> DataType:
         f"Column {name!r} has the Arrow type {source}, which no column can hold. Cast it to text.",
         field=name,
     )
+
+
+def ensure_not_encoded(field: pa.Field, name: str) -> None:
+    """Refuse an extension type that Arrow does not know, if its storage would be taken for its values."""
+    extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    if _is_encoding(extension, field.type):
+        raise InvalidInputError(
+            f"Column {name!r} has the type {extension}, which no column can hold. Cast it to text.",
+            field=name,
+        )
+
+
+def _is_encoding(extension: str, storage: pa.DataType) -> bool:
+    if extension == "arrow.opaque":
+        return storage not in _COUNTERPARTS[types.STRING]
+    return extension in ("arrow.parquet.variant", "pandas.period")
+
+
+def _is_encoded_variant(source: pa.StructType) -> bool:
+    """Arrow reads Parquet's VARIANT as a plain struct, and Spark 4.0 writes it as one."""
+    fields = {field.name: field for field in source}
+    if not {"metadata"} < fields.keys() <= {"metadata", "value", "typed_value"}:
+        return False
+    return not fields["metadata"].nullable and fields["metadata"].type in _COUNTERPARTS[types.BINARY]
 
 
 def _field(chain: tuple[Column, ...], *, nullable: bool = True) -> pa.Field:

@@ -12,6 +12,7 @@ from catalog_store.model import limits
 from catalog_store.rows.problems import BadValueError, Number
 
 NOT_UNICODE = "holds half of a surrogate pair, which is not text. Remove it."
+NOT_FINITE = "is not a number that a variant can hold. Write it as a string."
 TOO_DEEP = f"is nested deeper than {limits.MAX_VARIANT_DEPTH} levels. Flatten it."
 
 
@@ -66,7 +67,7 @@ def _dump(value: object) -> str:
 def _digits(number: object) -> orjson.Fragment:
     text = str(number)
     if not math.isfinite(float(text)):
-        raise BadValueError(number, "is not a number that a variant can hold. Write it as a string.")
+        raise BadValueError(number, NOT_FINITE)
     return orjson.Fragment(text)
 
 
