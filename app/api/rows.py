@@ -56,6 +56,9 @@ class ReadOptionsSchema(Schema):
     date_format = fields.String(**about("A strptime pattern, such as `%d/%m/%Y`."))
     null = fields.List(fields.String(), **about("Texts that mean null, in text columns too."))
     encoding = fields.String(**about("UTF-8 by default."))
+    header_row = fields.Integer(
+        **about("The line of a CSV file's header, from 1. Lines above it are left out.")
+    )
 
 
 class UploadQuerySchema(WriteConditionsSchema, ReadOptionsSchema):

@@ -75,6 +75,13 @@ class Grammar:
         except pa.ArrowInvalid:
             return self._parse("".join(self._evened(record) for record in self._each_record(block)))
 
+    def bare_records(self, block: Block) -> pa.Array:
+        """Return which records have a cell for each column, and nothing in any."""
+        bare = self._layout.delimiter * (len(self._layout.names) - 1)
+        return pa.array(
+            [record.text.rstrip("\r\n") == bare for record in self._each_record(block)], pa.bool_()
+        )
+
     def line_of(self, block: Block, index: int) -> int:
         return next(islice(self._each_record(block), index, None)).first_line
 
@@ -113,7 +120,7 @@ class Grammar:
         raise InvalidInputError(
             f"Line {record.first_line} has {cells} cell{'s' * (cells != 1)}, but the header on line "
             f"{self._layout.first_line} has {expected}: {shown(record.text.rstrip())}. Give every column "
-            f"a cell, quote the cells that hold {delimiter!r}, or pass delimiter if that is not the one.",
+            f"a cell, quote the cells that hold {delimiter!r}, or pass delimiter or header_row if either is wrong.",
             row=record.first_line,
         )
 

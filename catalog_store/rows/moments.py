@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 
 from catalog_store.model import types
 from catalog_store.model.types import DataType
-from catalog_store.rows.problems import AmbiguousValueError, BadValueError
+from catalog_store.rows.problems import AmbiguousValueError, BadValueError, Choice
 
 OUTSIDE_YEARS = "is outside the years 1 to 9999. Correct it."
 TOO_PRECISE = "is more precise than a microsecond. Round it."
@@ -98,11 +98,24 @@ def _day(spelled: str, date_format: str | None) -> date:
                 spelled,
                 "could have the day or the month first. "
                 f"Pass date_format=%d{mark}%m{mark}%Y or date_format=%m{mark}%d{mark}%Y.",
+                choices=_format_choices(spelled, f"%d{mark}%m{mark}%Y", f"%m{mark}%d{mark}%Y"),
             )
         return date(int(match[4]), low, high)
     if _SHORT_YEAR.fullmatch(spelled):
-        raise AmbiguousValueError(spelled, "has a two-digit year. Pass date_format, such as %d/%m/%y.")
+        raise AmbiguousValueError(
+            spelled,
+            "has a two-digit year. Pass date_format, such as %d/%m/%y.",
+            choices=_format_choices(spelled, "%d/%m/%y", "%m/%d/%y", "%d-%b-%y", "%d %b %y"),
+        )
     raise ValueError(spelled)
+
+
+def _format_choices(spelled: str, *date_formats: str) -> list[Choice]:
+    return [
+        Choice(option="date_format", value=date_format, example=day.isoformat())
+        for date_format in date_formats
+        if (day := _by_format(spelled, date_format))
+    ]
 
 
 def _month(spelled: str) -> int:

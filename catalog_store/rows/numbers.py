@@ -7,18 +7,21 @@ from decimal import Context, Decimal, Inexact, InvalidOperation
 
 from catalog_store.model import types
 from catalog_store.model.types import DataType, DecimalType
-from catalog_store.rows.problems import AmbiguousValueError, BadValueError
+from catalog_store.rows.problems import AmbiguousValueError, BadValueError, Choice, shortened
+
+THOUSANDS_OR_FRACTION = r"[+\-−]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 
 _EXACT = Context(prec=80, traps=[Inexact, InvalidOperation])
 _PLAIN = re.compile(
     r"[+-]?(?:(?:\d++(?:\.\d*+)?|\.\d++)(?:e[+-]?\d{1,9})?|nan|inf|infinity)", re.ASCII | re.I
 )
-_THOUSANDS_OR_FRACTION = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+_THOUSANDS_OR_FRACTION = re.compile(THOUSANDS_OR_FRACTION)
 # Thousands, or India's lakhs, set off by one kind of mark.
 _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}(?P<mark>[, '’\u00a0\u202f])(?:(?:\d{3}(?P=mark))*|(?:\d\d,)+)\d{3}(?:\.\d*)?",
     re.ASCII,
 )
+_PADDING = re.compile(r"\.000$|(?<=\.[1-9])00$|(?<=\.\d[1-9])0$")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
 
@@ -26,18 +29,26 @@ def parse_number(text: str, decimal_mark: str | None, *, whole: bool = False) ->
     """With no `decimal_mark` it is a point, and a comma is read only where it can mean nothing else."""
     spelled = text.strip().replace("−", "-")
     if decimal_mark is None and (whole or "," in spelled) and _THOUSANDS_OR_FRACTION.fullmatch(spelled):
-        raise AmbiguousValueError(
-            text, "could have thousands or a fraction. Name the decimal mark with decimal=. or decimal=,"
-        )
+        raise unclear_decimal_mark(text)
     number = _read(spelled.translate(_SWAP_MARKS) if decimal_mark == "," else spelled)
     if number is not None:
         return number
     if decimal_mark is None and _read(spelled.translate(_SWAP_MARKS)) is not None:
         raise AmbiguousValueError(
-            text, "is a number only if the decimal mark is a comma. If so, pass decimal=,"
+            text,
+            "is a number only if the decimal mark is a comma. If so, pass decimal=,",
+            choices=_decimal_choices(text),
         )
     with_mark = " with a decimal comma" if decimal_mark == "," else ""
     raise BadValueError(text, f"is not a number{with_mark}. Correct it.")
+
+
+def unclear_decimal_mark(text: str) -> AmbiguousValueError:
+    return AmbiguousValueError(
+        text,
+        "could have thousands or a fraction. Name the decimal mark with decimal=. or decimal=,",
+        choices=_decimal_choices(text),
+    )
 
 
 def fit_number(number: Decimal, data_type: DataType) -> int | float | Decimal:
@@ -61,6 +72,16 @@ def keeps_digits(number: Decimal, rounded: float) -> bool:
         return True
     digits = len(bytes(number.as_tuple().digits).rstrip(b"\0"))
     return Decimal(f"{rounded:.{digits - 1}e}") == number
+
+
+def _decimal_choices(text: str) -> list[Choice]:
+    spelled = text.strip().replace("−", "-")
+    readings = {".": _read(spelled), ",": _read(spelled.translate(_SWAP_MARKS))}
+    return [
+        Choice(option="decimal", value=mark, example=shortened(_PADDING.sub("", str(number))))
+        for mark, number in readings.items()
+        if number is not None
+    ]
 
 
 def _read(spelled: str) -> Decimal | None:

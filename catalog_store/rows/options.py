@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from catalog_store.model.errors import InvalidInputError
 
+MAX_HEADER_ROW = 1000
 # Python has these codecs, but no file is saved in one.
 _NOT_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
 _PROBE = datetime(2012, 11, 23, tzinfo=UTC)
@@ -19,6 +20,7 @@ class ReadOptions:
     date_format: str | None = None
     null: tuple[str, ...] = ()
     encoding: str = "utf-8"
+    header_row: int | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", "\\t"):
@@ -27,6 +29,11 @@ class ReadOptions:
             raise InvalidInputError(
                 f"delimiter is one punctuation mark, a space or 'tab', not {self.delimiter!r}.",
                 field="delimiter",
+            )
+        if self.header_row is not None and not 1 <= self.header_row <= MAX_HEADER_ROW:
+            raise InvalidInputError(
+                f"header_row is a line's number, from 1 to {MAX_HEADER_ROW:,}, not {self.header_row}.",
+                field="header_row",
             )
         if self.decimal not in (None, ".", ","):
             raise InvalidInputError(f"decimal is '.' or ',', not {self.decimal!r}.", field="decimal")

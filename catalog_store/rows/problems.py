@@ -1,7 +1,8 @@
 """What is wrong with a value, and how that reaches the caller."""
 
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Self
+from typing import Self, TypedDict
 
 from catalog_store.model import limits
 from catalog_store.model.errors import InvalidInputError, TooLargeError
@@ -15,12 +16,21 @@ class Number(str):
     __slots__ = ()
 
 
+class Choice(TypedDict):
+    """An option's value that would settle an error. `example` is what the text in doubt is then read as."""
+
+    option: str
+    value: str | int
+    example: str
+
+
 class BadValueError(Exception):
     """Raised where the value is known. The callers above add its position, and at last its row."""
 
-    def __init__(self, value: object, reason: str, index: int = 0) -> None:
+    def __init__(self, value: object, reason: str, index: int = 0, *, choices: Sequence[Choice] = ()) -> None:
         super().__init__(f"{shown(value)} {reason}")
         self.index = index
+        self.choices = list(choices)
         self.path: tuple[str, ...] = ()
 
     def at(self, index: int) -> Self:
@@ -33,7 +43,10 @@ class BadValueError(Exception):
 
     def in_row(self, column: str, unit: str, row: int) -> InvalidInputError:
         path = ".".join((column, *self.path))
-        return InvalidInputError(f"{unit} {row}, column {path!r}: {self}", field=column, row=row)
+        error = InvalidInputError(f"{unit} {row}, column {path!r}: {self}", field=column, row=row)
+        if self.choices:
+            error.details["choices"] = self.choices
+        return error
 
     def in_column(self, column: str) -> InvalidInputError:
         return InvalidInputError(f"Column {'.'.join((column, *self.path))!r}: {self}", field=column)
@@ -82,4 +95,8 @@ def shown(value: object) -> str:
             text = str(value)
         case _:
             text = repr(value[: _SHOWN_LENGTH + 1] if isinstance(value, str | bytes) else value)
+    return shortened(text)
+
+
+def shortened(text: str) -> str:
     return text if len(text) <= _SHOWN_LENGTH else text[:_SHOWN_LENGTH] + "..."

@@ -115,9 +115,13 @@ def _json(
 def _csv(
     batches: Iterable[pa.RecordBatch], columns: Sequence[Column], options: WriteOptions
 ) -> Iterator[bytes]:
-    yield _join(_cells(pa.array([column.name for column in columns]), types.STRING, options), ",") + b"\n"
     # Readers skip a row of empty cells. In a column that is not text, "" is null too, and keeps the row.
     keeper = next((index for index, column in enumerate(columns) if not _is_text(column.type)), None)
+    header = _cells(pa.array([column.name for column in columns]), types.STRING, options)
+    if keeper is None:
+        # With no such column, a quoted header tells an upload to keep those rows.
+        header = pc.if_else(pc.starts_with(header, '"'), header, concatenate('"', header, '"'))
+    yield _join(header, ",") + b"\n"
     for batch in batches:
         cells = [
             _cells(array, column.type, options) for array, column in zip(batch.columns, columns, strict=True)

@@ -45,7 +45,7 @@ def test_block_boundaries_change_neither_values_nor_lines(csv, monkeypatch, bloc
     body = 'T\r\nid,name\r\n1,"a\r\n""é"""\r\n\r\n2,5" disk\r\n'
     columns = {"id": "int32", "name": "string"}
     assert csv.load(body, columns) == [(1, 'a\r\n"é"'), (2, '5" disk')]
-    assert csv.refusal(body + "x,y", columns).details == {"row": 7}
+    assert csv.refusal(body + "x,y", columns).details["row"] == 7
 
 
 def test_headers_match_in_any_case_and_order(csv):
@@ -114,7 +114,7 @@ def test_cells_take_their_columns_type(csv, cell, spelled, options, value):
 )
 def test_a_bad_cell_is_refused_with_its_line_column_and_fix(csv, cell, spelled, advice):
     error = csv.refusal(f'note,c\n"two\nlines",\n\nx,"{cell}"\n', {"note": "string", "c": spelled})
-    assert (error.field, error.details) == ("c", {"row": 5})
+    assert (error.field, error.details["row"]) == ("c", 5)
     assert error.message.startswith("Line 5, column 'c': ")
     assert advice in error.message
 
@@ -173,7 +173,7 @@ def test_inference_weighs_every_row(csv, monkeypatch, cells, spelled):
 
 def test_inference_does_not_guess_at_ambiguous_dates(csv):
     body = "day\n31/01/2012\n03/04/2012\n"
-    assert csv.refusal(body).details == {"row": 3}
+    assert csv.refusal(body).details["row"] == 3
     assert csv.load(body, date_format="%d/%m/%Y") == [(date(2012, 1, 31),), (date(2012, 4, 3),)]
 
 

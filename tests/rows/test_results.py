@@ -54,9 +54,10 @@ def test_int64_can_be_a_string_at_any_depth():
 def test_csv_text_and_headers_cannot_run_as_formulas():
     texts = ["=1+1", "@x", " -1", "\tx", "a;=1", "a=1"]
     assert (
-        encoded(texts, "string", RowFormat.CSV, "+c") == b"'+c\n'=1+1\n'@x\n' -1\n\"'\tx\"\n\"a;=1\"\na=1\n"
+        encoded(texts, "string", RowFormat.CSV, "+c")
+        == b'"\'+c"\n\'=1+1\n\'@x\n\' -1\n"\'\tx"\n"a;=1"\na=1\n'
     )
-    assert encoded(["=1+1"], "string", RowFormat.CSV, "+c", escape_formulas=False) == b"+c\n=1+1\n"
+    assert encoded(["=1+1"], "string", RowFormat.CSV, "+c", escape_formulas=False) == b'"+c"\n=1+1\n'
     assert encoded([-1.5], "float64", RowFormat.CSV) == b"c\n-1.5\n"
 
 

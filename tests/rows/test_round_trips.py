@@ -71,6 +71,7 @@ def values_of(column):
     return values | st.none() if column.nullable else values
 
 
+ONLY_TEXT = [Column("a", types.STRING), Column("b,c", types.BINARY)]
 ROWS = st.lists(
     st.fixed_dictionaries({column.name: values_of(column) for column in COLUMNS}), min_size=2, max_size=5
 )
@@ -106,7 +107,7 @@ def test_every_type_survives_every_format(rows, int64_as_string):
 
 
 @pytest.mark.parametrize("row_format", RowFormat)
-@pytest.mark.parametrize("columns", [COLUMNS, COLUMNS[1:2], COLUMNS[7:11]])
+@pytest.mark.parametrize("columns", [COLUMNS, COLUMNS[1:2], COLUMNS[7:11], ONLY_TEXT, ONLY_TEXT[:1]])
 def test_a_row_of_nulls_survives(row_format, columns):
     rows = [dict.fromkeys(column.name for column in columns)] * 2
     assert reloaded(pa.RecordBatch.from_pylist(rows, arrow_schema(columns)), columns, row_format) == rows

@@ -1,6 +1,7 @@
 """`lakeward load`."""
 
 import os
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -31,6 +32,7 @@ from catalog_store.rows.formats import RowFormat
 @click.option("--expected-snapshot", "expected_snapshot_id", metavar="ID")
 @click.option("--input-format", type=FORMAT_NAMES, help="By default, from the file's name.")
 @click.option("--delimiter", help="One character, or `tab`.")
+@click.option("--header-row", type=int, metavar="LINE", help="The header's line, from 1.")
 @click.option("--decimal", help="The decimal mark.")
 @click.option("--date-format", help="A strptime pattern, such as %d/%m/%Y.")
 @click.option("--null", multiple=True, help="A text that means null.")
@@ -52,6 +54,7 @@ def load(
         _ensure_tenant(api, table.tenant)
     query = given(**query, format=table_format, wait=0)
     with (
+        _offering_choices(),
         _rewindable(file) as source,
         output.upload_progress(source, os.fstat(source.fileno()).st_size) as rows,
     ):
@@ -72,6 +75,18 @@ def _ensure_tenant(api: Connection, tenant: str) -> None:
             raise
         api.call("PUT", realm(tenant), {})
         output.note(f"Made the tenant {tenant}.")
+
+
+@contextmanager
+def _offering_choices() -> Iterator[None]:
+    """Add to a refusal the flags that would settle it."""
+    try:
+        yield
+    except RefusalError as refusal:
+        for choice in refusal.error.get("choices", ()):
+            flag = f"--{choice['option'].replace('_', '-')} {shlex.quote(str(choice['value']))}"
+            refusal.message += "\n  " + output.printable(f"{flag} reads it as: {choice['example']}")
+        raise
 
 
 @contextmanager
