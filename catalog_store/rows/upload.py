@@ -22,6 +22,7 @@ from catalog_store.rows.json_source import JsonSource
 from catalog_store.rows.names import NameIndex, as_field
 from catalog_store.rows.omissions import FieldPath, Omitted
 from catalog_store.rows.options import ReadOptions
+from catalog_store.rows.partition_folders import PartitionedSource
 from catalog_store.rows.problems import BadValueError, ensure_row_count, shown
 from catalog_store.rows.source import Chunk, Source
 from catalog_store.rows.spool import spool
@@ -141,10 +142,13 @@ def open_upload(
     *,
     gzipped: bool = False,
     max_bytes: int = limits.MAX_UPLOAD_BYTES,
+    folders: Sequence[str] = (),
 ) -> Iterator[Upload]:
+    """Spool a body. For a stored file, `folders` are those that it lies in."""
     with tempfile.NamedTemporaryFile(prefix="lakeward-upload-") as file:
         digest = spool(stream, file, gzipped=gzipped, max_bytes=max_bytes)
-        yield Upload(_source(Path(file.name), row_format, options, max_bytes), digest)
+        source = _source(Path(file.name), row_format, options, max_bytes)
+        yield Upload(PartitionedSource(source, folders) if folders else source, digest)
 
 
 def _source(path: Path, row_format: RowFormat, options: ReadOptions, max_bytes: int) -> Source:

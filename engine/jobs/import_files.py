@@ -39,7 +39,11 @@ def run(context: JobContext) -> Result:
             with (
                 catalog.resources.warehouse.store(scope.tenant, location).open(location) as stream,
                 open_upload(
-                    stream, RowFormat(parameters["format"]), options, max_bytes=MAX_IMPORT_FILE_BYTES
+                    stream,
+                    RowFormat(parameters["format"]),
+                    options,
+                    max_bytes=MAX_IMPORT_FILE_BYTES,
+                    folders=location.parent.parts,
                 ) as upload,
                 spool_rows(upload.batches(schema.columns, key), columns) as spooled,
             ):
@@ -63,13 +67,22 @@ def _files_at(context: JobContext, path: str) -> Iterator[Location]:
     store = context.catalog.resources.warehouse.store(scope.tenant, location)
     if location.parts and store.size(location) is not None:
         return iter([location])
-    found = [
-        file.location
-        for file in store.list(location)
-        if not any(
-            not part or part.startswith(("_", ".")) for part in file.location.parts[len(location.parts) :]
-        )
-    ]
+    found = []
+    for file in store.list(location):
+        parts = file.location.parts[len(location.parts) :]
+        if "_delta_log" in parts:
+            raise InvalidInputError(
+                f"{path} holds a Delta table, whose files include rows that it has deleted. "
+                "Register the table, or export its rows.",
+                field="paths",
+            )
+        if not any(map(_is_hidden, parts)):
+            found.append(file.location)
     if not found:
         raise InvalidInputError(f"There are no files at {path}.", field="paths")
     return iter(found)
+
+
+def _is_hidden(name: str) -> bool:
+    """As in Spark, `_day=1` is a partition's folder."""
+    return not name or name.startswith(".") or (name.startswith("_") and "=" not in name)
