@@ -64,7 +64,7 @@ def is_total(row: Row) -> bool:
 
 def _value_kinds(rows: Sequence[Row], position: int) -> set[_Kind]:
     """Return the kinds of a column's values, or none if it holds any text."""
-    kinds = set()
+    kinds: set[_Kind] = set()
     for row in rows:
         kind = _kind(row[position]) if position < len(row) else _Kind.MISSING
         if kind == _Kind.TEXT:

@@ -20,6 +20,15 @@ from app.cli.client.tables import format_option
 from catalog_store.rows.formats import RowFormat
 
 
+class _LoadRefusalError(RefusalError):
+    def format_message(self) -> str:
+        lines = [self.message]
+        for choice in self.error.get("choices", ()):
+            flag = f"--{choice['option'].replace('_', '-')} {shlex.quote(str(choice['value']))}"
+            lines.append(output.printable(f"  {flag} reads it as: {choice['example']}"))
+        return "\n".join(lines)
+
+
 @click.command()
 @table_argument
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
@@ -83,10 +92,7 @@ def _offering_choices() -> Iterator[None]:
     try:
         yield
     except RefusalError as refusal:
-        for choice in refusal.error.get("choices", ()):
-            flag = f"--{choice['option'].replace('_', '-')} {shlex.quote(str(choice['value']))}"
-            refusal.message += "\n  " + output.printable(f"{flag} reads it as: {choice['example']}")
-        raise
+        raise _LoadRefusalError(refusal.error) from None
 
 
 @contextmanager
