@@ -51,6 +51,8 @@ def _spark(target: Target) -> str:
         f"{prefix}.credential": target.credential,
         # Without it, DROP TABLE ... PURGE deletes the files itself, and the table cannot be restored.
         f"{prefix}.rest-catalog-purge": "true",
+        # Otherwise Spark goes on answering from the snapshot that it first loaded, whatever others commit.
+        f"{prefix}.cache-enabled": "false",
     }
     packages = ",".join(jar.coordinates for jar in ICEBERG_JARS)
     lines = [

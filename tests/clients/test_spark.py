@@ -57,7 +57,7 @@ def test_a_signing_engine_deletes_in_bulk_and_outlasts_a_rename(
 ):
     pass_for_a_store_without_sts(monkeypatch)
     tenant = s3_api.operator.new_tenant(storage=minio_storage(minio, access="sign"))
-    sql = attach_spark(tenant)
+    sql = attach_spark(tenant, **{"cache-enabled": "true"})
     sql("CREATE TABLE db.t AS SELECT 1 AS id")
     sql("INSERT OVERWRITE db.t VALUES (2)")
     # Spark keeps the table that it has loaded, and so goes on signing under the old name.
@@ -117,8 +117,10 @@ def test_names_with_spaces_and_other_scripts_are_the_same_in_every_engine(tenant
 
 
 def test_three_engines_read_each_others_writes(tenant, attach_spark):
-    sql, duck = attach_spark(tenant, **{"cache-enabled": "false"}), attach_duckdb(tenant)
+    sql = attach_spark(tenant)
+    duck = attach_duckdb(tenant)
     sql("CREATE TABLE db.t AS SELECT 1L AS id, 'spark' AS writer")
+    assert sql("SELECT * FROM db.t") == [(1, "spark")]
     table = attach_pyiceberg(tenant).load_table("db.t")
     table.append(pa.Table.from_pylist([{"id": 2, "writer": "pyiceberg"}]))
     duck("INSERT INTO t VALUES (3, 'duckdb'), (4, 'deleted')")
