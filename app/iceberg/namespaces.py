@@ -10,6 +10,7 @@ from app.iceberg.shared import (
     PREFIX,
     Envelope,
     IcebergPagingSchema,
+    is_pyiceberg,
     levels,
     requested_page,
     text_map,
@@ -59,11 +60,15 @@ class IcebergPropertyChangeSchema(Envelope):
 )
 def list_all(realm: Scope | Caller, query: Mapping[str, Any]) -> dict[str, Any]:
     """List the namespaces at the top, or directly below a parent."""
+    # PyIceberg encodes the names in this parameter twice.
+    parent = unquote(query["parent"]) if is_pyiceberg() else query["parent"]
     try:
-        page = _children(realm, query["parent"], requested_page(query))
+        page = _children(realm, parent, requested_page(query))
     except NoSuchNamespaceError:
-        # PyIceberg encodes the names in this parameter twice.
-        page = _children(realm, unquote(query["parent"]), requested_page(query))
+        if is_pyiceberg():
+            raise
+        # So do some releases of other clients.
+        page = _children(realm, unquote(parent), requested_page(query))
     return {"namespaces": page.items, "next_page_token": page_token(page.next_key)}
 
 

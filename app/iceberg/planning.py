@@ -1,10 +1,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from flask import Response, request
+from flask import Response
 from marshmallow import fields
 
-from app.iceberg.shared import TABLE, Envelope, OpenEnvelope, documents
+from app.iceberg.shared import TABLE, Envelope, OpenEnvelope, documents, is_pyiceberg
 from app.iceberg.storage import storage_fields
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
@@ -36,7 +36,7 @@ class IcebergPlanSchema(IcebergTasksSchema):
 
 def _takes_null_partitions() -> bool:
     """PyIceberg refuses a null in a partition tuple, and Java cannot do without it."""
-    return not request.user_agent.string.lower().startswith("pyiceberg")
+    return not is_pyiceberg()
 
 
 def _completed(scope: Scope, table: TableName, scan: dict[str, Any], *, with_id: bool) -> Response:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from flask import request
 from marshmallow import EXCLUDE, Schema, fields, post_load, validate
 
 from app.web.context import catalog
@@ -106,3 +107,7 @@ def identifiers(scope: Scope, namespace: Namespace, kind: Kind, query: Mapping[s
     page = catalog().iceberg.entries.list(scope, namespace, kind, requested_page(query))
     names = [{"namespace": scope.shown(namespace), "name": entry.name.name} for entry in page.items]
     return {"identifiers": names, "next_page_token": page_token(page.next_key)}
+
+
+def is_pyiceberg() -> bool:
+    return request.user_agent.string.lower().startswith("pyiceberg")

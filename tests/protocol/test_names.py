@@ -63,8 +63,8 @@ def test_names_that_urls_could_confuse_stay_apart(api, encode):
 
 def test_pyiceberg_uses_the_same_names(tenant):
     catalog = tenant.pyiceberg()
-    # PyIceberg encodes a parent twice, so "a/b" and "a%2Fb" cannot both be parents for it.
-    for name in [name for name in NAMES if name != "a%2Fb"]:
+    # PyIceberg encodes a parent twice, so that its "a/b" arrives as "a%2Fb", which by then exists too.
+    for name in reversed(NAMES):
         catalog.create_namespace((name, name))
         catalog.create_table((name, name, name), pa.schema([("id", pa.int64())]))
         assert catalog.list_namespaces((name,)) == [(name, name)]
