@@ -189,8 +189,8 @@ def _signed(
         checked = check_request(store.profile, SignRequest(request.method, request.url, headers, body))
         signature = checked.sign(keys, store.profile.region_name)
         request.url = signature.uri
-        request.headers.update(signature.headers)
-        request.headers.update(added or {})
+        for name, value in {**signature.headers, **(added or {})}.items():
+            request.headers[name] = value
 
     client.meta.events.register("before-send.s3", sign)
     try:
