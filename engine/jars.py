@@ -13,6 +13,7 @@ from xml.sax.saxutils import quoteattr
 
 from catalog_store.model.errors import SetupError
 from catalog_store.model.settings import Settings
+from engine.environment import java_environment
 from engine.java import find_java
 
 _DOWNLOAD_SECONDS = 900
@@ -102,7 +103,14 @@ def _fetch(jar: Jar, folder: Path, repository: str | None) -> None:
         )
         command = [find_java(), "-jar", str(ivy), "-settings", "ivy.xml", "-cache", f"{work}/cache"]
         command += ["-notransitive", "-confs", "master", "-dependency", *jar.coordinates.split(":")]
-        subprocess.run(command, cwd=work, capture_output=True, check=True, timeout=_DOWNLOAD_SECONDS)
+        subprocess.run(
+            command,
+            cwd=work,
+            env=java_environment(),
+            capture_output=True,
+            check=True,
+            timeout=_DOWNLOAD_SECONDS,
+        )
         fetched = Path(work, "cache", *jar.coordinates.split(":")[:2], "jars", jar.file_name)
         with fetched.open("rb") as content:
             if hashlib.file_digest(content, "sha256").hexdigest() != jar.sha256:

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from catalog_store.model.errors import SetupError
+from engine.environment import java_environment
 
 _SUPPORTED = (17, 21)
 
@@ -32,7 +33,9 @@ def _installed_java() -> str:
     if java is None:
         where = f"in JAVA_HOME ({home})" if home else "on the PATH"
         raise SetupError(f"Spark needs Java 17 or 21, and there is no java {where}. {remedy}")
-    banner = subprocess.run([java, "-version"], capture_output=True, text=True, check=False).stderr
+    banner = subprocess.run(
+        [java, "-version"], env=java_environment(), capture_output=True, text=True, check=False
+    ).stderr
     version = re.search(r'version "(?:1\.)?([0-9]+)', banner)
     if version is None or int(version[1]) not in _SUPPORTED:
         found = f"is Java {version[1]}" if version else "does not run"
