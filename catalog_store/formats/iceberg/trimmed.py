@@ -18,6 +18,9 @@ _PATHS_WITHOUT_PARTITIONS = {
     "write.object-storage.enabled": "true",
     "write.object-storage.partitioned-paths": "false",
 }
+# The vectorised reader sets aside room for a whole batch of each column, at over 100 bytes for each text.
+_BATCH_ROWS = 5000
+_BATCH_CELLS = 500_000
 _PINNED_NAME = re.compile(r"at_(none|-?[0-9]{1,19})_([0-9]{1,10})")
 
 
@@ -38,11 +41,13 @@ def for_worker(document: Json, settings: Settings) -> Json:
     # A fanout writer needs no sort, but keeps a file open for each partition that it meets.
     sorts = _is_partitioned(metadata) and spark_can_cluster(metadata)
     writer = {"write.spark.fanout.enabled": str(not sorts).lower()}
+    batch_rows = max(1, _BATCH_CELLS // max(1, len(chains_by_id(metadata.schema().columns))))
+    reader = {"read.parquet.vectorization.batch-size": str(batch_rows)} if batch_rows < _BATCH_ROWS else {}
     # Spark looks some columns up in the schema of the snapshot that it reads, and fails on one added since.
     heads = {ref["snapshot-id"] for ref in document["refs"].values()}
     current = {"schema-id": document["current-schema-id"]}
     return document | {
-        "properties": properties.for_worker(document["properties"]) | retries | paths | writer,
+        "properties": properties.for_worker(document["properties"]) | retries | paths | writer | reader,
         "snapshots": [s | current if s["snapshot-id"] in heads else s for s in document["snapshots"]],
     }
 
