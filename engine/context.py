@@ -95,17 +95,23 @@ class JobContext:
         self.stored = self.catalog.entries.load(scope, job_table(TARGET), Kind.TABLE, Permission.READ)
         return self.catalog.formats.open_stored(scope, self.stored)
 
+    def limit_time_to(self, seconds: float) -> None:
+        """Set the job's time limit, unless it has a shorter one."""
+        self.time_limit = min(seconds, self.time_limit or seconds)
+
     def bind_filter(self, document: object, columns: Sequence[Column]) -> Filter:
         return self.checked(parse_filter(document, columns))
 
     def checked(self, row_filter: Filter) -> Filter:
         """Only Java can tell whether a pattern is valid, and nothing can tell whether it ends."""
         for pattern in {node.pattern for node in conditions(row_filter) if isinstance(node, Matches)}:
-            self.has_pattern, self.time_limit = True, self.catalog.settings.regex_timeout_seconds
+            self.has_pattern = True
+            self.limit_time_to(self.catalog.settings.regex_timeout_seconds)
             try:
                 self.jvm.java.util.regex.Pattern.compile(pattern)
             except Exception as error:
-                if not (chain := failures.causes(error)):
+                chain = failures.causes(error)
+                if not chain or failures.is_out_of_memory(error):
                     raise
                 raise InvalidInputError(
                     f"$regex is not valid: {chain[0][1].splitlines()[0]}.", field="filter"

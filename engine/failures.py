@@ -16,17 +16,14 @@ _BAD_VALUE = re.compile(
     r"[A-Z_.]*\] (.*?)(?:\.? (?:Use|If necessary|SQLSTATE)|$)",
     re.MULTILINE,
 )
+# Spark passes some on only as text, in the message of another exception.
+_OUT_OF_MEMORY = re.compile(r"java\.lang\.OutOfMemoryError|Not enough memory to build and broadcast")
 # The first that any cause matches wins. Each is a class name's ending, and what the caller gets for it.
 _MEANINGS: list[tuple[tuple[str, ...], type[LakewardError], str]] = [
     (
         ("StackOverflowError",),
         errors.InvalidInputError,
         "The filter or its pattern is too complex to evaluate.",
-    ),
-    (
-        ("OutOfMemoryError",),
-        errors.TooLargeError,
-        "Spark ran out of memory: narrow the request, or raise LAKEWARD_SPARK_MEMORY.",
     ),
     ((".CommitStateUnknownException",), errors.UnavailableError, "The catalog did not confirm the commit."),
     (
@@ -79,6 +76,21 @@ def is_conflict(error: BaseException) -> bool:
     )
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether the JVM had no memory left, which may be any running job's doing."""
+    return any(
+        kind.endswith("OutOfMemoryError")
+        or (kind.startswith(("java.", "org.apache.spark.")) and _OUT_OF_MEMORY.search(message))
+        for kind, message in causes(error)
+    )
+
+
+def has_broken_a_class(error: BaseException) -> bool:
+    """Whether memory ran out while a class was being set up. The JVM never tries that class again."""
+    kinds = {kind for kind, _ in causes(error)}
+    return "java.lang.NoClassDefFoundError" in kinds and is_out_of_memory(error)
+
+
 def explain(error: Exception) -> LakewardError:
     if isinstance(error, LakewardError):
         return error
@@ -92,6 +104,10 @@ def explain(error: Exception) -> LakewardError:
             )
         if OVER_QUOTA in message and name == f"{_ICEBERG}ForbiddenException":
             return errors.QuotaExceededError(message.partition("\n")[0].removeprefix("Forbidden: "))
+    if is_out_of_memory(error):
+        return errors.TooLargeError(
+            "Spark ran out of memory: narrow the request, or raise LAKEWARD_SPARK_MEMORY."
+        )
     for endings, kind, template in _MEANINGS:
         for name, message in reversed(chain):
             if name.endswith(endings):

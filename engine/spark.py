@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,23 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from catalog_store.model.settings import Settings
+from engine.environment import java_environment, replaced_environment
 
 _EXTENSIONS = (
     "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
     "io.delta.sql.DeltaSparkSessionExtension",
 )
-_SECRET_VARIABLES = re.compile(r"LAKEWARD_.*|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|PROFILE)")
 _TASK_THREAD = re.compile(r"Executor task launch worker for task .* in stage ([0-9]+)\.")
+# A matcher's own frames are below those that read its text.
+_TOP_FRAMES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class BusyThread:
+    # That of the task that it runs, if it runs one.
+    stage: int | None
+    # Whether it is inside a regular expression.
+    is_matching: bool
 
 
 def spark_options(settings: Settings, jars: Sequence[Path], scratch: Path) -> dict[str, str]:
@@ -81,7 +92,7 @@ class Spark:
     def __init__(self, settings: Settings, jars: Sequence[Path], scratch: Path) -> None:
         if settings.spark_is_local:
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        with _secrets_hidden():
+        with replaced_environment(java_environment(on_cluster=not settings.spark_is_local)):
             self.root = SparkSession.builder.config(
                 map=dict(spark_options(settings, jars, scratch))
             ).getOrCreate()
@@ -134,12 +145,20 @@ class Spark:
         known = [info for stage in self._stages(group) if (info := tracker.getStageInfo(stage))]
         return sum(info.numCompletedTasks for info in known) / (1 + sum(info.numTasks for info in known))
 
-    def stages_running_here(self) -> set[int]:
-        """Those with a task on one of this JVM's threads, which on a cluster is none."""
-        threads = self.jvm.java.lang.Thread.getAllStackTraces().keySet().toString()
-        return {
-            int(match[1]) for thread in threads.split("Thread[") if (match := _TASK_THREAD.search(thread))
-        }
+    def busy_threads(self) -> list[BusyThread]:
+        """Return this JVM's threads that are running. An idle one still has the name of its last task."""
+        management = self.jvm.java.lang.management.ManagementFactory.getThreadMXBean()
+        busy = []
+        for thread in management.dumpAllThreads(False, False, _TOP_FRAMES):
+            heading, _, frames = thread.toString().partition("\n")
+            if " RUNNABLE" in heading:
+                task = _TASK_THREAD.search(heading)
+                busy.append(BusyThread(int(task[1]) if task else None, "java.util.regex." in frames))
+        return busy
+
+    def has_shut_down(self) -> bool:
+        """Whether Spark has stopped inside a JVM that lives on, as when its scheduler ran out of memory."""
+        return bool(self._context._jsc.sc().isStopped())
 
     def kill(self) -> None:
         """Nothing in the JVM is worth saving, and a task that ignores interrupts would hold up a clean stop."""
@@ -150,13 +169,3 @@ class Spark:
         tracker = self._context.statusTracker()
         jobs = (tracker.getJobInfo(job_id) for job_id in tracker.getJobIdsForGroup(group))
         return {stage for job in jobs if job for stage in job.stageIds}
-
-
-@contextmanager
-def _secrets_hidden() -> Iterator[None]:
-    """The JVM inherits the environment, and should have no keys but those vended for a job."""
-    hidden = {name: os.environ.pop(name) for name in list(os.environ) if _SECRET_VARIABLES.fullmatch(name)}
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)

@@ -94,6 +94,11 @@ _WAITING = (
     .order_by(*_PLACE)
     .limit(_TENANTS_AT_A_TIME)
 )
+_HAS_QUEUED_KIND = sa.select(
+    sa.exists().where(
+        jobs.c.state == _QUEUED, jobs.c.lane == sa.bindparam("lane"), jobs.c.kind == sa.bindparam("kind")
+    )
+)
 
 
 @cache
@@ -130,13 +135,29 @@ def _oldest_ready(*, spanning: bool, ordered: bool) -> sa.Select[Any]:
     return sa.select(free.c.id).where(free.c.due_at <= now).order_by(free.c.position).limit(1)
 
 
-def next_in_line(connection: Connection, lane: Lane, *, now: int) -> str | None:
-    """The oldest job that can start, of the tenant that has waited longest for a turn."""
+def next_in_line(
+    connection: Connection,
+    lane: Lane,
+    *,
+    now: int,
+    only_kind: str | None = None,
+    except_kind: str | None = None,
+) -> str | None:
+    """The oldest job that can start, of the tenant that has waited longest for a turn.
+
+    Only a lane whose jobs have no order among themselves can be asked for some kinds.
+    """
+    if only_kind and not connection.scalar(_HAS_QUEUED_KIND, {"lane": lane, "kind": only_kind}):
+        return None
     asked = {"lane": lane, "now": now, "turn": 0, "tenant_id": ""}
     while waiting := connection.execute(_WAITING, asked).all():
         for turn, tenant_id in waiting:
             asked |= {"turn": turn, "tenant_id": tenant_id}
             ready = _oldest_ready(spanning=not tenant_id, ordered=lane in _ORDERED_LANES)
+            if only_kind:
+                ready = ready.where(jobs.c.kind == only_kind)
+            if except_kind:
+                ready = ready.where(jobs.c.kind != except_kind)
             if job_id := connection.scalar(ready, asked):
                 return job_id
     return None

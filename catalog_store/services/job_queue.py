@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
-from catalog_store.db import jobs, principals, tenants
+from catalog_store.db import job_turns, jobs, principals, tenants
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, JobLease, Scope
 from catalog_store.model.clock import HOUR_MS, now_ms
@@ -21,6 +21,8 @@ from catalog_store.services.resources import Resources
 # for every job, and each hook would keep that job's session in memory.
 JOB_USER = "job"
 _PAUSE_SECONDS = (1, 4, 15)
+# The step that counts a job's `Claim.suspicions`.
+_SUSPECTED = "suspected"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,8 @@ class Claim:
     parameters: Mapping[str, Any]
     tenant: Tenant | None
     token: str = field(repr=False)
+    # How often the worker ran out of memory, or died, while it ran this job. If it ever did, the job runs alone.
+    suspicions: int = 0
 
     @property
     def lease(self) -> JobLease:
@@ -54,9 +58,13 @@ class JobQueue:
         self._finish_commit = finish_commit
         self._lease_ms = int(resources.settings.job_lease_seconds * 1000)
 
-    def claim(self, lane: Lane) -> Claim | None:
+    def claim(
+        self, lane: Lane, *, only_kind: str | None = None, except_kind: str | None = None
+    ) -> Claim | None:
         with self._database.read() as connection:
-            job_id = jobs.next_in_line(connection, lane, now=now_ms())
+            job_id = job_turns.next_in_line(
+                connection, lane, now=now_ms(), only_kind=only_kind, except_kind=except_kind
+            )
         if job_id is None:
             return None
         try:
@@ -66,7 +74,9 @@ class JobQueue:
                     return None
                 principals.add_credential(connection, digest_of(token), job_id=job.id, attempt=job.attempts)
                 tenant = tenants.find_by_id(connection, job.tenant_id) if job.tenant_id else None
-                return Claim(job, exact_json.loads(jobs.parameters(connection, job.id)), tenant, token)
+                parameters = exact_json.loads(jobs.parameters(connection, job.id))
+                suspicions = _suspicions(connection, job) if job.attempts > 1 else 0
+                return Claim(job, parameters, tenant, token, suspicions)
         except IntegrityError:
             # Another worker started a write to the same table first.
             return None
@@ -106,10 +116,16 @@ class JobQueue:
                 self._end_attempt(connection, job, error, again=again, patient=patient)
 
     def release(self, claim: Claim) -> None:
-        """Hand a job back because this worker is stopping, which is no fault of the job's."""
+        """Hand a job back for a reason that may be no fault of its own, so that the attempt does not count."""
         with self._database.write() as connection:
             if job := _lock_held(connection, claim):
                 jobs.update(connection, job.id, state=JobState.QUEUED, due_at=0, progress=0)
+
+    def suspect(self, claim: Claim) -> None:
+        """Have a job's next attempts run alone, since this one may be what brought the worker down."""
+        with self._database.write() as connection:
+            if job := _lock_held(connection, claim):
+                _add_suspicion(connection, job)
 
     def recover_lapsed(self) -> None:
         with self._database.read() as connection:
@@ -117,6 +133,7 @@ class JobQueue:
         for candidate in lapsed:
             with self._database.write() as connection:
                 if job := jobs.lock_if_lapsed(connection, candidate, now=now_ms()):
+                    _add_suspicion(connection, job)
                     error = UnavailableError("The worker stopped while it ran this job.")
                     self._end_attempt(connection, job, error, again=True)
 
@@ -160,6 +177,17 @@ class JobQueue:
             jobs.update(
                 connection, job.id, state=JobState.FAILED, finished_at=now_ms(), error=error.to_record()
             )
+
+
+def _suspicions(connection: Connection, job: Job) -> int:
+    outcome = jobs.step_outcome(connection, job.id, _SUSPECTED)
+    return outcome["times"] if outcome else 0
+
+
+def _add_suspicion(connection: Connection, job: Job) -> None:
+    times = _suspicions(connection, job) + 1
+    jobs.forget_step(connection, job.id, _SUSPECTED)
+    jobs.record_step(connection, job.id, _SUSPECTED, {"times": times})
 
 
 def _is_committing(connection: Connection, job_id: str) -> bool:

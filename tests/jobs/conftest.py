@@ -7,6 +7,15 @@ import pytest
 from tests.support.servers import LAKEWARD, InProcess, descendants
 from tests.support.services import wait_for
 
+SECRET = "not-for-the-jvm"
+SECRET_VARIABLES = (
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+    "AZURE_CLIENT_SECRET",
+    "PGPASSWORD",
+    "ONE_THAT_NOBODY_THOUGHT_OF",
+)
+
 
 @pytest.fixture(scope="session")
 def small_worker(tmp_path_factory):
@@ -20,14 +29,14 @@ def small_worker(tmp_path_factory):
     }
     api = InProcess(tmp_path_factory.mktemp("faults"), settings)
     environment = os.environ | api.environment | {"LAKEWARD_URL": api.url}
-    log = api.folder / "worker.log"
-    with log.open("wb") as stream:
-        worker = subprocess.Popen([LAKEWARD, "worker"], env=environment, stderr=stream)
+    environment |= dict.fromkeys(SECRET_VARIABLES, SECRET)
+    with (api.folder / "worker.log").open("wb") as log:
+        worker = subprocess.Popen([LAKEWARD, "worker"], env=environment, stderr=log)
 
     def jvm():
         return wait_for(lambda: descendants(worker.pid, "deploy.SparkSubmit --conf"), "the JVM")[0]
 
-    yield SimpleNamespace(api=api, jvm=jvm, log=log)
+    yield SimpleNamespace(api=api, jvm=jvm, secret=SECRET)
     worker.terminate()
     worker.wait(60)
     api.stop()
