@@ -98,8 +98,8 @@ class Connection:
             raise NoAnswerError(_job_goes_on(result)) from None
         except RefusalError as refusal:
             # Only a job's own failure has its id. Any other says nothing of how the job ends.
-            if "job_id" not in refusal.error:
-                refusal.message += f" {_job_goes_on(result)}"
+            if "job_id" not in refusal.error and refusal.status != 404:
+                output.note(_job_goes_on(result))
             raise
         except KeyboardInterrupt:
             if owned:
