@@ -22,7 +22,7 @@ from sqlalchemy import Connection
 
 from catalog_store.db import entries, jobs, tenants
 from catalog_store.db.journal import find_receipt
-from catalog_store.formats.delta import properties
+from catalog_store.formats.delta import features, indexing, properties
 from catalog_store.formats.delta.actions import Actions
 from catalog_store.formats.delta.history import History, catch_up
 from catalog_store.formats.delta.log import Log, StateCache, missing_entry
@@ -53,6 +53,7 @@ from catalog_store.services.resources import Resources
 
 _ATTEMPTS = 20
 _CHECKPOINT_INTERVAL = 10
+_LAST_MS = 2**63 - 1
 _ENGINE = f"Lakeward/{installed_version('lakeward')}"
 
 
@@ -279,11 +280,17 @@ class DeltaCommits:
 
 def _prepare(caller: Caller, table: DeltaTable, proposal: Proposal, action: str) -> tuple[Json, State]:
     version, base = proposal.past_damage or (table.version + 1, table.writable_state())
-    moment = max(now_ms(), table.snapshot(table.version).committed_ms + 1)
+    moment = max(now_ms(), _previous_commit_ms(table, version) + 1)
     actions, state, history = stamped(proposal.actions, moment), base.copy(), table.history.copy()
     if not proposal.past_damage:
         ensure_removable(table.layout, actions)
     gone = state.apply(actions)
+    if actions.metadata:
+        indexing.ensure_clustering_holds(base, state.layout)
+    if state.layout.mapped and "columnMapping" not in features.supported(state.layout.protocol):
+        # Readers pass over the mapping of a table whose protocol asks only its writers to know it.
+        actions.protocol = features.with_features(state.layout.protocol, {"columnMapping"})
+        state.protocol = actions.protocol
     if properties.is_on(state.layout.properties, properties.IN_COMMIT_TIMESTAMPS):
         actions.info["inCommitTimestamp"] = moment
     content = actions.encode()
@@ -295,6 +302,17 @@ def _prepare(caller: Caller, table: DeltaTable, proposal: Proposal, action: str)
         "action": action,
         "caller": _stored_caller(caller),
     }, state
+
+
+def _previous_commit_ms(table: DeltaTable, version: int) -> int:
+    """The time that `version` must follow. An in-commit timestamp counts even if it lies in the future."""
+    recorded = table.snapshot(table.version).committed_ms
+    if properties.is_on(table.layout.properties, properties.IN_COMMIT_TIMESTAMPS):
+        with suppress(DamagedTableError):
+            stamp = table.log.read_entry(version - 1).info.get("inCommitTimestamp")
+            if isinstance(stamp, int) and stamp < _LAST_MS:
+                return max(recorded, stamp)
+    return recorded
 
 
 def _stored_caller(caller: Caller) -> Json:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from catalog_store.db import entries, tenants
 from catalog_store.formats.base import Table
-from catalog_store.formats.delta import edits, features
+from catalog_store.formats.delta import edits
 from catalog_store.formats.delta.actions import LOG_FOLDER, Actions
 from catalog_store.formats.delta.history import History, catch_up
 from catalog_store.formats.delta.layout import Layout
@@ -181,7 +181,7 @@ class DeltaFormat(TableFormat):
 
 def rollback(table: DeltaTable, point: PointInTime) -> Proposal:
     """A new version with the files and columns of an earlier one. It is also the way past a damaged entry."""
-    features.ensure_writable(table.layout.protocol)
+    table.layout.ensure_writable()
     version = table.resolve(point).snapshot_id or 0
     target, (current, is_sound) = table.state(version), _newest_readable(table, version)
     returning = [file for key, file in target.files.items() if not is_sound or key not in current.files]

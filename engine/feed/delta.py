@@ -8,7 +8,7 @@ import orjson
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
-from catalog_store.formats.delta import features, properties, schemas
+from catalog_store.formats.delta import properties, schemas
 from catalog_store.formats.delta.actions import LoggedFile, file_key, locate
 from catalog_store.formats.delta.layout import Layout
 from catalog_store.formats.delta.log import reading
@@ -32,7 +32,7 @@ class DeltaCommits:
     def __call__(self, step: Step) -> Sides:
         table, version = self._table, step.snapshot_id
         actions, layout = table.log.read_entry(version), table.layout_at(version)
-        features.ensure_readable(layout.protocol)
+        layout.ensure_readable()
         if actions.changes:
             with reading(table.log.entry_location(version)):
                 files = [LoggedFile.of(dict(action)) for action in actions.changes]

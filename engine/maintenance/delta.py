@@ -13,7 +13,9 @@ from pyspark.sql import functions as F
 
 from catalog_store.formats.delta import features, layout
 from catalog_store.formats.delta.actions import LoggedFile, locate
+from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.maintenance.compaction import LiveFile
+from catalog_store.model.maintenance.policy import BIN_PACKING
 from catalog_store.model.partitioning import PartitionField
 from catalog_store.services.maintenance.delta import DeltaUpkeep
 from engine.formats.delta.table import DeltaSparkTable
@@ -42,6 +44,7 @@ class DeltaRewriter(Rewriter):
         return layout.generation(field) if is_generated else super().value_of(field)
 
     def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
+        self._ensure_not_reclustered(files)
         # Delta gives a row's position only where there may be deletion vectors. Only the draft gets this protocol.
         source = self._whole.delta.layout
         source = replace(source, protocol=features.with_features(source.protocol, {"deletionVectors"}))
@@ -74,3 +77,16 @@ class DeltaRewriter(Rewriter):
 
     def checkpoint(self) -> None:
         cast(DeltaUpkeep, self.upkeep).write_checkpoint()
+
+    def _ensure_not_reclustered(self, files: Sequence[LiveFile]) -> None:
+        """The protocol lets only the implementation that clustered a file put its rows into another order."""
+        strategy = self.context.parameters.get("strategy", BIN_PACKING)
+        if strategy == BIN_PACKING:
+            return
+        for file in files:
+            if provider := self._logged[file.path].action.get("clusteringProvider"):
+                raise InvalidInputError(
+                    f"The table has files with {str(provider)[:50]} clustering, which {strategy} would undo: "
+                    "optimize it with your own Delta engine.",
+                    field="strategy",
+                )

@@ -40,4 +40,4 @@ if __name__ == "__main__":
     }
     session = SparkSession.builder.config(map=options | request["conf"]).getOrCreate()
     answers = [session.sql(statement).collect() for statement in request["statements"]]
-    print(json.dumps([answers[-1], race(session, request["raced"])]))
+    print(json.dumps([answers[-1], request["raced"] and race(session, request["raced"])]))

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.delta.outside import append_with_deltalake, ids_in_deltalake, register
-from tests.support.servers import LAKEWARD
+from tests.delta.outside import action_in, append_with_deltalake, ids_in_deltalake, register
+from tests.support.servers import LAKEWARD, Server
 from tests.support.services import ROOT, wait_for
 
 pytestmark = pytest.mark.exhaustive
@@ -87,6 +87,52 @@ def test_we_read_and_change_what_another_spark_wrote_and_it_uses_our_table(s3_se
     table.patch("", {"properties": {"brings": "a checkpoint"}})
     assert (folder / "_delta_log" / f"{6:020}.checkpoint.parquet").exists()
     assert table.ids() == ids_in_deltalake(table) == [1, 4, 5]
+
+
+def test_another_spark_goes_on_using_its_tables_after_we_have_changed_them(tmp_path):
+    clustered, counted = (f"delta.`{tmp_path}/tables/{name}`" for name in ("clustered", "counted"))
+    run_in_another_spark(
+        tmp_path,
+        {},
+        None,
+        f"CREATE TABLE {clustered} (id BIGINT, at TIMESTAMP, state STRING DEFAULT 'new', note STRING) "
+        "USING delta CLUSTER BY (at) TBLPROPERTIES ('delta.feature.allowColumnDefaults' = 'supported', "
+        "'delta.enableDeletionVectors' = 'true', 'delta.enableInCommitTimestamps' = 'true', "
+        "'delta.dataSkippingStatsColumns' = 'id,at,note', 'delta.checkpointInterval' = '1', "
+        "'delta.checkpoint.writeStatsAsJson' = 'false', 'delta.checkpoint.writeStatsAsStruct' = 'true')",
+        f"INSERT INTO {clustered} SELECT id, TIMESTAMP '2024-01-01 00:00:00.0015', 'old', 'a' FROM range(1, 3)",
+        f"CREATE TABLE {counted} (id BIGINT) USING delta "
+        "TBLPROPERTIES ('delta.minReaderVersion' = '1', 'delta.minWriterVersion' = '6')",
+        f"INSERT INTO {counted} VALUES (5)",
+    )
+    (tmp_path / "tables/clustered/_delta_log" / f"{0:020}.json").unlink()
+    server = Server(tmp_path, {"LAKEWARD_MAINTENANCE_JOBS": "0"})
+    try:
+        tenant = server.operator.new_tenant(allowed_locations=[str(tmp_path / "tables")])
+        table = register(tenant, tmp_path / "tables/clustered", name="clustered")
+        moments = ("2024-01-01T00:00:00.0015Z", "2024-01-01T00:00:00.002Z")
+        assert [len(table.files(filter={"at": moment})) for moment in moments] == [1, 0]
+        table.write([{"id": 3, "at": "2024-02-01T00:00:00Z"}])
+        table.post("rows/delete", {"filter": {"id": 1}})
+        assert action_in(table, 3, "add")["deletionVector"]["cardinality"] == 1
+        table.patch("schema", {"drop": ["at"], "migrate": True}, expect=409)
+        table.patch("schema", {"rename": {"at": "seen at"}, "drop": ["note"], "migrate": True})
+
+        table = register(tenant, tmp_path / "tables/counted", name="counted")
+        table.write([{"id": 6, "unit price": 7}], merge_schema="true")
+    finally:
+        server.stop()
+
+    seen, _ = run_in_another_spark(
+        tmp_path,
+        {},
+        None,
+        f"ALTER TABLE {clustered} SET TBLPROPERTIES ('delta.checkpointInterval' = '100')",
+        f"OPTIMIZE {clustered}",
+        f"SELECT id, state FROM {clustered} WHERE `seen at` > '2024-01-01' "
+        f"UNION ALL SELECT id, CAST(`unit price` AS STRING) FROM {counted} ORDER BY id",
+    )
+    assert seen == [[2, "old"], [3, "new"], [5, None], [6, "7"]]
 
 
 def test_two_workers_and_deltalake_appending_to_one_table_on_minio_lose_nothing(s3_server, tmp_path):

@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -26,6 +26,7 @@ _ABSOLUTE = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*:)?/")
 _Z85 = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
 _Z85_UUID_LENGTH = 20
 _MOST = 2**62
+_MAPPING_PROTOCOL: Json = {"minReaderVersion": 2, "minWriterVersion": 5}
 
 
 def file_key(action: Json) -> FileKey:
@@ -110,6 +111,17 @@ class LoggedFile:
             "dataChange": data_change,
             "extendedFileMetadata": True,
         }
+
+    def statistic(self, kind: str, physical: Sequence[str]) -> Any:
+        """Return a column's entry in `minValues`, `maxValues` or `nullCount`, or None."""
+        value = self.statistics.get(kind)
+        for name in physical:
+            value = value.get(name) if isinstance(value, dict) else None
+        return value
+
+    def counted_only(self) -> str | None:
+        """Return its `stats` with nothing but the row count."""
+        return f'{{"numRecords":{self.statistics["numRecords"]}}}' if self.statistics else None
 
     def flagged(self, *, data_change: bool) -> "LoggedFile":
         return LoggedFile({**self.action, "dataChange": data_change}, self.key, self.statistics, self.rows)
@@ -216,7 +228,9 @@ def _checked_metadata(action: Json) -> Json:
     action["configuration"] = {key: _typed(value, str) for key, value in configuration if value is not None}
     _typed(action["id"], str)
     _typed(action["partitionColumns"], list)
-    if not Layout(action, {}).columns:
+    if (provider := (action.get("format") or {}).get("provider", "parquet")) != "parquet":
+        raise ValueError(f"its data files are {str(provider)[:50]}, not Parquet")
+    if not Layout(action, _MAPPING_PROTOCOL).columns:
         raise ValueError("its schema has no columns")
     for text in (action.get("name"), action.get("description")):
         _typed(text, str | None)

@@ -1,19 +1,21 @@
 """Checkpoints: a version's whole state, as Parquet."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from catalog_store.formats.delta import features, properties
+from catalog_store.formats.delta import features, parsed_statistics, properties
+from catalog_store.formats.delta.actions import LoggedFile
+from catalog_store.formats.delta.layout import Layout
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.state import State
 from catalog_store.model.clock import DAY_MS
 from catalog_store.model.limits import GIB
 
 _MAX_DECODED_BYTES = 4 * GIB
+_PARSED = "stats_parsed"
 _TEXTS = pa.map_(pa.string(), pa.string())
 _NAMES = pa.list_(pa.string())
 _VECTOR = pa.struct(
@@ -30,12 +32,17 @@ _FILE = {
     "partitionValues": _TEXTS,
     "size": pa.int64(),
     "dataChange": pa.bool_(),
-    "tags": _TEXTS,
     "deletionVector": _VECTOR,
 }
 _ACTIONS = {
     "txn": {"appId": pa.string(), "version": pa.int64(), "lastUpdated": pa.int64()},
-    "add": {**_FILE, "modificationTime": pa.int64(), "stats": pa.string(), "clusteringProvider": pa.string()},
+    "add": {
+        **_FILE,
+        "modificationTime": pa.int64(),
+        "tags": _TEXTS,
+        "stats": pa.string(),
+        "clusteringProvider": pa.string(),
+    },
     "remove": {**_FILE, "deletionTimestamp": pa.int64(), "extendedFileMetadata": pa.bool_()},
     "metaData": {
         "id": pa.string(),
@@ -63,17 +70,16 @@ _OF_VERSION_2 = {
 
 def read_actions(content: bytes) -> Iterator[tuple[str, Json]]:
     """Each action with its kind, as a JSON entry would have it."""
-    parquet, known = pq.ParquetFile(pa.BufferReader(content)), _ACTIONS | _OF_VERSION_2
+    parquet = pq.ParquetFile(
+        pa.BufferReader(content), coerce_int96_timestamp_unit=parsed_statistics.INT96_UNIT
+    )
     groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
     if sum(group.total_byte_size for group in groups) > _MAX_DECODED_BYTES:
         raise ValueError("it is too large")
-    wanted = [f"{kind}.{name}" for kind, fields in known.items() for name in fields]
-    for batch in parquet.iter_batches(columns=[*wanted, "add.stats_parsed.numRecords"], use_threads=False):
+    wanted = [f"{kind}.{name}" for kind, fields in (_ACTIONS | _OF_VERSION_2).items() for name in fields]
+    for batch in parquet.iter_batches(columns=[*wanted, f"add.{_PARSED}"], use_threads=False):
         for kind, column in zip(batch.schema.names, batch.columns, strict=True):
-            for action in column.drop_null().to_pylist(maps_as_pydicts="strict"):
-                # A writer may keep statistics only as a struct, of which the count is all that is needed.
-                if (counted := action.pop("stats_parsed", None)) and not action.get("stats"):
-                    action["stats"] = orjson.dumps(counted).decode()
+            for action in _decoded(column.drop_null()):
                 yield kind, {name: value for name, value in action.items() if value is not None}
 
 
@@ -84,20 +90,53 @@ def encode(state: State, version: int, *, now_ms: int) -> tuple[bytes, int]:
     tombstones = [
         action
         for action in state.tombstones.values()
-        if kept_ms is None or action.get("deletionTimestamp", 0) > now_ms - kept_ms
+        if kept_ms is None or (action.get("deletionTimestamp") or 0) > now_ms - kept_ms
     ]
     rows: list[dict[str, Any]] = [
         {"protocol": layout.protocol},
         {"metaData": layout.metadata},
         *({"txn": action} for action in state.transactions.values()),
         *({"domainMetadata": action} for action in state.domains.values() if not action.get("removed")),
-        *({"add": {**file.action, "dataChange": False}} for file in state.files.values()),
         *({"remove": {**action, "dataChange": False}} for action in tombstones),
     ]
     kinds = _ACTIONS
     if "v2Checkpoint" in features.for_readers(layout.protocol):
         kinds = _ACTIONS | _OF_VERSION_2
         rows.append({"checkpointMetadata": {"version": version}})
-    schema = pa.schema({kind: pa.struct(fields) for kind, fields in kinds.items()})
-    pq.write_table(pa.Table.from_pylist(rows, schema), sink := pa.BufferOutputStream(), store_schema=False)
-    return sink.getvalue().to_pybytes(), len(rows)
+    schema = pa.schema({kind: pa.struct(fields) for kind, fields in kinds.items() if kind != "add"})
+    adds = pa.table({"add": _add_column(list(state.files.values()), layout)})
+    table = pa.concat_tables([pa.Table.from_pylist(rows, schema), adds], promote_options="default")
+    pq.write_table(table, sink := pa.BufferOutputStream(), store_schema=False)
+    return sink.getvalue().to_pybytes(), len(table)
+
+
+def _decoded(actions: pa.StructArray) -> list[Json]:
+    """An `add` whose statistics are kept only as a struct gets them as text."""
+    members = dict(zip(actions.type.names, actions.flatten(), strict=True))
+    parsed = members.pop(_PARSED, None)
+    if parsed is not None and ("stats" not in members or members["stats"].null_count):
+        texts = pa.array(parsed_statistics.as_json(parsed), pa.string())
+        members["stats"] = (
+            members["stats"].cast(pa.string()).fill_null(texts) if "stats" in members else texts
+        )
+    return pa.table(members).to_pylist(maps_as_pydicts="strict")
+
+
+def _add_column(files: Sequence[LoggedFile], layout: Layout) -> pa.StructArray:
+    """The `add` actions, with their statistics in the forms that the table's properties ask for."""
+    as_json = properties.is_on(layout.properties, properties.STATISTICS_AS_JSON, default=True)
+    # The struct is on by default in Spark, whose tables may therefore only turn the text off.
+    as_struct = properties.is_on(layout.properties, properties.STATISTICS_AS_STRUCT, default=not as_json)
+    adds = pa.array([{**file.action, "dataChange": False} for file in files], pa.struct(_ACTIONS["add"]))
+    members = dict(zip(adds.type.names, adds.flatten(), strict=True))
+    if not as_json:
+        del members["stats"]
+    if as_struct:
+        members[_PARSED] = parsed_statistics.statistics_column(files, layout)
+        if (partitions := parsed_statistics.partitions_column(files, layout)) is not None:
+            members["partitionValues_parsed"] = partitions
+    elif not as_json and any(file.key[1] for file in files):
+        # A file with a deletion vector must have its row count, whatever the properties say.
+        counts = [file.counted_only() if file.key[1] else None for file in files]
+        members["stats"] = pa.array(counts, pa.string())
+    return pa.StructArray.from_arrays(list(members.values()), list(members))

@@ -6,12 +6,12 @@ draft alone, it is the catalog that decides whether the work shows.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import orjson
 
-from catalog_store.formats.delta import features, layout, properties, schemas
+from catalog_store.formats.delta import draft_statistics, features, indexing, layout, properties, schemas
 from catalog_store.formats.delta.actions import (
     Actions,
     FileKey,
@@ -28,7 +28,6 @@ from catalog_store.model import types
 from catalog_store.storage.confined import TableFiles
 
 EMPTY_PARTITION_RULE = "partition_text_is_not_empty"
-_SWITCHES = (properties.CHANGE_FEED, properties.DELETION_VECTORS)
 _FEATURES = {
     "changeDataFeed",
     "checkConstraints",
@@ -37,16 +36,29 @@ _FEATURES = {
     "typeWidening",
     "variantType",
 }
-_TABLE_FEATURES = {"columnMapping", "deletionVectors", "variantShredding", "variantShredding-preview"}
-_TEXT_LIMIT = "__CHAR_VARCHAR_TYPE_STRING"
-_DEFAULT_INDEXED_COLUMNS = 32
+_TABLE_FEATURES = {"deletionVectors", "variantShredding", "variantShredding-preview"}
 
 
 class Draft:
-    """`url` is where Spark sees the table's folder, with the draft as its log."""
+    def __init__(
+        self,
+        table: TableFiles,
+        source: Layout,
+        files: Iterable[LoggedFile],
+        url: str,
+        *,
+        write: bool,
+        clustering: Collection[int],
+    ) -> None:
+        """`url` is where Spark sees the table's folder, with the draft as its log.
 
-    def __init__(self, table: TableFiles, source: Layout, files: Iterable[LoggedFile], url: str) -> None:
-        self._table, self._source, self._url = table, source, url
+        `clustering` has the ids of the table's clustering columns, for which new files must have statistics.
+        """
+        self._table = table
+        self._source = source
+        self._url = url
+        self._write = write
+        self._clustering = clustering
         self._adds: list[Json] = []
         self._originals: dict[FileKey, LoggedFile] = {}
         for file in files:
@@ -71,7 +83,13 @@ class Draft:
         return {entry_name(0): b"\n".join(map(orjson.dumps, lines)), f"{0:020}.crc": orjson.dumps(checksum)}
 
     def translated(self, actions: Actions) -> Actions:
-        """What Spark committed to the draft, with the files that it removed named as the table's log names them."""
+        """What Spark committed to the draft, with the files that were there described as the table's log has them."""
+        gone = (file_key(action) for action in actions.removed)
+        by_path = {key[0]: self._originals[key] for key in gone if key in self._originals}
+        actions.added = [
+            _with_new_vector(by_path[file.key[0]], file) if file.key[0] in by_path else file
+            for file in actions.added
+        ]
         actions.removed = [
             file.removal(now_ms=action["deletionTimestamp"], data_change=action["dataChange"])
             if (file := self._originals.get(file_key(action)))
@@ -88,7 +106,10 @@ class Draft:
             "size": file.size,
             "modificationTime": written if isinstance(written := action.get("modificationTime"), int) else 0,
             "dataChange": True,
-            "stats": action["stats"] if file.statistics else None,
+            # For a read, the planner has chosen the files already.
+            "stats": draft_statistics.safe_to_skip_by(file, self._source.schema)
+            if self._write
+            else file.counted_only(),
         }
         if vector := action.get("deletionVector"):
             add["deletionVector"] = dict(vector)
@@ -100,15 +121,21 @@ class Draft:
         return add
 
     def _protocol(self) -> Json:
-        kept = features.for_writers(self._source.protocol) & _TABLE_FEATURES
+        protocol = self._source.protocol
+        kept = (features.for_readers(protocol) | features.for_writers(protocol)) & _TABLE_FEATURES
+        if self._source.mapped:
+            kept.add("columnMapping")
         return features.with_features(features.OLDEST, _FEATURES | kept)
 
     def _metadata(self) -> Json:
         source = self._source
-        configuration = {key: str(properties.is_on(source.properties, key)).lower() for key in _SWITCHES}
+        switches = (properties.CHANGE_FEED, properties.DELETION_VECTORS)
+        configuration = {key: str(source.is_active(key)).lower() for key in switches}
         # Keeps partition values, which are users' text, out of paths.
         configuration["delta.randomizeFilePrefixes"] = "true"
-        configuration[properties.INDEXED_COLUMNS] = str(self._indexed_columns())
+        configuration[properties.INDEXED_COLUMNS] = str(
+            indexing.indexed_column_count(source, self._clustering)
+        )
         if source.mapped:
             by_id = source.properties[properties.MAPPING_MODE].lower() == "id"
             configuration[properties.MAPPING_MODE] = "id" if by_id else "name"
@@ -133,12 +160,12 @@ class Draft:
             "configuration": configuration,
         }
 
-    def _indexed_columns(self) -> int:
-        """By default enough to reach every column that the table is partitioned, sorted or keyed by."""
-        roles, chains = self._source.column_roles(), types.walk(self._source.schema.columns)
-        needed = max((n for n, chain in enumerate(chains, 1) if chain[-1].id in roles), default=0)
-        default = max(needed, _DEFAULT_INDEXED_COLUMNS)
-        return max(-1, properties.number(self._source.properties, properties.INDEXED_COLUMNS, default))
+
+def _with_new_vector(original: LoggedFile, rewritten: LoggedFile) -> LoggedFile:
+    """The file keeps its path's spelling, its tags and its `clusteringProvider`, which the draft did not have."""
+    changed = {key: rewritten.action[key] for key in ("deletionVector", "dataChange", "modificationTime")}
+    statistics = draft_statistics.after_deleting_rows(original, rewritten)
+    return LoggedFile.of({**original.action, **changed, "stats": statistics})
 
 
 def spark_schema(source: Layout) -> Json:
@@ -163,8 +190,8 @@ def _plain(spelled: Any, *, top: bool = False) -> Any:
     for member in spelled["fields"]:
         marks = member.get("metadata") or {}
         kept = {key: marks[key] for key in (schemas.MAPPING_ID, schemas.PHYSICAL_NAME) if key in marks}
-        if re.fullmatch(r"(var)?char\([0-9]{1,9}\)", str(marks.get(_TEXT_LIMIT))):
-            kept[_TEXT_LIMIT] = marks[_TEXT_LIMIT]
+        if re.fullmatch(r"(var)?char\([0-9]{1,9}\)", str(marks.get(schemas.TEXT_LIMIT))):
+            kept[schemas.TEXT_LIMIT] = marks[schemas.TEXT_LIMIT]
         nullable = bool(member["nullable"]) or not top
         fields.append(
             {"name": member["name"], "type": _plain(member["type"]), "nullable": nullable, "metadata": kept}

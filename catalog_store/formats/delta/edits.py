@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
-from catalog_store.formats.delta import features, layout, properties
+from catalog_store.formats.delta import features, indexing, layout, properties
+from catalog_store.formats.delta.defaults import CURRENT_DEFAULT
 from catalog_store.formats.delta.layout import Layout
-from catalog_store.formats.delta.schemas import Json, Schema, SchemaWriter
+from catalog_store.formats.delta.schemas import MAPPING_ID, Json, Schema, SchemaWriter
 from catalog_store.formats.iceberg.properties import ensure_safe
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
@@ -20,6 +21,8 @@ from catalog_store.model.types import Column
 # Any other name needs column mapping, without which it would be a name in Parquet too.
 _PLAIN_NAME = re.compile(r"\w+")
 _FEED_COLUMNS = ("_change_type", "_commit_version", "_commit_timestamp")
+_IDENTITY_STEP = "delta.identity.step"
+_HIGH_WATER_MARK = "delta.identity.highWaterMark"
 _TYPE_FEATURES = {types.TIMESTAMP: "timestampNtz", types.VARIANT: "variantType"}
 
 
@@ -69,6 +72,7 @@ def with_columns(old: Layout, columns: Sequence[Column], *, rewritten: bool = Fa
     renames_or_drops = any(c.id not in after or after[c.id].name != c.name for c in before)
     if renames_or_drops or any(retyped(old, columns)):
         old.ensure_no_rules("rename, retype or drop its columns")
+    _ensure_defaults_still_fit(old, columns)
     marks, names, hidden = {}, [], []
     for partition in old.partitions:
         column = partition.field.column
@@ -85,7 +89,8 @@ def with_columns(old: Layout, columns: Sequence[Column], *, rewritten: bool = Fa
     if len(names) - len(hidden) >= len(columns):
         raise InvalidInputError("A Delta table needs a column that it is not partitioned by.", field="drop")
     mapping = {properties.MAPPING_MODE: "name"} if renames_or_drops and not old.mapped else {}
-    base = _changed(old, partitionColumns=names, configuration={**old.properties, **mapping})
+    configuration = {**old.properties, **mapping, **indexing.renamed_statistics_columns(old, columns)}
+    base = _changed(old, partitionColumns=names, configuration=configuration)
     # Each column stays in its place, since Delta's readers take a move for a change of schema.
     places = {column.id: place for place, column in enumerate(old.schema.columns)}
     ordered = sorted([*columns, *hidden], key=lambda column: places.get(column.id, len(places)))
@@ -124,21 +129,52 @@ def with_properties(old: Layout, changes: Mapping[str, str | None]) -> Layout:
 
 
 def rolled_back(current: Layout, target: Layout) -> Layout:
-    """The target's columns, partitions and constraints, with today's other properties."""
-    if all(current.metadata[key] == target.metadata[key] for key in ("schemaString", "partitionColumns")):
-        return current
-    configuration = {
-        key: value
-        for source, wanted in ((current, False), (target, True))
-        for key, value in source.properties.items()
-        if key.startswith(properties.CONSTRAINTS) == wanted
-    }
+    """Return the target's columns, partitions and constraints, with today's other properties.
+
+    Today's constraints were never checked against the target's rows. The protocol regains any feature that was
+    dropped since, which the target's files may need.
+    """
+    target.ensure_writable()
+    protocol = features.with_features(current.protocol, features.supported(target.protocol))
+    same_columns = all(
+        current.metadata[key] == target.metadata[key] for key in ("schemaString", "partitionColumns")
+    )
+    restored = (properties.CONSTRAINTS, *([] if same_columns else [properties.STATISTICS_COLUMNS]))
+    configuration = {key: value for key, value in current.properties.items() if not key.startswith(restored)}
+    configuration |= {key: value for key, value in target.properties.items() if key.startswith(restored)}
     if target.mapped and not current.mapped:
         configuration |= {k: v for k, v in target.properties.items() if k.startswith("delta.columnMapping.")}
-    base = _changed(
-        current, partitionColumns=target.metadata["partitionColumns"], configuration=configuration
-    )
-    return _written(base, target.schema, target.schema.columns, {})
+    changes = {"partitionColumns": target.metadata["partitionColumns"], "configuration": configuration}
+    base = Layout(current.metadata | changes, protocol)
+    if same_columns:
+        return base
+    return _written(base, target.schema, target.schema.columns, _high_water_marks(current, target))
+
+
+def _high_water_marks(current: Layout, target: Layout) -> dict[str, Json]:
+    """Marks that keep each identity column from handing out a value for the second time."""
+    marks = {}
+    for column in target.columns:
+        fields = (source.schema.fields.get(column.id) for source in (current, target))
+        reached = [field.metadata.get(_HIGH_WATER_MARK) for field in fields if field]
+        numbers = [mark for mark in reached if isinstance(mark, int)]
+        step = target.schema.fields[column.id].metadata.get(_IDENTITY_STEP)
+        if numbers and isinstance(step, int):
+            marks[column.name] = {_HIGH_WATER_MARK: max(numbers) if step > 0 else min(numbers)}
+    return marks
+
+
+def _ensure_defaults_still_fit(old: Layout, columns: Sequence[Column]) -> None:
+    for chain in retyped(old, columns):
+        field = old.schema.fields[chain[-1].id]
+        has_default = any(CURRENT_DEFAULT in old.schema.fields[column.id].metadata for column in chain)
+        if has_default and not is_promotion(field.column.type, chain[-1].type):
+            name = types.dotted(chain)
+            raise InvalidInputError(
+                f"{name} has a default, which may not fit {chain[-1].type}: "
+                "first drop the default with your own Delta engine.",
+                field=name,
+            )
 
 
 def _changed(old: Layout, **metadata: object) -> Layout:
@@ -160,10 +196,15 @@ def _written(
     ):
         configuration[properties.MAPPING_MODE] = "name"
     mapped = base.mapped or configuration.get(properties.MAPPING_MODE) == "name"
-    numbers = count(properties.number(configuration, properties.MAX_COLUMN_ID, 0) + 1)
+    taken = [field.metadata.get(MAPPING_ID) for field in old.fields.values()]
+    highest = max((number for number in taken if isinstance(number, int)), default=0)
+    numbers = count(max(highest, properties.number(configuration, properties.MAX_COLUMN_ID, 0)) + 1)
     text = SchemaWriter(old, numbers if mapped else None, marks, records_widening).write(columns)
     wanted = {feature for key, feature in properties.SWITCHES.items() if properties.is_on(configuration, key)}
     wanted |= {name for kind, name in _TYPE_FEATURES.items() if any(c[-1].type == kind for c in chains)}
+    if any(not chain[-1].nullable and types.is_outside_collections(chain) for chain in chains):
+        # To Spark a required column is an invariant, and it opens no table that uses a feature unlisted.
+        wanted.add("invariants")
     if mapped:
         configuration[properties.MAX_COLUMN_ID] = str(next(numbers) - 1)
         wanted.add("columnMapping")

@@ -68,17 +68,27 @@ def ensure_writable(protocol: Json) -> None:
         )
 
 
+def supported(protocol: Json) -> set[str]:
+    """Return the features that a writer may use. Writer version 5 alone does not allow column mapping."""
+    return for_writers(protocol) - (_READABLE - for_readers(protocol))
+
+
 def with_features(protocol: Json, wanted: Set[str]) -> Json:
-    """The oldest protocol that has them too, so that the most clients can still use the table."""
-    if wanted <= (present := for_writers(protocol)):
+    """Return the oldest protocol that has them too, so that the most clients can still use the table.
+
+    Neither version ever falls, and no feature goes.
+    """
+    if wanted <= supported(protocol):
         return protocol
-    every = present | wanted
-    if protocol["minWriterVersion"] < _LISTING_WRITER and every <= _BY_WRITER_VERSION.keys():
+    reader = protocol["minReaderVersion"]
+    writing = for_writers(protocol) | wanted
+    if protocol["minWriterVersion"] < _LISTING_WRITER and writing <= _BY_WRITER_VERSION.keys():
         return {
-            "minReaderVersion": 2 if "columnMapping" in every else 1,
-            "minWriterVersion": max(_BY_WRITER_VERSION[feature] for feature in every),
+            "minReaderVersion": max(reader, 2 if "columnMapping" in wanted else 1),
+            "minWriterVersion": max(_BY_WRITER_VERSION[feature] for feature in writing),
         }
-    writing = {"minWriterVersion": _LISTING_WRITER, "writerFeatures": sorted(every)}
-    if reading := sorted(every & _READABLE):
-        return {"minReaderVersion": _LISTING_READER, "readerFeatures": reading, **writing}
-    return {"minReaderVersion": 1, **writing}
+    every = writing | for_readers(protocol)
+    listed = {"minWriterVersion": _LISTING_WRITER, "writerFeatures": sorted(every)}
+    if reader < _LISTING_READER and every & _READABLE == for_readers(protocol):
+        return {"minReaderVersion": reader, **listed}
+    return {"minReaderVersion": _LISTING_READER, "readerFeatures": sorted(every & _READABLE), **listed}

@@ -9,34 +9,39 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from catalog_store.formats.delta import file_checks
 from catalog_store.formats.delta.actions import LoggedFile, relative_path
-from catalog_store.formats.delta.layout import Layout, Partition
+from catalog_store.formats.delta.bounds import LAST_CHARACTER
+from catalog_store.formats.delta.layout import Partition
 from catalog_store.formats.delta.schemas import Json
+from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.formats.iceberg.footers import column_chunks, match_columns
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.location import Location
 from catalog_store.model.types import Column
 from catalog_store.rows.arrow_files import checked_footer
-from catalog_store.storage.confined import TableFiles
 
 _LONGEST_BOUND = 64
 # How much of an ISO time each unit keeps.
 _UNIT_LENGTHS = {"year": 4, "month": 7, "day": 10, "hour": 13}
 
 
-def describe_file(table: TableFiles, location: Location, layout: Layout, *, now_ms: int) -> LoggedFile:
+def describe_file(table: DeltaTable, location: Location, *, now_ms: int) -> LoggedFile:
+    layout = table.layout
     try:
         if layout.mapped:
             raise InvalidInputError(
                 "the table has column mapping, so its files have names of their own for columns."
             )
-        path = relative_path(table, location, InvalidInputError)
-        with table.store.open(location) as stream:
+        path = relative_path(table.files, location, InvalidInputError)
+        file_checks.ensure_visible(path)
+        with table.files.store.open(location) as stream:
             footer = checked_footer(pq.ParquetFile(stream, pre_buffer=False, buffer_size=4096))
             size = stream.seek(0, 2)
         leaves = match_columns(list(footer.schema.to_arrow_schema()), layout.columns, ())
         chunks = {chain: column_chunks(footer, index, chain) for index, chain in enumerate(leaves)}
+        file_checks.ensure_conforms(footer, chunks, layout)
         by_name = {chain[0].name: found for chain, found in chunks.items() if len(chain) == 1}
         partition = {
             p.field.column.name: _partition_value(p, by_name.get(p.source.column, ()))
@@ -46,6 +51,17 @@ def describe_file(table: TableFiles, location: Location, layout: Layout, *, now_
         for chain, found in chunks.items():
             if types.is_outside_collections(chain) and chain[0].name not in partition:
                 _add_statistics(statistics, chain, found)
+        file = LoggedFile.of(
+            {
+                "path": path,
+                "partitionValues": partition,
+                "size": size,
+                "modificationTime": now_ms,
+                "dataChange": True,
+                "stats": orjson.dumps(statistics).decode(),
+            }
+        )
+        file_checks.ensure_indexed(file, table.clustering_columns())
     except (pa.ArrowException, OSError, ValueError, OverflowError):
         raise InvalidInputError(
             f"{location} is not a Parquet file, or is cut short.", field="paths"
@@ -54,16 +70,7 @@ def describe_file(table: TableFiles, location: Location, layout: Layout, *, now_
         raise InvalidInputError(
             f"{location} cannot be added: {error.message} `import` can load it.", field="paths"
         ) from None
-    return LoggedFile.of(
-        {
-            "path": path,
-            "partitionValues": partition,
-            "size": size,
-            "modificationTime": now_ms,
-            "dataChange": True,
-            "stats": orjson.dumps(statistics).decode(),
-        }
-    )
+    return file
 
 
 def _add_statistics(statistics: Json, chain: Sequence[Column], chunks: Sequence[Any]) -> None:
@@ -73,7 +80,9 @@ def _add_statistics(statistics: Json, chain: Sequence[Column], chunks: Sequence[
     filled = [chunk for chunk in chunks if chunk.num_values]
     # A footer's bounds leave out NaN, which Delta's readers expect to be a float's maximum.
     if filled and all(chunk.has_min_max for chunk in filled) and chain[-1].type not in types.FLOATS:
-        bounds = _bound(min(chunk.min for chunk in filled)), _bound(max(chunk.max for chunk in filled))
+        lowest = min(chunk.min for chunk in filled)
+        highest = max(chunk.max for chunk in filled)
+        bounds = _bound(lowest), _cut_maximum(highest) if isinstance(highest, str) else _bound(highest)
         if None not in bounds:
             found |= dict(zip(("minValues", "maxValues"), bounds, strict=True))
     for kind, value in found.items():
@@ -92,8 +101,15 @@ def _bound(value: object) -> Any:
         case datetime():
             return value.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         case str():
-            return value if len(value) <= _LONGEST_BOUND else None
+            return value[:_LONGEST_BOUND]
     return value
+
+
+def _cut_maximum(text: str) -> str | None:
+    """Short text that sorts no lower, as Spark writes it."""
+    if len(text) <= _LONGEST_BOUND:
+        return text
+    return None if text[_LONGEST_BOUND] == LAST_CHARACTER else text[:_LONGEST_BOUND] + LAST_CHARACTER
 
 
 def _partition_value(partition: Partition, chunks: Sequence[Any]) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from catalog_store.formats.delta import properties
+from catalog_store.formats.delta import defaults, features, properties, widening
 from catalog_store.formats.delta.schemas import Field, Json, Schema, read_schema
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
@@ -63,7 +63,15 @@ class Layout:
 
     @property
     def mapped(self) -> bool:
-        return self.properties.get(properties.MAPPING_MODE, "none").lower() != "none"
+        """Whether column mapping is on. Its property counts only where the protocol has the feature."""
+        return self._asks_for_mapping and "columnMapping" in (
+            features.for_readers(self.protocol) | features.for_writers(self.protocol)
+        )
+
+    def is_active(self, switch: str) -> bool:
+        """Whether the property is true, and the protocol has the feature that it needs."""
+        feature = properties.SWITCHES[switch]
+        return properties.is_on(self.properties, switch) and feature in features.supported(self.protocol)
 
     @cached_property
     def schema(self) -> Schema:
@@ -116,6 +124,39 @@ class Layout:
             | {chain[-1].id: "part of the primary key" for chain in self.key}
         )
 
+    def ensure_readable(self) -> None:
+        features.ensure_readable(self.protocol)
+        widening.ensure_changes_readable(self.schema)
+
+    def ensure_writable(self) -> None:
+        features.ensure_writable(self.protocol)
+        if self._asks_for_mapping and not self.mapped:
+            # Writers disagree on such a table, and a later protocol would turn the mapping on.
+            raise InvalidInputError(
+                f"This Delta table sets {properties.MAPPING_MODE}, but its protocol has no column mapping, "
+                "so Lakeward reads it but cannot change it."
+            )
+
+    def ensure_takes_values(self) -> None:
+        """Refuse to write values that could not be checked, or that would not be stored as they are."""
+        self.ensure_no_rules("write its rows")
+        for partition in self.partitions:
+            if partition.field.column.type == types.BINARY:
+                raise InvalidInputError(
+                    f"Delta cannot keep the binary partition values of {partition.field.column.name} unchanged: "
+                    "write its rows with your own Delta engine."
+                )
+
+    def ensure_takes_new_rows(self) -> None:
+        """Like `ensure_takes_values`, for rows that may leave a column to its default."""
+        self.ensure_takes_values()
+        for column in self.columns:
+            if defaults.needs_evaluation(column, self.schema.fields[column.id].metadata):
+                raise InvalidInputError(
+                    f"Lakeward runs none of a table's own SQL, and the default of {column.name} is not a constant "
+                    "that it can read: add rows with your own Delta engine."
+                )
+
     def ensure_no_rules(self, refused: str) -> None:
         """Constraints and generated columns are a tenant's SQL, which the shared Spark does not run."""
         rules = [
@@ -131,6 +172,10 @@ class Layout:
                 f"Lakeward runs none of a table's own SQL, and this one has the {rules[0]}: "
                 f"{refused} with your own Delta engine."
             )
+
+    @property
+    def _asks_for_mapping(self) -> bool:
+        return self.properties.get(properties.MAPPING_MODE, "none").lower() != "none"
 
     def _marked(self, mark: str) -> list[tuple[Column, ...]]:
         places = [

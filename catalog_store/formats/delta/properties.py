@@ -17,6 +17,9 @@ IN_COMMIT_TIMESTAMPS = "delta.enableInCommitTimestamps"
 LOG_RETENTION = "delta.logRetentionDuration"
 MAPPING_MODE = "delta.columnMapping.mode"
 MAX_COLUMN_ID = "delta.columnMapping.maxColumnId"
+STATISTICS_AS_JSON = "delta.checkpoint.writeStatsAsJson"
+STATISTICS_AS_STRUCT = "delta.checkpoint.writeStatsAsStruct"
+STATISTICS_COLUMNS = "delta.dataSkippingStatsColumns"
 TOMBSTONE_RETENTION = "delta.deletedFileRetentionDuration"
 TYPE_WIDENING = "delta.enableTypeWidening"
 
@@ -54,8 +57,8 @@ def ensure_settable(changes: Mapping[str, str | None]) -> None:
             raise InvalidInputError(f"{key} is {words}.", field=f"properties.{key}")
 
 
-def is_on(properties: Mapping[str, str], key: str) -> bool:
-    return properties.get(key, "").lower() == "true"
+def is_on(properties: Mapping[str, str], key: str, *, default: bool = False) -> bool:
+    return properties[key].lower() == "true" if key in properties else default
 
 
 def number(properties: Mapping[str, str], key: str, default: int) -> int:

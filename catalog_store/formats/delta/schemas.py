@@ -4,12 +4,13 @@ import re
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, TypeAlias
 
 import orjson
 
+from catalog_store.formats.delta.defaults import CURRENT_DEFAULT, read_default
 from catalog_store.model import limits, types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.types import Column, DataType, DecimalType, ListType, MapType, StructType
@@ -18,6 +19,7 @@ Json: TypeAlias = dict[str, Any]
 
 MAPPING_ID = "delta.columnMapping.id"
 PHYSICAL_NAME = "delta.columnMapping.physicalName"
+TEXT_LIMIT = "__CHAR_VARCHAR_TYPE_STRING"
 TYPE_CHANGES = "delta.typeChanges"
 _NAMES: dict[DataType, str] = {
     types.BOOLEAN: "boolean",
@@ -64,12 +66,14 @@ def read_schema(text: str, mapped: bool) -> Schema:
     return schema
 
 
+def read_decimal(spelled: str) -> DecimalType | None:
+    match = _DECIMAL.fullmatch(spelled)
+    return DecimalType(*map(int, match.groups())) if match else None
+
+
 def _read_type(source: Any, path: tuple[str, ...], mapped: bool, found: dict[int, Field]) -> DataType:
     if isinstance(source, str):
-        match = _DECIMAL.fullmatch(source)
-        return (
-            DecimalType(*map(int, match.groups())) if match else _TYPES.get(source, types.Primitive(source))
-        )
+        return read_decimal(source) or _TYPES.get(source, types.Primitive(source))
     if len(path) > 2 * limits.MAX_TYPE_DEPTH or len(found) > 2 * limits.MAX_COLUMNS:
         raise ValueError("the schema is too large")
 
@@ -82,6 +86,8 @@ def _read_type(source: Any, path: tuple[str, ...], mapped: bool, found: dict[int
             number += 1
         doc = metadata.get("comment")
         column = Column(str(name), data_type, bool(nullable), number, doc if isinstance(doc, str) else None)
+        if CURRENT_DEFAULT in metadata:
+            column = replace(column, default=read_default(column, metadata))
         found[number] = Field(column, physical, kind, metadata)
         return column
 
@@ -120,6 +126,9 @@ class SchemaWriter:
         metadata = {**(old.metadata if old else {}), **self.marks.get(types.dotted(chain), {})}
         if column.doc is not None:
             metadata["comment"] = column.doc
+        if old and _has_new_leaf_type(old.column, column):
+            # Spark takes this for the column's type, whatever the schema says.
+            metadata.pop(TEXT_LIMIT, None)
         if self.mapping_ids is not None and MAPPING_ID not in metadata:
             metadata[MAPPING_ID] = next(self.mapping_ids)
             metadata[PHYSICAL_NAME] = old.physical[-1] if old else f"col-{uuid.uuid4()}"
@@ -160,6 +169,12 @@ class SchemaWriter:
         elif old and not types.is_nested(column.type) and old.column.type != column.type:
             where = {"fieldPath": ".".join(path)} if path else {}
             yield {"fromType": old.spelled_type, "toType": _spelled((column,)), **where}
+
+
+def _has_new_leaf_type(old: Column, new: Column) -> bool:
+    before = {chain[-1].id: chain[-1].type for chain in types.walk([old])}
+    leaves = (chain[-1] for chain in types.walk([new]) if not types.is_nested(chain[-1].type))
+    return any(before.get(leaf.id, leaf.type) != leaf.type for leaf in leaves)
 
 
 def _spelled(chain: tuple[Column, ...]) -> str:

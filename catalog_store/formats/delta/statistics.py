@@ -1,15 +1,12 @@
 """A log's partition values and file statistics, in the form that the pruner takes."""
 
-import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from datetime import date, datetime
-from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 
-from catalog_store.formats.delta.actions import MALFORMED, LoggedFile
+from catalog_store.formats.delta import bounds, partial_bounds
+from catalog_store.formats.delta.actions import LoggedFile
 from catalog_store.formats.delta.layout import Layout, Partition
 from catalog_store.formats.iceberg.scan.specs import SpecField
 from catalog_store.formats.iceberg.scan.spelling import for_people
@@ -19,28 +16,37 @@ from catalog_store.model.partitioning import IDENTITY
 from catalog_store.model.paths import ColumnPath
 from catalog_store.model.types import DataType
 from catalog_store.planning import ordering
-from catalog_store.planning.ordering import Ordered
 from catalog_store.planning.pruning import Pruner
 from catalog_store.planning.statistics import ColumnStatistics, from_counts, from_values
-
-_UNREADABLE = (*MALFORMED, ArithmeticError, pa.ArrowException)
-# A decimal bound passes through a double, in some writers and in our JSON parser.
-_DOUBLE_ERROR = Decimal("1e-14")
+from catalog_store.storage.confined import TableFiles
 
 
-def matching(files: Sequence[LoggedFile], layout: Layout, row_filter: Filter) -> list[LoggedFile]:
-    """The files that may hold a row which the filter matches."""
+def matching(
+    table: TableFiles, files: Sequence[LoggedFile], layout: Layout, row_filter: Filter
+) -> list[LoggedFile]:
+    """Return the files that may hold a row which the filter matches.
+
+    Where only doubtful text bounds rule a file out, its footer must bear them out.
+    """
     if row_filter == EVERYTHING or not files:
         return list(files)
-    answers = Pruner(row_filter).may_match(_Statistics(files, layout)).to_pylist()
-    return [file for file, answer in zip(files, answers, strict=True) if answer]
+    pruner = Pruner(row_filter)
+
+    def kept(some: Sequence[LoggedFile], *, trusts_text: bool) -> list[LoggedFile]:
+        answers = pruner.may_match(_Statistics(some, layout, trusts_text=trusts_text)).to_pylist()
+        return [file for file, answer in zip(some, answers, strict=True) if answer]
+
+    keys = {file.key for file in kept(files, trusts_text=True)}
+    if doubtful := [file for file in files if file.key not in keys and partial_bounds.may_be_partial(file)]:
+        keys.update(partial_bounds.find(table, kept(doubtful, trusts_text=False), layout.schema))
+    return [file for file in files if file.key in keys]
 
 
 def shown_partition(file: LoggedFile, partitions: Sequence[Partition]) -> dict[str, object]:
     shown: dict[str, object] = {}
     for partition in partitions:
         column, text = partition.field.column, _partition_text(file, partition)
-        value = None if partition.hidden else _partition_value(text, column.type)
+        value = None if partition.hidden else bounds.partition_value(text, column.type)
         field = SpecField(column.name, None, IDENTITY, column.type)
         shown[column.name] = text if value is None else for_people(field, value)
     return shown
@@ -49,8 +55,10 @@ def shown_partition(file: LoggedFile, partitions: Sequence[Partition]) -> dict[s
 class _Statistics:
     """A hidden partition says nothing here: writers compute it in their own time zone. Its source has bounds."""
 
-    def __init__(self, files: Sequence[LoggedFile], layout: Layout) -> None:
-        self._files, self._layout = files, layout
+    def __init__(self, files: Sequence[LoggedFile], layout: Layout, *, trusts_text: bool) -> None:
+        self._files = files
+        self._layout = layout
+        self._trusts_text = trusts_text
         self._known: dict[int, ColumnStatistics] = {}
 
     def __len__(self) -> int:
@@ -70,7 +78,7 @@ class _Statistics:
 
     def _of_partition(self, partition: Partition, data_type: DataType) -> ColumnStatistics:
         texts = [_partition_text(file, partition) for file in self._files]
-        values = {text: _partition_value(text, data_type) for text in set(texts)}
+        values = {text: bounds.partition_value(text, data_type) for text in set(texts)}
         return from_values(
             pa.array([values[text] for text in texts], ordering.arrow_type(data_type)),
             is_null=pa.array([text is None for text in texts], pa.bool_()),
@@ -80,23 +88,26 @@ class _Statistics:
         def gathered(kind: str, convert: Callable[[Any], Any], arrow_type: pa.DataType | None) -> pa.Array:
             found = []
             for file in self._files:
+                value = file.statistic(kind, physical)
                 try:
-                    value = file.statistics[kind]
-                    for name in physical:
-                        value = value[name]
-                    found.append(convert(value))
-                except _UNREADABLE:
+                    found.append(None if value is None else convert(value))
+                except bounds.UNREADABLE:
                     found.append(None)
             return pa.array(found, arrow_type)
+
+        def side(kind: str) -> pa.Array:
+            if data_type == types.STRING and not self._trusts_text:
+                return pa.nulls(len(self._files), ordered)
+            return gathered(kind, lambda value: bounds.widened(value, data_type, bounds.SIDES[kind]), ordered)
 
         ordered = ordering.arrow_type(data_type)
         rows = pa.array([file.statistics.get("numRecords") for file in self._files], pa.int64())
         return from_counts(
-            gathered("minValues", lambda value: _bound(value, data_type, -1), ordered),
-            gathered("maxValues", lambda value: _bound(value, data_type, 1), ordered),
+            side("minValues"),
+            side("maxValues"),
             rows=rows,
             values=rows,
-            nulls=gathered("nullCount", _integer, pa.int64()),
+            nulls=gathered("nullCount", bounds.integer, pa.int64()),
             nans=pa.nulls(len(rows), pa.int64()),
         )
 
@@ -104,56 +115,3 @@ class _Statistics:
 def _partition_text(file: LoggedFile, partition: Partition) -> str | None:
     """To Delta, empty text is null."""
     return file.action["partitionValues"].get(partition.field.physical[0]) or None
-
-
-def _partition_value(text: str | None, data_type: DataType) -> Ordered:
-    """None also where the text cannot be read."""
-    if text is None:
-        return None
-    with suppress(*_UNREADABLE):
-        if data_type == types.BOOLEAN:
-            return {"true": 1, "false": 0}[text.lower()]
-        if data_type in types.INTEGERS:
-            return _integer(int(text))
-        if data_type in types.FLOATS:
-            return _narrowed(float(text)) if data_type == types.FLOAT32 else float(text)
-        if isinstance(data_type, types.DecimalType):
-            return ordering.to_ordered(data_type, Decimal(text))
-        return _from_text(text, data_type)
-    return None
-
-
-def _from_text(text: str, data_type: DataType) -> Ordered:
-    if data_type == types.DATE:
-        return ordering.to_ordered(data_type, date.fromisoformat(text))
-    if data_type in types.TIMESTAMPS:
-        return ordering.to_ordered(data_type, datetime.fromisoformat(text))
-    return text.encode() if data_type == types.STRING else None
-
-
-def _bound(value: Any, data_type: DataType, side: int) -> Ordered:
-    """Moved outwards by as much as writers round it. `side` is -1 for a lower bound and 1 for an upper one."""
-    if data_type == types.BOOLEAN or data_type in types.INTEGERS:
-        return _integer(value)
-    if data_type in types.FLOATS:
-        # The digits may be those of a float32, in a column that has been widened since.
-        return (max if side > 0 else min)(float(value), _narrowed(float(value)))
-    if isinstance(data_type, types.DecimalType):
-        number = Decimal(str(value))
-        moved = (number + side * abs(number) * _DOUBLE_ERROR).scaleb(data_type.scale)
-        return ordering.from_unscaled(math.floor(moved) if side > 0 else math.ceil(moved))
-    bound = _from_text(value, data_type)
-    if data_type in types.TIMESTAMPS:
-        return bound + 999 if side > 0 else bound - 999 * (bound <= 0)
-    # Long text is cut to a prefix, and no UTF-8 has this byte.
-    return bound + b"\xff" if data_type == types.STRING and side > 0 else bound
-
-
-def _integer(value: Any) -> int:
-    if not isinstance(value, int) or not -(2**63) <= value < 2**63:
-        raise ValueError(value)
-    return int(value)
-
-
-def _narrowed(number: float) -> float:
-    return pa.scalar(number, pa.float32()).as_py()

@@ -56,11 +56,22 @@ class Steps:
         if self._all_change_data:
             added = [file.flagged(data_change=True) for file in added]
             removed = [{**action, "dataChange": True} for action in removed]
+        added += [file.flagged(data_change=False) for file in self._described_anew()]
         # Readers take change files for the whole truth, and without any they compare the data files.
         changes = [] if self._feed_is_partial else self._changes
         return Actions(dict(self.info), added=added, removed=removed, changes=changes).set_layout(
             base, self.layout
         )
+
+    def _described_anew(self) -> list[LoggedFile]:
+        """The files that came back with another size, partition or statistics than the log has."""
+        facts = ("size", "partitionValues", "stats")
+        return [
+            file
+            for key, file in self._added.items()
+            if key in self.before
+            and any(file.action.get(fact) != self.before[key].action.get(fact) for fact in facts)
+        ]
 
 
 def ensure_removable(source: Layout, actions: Actions) -> None:
@@ -77,6 +88,7 @@ def still_applies(actions: Actions, base: DeltaTable, current: DeltaTable, *, ha
     return (
         not has_read
         and current.layout == base.layout
+        and current.clustering_columns() == base.clustering_columns()
         and all(file_key(action) in files for action in actions.removed)
         and not any(file.key in files for file in actions.added)
     )

@@ -1,14 +1,14 @@
 """A Delta table behind the format-neutral interface. Every version is a snapshot, the first and empty one too."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import NoReturn
 
 import orjson
 
 from catalog_store.formats.base import Table
-from catalog_store.formats.delta import edits, features, statistics
+from catalog_store.formats.delta import edits, indexing, partial_bounds, statistics
 from catalog_store.formats.delta.actions import LoggedFile, locate, locate_vector
 from catalog_store.formats.delta.history import History
 from catalog_store.formats.delta.layout import Layout
@@ -18,6 +18,7 @@ from catalog_store.formats.delta.state import State
 from catalog_store.model import types
 from catalog_store.model.clock import rfc3339
 from catalog_store.model.errors import DamagedTableError, InvalidInputError, NoSuchSnapshotError
+from catalog_store.model.evolution import Chain
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.partitioning import PartitionField
@@ -66,7 +67,7 @@ class DeltaTable(Table):
     def state(self, version: int) -> State:
         if version not in self._states:
             self.snapshot(version)
-            features.ensure_readable(self.layout_at(version).protocol)
+            self.layout_at(version).ensure_readable()
             self._states[version] = self.log.state(version, self.listing)
         return self._states[version]
 
@@ -74,13 +75,18 @@ class DeltaTable(Table):
         """What a commit builds on."""
         if self.damage:
             raise self.damage
-        features.ensure_writable(self.layout.protocol)
+        self.layout.ensure_writable()
         return self.state(self.version)
+
+    def clustering_columns(self) -> list[Chain]:
+        if not indexing.is_clustered(self.layout):
+            return []
+        return indexing.clustering_columns(self.state(self.version))
 
     def data_files(self, version: int, row_filter: Filter = EVERYTHING) -> list[LoggedFile]:
         """Those that can match."""
         return statistics.matching(
-            list(self.state(version).files.values()), self.layout_at(version), row_filter
+            self.files, list(self.state(version).files.values()), self.layout_at(version), row_filter
         )
 
     def locations_of(self, actions: Iterable[Json]) -> set[Location]:
@@ -121,7 +127,8 @@ class DeltaTable(Table):
         return 0, {0: self.definition().partition_by}
 
     def layout_column_ids(self) -> Mapping[int, str]:
-        return self.layout.column_roles()
+        clustering = {chain[-1].id: "a clustering column" for chain in self.clustering_columns()}
+        return clustering | self.layout.column_roles()
 
     def rewritten_for(self, columns: Sequence[Column]) -> list[str]:
         if not self.snapshot(self.version).total_files or not edits.needs_rewrite(self.layout, columns):
@@ -169,6 +176,13 @@ class DeltaTable(Table):
             return 0, 0, b"[]"
         matched = self._described(self.data_files(snapshot_id, row_filter), snapshot_id)
         return len(self.state(snapshot_id).files), len(matched), orjson.dumps(matched)
+
+    def wrong_bounds(self, snapshot_id: int | None, row_filter: Filter) -> Mapping[str, Set[int]]:
+        if snapshot_id is None:
+            return {}
+        files = self.data_files(snapshot_id, row_filter)
+        found = partial_bounds.find(self.files, files, self.layout_at(snapshot_id).schema)
+        return {str(locate(self.files, f.action["path"])): found[f.key] for f in files if f.key in found}
 
     def diff(self, from_snapshot_id: int | None, to_snapshot_id: int | None) -> FileDiff:
         def only_in(version: int | None, other: int | None) -> list[DataFile]:

@@ -39,7 +39,8 @@ class Mount:
         self._name, tenant, job = new_id(), context.claim.scope.tenant, context.claim.job
         self.url = f"viewfs://{self._name}/table"
         self.identifier = f"delta.{sql.name(self.url)}"
-        self._draft = Draft(table.files, layout, files, self.url)
+        clustering = [chain[-1].id for chain in table.clustering_columns()] if write else []
+        self._draft = Draft(table.files, layout, files, self.url, write=write, clustering=clustering)
         # Where no tenant's credentials reach. Housekeeping knows only of a tenant's own jobs.
         self._folder = (
             tenant.job_folder(job.id) / self._name

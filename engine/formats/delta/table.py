@@ -15,12 +15,14 @@ from catalog_store.formats.delta.drafts import spark_schema
 from catalog_store.formats.delta.layout import Layout
 from catalog_store.formats.delta.steps import Steps, still_applies
 from catalog_store.formats.delta.table import DeltaTable
+from catalog_store.model import types
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import CommitFailedError, ConflictError
+from catalog_store.model.errors import CommitFailedError, ConflictError, InvalidInputError
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import TableVersion
+from catalog_store.model.types import Column
 from catalog_store.services.delta_commits import Proposal
 from catalog_store.services.job_steps import ensure_expected_snapshot
 from engine import sql
@@ -28,8 +30,6 @@ from engine.conditions import condition
 from engine.context import JobContext
 from engine.formats.base import Merge, SparkTable
 from engine.formats.delta.mounts import Mount
-
-_WRITING_ROWS = "write its rows"
 
 
 class DeltaSparkTable(SparkTable):
@@ -60,7 +60,7 @@ class DeltaSparkTable(SparkTable):
         return self._files_read
 
     def append(self, rows: DataFrame) -> None:
-        self._layout.ensure_no_rules(_WRITING_ROWS)
+        self._layout.ensure_takes_new_rows()
         with self.gathering() as table:
             table.steps.add(table.write_files(self.arranged(rows)))
 
@@ -74,7 +74,7 @@ class DeltaSparkTable(SparkTable):
         if rows is None:
             self.delete(condition)
             return
-        self._layout.ensure_no_rules(_WRITING_ROWS)
+        self._layout.ensure_takes_new_rows()
         with self.editing() as draft:
             writer = self._stored(self.arranged(rows)).write.format("delta").options(**draft.options)
             writer.mode("overwrite").option("replaceWhere", condition).save(draft.url)
@@ -83,7 +83,7 @@ class DeltaSparkTable(SparkTable):
         return "t"
 
     def merge(self, rows: DataFrame, merge: Merge) -> None:
-        self._layout.ensure_no_rules(_WRITING_ROWS)
+        self._layout.ensure_takes_new_rows()
         rows.createOrReplaceTempView(source := f"{self.context.group}_rows")
         clauses = [f"WHEN MATCHED AND {merge.delete_if} THEN DELETE"] if merge.delete_if else []
         if merge.updates:
@@ -101,13 +101,14 @@ class DeltaSparkTable(SparkTable):
             self.context.session.sql(f"DELETE FROM {draft.identifier} WHERE {condition}")
 
     def update(self, condition: str, assignments: Sequence[tuple[str, str]]) -> None:
-        self._layout.ensure_no_rules(_WRITING_ROWS)
+        self._layout.ensure_takes_values()
+        self._ensure_required_fields_set(condition, [column for column, _ in assignments])
         changes = ", ".join(f"{column} = {value}" for column, value in assignments)
         with self.editing() as draft:
             self.context.session.sql(f"UPDATE {draft.identifier} SET {changes} WHERE {condition}")
 
     def add_files(self, files: Sequence[Location], *, overwrite: bool) -> None:
-        self._layout.ensure_no_rules(_WRITING_ROWS)
+        self._layout.ensure_takes_new_rows()
         with self.gathering() as table:
             steps, present = table.steps, table.steps.files()
             if overwrite:
@@ -117,9 +118,7 @@ class DeltaSparkTable(SparkTable):
                     f"{min(map(str, again))} is in the table already, and its rows would count twice.",
                     field="paths",
                 )
-            added = [
-                footers.describe_file(self.delta.files, file, steps.layout, now_ms=now_ms()) for file in files
-            ]
+            added = [footers.describe_file(self.delta, file, now_ms=now_ms()) for file in files]
             self.context.note_result(
                 rows_written=sum(file.rows or 0 for file in added), files_added=len(files)
             )
@@ -215,6 +214,25 @@ class DeltaSparkTable(SparkTable):
     @property
     def _layout(self) -> Layout:
         return self.delta.layout if self._steps is None else self._steps.layout
+
+    def _ensure_required_fields_set(self, condition: str, assigned: Sequence[str]) -> None:
+        """Refuse to set a field of a null struct that has other required fields, which Delta would leave null."""
+
+        def is_reached(chain: Sequence[Column]) -> bool:
+            return any(path.startswith(f"{sql.column(chain)}.") for path in assigned)
+
+        for chain in types.walk(self._layout.columns):
+            parent = chain[:-1]
+            if chain[-1].nullable or not any(column.nullable for column in parent) or not is_reached(parent):
+                continue
+            if sql.column(chain) in assigned or is_reached(chain):
+                continue
+            if not self.read(self.head()).where(f"({condition}) AND {sql.column(parent)} IS NULL").isEmpty():
+                raise InvalidInputError(
+                    f"{types.dotted(parent)} is null in a matching row, so {types.dotted(chain)}, "
+                    "which is required, must be set too.",
+                    field="set",
+                )
 
     def _stored(self, rows: DataFrame) -> DataFrame:
         """As the log spells the types: another writer's table may have narrower integers than the API does."""
