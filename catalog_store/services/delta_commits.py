@@ -112,6 +112,7 @@ class DeltaCommits:
                     journal.keep_receipt(connection, scope.caller, entry_id=entry.id)
                 return table
             pending, state = _prepare(scope.caller, table, proposal, action)
+            _sync_new_files(table, proposal.actions)
             promised = self._promise(scope, stored, pending, permission)
             if promised is not None and self._finish(scope, promised):
                 self._checkpoint_if_due(table, pending["line"]["version"], state, proposal)
@@ -276,6 +277,12 @@ class DeltaCommits:
         except LakewardError as error:
             # The commit stands, and the next one tries again.
             structlog.get_logger().warning("checkpoint not written", reason=error.message)
+
+
+def _sync_new_files(table: DeltaTable, actions: Actions) -> None:
+    """Make the files that an entry names durable. Spark does not, and the entry must not outlast them."""
+    named = [*(file.action for file in actions.added), *actions.changes]
+    table.files.store.sync(table.locations_of(named))
 
 
 def _prepare(caller: Caller, table: DeltaTable, proposal: Proposal, action: str) -> tuple[Json, State]:

@@ -145,7 +145,11 @@ class Log:
         store, location = self.files.store, self.entry_location(version)
         if store.size(location) is None and store.create(location, content):
             return True
-        return store.size(location) == len(content) and self.files.read(str(location)) == content
+        if store.size(location) != len(content) or self.files.read(str(location)) != content:
+            return False
+        # The attempt that wrote it may have stopped before it synced the folder.
+        store.sync([location])
+        return True
 
     def is_checkpoint_due(self, version: int, interval: int, known: Listing | None) -> bool:
         """At each multiple of the interval, and after it until a checkpoint has been written."""
