@@ -135,6 +135,19 @@ def test_a_file_that_gets_a_deletion_vector_keeps_all_that_the_log_said_of_it(te
 
 
 @pytest.mark.exhaustive
+def test_a_delete_opens_no_file_that_its_bounds_rule_out(tenant, tmp_path):
+    def row(n):
+        return {"id": n, "s": str(n), "n": Decimal(n), "at": datetime(2024, 1, n, tzinfo=UTC)}
+
+    for number in (1, 2, 3):
+        write_deltalake(tmp_path / "t", pa.Table.from_pylist([row(number)]), mode="append")
+    table = register(tenant, tmp_path / "t")
+    (tmp_path / "t" / action_in(table, 2, "add")["path"]).write_bytes(b"not to be read")
+    table.post("rows/delete", {"filter": {"$or": [{name: str(value)} for name, value in row(1).items()]}})
+    assert table.get()["row_count"] == 2
+
+
+@pytest.mark.exhaustive
 def test_no_deletion_vector_is_written_unless_the_protocol_has_them(tenant, tmp_path):
     table = register_log(tenant, tmp_path / "t", versions(1, 2), metadata([ID], VECTORS))
     table.post("files", put_parquet(table, pa.table({"id": [1, 2]})))

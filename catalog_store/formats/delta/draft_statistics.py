@@ -5,7 +5,7 @@ decimals, cut text and leave NaN out. So Spark gets only bounds as wide as the p
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -20,18 +20,18 @@ from catalog_store.model.types import Column, DataType, StructType
 from catalog_store.planning import ordering
 
 
-def safe_to_skip_by(file: LoggedFile, schema: Schema) -> str | None:
-    """Return the file's statistics with its bounds widened, and without those that cannot be."""
-    if not file.statistics:
-        return None
+def safe_to_skip_by(file: LoggedFile, schema: Schema, columns: Sequence[Column]) -> str | None:
+    """Return the file's statistics for these columns, with bounds widened, and without those that cannot be."""
+    if not file.statistics or not columns:
+        return file.counted_only()
     safe = {
         "numRecords": file.statistics["numRecords"],
-        "nullCount": _converted(file.statistics.get("nullCount"), schema.columns, schema, _null_count),
+        "nullCount": _converted(file.statistics.get("nullCount"), columns, schema, _null_count),
     }
     trusts_text = not partial_bounds.may_be_partial(file)
     for kind, side in bounds.SIDES.items():
         convert = partial(_bound, side=side, trusts_text=trusts_text)
-        safe[kind] = _converted(file.statistics.get(kind), schema.columns, schema, convert)
+        safe[kind] = _converted(file.statistics.get(kind), columns, schema, convert)
     return orjson.dumps(safe).decode()
 
 
@@ -49,7 +49,7 @@ def after_deleting_rows(original: LoggedFile, rewritten: LoggedFile) -> str:
 
 
 def _converted(
-    recorded: object, columns: tuple[Column, ...], schema: Schema, convert: Callable[[Any, DataType], Any]
+    recorded: object, columns: Sequence[Column], schema: Schema, convert: Callable[[Any, DataType], Any]
 ) -> Json:
     """One kind of statistic, column by column. What cannot be read or converted is left out."""
     if not isinstance(recorded, dict):

@@ -6,7 +6,7 @@ draft alone, it is the catalog that decides whether the work shows.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import orjson
@@ -25,6 +25,7 @@ from catalog_store.formats.delta.layout import Layout
 from catalog_store.formats.delta.log import entry_name
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.model import types
+from catalog_store.model.types import Column
 from catalog_store.storage.confined import TableFiles
 
 EMPTY_PARTITION_RULE = "partition_text_is_not_empty"
@@ -47,17 +48,18 @@ class Draft:
         files: Iterable[LoggedFile],
         url: str,
         *,
-        write: bool,
+        skip_by: Sequence[Column],
         clustering: Collection[int],
     ) -> None:
         """`url` is where Spark sees the table's folder, with the draft as its log.
 
+        Spark gets the files' statistics for the columns `skip_by` alone, since each must be converted.
         `clustering` has the ids of the table's clustering columns, for which new files must have statistics.
         """
         self._table = table
         self._source = source
         self._url = url
-        self._write = write
+        self._skip_by = skip_by
         self._clustering = clustering
         self._adds: list[Json] = []
         self._originals: dict[FileKey, LoggedFile] = {}
@@ -106,10 +108,7 @@ class Draft:
             "size": file.size,
             "modificationTime": written if isinstance(written := action.get("modificationTime"), int) else 0,
             "dataChange": True,
-            # For a read, the planner has chosen the files already.
-            "stats": draft_statistics.safe_to_skip_by(file, self._source.schema)
-            if self._write
-            else file.counted_only(),
+            "stats": draft_statistics.safe_to_skip_by(file, self._source.schema, self._skip_by),
         }
         if vector := action.get("deletionVector"):
             add["deletionVector"] = dict(vector)

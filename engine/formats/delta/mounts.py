@@ -19,6 +19,7 @@ from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
 from catalog_store.model.records import new_id
+from catalog_store.model.types import Column
 from engine import sql
 from engine.context import JobContext
 
@@ -34,13 +35,14 @@ class Mount:
         files: Iterable[LoggedFile],
         *,
         write: bool,
+        skip_by: Sequence[Column] = (),
     ) -> None:
         self._context, self._table, self._write = context, table, write
         self._name, tenant, job = new_id(), context.claim.scope.tenant, context.claim.job
         self.url = f"viewfs://{self._name}/table"
         self.identifier = f"delta.{sql.name(self.url)}"
         clustering = [chain[-1].id for chain in table.clustering_columns()] if write else []
-        self._draft = Draft(table.files, layout, files, self.url, write=write, clustering=clustering)
+        self._draft = Draft(table.files, layout, files, self.url, skip_by=skip_by, clustering=clustering)
         # Where no tenant's credentials reach. Housekeeping knows only of a tenant's own jobs.
         self._folder = (
             tenant.job_folder(job.id) / self._name

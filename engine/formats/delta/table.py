@@ -75,7 +75,7 @@ class DeltaSparkTable(SparkTable):
             self.delete(condition)
             return
         self._layout.ensure_takes_new_rows()
-        with self.editing() as draft:
+        with self.editing(condition) as draft:
             writer = self._stored(self.arranged(rows)).write.format("delta").options(**draft.options)
             writer.mode("overwrite").option("replaceWhere", condition).save(draft.url)
 
@@ -91,20 +91,20 @@ class DeltaSparkTable(SparkTable):
             clauses.append(f"WHEN MATCHED AND {merge.update_if} THEN UPDATE SET {changes}")
         names, values = ", ".join(f"t.{name}" for name in merge.inserts), ", ".join(merge.inserts.values())
         clauses.append(f"WHEN NOT MATCHED AND {merge.insert_if} THEN INSERT ({names}) VALUES ({values})")
-        with self.editing() as draft:
+        with self.editing(merge.on) as draft:
             self.context.session.sql(
                 f"MERGE INTO {draft.identifier} t USING {source} s ON {merge.on} {' '.join(clauses)}"
             )
 
     def delete(self, condition: str) -> None:
-        with self.editing() as draft:
+        with self.editing(condition) as draft:
             self.context.session.sql(f"DELETE FROM {draft.identifier} WHERE {condition}")
 
     def update(self, condition: str, assignments: Sequence[tuple[str, str]]) -> None:
         self._layout.ensure_takes_values()
         self._ensure_required_fields_set(condition, [column for column, _ in assignments])
         changes = ", ".join(f"{column} = {value}" for column, value in assignments)
-        with self.editing() as draft:
+        with self.editing(condition) as draft:
             self.context.session.sql(f"UPDATE {draft.identifier} SET {changes} WHERE {condition}")
 
     def add_files(self, files: Sequence[Location], *, overwrite: bool) -> None:
@@ -165,11 +165,12 @@ class DeltaSparkTable(SparkTable):
                 yield table
 
     @contextmanager
-    def editing(self) -> Iterator[Mount]:
-        """A draft with all the table's files, for any Delta statement that changes rows."""
+    def editing(self, condition: str) -> Iterator[Mount]:
+        """A draft with all the table's files, for a Delta statement that changes the rows which meet `condition`."""
         with self.gathering() as table:
             steps, conf = table.steps, self.context.session.conf
-            draft = Mount(self.context, self.delta, steps.layout, steps.files(), write=True)
+            named = [column for column in steps.layout.columns if sql.name(column.name) in condition]
+            draft = Mount(self.context, self.delta, steps.layout, steps.files(), write=True, skip_by=named)
             # A statement takes no options, and names a table by its path.
             settings = {**draft.options, "spark.sql.runSQLOnFiles": "true"}
             for key, value in settings.items():
