@@ -31,6 +31,13 @@ def staged_files(api, tenant):
     return files_in(store_of(api), f"{tenant.get()['location']}/_jobs")
 
 
+def refusal(table, status, path, body, **parameters):
+    """Return the error of a call that must not be queued. With no worker, a 202 could be followed for ever."""
+    response = table.send("POST", path, json=body, params={"wait": 0, **parameters})
+    assert response.status_code == status, response.text
+    return response.json()["error"]
+
+
 def at_once(count, client, path, body):
     with ThreadPoolExecutor(count) as pool:
         responses = list(pool.map(lambda _: client.send("POST", path, json=body), range(count)))
@@ -46,7 +53,7 @@ def test_an_upload_larger_than_the_quota_is_not_staged_and_makes_no_table(own_ap
         (table, {"mode": "overwrite"}),
         (tenant.table("n"), {"create": True}),
     ]:
-        error = target.write(noise(20_000), expect=403, wait=0, **options)
+        error = refusal(target, 403, "rows", noise(20_000), **options)
         assert (error["type"], error["field"]) == ("QuotaExceededException", "quota.max_bytes")
 
     assert staged_files(own_api, tenant) == []
@@ -58,7 +65,7 @@ def test_queued_uploads_share_the_quota_until_they_are_cancelled(own_api):
     table = tenant.new_table(TEXT)
 
     assert at_once(5, table, "rows?wait=0", noise(20_000)) == [202] * 2 + [403] * 3
-    assert "in queued uploads" in table.write(noise(20_000), expect=403, wait=0)["message"]
+    assert "in queued uploads" in refusal(table, 403, "rows", noise(20_000))["message"]
 
     for job in tenant.get("jobs")["items"]:
         tenant.delete(f"jobs/{job['id']}")
@@ -111,4 +118,4 @@ def test_a_queue_holds_a_thousand_jobs_by_default(new_api):
             enqueue(connection, new_job(SYSTEM, tenant.id, "table", "query", Lane.QUERY), {})
 
     table.post("query?wait=0", {}, expect=202)
-    table.post("query?wait=0", {}, expect=429)
+    refusal(table, 429, "query", {})
