@@ -57,7 +57,7 @@ def test_an_iceberg_checkpoint_trims_metadata_files_by_the_policy(api):
 
 
 def test_the_worker_keeps_the_delta_versions_that_the_policy_keeps(s3_server):
-    properties = {"delta.logRetentionDuration": "interval 1 millisecond"}
+    properties = {"delta.logRetentionDuration": "interval 0 seconds"}
     table = s3_server.operator.new_tenant().new_table(COLUMNS, format="delta", properties=properties)
     table.put("maintenance", {"vacuum": {"retention_hours": 2160}})
     append_each(table, range(2))
