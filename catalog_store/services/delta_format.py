@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import Connection
 
@@ -140,9 +140,24 @@ class DeltaFormat(TableFormat):
             )
         return table
 
-    def roll_back(self, scope: Scope, name: TableName, point: PointInTime) -> Table:
+    def roll_back(
+        self, scope: Scope, name: TableName, point: PointInTime, check: Callable[[Table], None]
+    ) -> Table:
+        def propose(table: DeltaTable) -> Proposal:
+            check(table)
+            return rollback(table, point)
+
         entry = self._entries.find(scope, name, Kind.TABLE, Permission.WRITE)
-        return self.commits.commit(scope, entry, lambda table: rollback(table, point), "table.rollback")
+        return self.commits.commit(scope, entry, propose, "table.rollback")
+
+    def definition_after_rollback(self, table: Table, point: PointInTime) -> TableDefinition:
+        delta = cast(DeltaTable, table)
+        target = delta.resolve(point)
+        layout = edits.rolled_back(delta.layout, delta.layout_at(target.snapshot_id or 0))
+        partition_by = tuple(partition.source for partition in layout.partitions)
+        return TableDefinition(
+            target.schema.columns, partition_by, layout.sort_by, target.schema.primary_key, layout.properties
+        )
 
     def put_ref(
         self,

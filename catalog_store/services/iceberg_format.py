@@ -68,8 +68,11 @@ class IcebergFormat(TableFormat):
 
         return self._update(scope, name, "table.partitioning", Permission.DEFINE, updates)
 
-    def roll_back(self, scope: Scope, name: TableName, point: PointInTime) -> Table:
+    def roll_back(
+        self, scope: Scope, name: TableName, point: PointInTime, check: Callable[[Table], None]
+    ) -> Table:
         def updates(table: IcebergTable) -> list[Json]:
+            check(table)
             return edits.rollback_updates(table, table.resolve(point))
 
         return self._update(scope, name, "table.rollback", Permission.WRITE, updates)

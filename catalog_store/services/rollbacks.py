@@ -64,8 +64,11 @@ class Rollbacks:
     ) -> Snapshot:
         """`conditions` has `expected_snapshot_id` and `expected_preview_id`, where they were given."""
         table_format = self._formats.of(scope, name, Permission.WRITE)
-        _ensure_conditions(table_format, self._formats.open(scope, name, Permission.WRITE), point, conditions)
-        return table_format.roll_back(scope, name, point).snapshot_at(NOW)
+
+        def check(table: Table) -> None:
+            _ensure_conditions(table_format, table, point, conditions)
+
+        return table_format.roll_back(scope, name, point, check).snapshot_at(NOW)
 
 
 def _ensure_conditions(

@@ -43,12 +43,14 @@ class TableFormat(ABC):
     def set_partitioning(self, scope: Scope, name: TableName, partition_by: Sequence[str]) -> Table: ...
 
     @abstractmethod
-    def roll_back(self, scope: Scope, name: TableName, point: PointInTime) -> Table: ...
+    def roll_back(
+        self, scope: Scope, name: TableName, point: PointInTime, check: Callable[[Table], None]
+    ) -> Table:
+        """`check` may raise. It is given the version that the commit replaces, again if another writer comes first."""
 
+    @abstractmethod
     def definition_after_rollback(self, table: Table, point: PointInTime) -> TableDefinition:
         """Return the definition that `roll_back` would leave the table with."""
-        schema = table.resolve(point).schema
-        return replace(table.definition(), columns=schema.columns, primary_key=schema.primary_key)
 
     @abstractmethod
     def put_ref(

@@ -1,5 +1,7 @@
 """A rollback's dry run, and the conditions that hold the rollback to it."""
 
+from unittest import mock
+
 import pytest
 
 from tests.maintenance.tables import COLUMNS, append_each, loaded, read_ids, snapshot_ids
@@ -56,6 +58,22 @@ def test_a_table_that_has_changed_since_the_dry_run_is_left_alone(tenant, table_
     error = table.post("rollback", {**back, "expected_preview_id": dry["preview_id"]}, expect=409)
 
     assert (error["field"], table.get()) == ("expected_preview_id", before)
+
+
+@pytest.mark.parametrize("table_format", ["iceberg", "delta"])
+def test_a_write_that_comes_just_before_the_commit_is_noticed(local_api, tenant, table_format):
+    table, back = two_rows(tenant, table_format)
+    dry = table.post("rollback", {**back, "dry_run": True})
+    implementation = local_api.catalog.formats.named(table_format)
+    roll_back = implementation.roll_back
+
+    def overtaken(*arguments):
+        append_each(table, [3])
+        return roll_back(*arguments)
+
+    with mock.patch.object(implementation, "roll_back", overtaken):
+        table.post("rollback", {**back, "expected_preview_id": dry["preview_id"]}, expect=409)
+    assert read_ids(table) == [1, 2, 3]
 
 
 def test_a_rollback_takes_an_expected_snapshot_as_other_writes_do(tenant):
