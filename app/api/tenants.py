@@ -4,12 +4,10 @@ from typing import Any
 
 from marshmallow import Schema, fields, validate
 
-from app.api.expected_ids import with_expected_ids
 from app.api.shared import API, TENANT, PagingSchema, Time, about, page_of, properties, requested_page
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission, Scope
-from catalog_store.model.expected_ids import Resource
 from catalog_store.model.records import Page, TenantState
 from catalog_store.services.tenants import TenantReport
 
@@ -138,7 +136,6 @@ def put(caller: Caller, tenant: str, body: Mapping[str, Any]) -> tuple[TenantRep
 
     With the tenant's id as `Lakeward-Expected-Tenant-Id` it only updates, and with `none` it only creates.
     """
-    caller = with_expected_ids(caller, {Resource.TENANT: tenant})
     report, created = catalog().tenancy.provisioning.put(caller, tenant, body)
     return report, 201 if created else 200
 

@@ -17,6 +17,7 @@ from app.web.client_socket import ClientSocket
 from app.web.context import catalog, json_body, no_content, speaks_iceberg
 from app.web.counts import ensure_counts
 from app.web.errors import invalid_fields
+from app.web.expected_ids import ensure_expected, with_expected_ids
 from app.web.raw_paths import decode_segment
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.errors import (
@@ -206,6 +207,7 @@ def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, 
         catalog().tenancy.rates.charge(named or catalog().authentication.home(caller).tenant)
     if tenant_name == FLEET_WAREHOUSE and speaks_iceberg():
         return catalog().fleet.warehouse.admit(caller, rules.needs, arguments)
+    caller = with_expected_ids(caller, tenant_name, arguments)
     realm: Scope | Caller = caller
     if rules.makes_tenant:
         arguments["tenant"] = tenant_name
@@ -215,6 +217,8 @@ def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, 
         realm.require_somewhere(Permission(rules.needs))
     elif isinstance(rules.needs, Permission):
         caller.require(rules.needs)
+    if isinstance(realm, Scope):
+        ensure_expected(realm)
     return realm, arguments
 
 

@@ -36,3 +36,34 @@ def test_a_form_that_is_saved_as_it_was_does_not_undo_a_later_change(local_api, 
     visitor.press("Change state")
     visitor.submit("Save")
     expect(visitor.figure("State")).to_have_text("suspended")
+
+
+def test_a_new_tenant_of_the_same_name_is_not_dropped_in_its_place(local_api, tenant, visit):
+    operator = local_api.operator
+    visitor = visit(operator, page_of(tenant, "/settings"))
+    visitor.expect_refusal(409)
+    operator.delete(tenant.base)
+    successor = operator.new_tenant(tenant.name)
+    visitor.press("Drop tenant")
+    visitor.submit("Drop tenant", {"Type the tenant's name": tenant.name})
+    expect(visitor.alert).to_contain_text("is now another of the same name")
+    successor.get()
+
+
+@pytest.mark.exhaustive
+def test_a_namespace_is_not_made_again_nor_a_principals_successor_deleted(tenant, visit):
+    visitor = visit(tenant)
+    visitor.expect_refusal(409)
+    tenant.delete("namespaces/db")
+    visitor.choose_file("orders.csv", "id\n1\n")
+    visitor.submit("Load")
+    expect(visitor.alert).to_contain_text("The namespace db is no longer there")
+
+    tenant.new_principal("reader", "bi")
+    visitor.open(page_of(tenant, "/principals/bi"))
+    tenant.delete("principals/bi")
+    successor = tenant.new_principal("reader", "bi")
+    visitor.press("Delete")
+    visitor.submit("Delete principal")
+    expect(visitor.alert).to_contain_text("is now another of the same name")
+    assert successor.get("namespaces")["items"] == []
