@@ -56,6 +56,13 @@ def test_an_iceberg_checkpoint_trims_metadata_files_by_the_policy(api):
     assert sum(path.endswith(".metadata.json") for path in Folder(api, table).files()) == 3
 
 
+def test_an_iceberg_checkpoint_keeps_more_metadata_files_than_the_log_lists(api):
+    table = api.tenant.new_table(COLUMNS, properties={"write.metadata.previous-versions-max": "1"})
+    append_each(table, range(4))
+    table.put("maintenance", {"checkpoint": {"keep_versions": 3}})
+    assert checkpoint(api, table)["metadata_files_deleted"] == 1
+
+
 def test_the_worker_keeps_the_delta_versions_that_the_policy_keeps(s3_server):
     properties = {"delta.logRetentionDuration": "interval 0 seconds"}
     table = s3_server.operator.new_tenant().new_table(COLUMNS, format="delta", properties=properties)

@@ -141,14 +141,15 @@ class IcebergUpkeep(Upkeep):
                 scope, [Edit(entry.name, Kind.TABLE, transform)], "table.checkpoint"
             )
         table = self.core.formats.open_stored(self.scope, stored) if stored else self.table
-        return IcebergUpkeep(self.core, self.scope, table)._delete_unlogged_metadata_files()
+        return IcebergUpkeep(self.core, self.scope, table)._delete_unlogged_metadata_files(keep or 0)
 
-    def _delete_unlogged_metadata_files(self) -> int:
+    def _delete_unlogged_metadata_files(self, keep: int) -> int:
+        """Spare the last `keep` even where the log is shorter, as commits keep it to 100 by default."""
         current = self.files.locate(str(self.table.entry.metadata_location))
         logged = set(self.other_files(()))
         # A commit that is under way has written a file with a higher number than the table's version.
         oldest = min(
-            [self.table.entry.version, *(n for file in logged if (n := _version_of(file)) is not None)]
+            [self.table.entry.version - keep, *(n for file in logged if (n := _version_of(file)) is not None)]
         )
         unlogged = [
             file.location
