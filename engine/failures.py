@@ -18,6 +18,7 @@ _BAD_VALUE = re.compile(
 )
 # Spark passes some on only as text, in the message of another exception.
 _OUT_OF_MEMORY = re.compile(r"java\.lang\.OutOfMemoryError|Not enough memory to build and broadcast")
+_NO_ROOM = re.compile(r"(No space left on device|Disk quota exceeded)\)?$")
 # The first that any cause matches wins. Each is a class name's ending, and what the caller gets for it.
 _MEANINGS: list[tuple[tuple[str, ...], type[LakewardError], str]] = [
     (
@@ -98,6 +99,8 @@ def explain(error: Exception) -> LakewardError:
     for name, message in reversed(chain):
         if match := _BAD_VALUE.search(message):
             return errors.InvalidInputError(f"A value does not fit: {match[2][:300].rstrip('.')}.")
+        if _NO_ROOM.search(message) and name.startswith("java."):
+            return errors.StorageFullError.of("the tables' files or Spark's temporary folder")
         if EMPTY_PARTITION_RULE in message:
             return errors.InvalidInputError(
                 "Delta would store empty text in a partition column as null: send null, or other text."

@@ -113,6 +113,8 @@ class DeltaCommits:
                 return table
             pending, state = _prepare(scope.caller, table, proposal, action)
             _sync_new_files(table, proposal.actions)
+            # A promise cannot be taken back, and on a full disk it could not be kept.
+            table.files.store.ensure_room(table.entry.locations[0])
             promised = self._promise(scope, stored, pending, permission)
             if promised is not None and self._finish(scope, promised):
                 self._checkpoint_if_due(table, pending["line"]["version"], state, proposal)

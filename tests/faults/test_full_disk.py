@@ -18,6 +18,7 @@ from tests.capture.senders import Sender, insert
 from tests.support.client import Client
 from tests.support.disks import filled, small_disk
 from tests.support.servers import Server
+from tests.support.services import wait_for
 
 NOISE = random.Random(0).randbytes(20_000).hex()
 
@@ -125,6 +126,7 @@ def test_the_warehouses_disk(new_api, disk):
     tenant = api.operator.new_tenant()
     table = tenant.new_table(ID)
     append(table, [1])
+    delta = api.operator.new_tenant(table_format="delta").new_table(ID)
     before = files_under(disk)
 
     with filled(disk):
@@ -136,6 +138,7 @@ def test_the_warehouses_disk(new_api, disk):
             ),
             set_property(table, 503),
             table.write([{"id": 2}], wait=0, expect=503),
+            delta.patch("schema", {"add": [{"name": "more", "type": "date"}]}, expect=503),
         ):
             assert_full(error, "the tables' files")
         assert files_under(disk) == before
@@ -144,7 +147,30 @@ def test_the_warehouses_disk(new_api, disk):
         assert read_ids(table) == [1]
 
     assert health(api)["storage"] == "ok"
+    assert [column["name"] for column in delta.get()["columns"]] == ["id"]
     table.write([{"id": 2}], wait=0, expect=202)
+
+
+@pytest.mark.exhaustive
+def test_a_job_that_finds_the_warehouse_full_waits_for_room(tmp_path, disk):
+    server = Server(tmp_path, {"LAKEWARD_WAREHOUSE": str(disk), "LAKEWARD_MAINTENANCE_JOBS": "0"})
+    try:
+        for table_format in ("iceberg", "delta"):
+            table = server.operator.new_tenant(table_format=table_format).new_table(ID)
+            table.write([{"id": 1}, {"id": 2}])
+            # Or deleting it would make room.
+            uploads = disk / table.tenant.get()["id"] / "_jobs"
+            wait_for(lambda: not any(uploads.iterdir()), "the upload to be deleted")  # noqa: B023
+            with filled(disk):
+                job = table.post("rows/update?wait=0", {"filter": {"id": 2}, "set": {"id": 3}}, expect=202)
+                path = f"jobs/{job['id']}"
+                error = wait_for(lambda: table.tenant.get(path)["error"], "the first attempt", seconds=200)  # noqa: B023
+                assert error["type"] == "StorageFullException"
+
+            assert table.tenant.get(f"{path}/result")["rows_updated"] == 1
+            assert table.ids() == [1, 3]
+    finally:
+        server.stop()
 
 
 def test_the_temporary_folders_disk(tmp_path, disk):

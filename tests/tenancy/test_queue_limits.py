@@ -100,6 +100,8 @@ def test_a_full_queue_refuses_its_own_tenant_and_lane_until_a_job_starts(own_api
         error = response.json()["error"]
         assert (error["code"], error["type"], error["retryable"]) == (429, "QueueFullException", True)
         assert response.headers["Retry-After"] == "5"
+    vacuums = at_once(4, table, "vacuum?wait=0", {})
+    assert 429 in vacuums
     table.tenant.table("n").write([{"id": 1}], create=True, expect=429, wait=0)
     table.tenant.table("n").get(expect=404)
 

@@ -17,7 +17,7 @@ from catalog_store.model.records import Job
 from catalog_store.services import journal
 from catalog_store.services.core import Core
 from catalog_store.services.hooks import Chore
-from catalog_store.services.jobs import enqueue, new_job
+from catalog_store.services.jobs import enqueue, ensure_queue_room, new_job
 from catalog_store.services.maintenance.formats import upkeep_of
 from catalog_store.services.maintenance.health import examine
 from catalog_store.services.maintenance.policies import Policies
@@ -105,6 +105,7 @@ class Maintenance:
         hours = self.policies.stated(scope, table.entry).vacuum.retention_hours
         job = new_job(scope.caller, scope.tenant.id, table.entry.id, VACUUM, LANES[VACUUM])
         with self._database.write() as connection:
+            ensure_queue_room(connection, job, self._core.settings)
             journal.record(
                 connection, scope.caller, scope.tenant.id, "job.submit", name, kind=VACUUM, job_id=job.id
             )
