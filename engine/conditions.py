@@ -4,7 +4,7 @@ SQL's logic has three values and a filter's has two. So negation is pushed down 
 says what it does with null. What is left is plain enough for Spark to hand to the table, which prunes by it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from decimal import Decimal
 from typing import Any
 
@@ -30,17 +30,20 @@ _EXACT_IN_A_DOUBLE = 2**53
 _LISTED_VALUES = 1000
 
 
-def condition(node: Filter, *, negated: bool = False, joins: bool = True) -> str:
+def condition(
+    node: Filter, *, negated: bool = False, joins: bool = True, unprunable: Set[int] = frozenset()
+) -> str:
     """True for the rows that match. For the others it is false or null.
 
     Without `joins`, even a very long list is spelled out, for statements that take no subquery.
+    Conditions on the columns whose ids are `unprunable` are kept from the table.
     """
     if isinstance(node, Not):
-        return condition(node.child, negated=not negated, joins=joins)
+        return condition(node.child, negated=not negated, joins=joins, unprunable=unprunable)
     if isinstance(node, And | Or):
-        parts = [condition(child, negated=negated, joins=joins) for child in node.children]
+        parts = [condition(child, negated=negated, joins=joins, unprunable=unprunable) for child in node.children]
         return _all(parts) if isinstance(node, And) != negated else _any(parts)
-    if _can_prune(node, negated):
+    if _can_prune(node, negated) and node.path.leaf.id not in unprunable:
         return _plain(node, negated, joins)
     test = (
         _on_variant(node, joins)
@@ -84,10 +87,13 @@ def _can_prune(node: Condition, negated: bool) -> bool:
 
 def _plain(node: Condition, negated: bool, joins: bool) -> str:
     column = sql.path(node.path)
-    if not negated:
-        return _test(node, column, joins)
     if isinstance(node, IsNull):
-        return f"({column} IS NOT NULL)"
+        return f"({column} IS {'NOT ' if negated else ''}NULL)"
+    if not negated:
+        # A delete drops a whole file if its bounds match, and Iceberg takes a missing count of NaNs or of nulls
+        # for none.
+        is_value = f"NOT isnan({column})" if node.path.type in types.FLOATS else f"{column} IS NOT NULL"
+        return f"({_test(node, column, joins)} AND {is_value})"
     if not isinstance(node, Compare):
         return f"({column} IS NULL OR NOT {_test(node, column, joins)})"
     return f"({column} IS NULL OR {column} {_OPPOSITES[node.operator]} {sql.literal(node.value, node.path.type)})"

@@ -1,7 +1,7 @@
 """What the catalog reads from a table, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.filters import Filter
@@ -98,6 +98,14 @@ class Table(ABC):
     @abstractmethod
     def plan_json(self, snapshot_id: int | None, row_filter: Filter) -> tuple[int, int, bytes]:
         """How many files there are, how many can match, and those as a JSON array."""
+
+    def wrong_bounds(self, snapshot_id: int | None, row_filter: Filter) -> Mapping[str, Set[int]]:
+        """Of the files that may match, those whose recorded bounds can leave values out, with the columns' ids."""
+        return {}
+
+    def unprunable_columns(self, snapshot_id: int | None, row_filter: Filter) -> Set[int]:
+        """The ids of the columns by whose bounds an engine would misjudge a file under this filter."""
+        return set()
 
     @abstractmethod
     def diff(self, from_snapshot_id: int | None, to_snapshot_id: int | None) -> FileDiff: ...

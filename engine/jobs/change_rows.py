@@ -25,7 +25,9 @@ def run(context: JobContext) -> Result:
             )
             for path, value in bind_assignments(parameters.get("set", {}), columns)
         ]
-        count = target.read(target.head(), matching=row_filter).where(condition(row_filter)).count()
+        head = target.head()
+        matches = condition(row_filter, unprunable=table.unprunable_columns(head.snapshot_id, row_filter))
+        count = target.read(head, matching=row_filter).where(matches).count()
         context.note_result(**{"rows_updated" if assignments else "rows_deleted": count})
         if count and assignments:
             target.update(target.condition(row_filter), assignments)

@@ -34,7 +34,8 @@ def run(context: JobContext) -> Result:
         counts_only=all(output.aggregate and output.path is None for output in query.outputs),
         matching=query.filter,
     )
-    frame = shaped(rows.where(condition(context.checked(query.filter))), query)
+    unprunable = table.unprunable_columns(version.snapshot_id, query.filter)
+    frame = shaped(rows.where(condition(context.checked(query.filter), unprunable=unprunable)), query)
     result, saved = save_result(context, frame, query, most_rows=snapshot.total_rows if snapshot else 0)
     stats = {
         "files_total": snapshot.total_files if snapshot else 0,

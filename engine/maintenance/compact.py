@@ -74,15 +74,15 @@ def _compact(rewriter: Rewriter, request: Mapping[str, Any]) -> None:
 
 
 def _choose(rewriter: Rewriter, request: Mapping[str, Any]) -> list[Group]:
-    files = rewriter.files
-    if request.get("filter") is not None:
-        files = rewriter.upkeep.live_files(parse_filter(request["filter"], rewriter.table.schema().columns))
+    row_filter = parse_filter(request.get("filter"), rewriter.table.schema().columns)
+    files = rewriter.files if request.get("filter") is None else rewriter.upkeep.live_files(row_filter)
     limits = request["target_file_size_bytes"], request["min_files"]
     # Only the scheduler gives a budget.
     if budget := request.get("budget_bytes"):
         return compaction.within_budget(compaction.worth_packing_unasked(files, *limits), budget)
     if request["strategy"] == BIN_PACKING:
-        return compaction.worth_packing(files, *limits)
+        to_mend = rewriter.table.wrong_bounds(rewriter.upkeep.head, row_filter)
+        return compaction.worth_packing(files, *limits, to_mend)
     return compaction.by_partition(files)
 
 

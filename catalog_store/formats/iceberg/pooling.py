@@ -13,6 +13,7 @@ from datetime import date
 import orjson
 
 from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.properties import NAME_MAPPING
 from catalog_store.formats.iceberg.scan.deletes import ContentFile, DeleteIndex, content_files
 from catalog_store.formats.iceberg.scan.expressions import Expression
 from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
@@ -31,7 +32,6 @@ from catalog_store.planning.pruning import Pruner
 
 # Just below the ids that Iceberg reserves.
 TENANT_FIELD_ID = 2_147_483_000
-_NAME_MAPPING = "schema.name-mapping.default"
 _OPERATORS = {"eq": "eq", "lt": "lt", "lte": "lt-eq", "gt": "gt", "gte": "gt-eq"}
 _RESIDUAL_TYPES = (*types.INTEGERS, types.STRING, types.DATE, *types.TIMESTAMPS)
 # Every task repeats it.
@@ -125,7 +125,7 @@ def _layout(
         read,
         frozenset(column.id for column in wanted),
         orjson.dumps(sorted((field_id, values) for field_id, values in defaults.items() if field_id in ids)),
-        metadata.properties.get(_NAME_MAPPING),
+        metadata.properties.get(NAME_MAPPING),
         table.entry.locations[0].scheme,
     )
 
@@ -217,5 +217,5 @@ def _document(layout: Layout, spec_ids: Mapping[tuple[int, ...], int]) -> Json:
         "last-partition-id": max(sources.values()),
         "default-sort-order-id": 0,
         "sort-orders": [{"order-id": 0, "fields": []}],
-        "properties": {} if layout.name_mapping is None else {_NAME_MAPPING: layout.name_mapping},
+        "properties": {} if layout.name_mapping is None else {NAME_MAPPING: layout.name_mapping},
     }

@@ -19,6 +19,7 @@ RESERVED = frozenset(
         "default-sort-order",
     }
 )
+NAME_MAPPING = "schema.name-mapping.default"
 # Where an engine writes when told not to use the table's location.
 WRITE_PATHS = (
     "write.data.path",

@@ -1,18 +1,19 @@
 """An Iceberg table behind the format-neutral interface."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg import properties
 from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.scan.partial_bounds import may_lack_bounds
 from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_transform
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model import types
 from catalog_store.model.clock import rfc3339
 from catalog_store.model.errors import DamagedTableError, InvalidInputError, NoSuchSnapshotError
-from catalog_store.model.filters import EVERYTHING, Filter
+from catalog_store.model.filters import EVERYTHING, Filter, conditions
 from catalog_store.model.partitioning import PartitionField, SortField
 from catalog_store.model.records import Entry
 from catalog_store.model.tables import (
@@ -148,6 +149,14 @@ class IcebergTable(Table):
 
     def plan_json(self, snapshot_id: int | None, row_filter: Filter) -> tuple[int, int, bytes]:
         return self._planner.plan_json(self.files, self.metadata, snapshot_id, row_filter)
+
+    def wrong_bounds(self, snapshot_id: int | None, row_filter: Filter) -> Mapping[str, Set[int]]:
+        return self._planner.partial_bounds(self.files, self.metadata, snapshot_id, row_filter)
+
+    def unprunable_columns(self, snapshot_id: int | None, row_filter: Filter) -> Set[int]:
+        if not any(may_lack_bounds(node.path.type) for node in conditions(row_filter)):
+            return set()
+        return set().union(*self.wrong_bounds(snapshot_id, row_filter).values())
 
     def diff(self, from_snapshot_id: int | None, to_snapshot_id: int | None) -> FileDiff:
         return self._planner.diff(self.files, self.metadata, from_snapshot_id, to_snapshot_id)

@@ -1,7 +1,7 @@
 """Chooses the files that a compaction rewrites, and which of them are rewritten together."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -70,12 +70,18 @@ def by_partition(files: Iterable[LiveFile]) -> list[Group]:
     return list(groups.values())
 
 
-def worth_packing(files: Iterable[LiveFile], target: int, min_files: int) -> list[Group]:
-    """On request: small files where there are enough, and any that is too large or has deleted rows."""
+def worth_packing(
+    files: Iterable[LiveFile], target: int, min_files: int, to_mend: Collection[str] = ()
+) -> list[Group]:
+    """On request: small files where there are enough, and any that is too large, has deleted rows or is `to_mend`."""
+
+    def is_due(file: LiveFile) -> bool:
+        return bool(file.delete_files) or is_oversized(file, target) or file.path in to_mend
+
     groups = []
     for group in by_partition(files):
-        chosen = [f for f in group if f.size < SMALL * target or f.delete_files or is_oversized(f, target)]
-        if len(chosen) >= min_files or any(f.delete_files or is_oversized(f, target) for f in chosen):
+        chosen = [file for file in group if file.size < SMALL * target or is_due(file)]
+        if len(chosen) >= min_files or any(map(is_due, chosen)):
             groups.append(chosen)
     return groups
 

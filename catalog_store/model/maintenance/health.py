@@ -34,6 +34,7 @@ class TableHealth:
     manifests: int | None = None
     missing_files: int | None = None
     missing_paths: Sequence[str] = ()
+    wrong_bounds_files: int | None = None
 
     @property
     def status(self) -> str:

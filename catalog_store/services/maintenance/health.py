@@ -1,10 +1,11 @@
-"""Looks a table over, from its metadata and a listing of its folder."""
+"""Looks a table over, from its metadata, a listing of its folder and the footers of doubtful files."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from catalog_store.model.clock import HOUR_MS
 from catalog_store.model.errors import DamagedTableError
+from catalog_store.model.filters import EVERYTHING
 from catalog_store.model.maintenance.compaction import SMALL, LiveFile, total_size, worth_packing_unasked
 from catalog_store.model.maintenance.health import REPAIR, Advice, TableHealth
 from catalog_store.model.maintenance.policy import CHECKPOINT, COMPACT, VACUUM, Policy
@@ -48,6 +49,7 @@ def examine(upkeep: Upkeep, policy: Policy, runs: Mapping[str, Run], now: int) -
         return replace(
             health, advice=[Advice(REPAIR, f"{len(missing):,} of the table's files are gone. {_REPAIR}")]
         )
+    health = replace(health, wrong_bounds_files=len(table.wrong_bounds(upkeep.head, EVERYTHING)))
     commits = table.entry.version - runs[CHECKPOINT].version
     return replace(health, advice=list(_advice(health, files, policy, upkeep.checkpoint_reason(commits))))
 
@@ -56,6 +58,12 @@ def _advice(
     health: TableHealth, files: list[LiveFile], policy: Policy, checkpoint_reason: str | None
 ) -> Iterator[Advice]:
     compaction, vacuum = policy.compaction, policy.vacuum
+    if health.wrong_bounds_files:
+        reason = (
+            f"{health.wrong_bounds_files:,} of the {len(files):,} data files are recorded with bounds that "
+            "may leave out some of their values, so other engines can miss or wrongly delete rows."
+        )
+        yield Advice(COMPACT, reason)
     if groups := worth_packing_unasked(files, compaction.target_file_size_bytes, compaction.min_files):
         count = sum(map(len, groups))
         reason = f"{count:,} of the {len(files):,} data files are small or have deleted rows."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from catalog_store.formats.iceberg.scan.partial_bounds import may_be_partial, may_lack_bounds
 from catalog_store.formats.iceberg.scan.specs import Spec
 from catalog_store.model import types
 from catalog_store.model.partitioning import IDENTITY, Transform
@@ -89,6 +90,10 @@ def of_column(entries: pa.Table, column_id: int, data_type: DataType) -> ColumnS
         # Java merges the unsigned bounds of row groups in its signed order, which can lose either end.
         single = pc.equal(pc.list_value_length(entries["split_offsets"]), integer(1)).combine_chunks()
         lower, upper = _uuid_bounds(keep_where(single, lower), keep_where(single, upper))
+    elif may_lack_bounds(data_type):
+        trusted = pc.invert(may_be_partial(entries))
+        lower = keep_where(trusted, lower)
+        upper = keep_where(trusted, upper)
     return statistics.from_counts(
         lower,
         upper,
