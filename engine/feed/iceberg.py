@@ -4,17 +4,14 @@ Iceberg's changelog scan refuses snapshots that have delete files. So we plan th
 to its reader in the way that its own compaction does.
 """
 
-from collections.abc import Set
 from itertools import count
 from typing import Any, cast
 
-import orjson
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg.scan.changes import FileRead, changed_files
 from catalog_store.formats.iceberg.schemas import chains_by_id
-from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.iceberg.trimmed import pinned_name
 from catalog_store.model.feed.changes import Step
@@ -22,6 +19,7 @@ from catalog_store.model.tables import TableVersion
 from engine import sql
 from engine.context import JobContext
 from engine.feed.sides import Sides
+from engine.formats.iceberg_tasks import parse_tasks
 from engine.formats.lineage import with_lineage_as_metadata
 
 
@@ -53,7 +51,8 @@ class IcebergCommits:
             # It lends only its schema and its keys to the storage.
             self._in_java[schema.schema_id] = context.load_in_java(pinned_name(TableVersion(None, schema)))
         table = self._in_java[schema.schema_id]
-        tasks = self._parsed(files.tasks, table, chains_by_id(schema.columns).keys())
+        column_ids = chains_by_id(schema.columns).keys()
+        tasks = parse_tasks(context.jvm, files.tasks, self._table.metadata, table, column_ids)
 
         tables, task_sets = iceberg.spark.SparkTableCache.get(), iceberg.spark.ScanTaskSetManager.get()
         tables.add(name, table)
@@ -67,21 +66,3 @@ class IcebergCommits:
         if files.deleted_rows:
             rows = rows.where("_deleted")
         return rows.selectExpr(*(sql.name(column.name) for column in schema.columns))
-
-    def _parsed(self, tasks: Json, table: Any, column_ids: Set[int]) -> Any:
-        jvm, known = self._context.jvm, self._table.metadata.specs
-        iceberg, specs = jvm.org.apache.iceberg, jvm.java.util.HashMap()
-        files = [*(task["data-file"] for task in tasks["file-scan-tasks"]), *tasks["delete-files"]]
-        for spec_id in {file["spec-id"] for file in files}:
-            spec = orjson.dumps({"spec-id": spec_id, "fields": known[spec_id]}).decode()
-            specs.put(spec_id, iceberg.PartitionSpecParser.fromJson(table.schema(), spec))
-        for file in files:
-            # Java has no type for a value that was made from a column that has been dropped.
-            values = zip(known[file["spec-id"]], file["partition"], strict=True)
-            file["partition"] = [
-                value if field["source-id"] in column_ids else None for field, value in values
-            ]
-        document = iceberg.util.JsonUtil.mapper().readTree(orjson.dumps(tasks).decode())
-        return iceberg.rest.responses.FetchScanTasksResponseParser.fromJson(
-            document, specs, True
-        ).fileScanTasks()

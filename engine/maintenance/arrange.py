@@ -16,7 +16,7 @@ from engine.maintenance.rewriter import Rewriter
 
 @dataclass(frozen=True, slots=True)
 class Arrangement:
-    """Rows that nothing else orders stay in the order that they were written, which deduplication goes by."""
+    """Rows that nothing else orders stay in the order that they were written."""
 
     rewriter: Rewriter
     strategy: str

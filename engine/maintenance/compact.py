@@ -13,17 +13,12 @@ from catalog_store.model.maintenance import compaction
 from catalog_store.model.maintenance.compaction import Batch, Group, total_size
 from catalog_store.model.maintenance.policy import BIN_PACKING
 from catalog_store.model.paths import resolve_path
-from engine import sql
 from engine.context import JobContext, Result
 from engine.maintenance import skipping
 from engine.maintenance.arrange import Arrangement
+from engine.maintenance.fingerprints import row_hash
 from engine.maintenance.formats import rewriter_of
 from engine.maintenance.rewriter import Rewriter
-
-# JSON would otherwise stop at milliseconds.
-_EXACT_TIMES = (
-    "map('timestampFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS', 'timestampNTZFormat', 'yyyy-MM-dd HH:mm:ss.SSSSSS')"
-)
 
 
 def run(context: JobContext) -> Result:
@@ -105,11 +100,8 @@ def _ensure_same_rows(before: DataFrame, after: DataFrame) -> None:
 
 
 def _fingerprint(rows: DataFrame) -> tuple[Any, ...]:
-    """As JSON, since Spark hashes no map or variant, and takes (null, 1) for (1, null)."""
-    whole_row = f"to_json(struct({', '.join(map(sql.name, rows.columns))}), {_EXACT_TIMES})"
-    return tuple(
-        rows.selectExpr("count(*)", f"sum(CAST(xxhash64({whole_row}) AS DECIMAL(38, 0)))").collect()[0]
-    )
+    checksum = f"sum(CAST({row_hash(rows.columns)} AS DECIMAL(38, 0)))"
+    return tuple(rows.selectExpr("count(*)", checksum).collect()[0])
 
 
 def _skip_rates(context: JobContext, before: Table, after: Table) -> dict[str, Any]:

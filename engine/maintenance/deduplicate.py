@@ -4,14 +4,15 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
-from catalog_store.model.maintenance.compaction import batches, by_partition
-from catalog_store.model.maintenance.duplicates import FIRST, Deduplication, bind_deduplication
+from catalog_store.model.maintenance.compaction import LiveFile, batches, by_partition
+from catalog_store.model.maintenance.duplicates import ANY, Deduplication, bind_deduplication
 from catalog_store.model.maintenance.policy import BIN_PACKING
 from engine import sql
 from engine.context import JobContext, Result
 from engine.maintenance.arrange import Arrangement
 from engine.maintenance.formats import rewriter_of
 from engine.maintenance.rewriter import Rewriter
+from engine.maintenance.write_order import WriteOrder
 
 
 def run(context: JobContext) -> Result:
@@ -28,10 +29,17 @@ def _deduplicate(rewriter: Rewriter, rule: Deduplication) -> None:
     if not rewriter.files:
         return
     target = context.catalog.maintenance.policies.in_force(rewriter.upkeep).compaction.target_file_size_bytes
-    surplus = _surplus(rewriter, rule, target).persist()
-    context.cleanups.callback(surplus.unpersist)
-    if not (counts := sorted(surplus.groupBy(rewriter.place[0]).count().collect())):
+    order = WriteOrder(rewriter, rule, target)
+    duplicates = rewriter.persisted(_duplicates(rewriter, rule, order, target))
+    if not (files := _files_of(rewriter, duplicates)):
         return
+    if rule.keep != ANY:
+        duplicates = _with_ties_settled(rewriter, order, duplicates, files, target)
+    turn = Window.partitionBy(*order.key).orderBy(F.desc("may_stay"), *rewriter.place)
+    numbered = duplicates.withColumn("turn", F.row_number().over(turn))
+    surplus = rewriter.persisted(numbered.where("turn > 1").select(*rewriter.place))
+
+    counts = sorted(surplus.groupBy(rewriter.place[0]).count().collect())
     arrangement = Arrangement(rewriter, BIN_PACKING, rewriter.table.definition().sort_by, target)
     for batch in batches(by_partition(rewriter.files[place] for place, _ in counts), target):
         rows = rewriter.read_with_places(batch.files, target).join(surplus, list(rewriter.place), "left_anti")
@@ -40,12 +48,36 @@ def _deduplicate(rewriter: Rewriter, rule: Deduplication) -> None:
     rewriter.commit(changes_rows=True)
 
 
-def _surplus(rewriter: Rewriter, rule: Deduplication, target: int) -> DataFrame:
-    """The place of each row that goes. A null equals nothing, so a row with one in its key stays."""
-    key = [sql.column(path.chain) for path in rule.key]
-    order = [F.expr(sql.column(rule.order_by.chain)).desc_nulls_last()] if rule.order_by else []
-    order += map(F.asc if rule.keep == FIRST else F.desc, rewriter.place)
-    turn = F.row_number().over(Window.partitionBy(*map(F.expr, key)).orderBy(*order))
+def _duplicates(rewriter: Rewriter, rule: Deduplication, order: WriteOrder, target: int) -> DataFrame:
+    """The key and place of each row that shares its key, and whether by `order_by` it `may_stay`.
+
+    A null equals nothing, so a row with one in its key is no duplicate.
+    """
+    rank = F.expr(sql.column(rule.order_by.chain)) if rule.order_by else F.lit(0)
     rows = rewriter.read_with_places(rewriter.files, target)
-    rows = rows.where(" AND ".join(f"{column} IS NOT NULL" for column in key))
-    return rows.select(*rewriter.place, turn.alias("turn")).where("turn > 1").drop("turn")
+    rows = rows.select(*order.key_values, *rewriter.place, rank.alias("rank"))
+    rows = rows.where(" AND ".join(f"{column} IS NOT NULL" for column in order.key))
+    same_key = Window.partitionBy(*order.key)
+    rows = rows.withColumn("copies", F.count("*").over(same_key))
+    rows = rows.withColumn("may_stay", F.col("rank").eqNullSafe(F.max("rank").over(same_key)))
+    return rows.where("copies > 1").drop("copies", "rank")
+
+
+def _with_ties_settled(
+    rewriter: Rewriter, order: WriteOrder, duplicates: DataFrame, files: list[LiveFile], target: int
+) -> DataFrame:
+    """Of a key's rows that may stay, leave those that equal the one written first or last."""
+    contents = rewriter.read_with_places(files, target).select(*rewriter.place, order.content)
+    rows = rewriter.persisted(duplicates.join(contents, list(rewriter.place)))
+    versions = rows.where("may_stay").groupBy(*order.key, "content").agg(F.count("*").alias("copies"))
+    versions = versions.withColumn("rivals", F.count("*").over(Window.partitionBy(*order.key)))
+    contested = rewriter.persisted(versions.where("rivals > 1").drop("rivals"))
+    if contested.isEmpty():
+        return rows
+    winners = order.winners(contested, files).withColumnRenamed("content", "winner")
+    may_stay = F.expr("may_stay AND (winner IS NULL OR winner = content)")
+    return rows.join(winners, order.key, "left").withColumn("may_stay", may_stay)
+
+
+def _files_of(rewriter: Rewriter, rows: DataFrame) -> list[LiveFile]:
+    return [rewriter.files[place] for (place,) in sorted(rows.select(rewriter.place[0]).distinct().collect())]

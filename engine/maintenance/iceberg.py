@@ -5,7 +5,7 @@ runs outside the job's group, where it can be neither followed nor cancelled, an
 the delete files that it has applied.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, cast
@@ -13,16 +13,21 @@ from typing import Any, cast
 from pyspark.sql import Column, DataFrame
 
 from catalog_store.formats.iceberg import layout
+from catalog_store.formats.iceberg.scan.changes import changed_files
+from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.model import types
 from catalog_store.model.errors import CommitFailedError
 from catalog_store.model.maintenance.compaction import LiveFile
 from catalog_store.model.partitioning import IDENTITY, PartitionField
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.records import new_id
+from catalog_store.model.tables import Snapshot
 from catalog_store.services.maintenance.iceberg import IcebergUpkeep
 from catalog_store.services.private_tables import TARGET
 from engine import failures, sql
 from engine.formats import in_spark
+from engine.formats.iceberg import REPLACES_ALL_ROWS
+from engine.formats.iceberg_tasks import parse_tasks
 from engine.formats.lineage import LINEAGE_COLUMNS, with_lineage_as_metadata
 from engine.maintenance.rewriter import Rewriter, WrittenFile
 
@@ -83,9 +88,35 @@ class IcebergRewriter(Rewriter):
         return f"{function}({transform.width}, {column})"
 
     def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
-        tasks, name = self.context.jvm.java.util.ArrayList(), self._stage()
+        tasks = self.context.jvm.java.util.ArrayList()
         for file in files:
             tasks.add(self._task(file))
+        return self._read_tasks(tasks, target_bytes)
+
+    def read_replaced(self, paths: Mapping[int, Set[str]], target_bytes: int) -> DataFrame:
+        jvm = self.context.jvm
+        metadata = cast(IcebergUpkeep, self.upkeep).metadata
+        planner = self.context.catalog.resources.planner
+        column_ids = chains_by_id(self.table.schema().columns).keys()
+        tasks = jvm.java.util.ArrayList()
+        for snapshot_id, wanted in paths.items():
+            ends = (self.table.snapshot(snapshot_id).parent_id, snapshot_id)
+            removed, _ = changed_files(*(planner.open(self.upkeep.files, metadata, end) for end in ends))
+            for read in removed:
+                if not read.deleted_rows:
+                    chosen = [t for t in read.tasks["file-scan-tasks"] if t["data-file"]["file-path"] in wanted]
+                    planned = read.tasks | {"file-scan-tasks": chosen}
+                    tasks.addAll(parse_tasks(jvm, planned, metadata, self._loaded, column_ids))
+        return self._read_tasks(tasks, target_bytes)
+
+    def may_be_sorted(self) -> bool:
+        return any(cast(IcebergUpkeep, self.upkeep).metadata.sort_orders.values())
+
+    def replaces_all_rows(self, snapshot: Snapshot) -> bool:
+        return REPLACES_ALL_ROWS in snapshot.summary
+
+    def _read_tasks(self, tasks: Any, target_bytes: int) -> DataFrame:
+        name = self._stage()
         manager = self._iceberg.spark.ScanTaskSetManager.get()
         manager.stageTasks(self._loaded, name, tasks)
         self.context.cleanups.callback(manager.removeTasks, self._loaded, name)

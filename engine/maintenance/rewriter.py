@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,7 @@ from catalog_store.model.location import Location
 from catalog_store.model.maintenance.compaction import LiveFile
 from catalog_store.model.partitioning import PartitionField
 from catalog_store.model.paths import resolve_path
+from catalog_store.model.tables import Snapshot
 from engine import sql
 from engine.context import JobContext
 
@@ -77,6 +78,16 @@ class Rewriter(ABC):
         """One that no column of the table has."""
         return f"{self.context.group}_{purpose}"
 
+    def persisted(self, frame: DataFrame) -> DataFrame:
+        """Compute the frame only once, and keep it until the job ends."""
+        frame = frame.persist()
+        self.context.cleanups.callback(frame.unpersist)
+        return frame
+
+    def may_be_sorted(self) -> bool:
+        """Whether a write may have stored its rows in another order than it was given them."""
+        return bool(self.table.definition().sort_by)
+
     def value_of(self, field: PartitionField) -> str:
         """A partition's or sort order's field, as a Spark expression."""
         return sql.column(resolve_path(self.table.schema().columns, field.column, field="columns").chain)
@@ -116,6 +127,14 @@ class Rewriter(ABC):
     @abstractmethod
     def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
         """The rows that are not deleted."""
+
+    @abstractmethod
+    def read_replaced(self, paths: Mapping[int, Set[str]], target_bytes: int) -> DataFrame:
+        """`read` for files that are gone, each as it was before the snapshot under which it is listed."""
+
+    @abstractmethod
+    def replaces_all_rows(self, snapshot: Snapshot) -> bool:
+        """Whether the snapshot is known to have overwritten the table without reading it."""
 
     @abstractmethod
     def whereabouts(self, rows: DataFrame) -> tuple[Column, Column]:

@@ -1,6 +1,7 @@
 """Checks, by its footer, that a Parquet file which a user wrote can join a table as it is."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ from pyiceberg.transforms import parse_transform
 from pyiceberg.types import DateType, IcebergType
 
 from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.scan.partial_bounds import FIELD_ID, is_complete
 from catalog_store.formats.iceberg.schemas import chains_by_id, write_schema
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model import types
@@ -21,11 +23,20 @@ from catalog_store.rows.arrow_files import checked_footer
 from catalog_store.rows.arrow_types import column_type
 from catalog_store.storage.base import Store
 
-_FIELD_ID = b"PARQUET:field_id"
+# A Parquet file's first row group follows the four bytes `PAR1`.
+_FIRST_OFFSET = 4
 
 
-def describe_file(store: Store, location: Location, metadata: TableMetadata) -> Json:
-    """The file as the REST protocol spells a data file, less its column statistics."""
+@dataclass(frozen=True, slots=True)
+class DescribedFile:
+    # As the REST protocol spells a data file, less its column statistics.
+    data_file: Json
+    # The ids of the columns whose bounds, and of those whose null counts, must not be taken from the footer.
+    unbounded: set[int]
+    uncounted: set[int]
+
+
+def describe_file(store: Store, location: Location, metadata: TableMetadata) -> DescribedFile:
     try:
         with store.open(location) as stream:
             footer = checked_footer(pq.ParquetFile(stream, pre_buffer=False, buffer_size=4096))
@@ -43,7 +54,7 @@ def describe_file(store: Store, location: Location, metadata: TableMetadata) -> 
         raise InvalidInputError(
             f"{location} cannot be added: {error.message} `import` can load it.", field="paths"
         ) from None
-    return {
+    data_file = {
         "spec-id": spec_id,
         "content": "data",
         "file-path": str(location),
@@ -51,7 +62,23 @@ def describe_file(store: Store, location: Location, metadata: TableMetadata) -> 
         "partition": partition,
         "file-size-in-bytes": size,
         "record-count": footer.num_rows,
+        # With both of these, `may_be_partial` has no doubt about the file's bounds.
+        "split-offsets": _split_offsets(footer),
+        "sort-order-id": 0,
     }
+    # A footer's bounds leave out NaN without counting it, and an engine would delete it with the numbers.
+    floats = {chain[-1].id for chain in leaves if chain[-1].type in types.FLOATS}
+    incomplete = {i for i, chunks in statistics.items() if not all(map(is_complete, chunks))}
+    uncounted = {i for i, chunks in statistics.items() if not all(c and c.has_null_count for c in chunks)}
+    return DescribedFile(data_file, floats | incomplete, uncounted)
+
+
+def _split_offsets(footer: pq.FileMetaData) -> list[int]:
+    """Where each row group starts. Readers take the ranges between these, so they must rise and leave no gap."""
+    groups = (footer.row_group(index) for index in range(footer.num_row_groups))
+    chunks = [group.column(0) for group in groups if group.num_rows]
+    starts = (chunk.dictionary_page_offset or chunk.data_page_offset for chunk in chunks[1:])
+    return [_FIRST_OFFSET, *sorted({start for start in starts if start > _FIRST_OFFSET})]
 
 
 def name_mapping(columns: Sequence[Column], existing: Sequence[Json]) -> list[Json]:
@@ -84,7 +111,7 @@ def match_columns(
         if (column := unmatched.pop(field.name if in_struct else columns[index].name, None)) is None:
             raise InvalidInputError(f"the table has no column {field.name!r}.")
         chain = (*parents, column)
-        if int((field.metadata or {}).get(_FIELD_ID, column.id)) not in (column.id, -1):
+        if int((field.metadata or {}).get(FIELD_ID, column.id)) not in (column.id, -1):
             raise InvalidInputError(f"its field id for {types.dotted(chain)} is not the table's.")
         found = column_type(field.type, field.name)
         if types.is_nested(found) and type(found) is type(column.type):

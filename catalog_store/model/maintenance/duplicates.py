@@ -9,7 +9,7 @@ from catalog_store.model.maintenance.compaction import bind_scalars
 from catalog_store.model.paths import ColumnPath
 from catalog_store.model.tables import SchemaVersion
 
-KEEPS = FIRST, LAST, LATEST = "first", "last", "latest"
+KEEPS = FIRST, LAST, LATEST, ANY = "first", "last", "latest", "any"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ def bind_deduplication(request: Mapping[str, Any], schema: SchemaVersion) -> Ded
         )
     order_by = request.get("order_by")
     keep = request.get("keep") or (LAST if order_by is None else LATEST)
-    if (keep == LATEST) != (order_by is not None):
+    if keep != ANY and (keep == LATEST) != (order_by is not None):
         raise InvalidInputError('order_by and "keep": "latest" go together.', field="order_by")
     return Deduplication(
         bind_scalars(names, schema.columns, field="primary_key"),
