@@ -41,7 +41,9 @@ def condition(
     if isinstance(node, Not):
         return condition(node.child, negated=not negated, joins=joins, unprunable=unprunable)
     if isinstance(node, And | Or):
-        parts = [condition(child, negated=negated, joins=joins, unprunable=unprunable) for child in node.children]
+        parts = [
+            condition(child, negated=negated, joins=joins, unprunable=unprunable) for child in node.children
+        ]
         return _all(parts) if isinstance(node, And) != negated else _any(parts)
     if _can_prune(node, negated) and node.path.leaf.id not in unprunable:
         return _plain(node, negated, joins)

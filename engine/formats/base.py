@@ -39,7 +39,8 @@ class SparkTable(ABC):
 
     def condition(self, row_filter: Filter) -> str:
         """In a form that this format's writes take."""
-        return condition(row_filter)
+        unprunable = self.table.unprunable_columns(self.head().snapshot_id, row_filter)
+        return condition(row_filter, unprunable=unprunable)
 
     def ensure_safe_to_read(self, version: TableVersion) -> None:
         """In a bucket, the job's credentials confine Spark. On local files only this check does."""

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg import edits, footers
 from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.properties import NAME_MAPPING
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.iceberg.trimmed import pinned_name, spark_can_cluster
 from catalog_store.model import types
@@ -26,9 +27,11 @@ from engine import sql
 from engine.context import JobContext
 from engine.formats.base import Merge, SparkTable
 from engine.formats.clustering import ALREADY_CLUSTERED, Clustering
+from engine.formats.iceberg_files import data_file
 
 _VECTORISED = "spark.sql.iceberg.vectorization.enabled"
-_NAME_MAPPING = "schema.name-mapping.default"
+# In the summary of a snapshot whose rows are all new, which its operation `overwrite` does not say.
+REPLACES_ALL_ROWS = "lakeward.replaces-all-rows"
 
 
 def choose_reader(context: JobContext, read: Sequence[Column]) -> None:
@@ -78,7 +81,7 @@ class IcebergSparkTable(SparkTable):
         self._writer(rows).append()
 
     def overwrite(self, rows: DataFrame) -> None:
-        self._writer(rows).overwrite(F.lit(True))
+        self._writer(rows).option(f"snapshot-property.{REPLACES_ALL_ROWS}", "true").overwrite(F.lit(True))
 
     def qualifier(self) -> str:
         return self._target()
@@ -109,33 +112,21 @@ class IcebergSparkTable(SparkTable):
             self._ensure_new(files)
         described = [footers.describe_file(table.files.store, file, table.metadata) for file in files]
         self.context.note_result(
-            rows_written=sum(file["record-count"] for file in described), files_added=len(files)
+            rows_written=sum(file.data_file["record-count"] for file in described), files_added=len(files)
         )
-        known = orjson.loads(table.metadata.properties.get(_NAME_MAPPING, "[]"))
+        known = orjson.loads(table.metadata.properties.get(NAME_MAPPING, "[]"))
         mapping_json = orjson.dumps(footers.name_mapping(table.schema().columns, known)).decode()
         mapping = iceberg.mapping.NameMappingParser.fromJson(mapping_json)
 
         loaded = self.context.load_in_java(self._name)
         transaction = loaded.newTransaction()
-        transaction.updateProperties().set(_NAME_MAPPING, mapping_json).commit()
+        transaction.updateProperties().set(NAME_MAPPING, mapping_json).commit()
         change = transaction.newOverwrite() if overwrite else transaction.newAppend()
         if overwrite:
             change.overwriteByRowFilter(iceberg.expressions.Expressions.alwaysTrue())
+            change.set(REPLACES_ALL_ROWS, "true")
         for file in described:
-            bare = iceberg.ContentFileParser.fromJson(
-                iceberg.util.JsonUtil.mapper().readTree(orjson.dumps(file).decode()), loaded.specs()
-            )
-            source = loaded.io().newInputFile(file["file-path"])
-            metrics = iceberg.parquet.ParquetUtil.fileMetrics(
-                source, iceberg.MetricsConfig.forTable(loaded), mapping
-            )
-            data_file = (
-                iceberg.DataFiles.builder(loaded.specs().get(file["spec-id"]))
-                .copy(bare)
-                .withMetrics(metrics)
-                .build()
-            )
-            (change.addFile if overwrite else change.appendFile)(data_file)
+            (change.addFile if overwrite else change.appendFile)(data_file(iceberg, loaded, mapping, file))
         change.toBranch(self.branch or MAIN).commit()
         transaction.commitTransaction()
 

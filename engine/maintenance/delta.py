@@ -3,7 +3,7 @@
 `OPTIMIZE` would not do: it has no plain sort, takes a filter only on partitions, and commits before a check.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 from typing import cast
@@ -17,6 +17,7 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.maintenance.compaction import LiveFile
 from catalog_store.model.maintenance.policy import BIN_PACKING
 from catalog_store.model.partitioning import PartitionField
+from catalog_store.model.tables import Snapshot
 from catalog_store.services.maintenance.delta import DeltaUpkeep
 from engine.formats.delta.table import DeltaSparkTable
 from engine.maintenance.rewriter import Rewriter, WrittenFile
@@ -45,10 +46,29 @@ class DeltaRewriter(Rewriter):
 
     def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
         self._ensure_not_reclustered(files)
+        return self._read_logged([self._logged[file.path] for file in files])
+
+    def read_replaced(self, paths: Mapping[int, Set[str]], target_bytes: int) -> DataFrame:
+        files = [
+            file
+            for version, wanted in paths.items()
+            for file in self._whole.delta.data_files(version - 1)
+            if str(locate(self.upkeep.files, file.action["path"])) in wanted
+        ]
+        return self._read_logged(files)
+
+    def replaces_all_rows(self, snapshot: Snapshot) -> bool:
+        info = self._whole.delta.log.read_entry(snapshot.snapshot_id).info
+        parameters = info.get("operationParameters") or {}
+        # An overwrite by filter copies the other rows of the files that it touches.
+        is_filtered = parameters.get("predicate") not in (None, "[]") or "numCopiedRows" in snapshot.summary
+        return parameters.get("mode") == "Overwrite" and not is_filtered
+
+    def _read_logged(self, files: Sequence[LoggedFile]) -> DataFrame:
         # Delta gives a row's position only where there may be deletion vectors. Only the draft gets this protocol.
         source = self._whole.delta.layout
         source = replace(source, protocol=features.with_features(source.protocol, {"deletionVectors"}))
-        return self._whole.read_files([self._logged[file.path] for file in files], source)
+        return self._whole.read_files(files, source)
 
     def whereabouts(self, rows: DataFrame) -> tuple[Column, Column]:
         about = rows.metadataColumn("_metadata")

@@ -103,8 +103,8 @@ class IcebergRewriter(Rewriter):
             ends = (self.table.snapshot(snapshot_id).parent_id, snapshot_id)
             removed, _ = changed_files(*(planner.open(self.upkeep.files, metadata, end) for end in ends))
             for read in removed:
-                if not read.deleted_rows:
-                    chosen = [t for t in read.tasks["file-scan-tasks"] if t["data-file"]["file-path"] in wanted]
+                chosen = [t for t in read.tasks["file-scan-tasks"] if t["data-file"]["file-path"] in wanted]
+                if chosen and not read.deleted_rows:
                     planned = read.tasks | {"file-scan-tasks": chosen}
                     tasks.addAll(parse_tasks(jvm, planned, metadata, self._loaded, column_ids))
         return self._read_tasks(tasks, target_bytes)

@@ -143,6 +143,21 @@ def test_uuid_bounds_are_read_in_either_order(tmp_path):
     assert table.kept({"x": str(low)}) == {"signed", "signed_half", "merged_row_groups", "unsigned"}
 
 
+def test_text_bounds_that_were_merged_from_row_groups_rule_nothing_out(tmp_path):
+    table = Table(tmp_path, {"s": "string", "n": "int32"})
+    rows = [{"s": "banana", "n": 1}]
+    table.append(
+        table.file("one_row_group", rows),
+        table.file("java", rows, split_offsets=[4, 50], sort_order_id=0),
+        table.file("duckdb", rows, split_offsets=None, value_counts=None),
+        table.file("pyiceberg", rows, split_offsets=[4, 50]),
+        table.file("adopted", rows, split_offsets=None, sort_order_id=0),
+    )
+
+    assert table.kept({"s": "apple"}) == {"pyiceberg", "adopted"}
+    assert table.kept({"n": 2}) == set()
+
+
 @pytest.mark.parametrize("transform", ["void", "zorder[2]"])
 def test_void_and_unknown_transforms_say_nothing(tmp_path, transform):
     table = Table(tmp_path, {"x": "int32"}, ["x"])

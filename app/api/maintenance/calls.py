@@ -81,7 +81,9 @@ class DeduplicationSchema(Schema):
     primary_key = ColumnNames(
         fields.String(), validate=validate.Length(1, 100), **about("By default the table's own.")
     )
-    keep = fields.String(validate=validate.OneOf(KEEPS), **about("`last`, or with `order_by` `latest`."))
+    keep = fields.String(
+        validate=validate.OneOf(KEEPS), **about("By default `last`, or with `order_by` `latest`.")
+    )
     order_by = fields.String(**about("The column whose greatest value is the latest."))
 
 
@@ -155,6 +157,10 @@ class TableHealthSchema(Schema):
     manifests = fields.Integer(allow_none=True)
     missing_files = fields.Integer(allow_none=True, **about("Of the current snapshot."))
     missing_paths = fields.List(fields.String(), **about("The first 100."))
+    wrong_bounds_files = fields.Integer(
+        allow_none=True,
+        **about("Data files whose recorded bounds may leave values out. `compact` mends them."),
+    )
     advice = fields.List(fields.Nested(AdviceSchema))
     automatic_jobs = fields.List(
         fields.Nested(JobSchema), **about("The scheduler's latest job of each kind.")
