@@ -52,6 +52,9 @@ def condition(
         if node.path.type == types.VARIANT
         else _test(node, sql.path(node.path), joins)
     )
+    if not any(column.nullable for column in node.path.chain):
+        # Spark would remove `coalesce` from a test that cannot be null, and prune by it after all.
+        test = f"array_contains(array({test}), TRUE)"
     # `coalesce` also keeps the condition from the table, which would prune wrongly by these.
     return f"({'NOT ' if negated else ''}coalesce({test}, FALSE))"
 

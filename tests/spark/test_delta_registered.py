@@ -229,3 +229,11 @@ def test_files_refuses_a_file_that_the_protocol_does_not_allow(tenant, tmp_path)
         assert words in table.post("files", put_parquet(table, rows, **options), expect=400)["message"]
     fine = {"id": [1], "small": pa.array([1], pa.int16()), "day": [date(2024, 1, 1)], "home": [{"city": "a"}]}
     assert table.post("files", put_parquet(table, pa.table(fine, metadata=legacy)))["rows_written"] == 1
+
+
+def test_nan_and_negative_zero_are_found_in_a_required_column(tenant, tmp_path):
+    schema = pa.schema([("id", pa.int64()), pa.field("x", pa.float64(), nullable=False)])
+    write_deltalake(tmp_path / "t", pa.table({"id": [1, 2, 3], "x": [-0.0, math.nan, 5]}, schema))
+    table = register(tenant, tmp_path / "t")
+    assert table.ids({"x": {"$not": {"$lt": 10}}}) == [2]
+    assert table.ids({"x": 0}) == [1]
