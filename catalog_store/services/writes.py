@@ -30,6 +30,7 @@ from catalog_store.model.records import Job, JobState
 from catalog_store.model.tables import define_table, ensure_unreserved
 from catalog_store.model.types import Column
 from catalog_store.rows.arrow_types import arrow_schema
+from catalog_store.rows.omissions import staged_columns
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.upload import Upload
 from catalog_store.rows.values import convert_value
@@ -109,7 +110,8 @@ class Writes:
         if not columns:
             raise InvalidInputError("The upload has no columns to make a table from.", field="create")
         parse_filter(load.filter, columns)
-        with spool_rows(upload.batches(columns), columns) as spooled:
+        key = table.schema().primary_key if table and load.mode == "upsert" else ()
+        with spool_rows(upload.batches(columns, key), staged_columns(columns, key)) as spooled:
             if table is not None:
                 return self._stage(scope, table, load, upload, spooled, added)
             with self._database.write() as connection:
@@ -212,6 +214,7 @@ class Writes:
             "schema_id": table.schema().schema_id,
             "add": additions,
             "given": upload.given_columns(columns),
+            "omitted": upload.omitted_fields(columns),
             "created": created,
         }
         if created and "expected_snapshot_id" in parameters:
