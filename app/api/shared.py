@@ -117,12 +117,21 @@ def row_filter(**options: Any) -> fields.Dict:
     return fields.Dict(**about("A filter in MongoDB's syntax."), **options)
 
 
+class ChoiceSchema(Schema):
+    option = fields.String(required=True)
+    value = fields.Raw(required=True)
+    example = fields.String(required=True, **about("What the text in doubt is then read as."))
+
+
 class ErrorSchema(Schema):
     message = fields.String(required=True)
     type = fields.String(required=True)
     code = fields.Integer(required=True)
     field = fields.String(**about("The request's field, or the upload's column, that is at fault."))
     row = fields.Integer(**about("The upload's row or line that is at fault."))
+    choices = fields.List(
+        fields.Nested(ChoiceSchema), **about("Options that would settle an upload's error.")
+    )
     retryable = fields.Boolean(**about("Under /api/v1: whether the same request may succeed later."))
 
 
