@@ -88,6 +88,10 @@ def test_a_converted_file_with_partial_text_bounds_is_queried_and_changed_by_its
     convert_to_deltalake(folder)
     table = register(tenant, folder)
     assert table.ids({"s": "apple"}) == [1]
+    assert table.get("health")["wrong_bounds_files"] == 1
+    assert table.post("compact", {})["files_rewritten"] == 1
+    assert table.get("health")["wrong_bounds_files"] == 0
+    table.post("rollback", {"snapshot_id": "0"})
     table.write([{"id": 5, "s": "apple"}], mode="overwrite", filter=json.dumps({"s": "apple"}))
     assert ids_in_deltalake(table) == [2, 3, 4, 5]
 

@@ -35,6 +35,11 @@ class Model:
         self.ids = count(0, ROWS_PER_FILE)
         self.is_delta = tenant.format == "delta"
         columns = [column | {"type": type_in(tenant.format, column["type"])} for column in COLUMNS]
+        # Spark simplifies a condition on a column that has no nulls.
+        self.required = ("score", "label") if seed % 2 else ()
+        columns = [
+            column | {"nullable": False} if column["name"] in self.required else column for column in columns
+        ]
         properties = {} if self.is_delta else {"write.parquet.row-group-limit": str(ROWS_PER_GROUP)}
         definition = {"name": "t", "format": tenant.format, "columns": columns, "properties": properties}
         tenant.post("namespaces/db/tables", definition)
@@ -49,6 +54,10 @@ class Model:
         self.rng.choice(rows)["label"] = self.rng.choice([LONG_TEXT, "A" + LONG_TEXT])
         self.rng.choice(rows)["blob"] = self.rng.choice([b"\xff", b"\x00"]) * 5000
         self.rng.choice(rows)["score"] = math.nan
+        if self.required:
+            for row in rows:
+                row["score"] = -0.0 if row["score"] is None else row["score"]
+                row["label"] = row["label"] or ""
         self.rows += rows
         self.newest += rows
         stored = [row | {"token": row["token"] and self.stored_uuid(row["token"])} for row in rows]
@@ -58,7 +67,7 @@ class Model:
         return str(value) if self.is_delta else value.bytes
 
     def add_with_pyarrow(self):
-        statistics = self.rng.choice([True, True, ["id"], ["id", "label", "score"]])
+        statistics = self.rng.choice([True, True, ["id", *self.required], ["id", "label", "score"]])
         url = put_parquet(
             self.table,
             self.new_rows(),

@@ -1,6 +1,7 @@
 """Manifest entries whose statistics are missing or partial decide nothing about a file's rows."""
 
 import math
+from datetime import date
 
 import pyarrow as pa
 import pytest
@@ -91,14 +92,25 @@ def test_files_records_only_the_bounds_that_hold_for_every_row_group(iceberg_ten
     assert read_ids(table) == [1]
 
 
+def test_files_refuses_values_that_would_be_read_as_others(iceberg_tenant):
+    table = iceberg_tenant.new_table({"day": "date", "home": "struct<city:string>"})
+    table.patch("schema", {"make_required": ["home.city"], "migrate": True})
+    legacy = {"org.apache.spark.version": "3.5.0", "org.apache.spark.legacyDateTime": ""}
+    for rows, words in [
+        (pa.table({"day": [date(1500, 1, 1)]}, metadata=legacy), "legacy calendar"),
+        (pa.table({"home": [{"city": "Oslo"}, {"city": None}]}), "home.city is required"),
+    ]:
+        assert words in table.post("files", {"paths": [put_parquet(table, rows)]}, expect=400)["message"]
+
+
 def append_with_pyiceberg(table, rows):
     Writer(table).append(rows)
 
 
-@pytest.mark.parametrize("write", [adopt, append_with_pyiceberg])
-def test_wrong_bounds_mislead_no_call_and_a_compaction_mends_them(iceberg_tenant, write):
+@pytest.mark.parametrize(("write", "text"), [(adopt, "string"), (append_with_pyiceberg, "string!")])
+def test_wrong_bounds_mislead_no_call_and_a_compaction_mends_them(iceberg_tenant, write, text):
     table = iceberg_tenant.new_table(
-        {"id": "int64", "s": "string"}, properties={"write.parquet.row-group-limit": "2"}
+        {"id": "int64", "s": text}, properties={"write.parquet.row-group-limit": "2"}
     )
     write(table, TEXTS)
     write(table, pa.table({"id": [5, 6, 7], "s": list("mno")}))

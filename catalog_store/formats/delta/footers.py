@@ -40,7 +40,7 @@ def describe_file(table: DeltaTable, location: Location, *, now_ms: int) -> Logg
             footer = checked_footer(pq.ParquetFile(stream, pre_buffer=False, buffer_size=4096))
             size = stream.seek(0, 2)
         leaves = match_columns(list(footer.schema.to_arrow_schema()), layout.columns, ())
-        chunks = {chain: column_chunks(footer, index, chain) for index, chain in enumerate(leaves)}
+        chunks = {chain: column_chunks(footer, index) for index, chain in enumerate(leaves)}
         file_checks.ensure_conforms(footer, chunks, layout)
         by_name = {chain[0].name: found for chain, found in chunks.items() if len(chain) == 1}
         partition = {

@@ -10,10 +10,11 @@ from pyiceberg import conversions
 from pyiceberg.transforms import parse_transform
 from pyiceberg.types import DateType, IcebergType
 
+from catalog_store.formats.added_files import ensure_values_hold
 from catalog_store.formats.iceberg.metadata import TableMetadata
-from catalog_store.formats.iceberg.scan.partial_bounds import FIELD_ID, is_complete
 from catalog_store.formats.iceberg.schemas import chains_by_id, write_schema
 from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.row_groups import FIELD_ID, is_complete
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.evolution import is_promotion
@@ -43,7 +44,9 @@ def describe_file(store: Store, location: Location, metadata: TableMetadata) -> 
             size = stream.seek(0, 2)
         columns = metadata.schema().columns
         leaves = match_columns(list(footer.schema.to_arrow_schema()), columns, ())
-        statistics = {chain[-1].id: column_chunks(footer, index, chain) for index, chain in enumerate(leaves)}
+        by_chain = {chain: column_chunks(footer, index) for index, chain in enumerate(leaves)}
+        ensure_values_hold(footer, by_chain, columns)
+        statistics = {chain[-1].id: chunks for chain, chunks in by_chain.items()}
         spec_id = metadata.document["default-spec-id"]
         partition = [_partition_value(field, columns, statistics) for field in metadata.specs[spec_id]]
     except (pa.ArrowException, OSError, ValueError):
@@ -142,19 +145,10 @@ def _is_stored_as(stored: pa.DataType, found: types.DataType, wanted: types.Data
     return wanted != types.VARIANT and is_promotion(found, wanted)
 
 
-def column_chunks(footer: pq.FileMetaData, index: int, chain: tuple[Column, ...]) -> list[Any]:
+def column_chunks(footer: pq.FileMetaData, index: int) -> list[Any]:
     """The column's statistics in each row group that has rows."""
     groups = [footer.row_group(group) for group in range(footer.num_row_groups)]
-    found = [group.column(index).statistics for group in groups if group.num_rows]
-    is_required = types.is_outside_collections(chain) and not any(column.nullable for column in chain)
-    may_hold_nulls = footer.schema.column(index).max_definition_level > 0 and any(
-        chunk is None or not chunk.has_null_count or chunk.null_count for chunk in found
-    )
-    if is_required and may_hold_nulls:
-        raise InvalidInputError(
-            f"{types.dotted(chain)} is required, and the file does not show it free of nulls."
-        )
-    return found
+    return [group.column(index).statistics for group in groups if group.num_rows]
 
 
 def _partition_value(field: Json, columns: Sequence[Column], statistics: dict[int, list[Any]]) -> object:

@@ -151,7 +151,7 @@ class IcebergTable(Table):
         return self._planner.plan_json(self.files, self.metadata, snapshot_id, row_filter)
 
     def wrong_bounds(self, snapshot_id: int | None, row_filter: Filter) -> Mapping[str, Set[int]]:
-        return self._planner.partial_bounds(self.files, self.metadata, snapshot_id, row_filter)
+        return self._planner.wrong_bounds(self.files, self.metadata, snapshot_id, row_filter)
 
     def unprunable_columns(self, snapshot_id: int | None, row_filter: Filter) -> Set[int]:
         if not any(may_lack_bounds(node.path.type) for node in conditions(row_filter)):

@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.scan import partial_bounds
 from catalog_store.formats.iceberg.scan.cache import ByteCache
 from catalog_store.formats.iceberg.scan.deletes import count_live_rows
 from catalog_store.formats.iceberg.scan.listing import FileList, describe
-from catalog_store.formats.iceberg.scan.partial_bounds import PartialBoundsFinder, may_be_partial
 from catalog_store.formats.iceberg.scan.segments import Segment, SnapshotFiles, TableCache
 from catalog_store.model.filters import Filter
 from catalog_store.model.tables import FileDiff, FilePlan
@@ -29,7 +29,6 @@ class IcebergPlanner:
         # Two budgets, so that reading a huge table's manifests cannot evict the columns made from them.
         self._manifests = ByteCache(cache_bytes // 2)
         self._columns = ByteCache(cache_bytes // 2)
-        self._partial_bounds = PartialBoundsFinder()
 
     @property
     def cached_bytes(self) -> int:
@@ -68,7 +67,7 @@ class IcebergPlanner:
         self.ensure_confined(files, metadata, snapshot_id)
         return count_live_rows(self.open(files, metadata, snapshot_id))
 
-    def partial_bounds(
+    def wrong_bounds(
         self, files: TableFiles, metadata: TableMetadata, snapshot_id: int | None, filter: Filter
     ) -> dict[str, set[int]]:
         """Of the files that may match, those with wrong bounds, each with the ids of the columns.
@@ -78,9 +77,11 @@ class IcebergPlanner:
         pruner = Pruner(filter)
         found: dict[str, set[int]] = {}
         for segment in self.open(files, metadata, snapshot_id).segments(pruner):
-            doubtful = pc.and_(segment.derive("doubtful", may_be_partial), pruner.may_match(segment))
+            doubtful = pc.and_(
+                segment.derive("doubtful", partial_bounds.may_be_partial), pruner.may_match(segment)
+            )
             if doubtful.true_count:
-                found |= self._partial_bounds.find(files, metadata, segment.entries.filter(doubtful))
+                found |= partial_bounds.find(files, metadata, segment.entries.filter(doubtful))
         return found
 
     def ensure_confined(self, files: TableFiles, metadata: TableMetadata, snapshot_id: int | None) -> None:
