@@ -3,9 +3,9 @@
 import { parse } from "./json.js";
 
 export class RequestError extends Error {
-  constructor({ message, code, field, job_id: jobId }, requestId) {
+  constructor({ message, code, field, choices, job_id: jobId }, requestId) {
     super(message);
-    Object.assign(this, { code, field, jobId, requestId });
+    Object.assign(this, { code, field, choices, jobId, requestId });
   }
 
   /** Whether the request may have been applied all the same. A job's own failure leaves no doubt. */

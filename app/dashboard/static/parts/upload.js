@@ -10,6 +10,7 @@ import { button, field, input, invalid, select } from "./controls.js";
 import { confirmPreview } from "./dialog.js";
 import { notice, toast } from "./feedback.js";
 import { jobProgress } from "./job-progress.js";
+import { uploadChoices } from "./upload-choices.js";
 
 const MEDIA_TYPES = new Map([
   [".csv", "text/csv"],
@@ -30,12 +31,16 @@ async function upload(view) {
   const tableNow = async () => table && api.get(view.path);
   const progress = jobProgress();
   const name = input("name", { required: true });
-  const suggestName = ({ target }) => (name.value ||= target.files[0]?.name.split(".")[0] ?? "");
+  const choices = uploadChoices();
+  function onFileChange({ target }) {
+    name.value ||= target.files[0]?.name.split(".")[0] ?? "";
+    choices.clear();
+  }
   const chooser = input("file", {
     type: "file",
     accept: ENDINGS.join(),
     required: true,
-    onchange: suggestName,
+    onchange: onFileChange,
   });
   const modes = [
     ["append", "Add to the rows"],
@@ -55,13 +60,13 @@ async function upload(view) {
     preview: await tableNow(),
     previewAgain: tableNow,
     show: (current) => [fields, current && fill(replaced, overwriteWarning(current))],
-    fields: progress.element,
+    fields: [choices.element, progress.element],
     action: "Load",
     async run({ file, mode, name = table.name }, current) {
       const mediaType = MEDIA_TYPES.get(file.name.toLowerCase().match(/\.\w+$/)?.[0]);
       if (!mediaType) throw invalid("file", `The file's name must end in one of ${ENDINGS.join(", ")}.`);
       const path = tablePath(tenant.name, namespace, name);
-      const query = table ? { mode } : { create: true };
+      const query = { ...choices.chosen(), ...(table ? { mode } : { create: true }) };
       if (mode === "overwrite") query.expected_snapshot_id = current.snapshot_id ?? "none";
       let isReplay = false;
       const request = {
@@ -70,7 +75,10 @@ async function upload(view) {
         headers: { "Content-Type": mediaType },
         onReplay: () => (isReplay = true),
       };
-      const result = await changes.run(progress, `${path}/rows`, request).catch(explainOtherFile);
+      const result = await changes.run(progress, `${path}/rows`, request).catch((error) => {
+        choices.offer(error);
+        explainOtherFile(error);
+      });
       return { path, result, isReplay };
     },
     then({ path, result, isReplay }) {
