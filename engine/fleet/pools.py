@@ -17,6 +17,7 @@ from catalog_store.services.fleet.planning import Member, for_each, on_behalf_of
 from catalog_store.services.iceberg_access import client_config
 from catalog_store.services.job_queue import JOB_USER
 from engine.context import JobContext
+from engine.formats.iceberg import needs_row_reader
 
 _CATALOG = "pools"
 # Short tasks, since a tenant's own query gets a core only when one of them ends.
@@ -47,8 +48,9 @@ def read_pool(
     cleanups.callback(task_sets.removeTasks, table, name)
     session.conf.set(f"spark.sql.catalog.{_CATALOG}", "org.apache.iceberg.spark.SparkRewriteTableCatalog")
     options = {"split-size": str(_SPLIT_BYTES), "file-open-cost": str(_OPEN_FILE_BYTES)}
-    if any(types.holds(column.type, types.VARIANT) for column in layout.columns):
-        # The vectorised reader fails on a variant that is shredded, or inside a list or map.
+    # The vectorised reader fails on a shredded variant too.
+    has_variant = any(types.holds(column.type, types.VARIANT) for column in layout.columns)
+    if has_variant or needs_row_reader(layout.columns):
         options["vectorization-enabled"] = "false"
     return session.read.options(**options).table(f"{_CATALOG}.{name}")
 

@@ -34,13 +34,16 @@ _VECTORISED = "spark.sql.iceberg.vectorization.enabled"
 REPLACES_ALL_ROWS = "lakeward.replaces-all-rows"
 
 
-def choose_reader(context: JobContext, read: Sequence[Column]) -> None:
+def needs_row_reader(read: Sequence[Column]) -> bool:
     """The vectorised one fails on a variant inside a list or map, and on booleans as Arrow writes them."""
-    unsafe = any(
+    return any(
         chain[-1].type == types.BOOLEAN or (chain[1:] and chain[-1].type == types.VARIANT)
         for chain in types.walk(read)
     )
-    if unsafe:
+
+
+def choose_reader(context: JobContext, read: Sequence[Column]) -> None:
+    if needs_row_reader(read):
         context.session.conf.set(_VECTORISED, False)
     else:
         context.session.conf.unset(_VECTORISED)

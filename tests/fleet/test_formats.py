@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
-from tests.fleet.fleets import ORDERS, moment, orders
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tests.fleet.fleets import ORDERS, load, moment, orders
 
 
 def test_delta_and_iceberg_tenants_of_one_bucket_answer_one_query(s3_fleet):
@@ -36,3 +39,14 @@ def test_a_delta_tenant_feeds_into_and_is_named_when_it_fails(fleet):
 
     Path(table.files()[0]["path"].removeprefix("file://")).unlink()
     assert fleet.query(expect=409)["tenant"] == fleet.name("b")
+
+
+def test_booleans_that_arrow_wrote_are_read(fleet):
+    table = fleet.add("a", {"id": "int64", "paid": "boolean"})
+    loaded = load(table)
+    rows = pa.table({"id": [1, 2], "paid": [True, False]})
+    path = Path(loaded.location().removeprefix("file://")) / "data" / "arrow.parquet"
+    path.parent.mkdir(exist_ok=True)
+    pq.write_table(rows, path, data_page_version="2.0")
+    loaded.add_files([path.as_uri()])
+    assert fleet.rows(sort=["id"]) == [("a", 1, True), ("a", 2, False)]
