@@ -36,7 +36,7 @@ def compact(api: Connection, table: Address, **request: Any) -> None:
 @click.command()
 @table_argument
 @click.option("--key", multiple=True, help="The columns that make two rows the same.")
-@click.option("--keep", type=click.Choice(["first", "last", "latest"]))
+@click.option("--keep", type=click.Choice(["first", "last", "latest", "any"]))
 @click.option("--order-by", help="The column that says which is the latest.")
 @calls_api
 def deduplicate(api: Connection, table: Address, key: Sequence[str], **request: Any) -> None:
