@@ -221,6 +221,12 @@ components:
     Checkpoint:
       additionalProperties: false
       properties:
+        dry_run:
+          description: Change nothing, and answer at once with `snapshots_expired` and `oldest_snapshot_id`.
+          type: boolean
+        keep_from_snapshot_id:
+          description: This snapshot and all later ones stay in any case. Give a dry run's `oldest_snapshot_id`.
+          type: string
         keep_versions:
           description: How many earlier metadata files, or entries of a Delta log, stay.
           maximum: 1000000
@@ -243,6 +249,8 @@ components:
     CheckpointResult:
       additionalProperties: false
       properties:
+        dry_run:
+          type: boolean
         manifests_after:
           type:
           - integer
@@ -253,12 +261,34 @@ components:
           - 'null'
         metadata_files_deleted:
           type: integer
+        oldest_snapshot_id:
+          description: The oldest that stays.
+          type:
+          - string
+          - 'null'
         retries:
           type: integer
         snapshot_id:
           type:
           - string
           - 'null'
+        snapshots_expired:
+          description: The versions of a Delta table that can no longer be read.
+          type: integer
+      type: object
+    Choice:
+      additionalProperties: false
+      properties:
+        example:
+          description: What the text in doubt is then read as.
+          type: string
+        option:
+          type: string
+        value: {}
+      required:
+      - example
+      - option
+      - value
       type: object
     Column:
       additionalProperties: false
@@ -296,7 +326,8 @@ components:
           - 'null'
         min_files:
           default: 4
-          description: The fewest small files in a partition that are worth rewriting.
+          description: The fewest small files in a partition that are worth rewriting. The policy may lower the
+            default.
           maximum: 1000000
           minimum: 2
           type: integer
@@ -308,6 +339,7 @@ components:
           type: string
         strategy:
           default: bin-packing
+          description: The table's policy may set another default, with its columns.
           enum:
           - bin-packing
           - sort
@@ -537,11 +569,12 @@ components:
       additionalProperties: false
       properties:
         keep:
-          description: '`last`, or with `order_by` `latest`.'
+          description: By default `last`, or with `order_by` `latest`.
           enum:
           - first
           - last
           - latest
+          - any
           type: string
         order_by:
           description: The column whose greatest value is the latest.
@@ -699,6 +732,11 @@ components:
     Error:
       additionalProperties: false
       properties:
+        choices:
+          description: Options that would settle an upload's error.
+          items:
+            $ref: '#/components/schemas/Choice'
+          type: array
         code:
           type: integer
         field:
@@ -1446,6 +1484,8 @@ components:
         created_at:
           format: date-time
           type: string
+        id:
+          type: string
         levels:
           items:
             type: string
@@ -1778,6 +1818,9 @@ components:
         encoding:
           description: UTF-8 by default.
           type: string
+        header_row:
+          description: The line of a CSV file's header, from 1. Lines above it are left out.
+          type: integer
         'null':
           description: Texts that mean null, in text columns too.
           items:
@@ -1940,6 +1983,14 @@ components:
           type:
           - string
           - 'null'
+        dry_run:
+          default: false
+          description: Change nothing, and answer with what would change.
+          type: boolean
+        expected_preview_id:
+          description: Answer 409 unless the call does what that dry run showed.
+          pattern: ^[0-9a-f-]{1,64}$
+          type: string
         force:
           default: false
           description: Needed for a table that mirrors a source, which it then no longer matches.
@@ -1954,11 +2005,79 @@ components:
           - string
           - 'null'
       type: object
+    RollbackResult:
+      additionalProperties: false
+      properties:
+        added_rows:
+          description: In the files that it added, rewritten rows included.
+          type:
+          - integer
+          - 'null'
+        committed_at:
+          format: date-time
+          type: string
+        damage:
+          description: 'In a dry run: why the files and rows could not be compared.'
+          type:
+          - string
+          - 'null'
+        diff:
+          $ref: '#/components/schemas/Diff'
+          description: 'In a dry run: from the table as it is, with its current schema.'
+        layout_changes:
+          description: 'In a dry run: each is `{field, from, to}`, of `partition_by`, `sort_by` or `primary_key`.'
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+        operation:
+          type: string
+        parent_id:
+          type:
+          - string
+          - 'null'
+        preview_id:
+          description: From a dry run, to send back as `expected_preview_id`.
+          type: string
+        removed_rows:
+          description: In the files that it removed.
+          type:
+          - integer
+          - 'null'
+        schema_id:
+          type:
+          - integer
+          - 'null'
+        snapshot_id:
+          type: string
+        summary:
+          additionalProperties:
+            type: string
+          description: As the writer recorded it.
+          type: object
+        total_bytes:
+          type:
+          - integer
+          - 'null'
+        total_files:
+          type:
+          - integer
+          - 'null'
+        total_rows:
+          description: Null when the snapshot has delete files.
+          type:
+          - integer
+          - 'null'
+      type: object
     RolloutRequest:
       additionalProperties: false
       properties:
         dry_run:
           type: boolean
+        expected_preview_id:
+          description: Skip each tenant for which that dry run did not show the same changes.
+          pattern: ^[0-9a-f-]{1,64}$
+          type: string
         migrate:
           description: Make breaking changes too. Operator only, unless in a dry run.
           type: boolean
@@ -1993,6 +2112,9 @@ components:
           type:
           - string
           - 'null'
+        preview_id:
+          description: From a dry run, to send back as `expected_preview_id`.
+          type: string
         template:
           type: string
         version:
@@ -2634,6 +2756,11 @@ components:
           type: string
         target_file_size_bytes:
           type: integer
+        wrong_bounds_files:
+          description: Data files whose recorded bounds may leave values out. `compact` mends them.
+          type:
+          - integer
+          - 'null'
       type: object
     TableOutcome:
       additionalProperties: false
@@ -3128,6 +3255,10 @@ components:
           type: string
         dry_run:
           type: boolean
+        expected_preview_id:
+          description: Answer 409 unless the call does what that dry run showed.
+          pattern: ^[0-9a-f-]{1,64}$
+          type: string
         force:
           description: Take in the tables that mirror a source too.
           type: boolean
@@ -3145,6 +3276,11 @@ components:
           type: boolean
         dry_run:
           type: boolean
+        preview_id:
+          description: From a dry run, to send back as `expected_preview_id`.
+          type:
+          - string
+          - 'null'
         tables:
           items:
             $ref: '#/components/schemas/TableOutcome'
@@ -3217,6 +3353,10 @@ components:
         dry_run:
           description: Change nothing, and answer as a real run would, with `files_to_delete`.
           type: boolean
+        expected_preview_id:
+          description: Answer 409 unless the call does what that dry run showed.
+          pattern: ^[0-9a-f-]{1,64}$
+          type: string
         retention_hours:
           description: The table stays readable as of any moment this far back.
           maximum: 1000000.0
@@ -3262,11 +3402,17 @@ components:
           items:
             type: string
           type: array
+        preview_id:
+          description: From a dry run, to send back as `expected_preview_id`.
+          type: string
         refs_expired:
           description: Tags and branches past their own `max_ref_age_ms`.
           items:
             type: string
           type: array
+        retention_hours:
+          description: The request's, or else the policy's.
+          type: number
         snapshots_expired:
           type: integer
       type: object
@@ -4264,6 +4410,8 @@ paths:
         minLength: 1
         type: string
     put:
+      description: With the tenant's id as `Lakeward-Expected-Tenant-Id` it only updates, and with `none` it only
+        creates.
       operationId: tenants_put
       parameters:
       - $ref: '#/components/parameters/IdempotencyKey'
@@ -6753,6 +6901,12 @@ paths:
       description: Later snapshots stay readable, so a rollback can itself be undone.
       operationId: history_roll_back
       parameters:
+      - description: Answer 409 unless the table is at this snapshot.
+        in: query
+        name: expected_snapshot_id
+        required: false
+        schema:
+          type: string
       - $ref: '#/components/parameters/IdempotencyKey'
       requestBody:
         content:
@@ -6765,7 +6919,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/Snapshot'
+                $ref: '#/components/schemas/RollbackResult'
           description: OK
         '400':
           $ref: '#/components/responses/BAD_REQUEST'
@@ -6832,6 +6986,12 @@ paths:
         required: false
         schema:
           type: string
+      - description: The line of a CSV file's header, from 1. Lines above it are left out.
+        in: query
+        name: header_row
+        required: false
+        schema:
+          type: integer
       - description: Seconds to wait before answering 202.
         in: query
         name: wait
@@ -7797,7 +7957,8 @@ paths:
       x-needs: authenticated
   /health:
     get:
-      description: Only the database makes it 503, since the API can serve without the other two.
+      description: Only a database that does not answer makes it 503. With any other fault, a full disk too, the
+        API can still read.
       operationId: operations_health
       responses:
         '200':
