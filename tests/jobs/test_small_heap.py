@@ -92,6 +92,13 @@ def test_partitions_that_spark_cannot_tell_apart_get_a_file_each(small_worker, p
     assert repr(table.rows()) == repr(rows[10:])
 
 
+def test_a_row_of_a_thousand_texts_fits(small_worker):
+    row = {f"c{n}": str(n) for n in range(1000)}
+    table = small_worker.api.operator.new_tenant().new_table(dict.fromkeys(row, "string"))
+    table.write([row])
+    assert table.query()["rows"] == [row]
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("table_format", ["iceberg", "delta"])
 def test_a_row_with_the_most_columns_is_written_and_read(local_server, table_format):
