@@ -107,3 +107,9 @@ def test_a_row_with_the_most_columns_is_written_and_read(local_server, table_for
     table = local_server.operator.new_tenant(table_format=table_format).new_table(columns)
     table.write([row])
     assert table.rows() == [row]
+
+
+def test_an_upsert_into_a_table_with_the_most_columns_is_accepted(new_api):
+    columns = {"id": "int64!"} | {f"c{n}": "int64" for n in range(1, MAX_COLUMNS)}
+    table = new_api().operator.new_tenant().new_table(columns, primary_key=["id"])
+    assert table.write([{"id": 1}], mode="upsert", wait=0, expect=202)["state"] == "queued"

@@ -53,12 +53,12 @@ def needs_v3(columns: Sequence[Column]) -> bool:
     return any(_NEEDS_V3.fullmatch(str(chain[-1].type)) for chain in types.walk(columns))
 
 
-def checked_schema(schema: Json, format_version: int) -> Json:
+def checked_schema(schema: Json, format_version: int, max_columns: int = MAX_COLUMNS) -> Json:
     """The schema without its id, in one spelling, so that equal schemas compare equal whoever wrote them."""
     columns = read_columns(schema)
     chains = list(types.walk(columns))
-    if len(chains) > MAX_COLUMNS:
-        raise InvalidInputError(f"A table has at most {MAX_COLUMNS:,} columns.", field="schema")
+    if len(chains) > max_columns:
+        raise InvalidInputError(f"A table has at most {max_columns:,} columns.", field="schema")
     by_id = {chain[-1].id: chain for chain in chains}
     if len(by_id) < len(chains):
         raise IllegalArgumentError("Invalid schema: two fields have the same id", field="schema")

@@ -10,6 +10,7 @@ from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.formats.iceberg.shapes import Json, required
 from catalog_store.formats.iceberg.updates import FIRST_PARTITION_FIELD_ID, TABLE_UPDATES
 from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.tables import MAIN
 
 DEFAULT_FORMAT_VERSION = 2
@@ -46,12 +47,14 @@ def blank_table(format_version: int) -> Json:
     }
 
 
-def build_table(updates: Sequence[Json], *, default_location: str, now_ms: int) -> Json:
+def build_table(
+    updates: Sequence[Json], *, default_location: str, now_ms: int, max_columns: int = MAX_COLUMNS
+) -> Json:
     """A new table, from nothing but its updates."""
     upgrades = (update for update in updates if update.get("action") == "upgrade-format-version")
     first = next(upgrades, {"format-version": DEFAULT_FORMAT_VERSION})
     base = {**blank_table(required(first, "format-version", int)), "location": default_location}
-    edit = Edit(dict(base), now_ms, creating=True)
+    edit = Edit(dict(base), now_ms, creating=True, max_columns=max_columns)
     edit.apply(updates, TABLE_UPDATES)
     if edit.document["current-schema-id"] is None:
         raise InvalidInputError("A new table needs add-schema and set-current-schema.", field="updates")

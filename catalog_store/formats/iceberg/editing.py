@@ -7,6 +7,7 @@ from typing import TypeAlias
 from catalog_store.formats.iceberg import properties, shapes
 from catalog_store.formats.iceberg.shapes import Json, required
 from catalog_store.model.errors import IllegalArgumentError, InvalidInputError
+from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.location import Location
 
 LAST_ADDED = -1
@@ -19,6 +20,7 @@ class Edit:
     document: Json
     now_ms: int
     creating: bool
+    max_columns: int = MAX_COLUMNS
     # The ids that this request added to each of the document's lists, in order.
     added: dict[str, list[int]] = field(default_factory=dict)
 

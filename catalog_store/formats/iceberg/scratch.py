@@ -19,11 +19,14 @@ from catalog_store.formats.iceberg.create import use_schema
 from catalog_store.formats.iceberg.schemas import assign_ids, write_schema
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model import types
+from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.location import Location
 from catalog_store.model.types import Column
 from catalog_store.storage.base import Store
 
 _SNAPSHOT_ID = 1
+# A job may carry columns of its own beside those of the widest table.
+_MAX_COLUMNS = MAX_COLUMNS + 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +71,7 @@ def scratch_table(
             {"action": "add-snapshot", "snapshot": snapshot},
             {"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": _SNAPSHOT_ID},
         ]
-    return build_table(updates, default_location=str(folder), now_ms=now_ms)
+    return build_table(updates, default_location=str(folder), now_ms=now_ms, max_columns=_MAX_COLUMNS)
 
 
 def _write_manifests(store: Store, folder: Location, files: Sequence[ScratchFile]) -> str:

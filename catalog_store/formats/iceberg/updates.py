@@ -28,7 +28,9 @@ def upgrade_format_version(edit: Edit, update: Json) -> None:
 
 
 def add_schema(edit: Edit, update: Json) -> None:
-    schema = checks.checked_schema(required(update, "schema", dict), edit.document["format-version"])
+    schema = checks.checked_schema(
+        required(update, "schema", dict), edit.document["format-version"], edit.max_columns
+    )
     edit.document["last-column-id"] = max(
         [edit.document["last-column-id"], *chains_by_id(read_columns(schema))]
     )
