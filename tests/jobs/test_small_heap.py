@@ -109,6 +109,7 @@ def test_a_row_with_the_most_columns_is_written_and_read(local_server, table_for
     assert table.rows() == [row]
 
 
+@pytest.mark.exhaustive
 def test_an_upsert_into_a_table_with_the_most_columns_is_accepted(new_api):
     columns = {"id": "int64!"} | {f"c{n}": "int64" for n in range(1, MAX_COLUMNS)}
     table = new_api().operator.new_tenant().new_table(columns, primary_key=["id"])
