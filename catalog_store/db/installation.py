@@ -11,10 +11,16 @@ from catalog_store.model.location import Location
 
 # Where the SQLite file belongs.
 DATABASE_FILE = "database_file"
+# The object ids that the Postgres database had when it was made or adopted.
+DATABASE_OIDS = "database_oids"
 # A warehouse that the operator has adopted, although some tenants are in earlier ones.
 ADOPTED_WAREHOUSE = "adopted_warehouse"
 # Written and deleted again, to learn whether the database has room.
 TRIAL = "trial"
+_OIDS = sa.text(
+    "SELECT oid || '/' || CAST(CAST('installation' AS regclass) AS oid) "
+    "FROM pg_database WHERE datname = current_database()"
+)
 
 
 def read(connection: Connection, name: str) -> str | None:
@@ -38,9 +44,20 @@ def database_file(engine: sa.Engine) -> Path | None:
     return Path(str(url.database)).resolve() if url.get_backend_name() == "sqlite" else None
 
 
-def record_database_file(connection: Connection) -> None:
+def database_oids(connection: Connection) -> str:
+    """Return ids that replicas and pg_upgrade keep, and that a restored dump or a database from a template lacks."""
+    return str(connection.scalar(_OIDS))
+
+
+def has_place(connection: Connection) -> bool:
+    return read(connection, DATABASE_FILE) is not None or read(connection, DATABASE_OIDS) is not None
+
+
+def record_place(connection: Connection) -> None:
     if (file := database_file(connection.engine)) is not None:
         write(connection, DATABASE_FILE, str(file))
+    else:
+        write(connection, DATABASE_OIDS, database_oids(connection))
 
 
 def warehouses_in_use(connection: Connection) -> list[Location]:

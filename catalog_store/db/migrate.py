@@ -32,8 +32,8 @@ def upgrade(database: Database) -> None:
                     f"The database is at revision {current}, from a newer Lakeward: upgrade this one."
                 )
             command.upgrade(config, "head")
-            if installation.read(connection, installation.DATABASE_FILE) is None:
-                installation.record_database_file(connection)
+            if not installation.has_place(connection):
+                installation.record_place(connection)
     except (UnavailableError, exc.DBAPIError) as error:
         # The innermost cause is the driver's, which has the reason and not the statement.
         cause: BaseException = error

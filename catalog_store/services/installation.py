@@ -55,7 +55,7 @@ def ensure_adoptable(connection: Connection, warehouse: Location) -> None:
 
 def adopt(connection: Connection, warehouse: Location) -> None:
     """Record the operator's word that this database, here and with this warehouse, is the only one in use."""
-    installation.record_database_file(connection)
+    installation.record_place(connection)
     installation.write(connection, installation.ADOPTED_WAREHOUSE, str(warehouse))
 
 
@@ -67,6 +67,12 @@ def _ensure_in_place(connection: Connection, warehouse: Location) -> None:
         raise SetupError(
             f"{file} was made at {recorded}, and two copies of a catalog would delete each other's files: "
             f"move it back, or, if no other copy will run again, run {_ADOPT}."
+        )
+    oids = installation.read(connection, installation.DATABASE_OIDS) if file is None else None
+    if oids is not None and oids != installation.database_oids(connection):
+        raise SetupError(
+            "This database has been restored or copied from another, and two copies of a catalog would delete "
+            f"each other's files: use the original, or, if no other copy will run again, run {_ADOPT}."
         )
     others = _other_warehouses(connection, warehouse)
     if others and installation.read(connection, installation.ADOPTED_WAREHOUSE) != str(warehouse):

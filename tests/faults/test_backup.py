@@ -1,13 +1,18 @@
 """The backup and the restore of docs/operations.md."""
 
+import os
 import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
+from catalog_store.model.errors import SetupError
 from tests.api.helpers import ID, append
 from tests.support.client import Tenant
+from tests.support.servers import LAKEWARD
 from tests.support.services import find_program
 
 
@@ -40,6 +45,9 @@ def test_a_postgres_dump_restores_the_catalog_and_later_commits_can_be_adopted(
 
     settings["LAKEWARD_DATABASE_URL"] = empty = postgres.new_database()
     subprocess.run([programs / "pg_restore", "--no-owner", "--dbname", empty, dump], check=True)
+    with pytest.raises(SetupError, match="restored or copied .* `lakeward db adopt`"):
+        new_api(settings)
+    subprocess.run([LAKEWARD, "db", "adopt", "--data-dir", tmp_path], env=os.environ | settings, check=True)
     table = at(new_api(settings), table)
     assert (table.get(), table.snapshots(), table.tenant.get("audit")) == before
     assert ids(table) == [1, 2]
