@@ -74,10 +74,6 @@ def update(connection: Connection, job_id: str, **values: Any) -> Job:
     return job
 
 
-def next_in_line(connection: Connection, lane: Lane, *, now: int) -> str | None:
-    return job_turns.next_in_line(connection, lane, now=now)
-
-
 def start(connection: Connection, job_id: str, *, now: int, lease_until: int) -> Job | None:
     """None when another worker came first, to this job or to its tenant's last slot."""
     if not job_turns.take_slot(connection, job_id):

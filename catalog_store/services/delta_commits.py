@@ -43,7 +43,6 @@ from catalog_store.model.errors import (
     NoSuchTenantError,
     UnavailableError,
 )
-from catalog_store.model.limits import MIB
 from catalog_store.model.records import Entry, EntryState
 from catalog_store.services import job_steps, journal, quotas
 from catalog_store.services.documents import Document, Stored
@@ -73,7 +72,7 @@ def stamped(actions: Actions, moment_ms: int) -> Actions:
 class DeltaCommits:
     def __init__(self, resources: Resources) -> None:
         self._resources, self._database = resources, resources.database
-        self._states = StateCache(resources.settings.manifest_cache_mb * MIB)
+        self._states = StateCache(resources.planner.file_cache)
 
     def log(self, scope: Scope, entry: Entry, history: History) -> Log:
         return Log(self._resources.warehouse.files(scope.tenant, entry), self._states, history.sizes)

@@ -11,16 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
-from threading import Lock
 from urllib.parse import unquote
 
 import orjson
 import pyarrow as pa
-from cachetools import LRUCache
 
 from catalog_store.formats.delta import checkpoints
 from catalog_store.formats.delta.actions import LOG_FOLDER, MALFORMED, Actions
 from catalog_store.formats.delta.state import State
+from catalog_store.formats.iceberg.scan.cache import ByteCache
 from catalog_store.model.errors import DamagedTableError, NoSuchSnapshotError
 from catalog_store.model.location import Location
 from catalog_store.storage.base import StoredFile
@@ -56,18 +55,14 @@ class Listing:
 class StateCache:
     """Keyed by the name, size and time of each file that a state came from, so that none outlasts its files."""
 
-    def __init__(self, budget_bytes: int) -> None:
-        self._states: LRUCache[tuple[str, int], State] = LRUCache(budget_bytes, lambda state: state.nbytes)
-        self._lock = Lock()
+    def __init__(self, shared: ByteCache) -> None:
+        self._shared = shared
 
     def get(self, key: tuple[str, int]) -> State | None:
-        with self._lock:
-            return self._states.get(key)
+        return self._shared.find((State, key))
 
     def put(self, key: tuple[str, int], state: State) -> None:
-        if state.nbytes <= self._states.maxsize:
-            with self._lock:
-                self._states[key] = state
+        self._shared.put((State, key), state)
 
 
 class Log:

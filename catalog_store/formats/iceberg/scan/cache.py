@@ -23,7 +23,8 @@ class ByteCache:
 
     def __init__(self, budget: int) -> None:
         self._items: LRUCache[Hashable, Any] = LRUCache(budget, lambda item: item.nbytes + _BYTES_PER_ITEM)
-        remember = cached(self._items, key=lambda key, load: key, condition=threading.Condition())
+        self._lock = threading.Condition()
+        remember = cached(self._items, key=lambda key, load: key, condition=self._lock)
         self._get = remember(lambda key, load: load())
 
     @property
@@ -33,3 +34,13 @@ class ByteCache:
     def get(self, key: Hashable, load: Callable[[], T]) -> T:
         """An item larger than the whole budget is returned and not kept."""
         return self._get(key, load)
+
+    def find(self, key: Hashable) -> Any | None:
+        with self._lock:
+            return self._items.get(key)
+
+    def put(self, key: Hashable, item: Weighed) -> None:
+        """An item larger than the whole budget is not kept."""
+        if item.nbytes + _BYTES_PER_ITEM <= self._items.maxsize:
+            with self._lock:
+                self._items[key] = item

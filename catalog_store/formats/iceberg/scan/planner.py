@@ -31,6 +31,11 @@ class IcebergPlanner:
         self._columns = ByteCache(cache_bytes // 2)
 
     @property
+    def file_cache(self) -> ByteCache:
+        """Where decoded manifests are kept. Delta's states go there too, so that one budget holds both."""
+        return self._manifests
+
+    @property
     def cached_bytes(self) -> int:
         return self._manifests.nbytes + self._columns.nbytes
 
