@@ -111,6 +111,7 @@ def test_health_counts_small_files_and_says_what_the_policy_will_do(api, table_f
         "manifests": 10 if table_format == "iceberg" else None,
         "missing_files": 0,
         "missing_paths": [],
+        "wrong_bounds_files": 0,
         "advice": [
             {
                 "action": "compact",
