@@ -111,6 +111,24 @@ components:
       required:
       - items
       type: object
+    BacklogMove:
+      additionalProperties: false
+      properties:
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        table:
+          type: string
+      required:
+      - namespace
+      - table
+      type: object
+    BacklogMoveResult:
+      additionalProperties: false
+      properties:
+        moved:
+          type: integer
+      type: object
     Breakage:
       additionalProperties: false
       properties:
@@ -915,6 +933,19 @@ components:
           - gzip
           - uncompressed
           type: string
+        date_format:
+          description: 'As for an upload: how to read dates that are not ISO 8601.'
+          maxLength: 100
+          minLength: 1
+          type:
+          - string
+          - 'null'
+        decimal:
+          description: The decimal mark of numbers sent as text.
+          enum:
+          - .
+          - ','
+          type: string
         flush_events:
           maximum: 10000000
           minimum: 1
@@ -939,6 +970,9 @@ components:
           type: integer
         bytesWritten:
           type: integer
+        deadLetters:
+          description: Events that became dead letters, and are not in `eventsFlushed`.
+          type: integer
         durationMs:
           type: integer
         errors:
@@ -948,7 +982,7 @@ components:
         eventsFlushed:
           type: integer
         success:
-          description: False if a table's flush failed. Its events stay in the buffer.
+          description: False if a table's flush failed. Its events stay in the buffer, and the job has failed.
           type: boolean
       type: object
     FlushSettings:
@@ -960,6 +994,19 @@ components:
           - snappy
           - gzip
           - uncompressed
+          type: string
+        date_format:
+          description: 'As for an upload: how to read dates that are not ISO 8601.'
+          maxLength: 100
+          minLength: 1
+          type:
+          - string
+          - 'null'
+        decimal:
+          description: The decimal mark of numbers sent as text.
+          enum:
+          - .
+          - ','
           type: string
         flush_events:
           maximum: 10000000
@@ -2202,6 +2249,12 @@ components:
           default: false
           description: Allow a breaking change, which a Spark job then makes.
           type: boolean
+        parse_json:
+          description: Variants, and text that `change_type` makes one, whose text is parsed as JSON.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
         rename:
           additionalProperties:
             type: string
@@ -3677,7 +3730,7 @@ paths:
           description: OK
         default:
           $ref: '#/components/responses/DEFAULT_ERROR'
-      summary: Cancel a job, which then changes nothing. One that has finished stays as it ended.
+      summary: Cancel a job. Its `error` says what it leaves. One that has finished stays as it ended.
       tags:
       - jobs
       x-needs: list tenants
@@ -4700,6 +4753,8 @@ paths:
         minLength: 1
         type: string
     post:
+      description: One whose place in the order was in doubt is applied as the newest change only if `ids` names
+        it.
       operationId: dead_letters_replay_dead_letters
       parameters:
       - $ref: '#/components/parameters/IdempotencyKey'
@@ -4724,6 +4779,39 @@ paths:
       tags:
       - dead_letters
       x-needs: write
+  /api/v1/tenants/{tenant}/cdc/dead-letters/take-backlog:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: dead_letters_take_backlog
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BacklogMove'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BacklogMoveResult'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Move all that is buffered for a table to the dead letters, which frees its room in the buffer.
+      tags:
+      - dead_letters
+      x-needs: administer
   /api/v1/tenants/{tenant}/cdc/dead-letters/{letter_id}:
     delete:
       operationId: dead_letters_delete_dead_letter
@@ -4828,17 +4916,26 @@ paths:
           minLength: 1
           type: string
       - description: '`nest` gives each MySQL database, and each Postgres schema but `public`, a namespace of its
-          own.'
+          own. `merge` lets them share a table even if it has a primary key.'
         in: query
         name: schemas
         required: false
         schema:
-          default: merge
           enum:
           - merge
           - nest
           type: string
-      - description: What to do when a row comes with a new key but without its large values.
+      - description: '`partial` keeps the rows that a later snapshot lacks, for snapshots that are filtered.'
+        in: query
+        name: snapshots
+        required: false
+        schema:
+          default: whole
+          enum:
+          - whole
+          - partial
+          type: string
+      - description: A row that comes with a new key but without its large values is a dead letter, or gets nulls.
         in: query
         name: lost_values
         required: false
@@ -5245,7 +5342,7 @@ paths:
           description: OK
         default:
           $ref: '#/components/responses/DEFAULT_ERROR'
-      summary: Cancel a job, which then changes nothing. One that has finished stays as it ended.
+      summary: Cancel a job. Its `error` says what it leaves. One that has finished stays as it ended.
       tags:
       - jobs
       x-needs: describe

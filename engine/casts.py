@@ -36,6 +36,13 @@ def exactly(value: str, old: DataType, new: DataType) -> str:
     return _only_if(same, converted)
 
 
+def parsed_json(value: str, old: DataType) -> str:
+    """Text as the variant that it spells, or null where it is not JSON. Of a variant, text that is not stays."""
+    if old == types.STRING:
+        return f"try_parse_json({value})"
+    return f"coalesce(try_parse_json({sql.variant_as(value, 'STRING')}), {value})"
+
+
 def _tried(value: str, data_type: DataType) -> str:
     return f"try_cast({value} AS {sql.type_name(data_type)})"
 

@@ -44,7 +44,7 @@ def condition(
         parts = [
             condition(child, negated=negated, joins=joins, unprunable=unprunable) for child in node.children
         ]
-        return _all(parts) if isinstance(node, And) != negated else _any(parts)
+        return all_of(parts) if isinstance(node, And) != negated else any_of(parts)
     if _can_prune(node, negated) and node.path.leaf.id not in unprunable:
         return _plain(node, negated, joins)
     test = (
@@ -59,11 +59,11 @@ def condition(
     return f"({'NOT ' if negated else ''}coalesce({test}, FALSE))"
 
 
-def _all(parts: Sequence[str]) -> str:
+def all_of(parts: Sequence[str]) -> str:
     return _balanced(parts, "AND") if parts else "TRUE"
 
 
-def _any(parts: Sequence[str]) -> str:
+def any_of(parts: Sequence[str]) -> str:
     return _balanced(parts, "OR") if parts else "FALSE"
 
 
@@ -152,7 +152,7 @@ def _on_variant(node: Condition, joins: bool) -> str:
     for value in node.values:
         operand, data_type, typed = _variant_operand(variant, value)
         by_operand.setdefault((operand, data_type), []).append(typed)
-    return _any(
+    return any_of(
         [
             _membership(operand, values, data_type, joins)
             for (operand, data_type), values in by_operand.items()

@@ -7,6 +7,7 @@ from catalog_store.formats.delta.drafts import EMPTY_PARTITION_RULE
 from catalog_store.model import errors
 from catalog_store.model.errors import LakewardError
 from catalog_store.services.quotas import OVER_QUOTA
+from catalog_store.storage.disk_space import is_out_of_room
 
 _ICEBERG = "org.apache.iceberg.exceptions."
 _BAD_VALUE = re.compile(
@@ -95,6 +96,8 @@ def has_broken_a_class(error: BaseException) -> bool:
 def explain(error: Exception) -> LakewardError:
     if isinstance(error, LakewardError):
         return error
+    if isinstance(error, OSError) and is_out_of_room(error):
+        return errors.StorageFullError.of("the worker's temporary folder")
     chain = causes(error)
     for name, message in reversed(chain):
         if match := _BAD_VALUE.search(message):

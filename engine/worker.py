@@ -11,7 +11,13 @@ import structlog
 from py4j.protocol import Py4JError, Py4JJavaError
 
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import JobTimeoutError, LakewardError, TooLargeError, UnavailableError
+from catalog_store.model.errors import (
+    JobTimeoutError,
+    LakewardError,
+    SparkStoppedError,
+    TooLargeError,
+    UnavailableError,
+)
 from catalog_store.model.maintenance.policy import VACUUM
 from catalog_store.model.records import Lane, new_id
 from catalog_store.services.catalog import Catalog
@@ -293,8 +299,8 @@ class Worker:
         log.info("worker stopped", crashed=crashed)
 
 
-def _spark_stopped() -> UnavailableError:
-    return UnavailableError("Spark stopped while it ran this job.")
+def _spark_stopped() -> SparkStoppedError:
+    return SparkStoppedError("Spark stopped while it ran this job.")
 
 
 def _survive(task: str, action: Callable[[], None]) -> None:

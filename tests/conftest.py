@@ -9,7 +9,7 @@ import pytest
 
 from catalog_store.model.logs import configure_logs
 from tests.support.servers import InProcess, Server
-from tests.support.services import Minio, Postgres, find_program
+from tests.support.services import Minio, Mysql, Postgres, find_program
 
 LOCAL, REMOTE = "sqlite-files", "postgres-minio"
 # Between them, these and the other modules of tests/spark take Delta to both stacks.
@@ -94,6 +94,11 @@ def _service(kind, program):
 @pytest.fixture(scope="session")
 def postgres():
     yield from _service(Postgres, "initdb")
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    yield from _service(Mysql, "mysqld")
 
 
 @pytest.fixture(scope="session")

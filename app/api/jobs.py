@@ -80,7 +80,7 @@ def _declare(base: str, needs: Permission, suffix: str) -> None:
 
     @blueprint.serve(f"DELETE {one}", needs, suffix=suffix, returns=JobSchema)
     def cancel(realm: Scope | Caller, job_id: str) -> Job:
-        """Cancel a job, which then changes nothing. One that has finished stays as it ended."""
+        """Cancel a job. Its `error` says what it leaves. One that has finished stays as it ended."""
         return catalog().jobs.cancel(realm, job_id)
 
     @blueprint.serve(

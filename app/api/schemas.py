@@ -43,6 +43,9 @@ class SchemaChangeSchema(Schema):
     )
     rename = fields.Dict(fields.String(), fields.String())
     change_type = fields.Dict(fields.String(), fields.String())
+    parse_json = names(
+        **about("Variants, and text that `change_type` makes one, whose text is parsed as JSON.")
+    )
     make_optional = names()
     make_required = names()
     drop = names()

@@ -76,6 +76,14 @@ class FlushOverridesSchema(Schema):
     flush_seconds = _up_to(settings.MAX_FLUSH_SECONDS)
     row_group_mb = _up_to(settings.MAX_ROW_GROUP_MB)
     compression = fields.String(validate=validate.OneOf(get_args(settings.Compression)))
+    date_format = fields.String(
+        allow_none=True,
+        validate=validate.Length(1, 100),
+        **about("As for an upload: how to read dates that are not ISO 8601."),
+    )
+    decimal = fields.String(
+        validate=validate.OneOf([".", ","]), **about("The decimal mark of numbers sent as text.")
+    )
 
 
 class FlushSettingsSchema(FlushOverridesSchema):
@@ -100,7 +108,7 @@ def send_batch(scope: Scope, query: Mapping[str, Any]) -> Response:
     batch = messages.read_batch(
         message, headers.get(messages.SOURCE_HEADER), headers.get(messages.SHARD_HEADER)
     )
-    ack = catalog().capture.accept(scope, batch, messages.destination_of(query))
+    ack = catalog().capture.intake.accept(scope, batch, messages.destination_of(query))
     return json_response(messages.ack_body(ack, message))
 
 

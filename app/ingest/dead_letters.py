@@ -13,7 +13,7 @@ from app.web.routes import Blueprint
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.capture.records import DeadLetter
 from catalog_store.model.limits import MAX_PAGE_SIZE
-from catalog_store.model.names import ensure_name
+from catalog_store.model.names import TableName, ensure_name
 from catalog_store.model.records import Page
 from catalog_store.services.capture.dead_letters import Selection
 
@@ -55,6 +55,15 @@ class ReplaySchema(ByTableSchema):
     )
 
 
+class BacklogMoveSchema(Schema):
+    namespace = NamespaceName(required=True)
+    table = fields.String(required=True)
+
+
+class BacklogMoveResultSchema(Schema):
+    moved = fields.Integer()
+
+
 class ReplayResultSchema(Schema):
     replayed = fields.Integer()
     remaining = fields.Integer(**about("Those for which the buffer had no room."))
@@ -85,9 +94,24 @@ def delete_dead_letters(scope: Scope, query: Mapping[str, Any]) -> dict[str, int
     return {"deleted": catalog().capture.dead_letters.delete(scope, _selection(query))}
 
 
+@blueprint.serve(
+    f"POST {_LETTERS}/take-backlog",
+    Permission.ADMINISTER,
+    body=BacklogMoveSchema,
+    returns=BacklogMoveResultSchema,
+)
+def take_backlog(scope: Scope, body: Mapping[str, Any]) -> dict[str, int]:
+    """Move all that is buffered for a table to the dead letters, which frees its room in the buffer."""
+    table = TableName(body["namespace"], ensure_name(body["table"], field="table"))
+    return {"moved": catalog().capture.dead_letters.take_backlog(scope, table)}
+
+
 @blueprint.serve(f"POST {_LETTERS}/replay", Permission.WRITE, body=ReplaySchema, returns=ReplayResultSchema)
 def replay_dead_letters(scope: Scope, body: Mapping[str, Any]) -> dict[str, int]:
-    """Put dead letters back into the buffer: all, or those named. One that still does not fit comes back."""
+    """Put dead letters back into the buffer: all, or those named. One that still does not fit comes back.
+
+    One whose place in the order was in doubt is applied as the newest change only if `ids` names it.
+    """
     replayed, remaining = catalog().capture.dead_letters.replay(scope, _selection(body))
     return {"replayed": replayed, "remaining": remaining}
 

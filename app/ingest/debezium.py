@@ -1,6 +1,9 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from threading import Lock
 from typing import Any
 
+from flask import request
 from marshmallow import Schema, fields, validate
 
 from app.api.shared import TENANT, about
@@ -8,14 +11,16 @@ from app.ingest.messages import DestinationSchema, destination_of
 from app.web.context import body_bytes, catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.errors import InvalidInputError
-from catalog_store.model.limits import MAX_NAME_LENGTH
+from catalog_store.model.errors import InvalidInputError, RateLimitedError, TooLargeError
+from catalog_store.model.limits import MAX_JSON_BODY_BYTES, MAX_NAME_LENGTH
 from catalog_store.model.names import ensure_name
 from catalog_store.services.debezium.service import Options, Receipt
 from catalog_store.services.debezium.values import DEFAULT_PLACEHOLDER
 
 blueprint = Blueprint("debezium", __name__, description="Change capture from Debezium")
 
+_LARGE_BODY = Lock()
+_LARGE_BODY_WAIT_SECONDS = 20
 _ENVELOPES = {
     "description": "One of Debezium's JSON envelopes or an array of them, with or without `schema`.",
     "content": {"application/json": {"schema": {"type": ["object", "array", "null"]}}},
@@ -37,16 +42,23 @@ class DebeziumQuerySchema(DestinationSchema):
         **about("The connector's `unavailable.value.placeholder`."),
     )
     schemas = fields.String(
-        load_default="merge",
         validate=validate.OneOf(["merge", "nest"]),
         **about(
-            "`nest` gives each MySQL database, and each Postgres schema but `public`, a namespace of its own."
+            "`nest` gives each MySQL database, and each Postgres schema but `public`, a namespace of its own. "
+            "`merge` lets them share a table even if it has a primary key."
         ),
+    )
+    snapshots = fields.String(
+        load_default="whole",
+        validate=validate.OneOf(["whole", "partial"]),
+        **about("`partial` keeps the rows that a later snapshot lacks, for snapshots that are filtered."),
     )
     lost_values = fields.String(
         load_default="refuse",
         validate=validate.OneOf(["refuse", "null"]),
-        **about("What to do when a row comes with a new key but without its large values."),
+        **about(
+            "A row that comes with a new key but without its large values is a dead letter, or gets nulls."
+        ),
     )
 
 
@@ -75,9 +87,35 @@ def accept(scope: Scope, query: Mapping[str, Any]) -> Receipt:
         ensure_name(query["source"], field="source") if "source" in query else None,
         query["placeholder"],
         may_lose_values=query["lost_values"] == "null",
-        nests_schemas=query["schemas"] == "nest",
+        schemas=query.get("schemas"),
+        snapshots_are_whole=query["snapshots"] == "whole",
     )
-    return catalog().debezium.accept(scope, body_bytes(), options)
+    with _body() as body:
+        return catalog().debezium.accept(scope, body, options)
+
+
+@contextmanager
+def _body() -> Iterator[bytes]:
+    """Up to the buffer's size, since Debezium Server cannot split a batch that is refused.
+
+    A large one takes several times its size to read, so a process reads one at a time.
+    """
+    length = request.content_length or 0
+    limit = catalog().capture.intake.room.capacity
+    if length <= MAX_JSON_BODY_BYTES:
+        yield body_bytes()
+        return
+    if length > limit:
+        raise TooLargeError(
+            f"A request holds at most {max(limit, MAX_JSON_BODY_BYTES):,} bytes: send fewer envelopes at a time, "
+            "as with a lower debezium.sink.http.batch.max-size."
+        )
+    if not _LARGE_BODY.acquire(timeout=_LARGE_BODY_WAIT_SECONDS):
+        raise RateLimitedError("Another large request is being read.", retry_after_ms=1_000)
+    try:
+        yield body_bytes(limit)
+    finally:
+        _LARGE_BODY.release()
 
 
 def _keys(given: Sequence[str]) -> dict[str | None, tuple[str, ...]]:

@@ -80,6 +80,9 @@ def read_batch(message: Message, source: str | None, shard: str | None) -> Batch
     events = _decode(message.events, list[Event], "events")
     ensure_readable(message.events)
     for index, event in enumerate(events):
+        if event.operation == "TRUNCATE":
+            problem = f"events[{index}].operation must be INSERT, UPDATE or DELETE."
+            raise InvalidInputError(problem, field=f"events[{index}].operation")
         if event.row_id is None:
             raise InvalidInputError(f"events[{index}] needs a rowId.", field=f"events[{index}].rowId")
         if event.operation != "DELETE" and memoryview(event.after)[0] != _OPENING_BRACE:

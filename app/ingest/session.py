@@ -17,7 +17,7 @@ from catalog_store.model.capture.events import Destination
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import BufferFullError, InvalidSequenceError, LakewardError
 from catalog_store.model.limits import MAX_JSON_BODY_BYTES
-from catalog_store.model.records import UNFINISHED, Job, JobState, new_id
+from catalog_store.model.records import UNFINISHED, Job, new_id
 from catalog_store.services.catalog import Catalog
 
 Reply = dict[str, Any]
@@ -101,7 +101,7 @@ class Session:
         match message.type:
             case "cdc_batch":
                 batch = messages.read_batch(message, self._source, self._shard)
-                ack = self._capture.accept(scope, batch, self._destination)
+                ack = self._capture.intake.accept(scope, batch, self._destination)
                 if self._source is None:
                     self.identify(scope, batch.source, batch.shard)
                 return messages.ack_body(ack, message)
@@ -152,7 +152,7 @@ class Session:
         message, scope, job = awaited
         if (job := self._catalog.jobs.get(scope, job.id)).state not in UNFINISHED:
             self._flushes.remove(awaited)
-            result = flush_result(scope, job) if job.state == JobState.SUCCEEDED else {"success": False}
+            result = flush_result(scope, job) if job.result else {"success": False}
             self._send(reply("flush_response", message, result=result))
 
     def _refuse(self, refusal: LakewardError) -> None:

@@ -81,9 +81,16 @@ class FlushErrorSchema(Schema):
 
 
 class FlushResultSchema(Schema):
-    success = fields.Boolean(**about("False if a table's flush failed. Its events stay in the buffer."))
+    success = fields.Boolean(
+        **about("False if a table's flush failed. Its events stay in the buffer, and the job has failed.")
+    )
     batchesFlushed = fields.Integer(attribute="batches_flushed")
     eventsFlushed = fields.Integer(attribute="events_flushed")
+    deadLetters = fields.Integer(
+        attribute="dead_letters",
+        dump_default=0,
+        **about("Events that became dead letters, and are not in `eventsFlushed`."),
+    )
     bytesWritten = fields.Integer(attribute="bytes_written")
     durationMs = fields.Integer(attribute="duration_ms")
     errors = fields.List(fields.Nested(FlushErrorSchema))
@@ -94,7 +101,8 @@ _FLUSH_RESULT = FlushResultSchema()
 
 def flush_result(realm: Scope | Caller, job: Job) -> dict[str, Any]:
     """A flush covers the whole tenant, but names only the tables that the caller may see."""
-    result = result_of(job)
+    # A flush that failed for a table still says what it did for the others.
+    result = job.result or result_of(job)
     errors = [
         error
         for error in result["errors"]

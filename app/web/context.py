@@ -20,14 +20,12 @@ def speaks_iceberg() -> bool:
     return request.path.startswith("/v1/")
 
 
-def body_bytes() -> bytes:
+def body_bytes(limit: int = MAX_JSON_BODY_BYTES) -> bytes:
     """Any body but an upload."""
     # Set for chunked bodies too, which are cut short at the limit: hence one more than we accept.
-    request.max_content_length = MAX_JSON_BODY_BYTES + 1
-    if (request.content_length or 0) > MAX_JSON_BODY_BYTES or len(
-        body := request.get_data()
-    ) > MAX_JSON_BODY_BYTES:
-        raise TooLargeError(f"A request's body holds at most {MAX_JSON_BODY_BYTES:,} bytes.")
+    request.max_content_length = limit + 1
+    if (request.content_length or 0) > limit or len(body := request.get_data()) > limit:
+        raise TooLargeError(f"A request's body holds at most {limit:,} bytes.")
     return body
 
 

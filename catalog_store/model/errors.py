@@ -172,6 +172,10 @@ class UnavailableError(LakewardError):
     retryable = True
 
 
+class SparkStoppedError(UnavailableError):
+    """The JVM died under a job that ran alone."""
+
+
 class StorageFullError(UnavailableError):
     """A disk had no room, and the write is known not to be stored."""
 
@@ -196,6 +200,10 @@ class SetupError(LakewardError):
 
 class BufferFullError(RateLimitedError):
     type_name = "BufferFullException"
+
+
+class FlushFailedError(ConflictError):
+    type_name = "FlushFailedException"
 
 
 class InvalidSequenceError(ConflictError):

@@ -31,6 +31,8 @@ class Evolution:
     dropped: set[int] = field(default_factory=set)
     retyped: dict[int, DataType] = field(default_factory=dict)
     required: set[int] = field(default_factory=set)
+    # Of the retyped ones, those whose text is parsed as JSON.
+    parsed: set[int] = field(default_factory=set)
     # Names of added columns that are required, and that existing rows therefore cannot have.
     added_required: list[str] = field(default_factory=list)
 
@@ -87,6 +89,8 @@ class _Planner:
             self._edit(self._field(name, "rename"), name=new_name)
         for name, text in change.get("change_type", {}).items():
             self._change_type(self._find(name, "change_type"), parse_type(text, field=f"change_type.{name}"))
+        for name in change.get("parse_json", ()):
+            self._parse_json(self._find(name, "parse_json"))
         for name in change.get("make_optional", ()):
             self._make_optional(self._find(name, "make_optional"))
         for name in change.get("make_required", ()):
@@ -141,6 +145,21 @@ class _Planner:
                 name, f"{old} to {new} is not a widening, so every value must be checked and rewritten"
             )
         self._edit(chain, type=new)
+
+    def _parse_json(self, chain: Chain) -> None:
+        name = types.dotted(chain)
+        column = chain[-1]
+        new = self._result.retyped.get(column.id, column.type)
+        if new != types.VARIANT or column.type not in (types.STRING, types.VARIANT):
+            raise InvalidInputError(
+                f"{name} is {column.type}, and only a variant, or text that becomes one, can be parsed.",
+                field="parse_json",
+            )
+        if column.id not in self._result.retyped:
+            self._result.retyped[column.id] = new
+            self._breaks(name, "its JSON text is parsed, so every value must be rewritten")
+            self._edit(chain, type=new)
+        self._result.parsed.add(column.id)
 
     def _make_optional(self, chain: Chain) -> None:
         name = types.dotted(chain)

@@ -14,7 +14,7 @@ class Catalog(Core):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.capture = Capture(self)
-        self.debezium = Debezium(self, self.capture)
+        self.debezium = Debezium(self, self.capture.intake)
         self.feed = Feed(self)
         self.maintenance = Maintenance(self)
         self.tenancy = Tenancy(self)

@@ -9,9 +9,11 @@ from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg import edits
 from catalog_store.formats.iceberg.commit import update_table
 from catalog_store.formats.iceberg.create import request_for
+from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable
+from catalog_store.model import types
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import InvalidInputError
@@ -21,6 +23,7 @@ from catalog_store.model.names import TableName, ensure_name
 from catalog_store.model.partitioning import parse_partitioning
 from catalog_store.model.records import Kind
 from catalog_store.model.tables import MAIN, PointInTime, Ref, TableDefinition
+from catalog_store.model.types import Column
 from catalog_store.services import claims
 from catalog_store.services.changes import Edit
 from catalog_store.services.commits import Commits
@@ -41,6 +44,7 @@ class IcebergFormat(TableFormat):
         return IcebergTable(stored.entry, stored.document.metadata, files, self._resources.planner)
 
     def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table:
+        ensure_distinct_in_files(definition.columns)
         return self.open(scope, self._catalog.create_table(scope, name, request_for(definition)))
 
     def register(self, scope: Scope, name: TableName, location: str) -> Table:
@@ -58,7 +62,11 @@ class IcebergFormat(TableFormat):
 
     def set_schema(self, scope: Scope, name: TableName, plan: Callable[[Table], Evolution]) -> Table:
         def transform(table: IcebergTable) -> Json:
-            return edits.with_schema(table, plan(table), now_ms=now_ms())
+            evolution = plan(table)
+            # A table may have several such pairs, from another engine, which are mended one at a time.
+            if _count_fields(evolution.columns) > _count_fields(table.schema().columns):
+                ensure_distinct_in_files(evolution.columns)
+            return edits.with_schema(table, evolution, now_ms=now_ms())
 
         return self._commit(scope, name, "table.schema", Permission.DEFINE, transform)
 
@@ -149,6 +157,10 @@ class IcebergFormat(TableFormat):
                 f"{location} has {found}: give the metadata file's own path.", field="location"
             )
         return str(newest[0])
+
+
+def _count_fields(columns: Sequence[Column]) -> int:
+    return sum(1 for _ in types.walk(columns))
 
 
 def _ensure_not_main(ref: str) -> None:

@@ -27,9 +27,17 @@ from catalog_store.services.resources import Resources
 _FASTEST_POLL_SECONDS = 0.01
 _SLOWEST_POLL_SECONDS = 0.5
 _QUEUE_RETRY_MS = 5_000
+# By kind, the jobs that are not all or nothing.
+_WHEN_CANCELLED = {
+    "rollout": "keeps what its report lists",
+    "flush": "no longer waits: what has been flushed stays in its tables, and the rest follows as usual",
+    "capture": "its events stay in the buffer. The table keeps any columns that it has added",
+}
 
 
-def new_job(caller: Caller, tenant_id: str | None, target_id: str, kind: str, lane: Lane = Lane.WRITE) -> Job:
+def new_job(
+    caller: Caller, tenant_id: str | None, target_id: str | None, kind: str, lane: Lane = Lane.WRITE
+) -> Job:
     return Job(new_id(), tenant_id, target_id, kind, lane, caller.key, caller.name, now_ms())
 
 
@@ -66,7 +74,7 @@ def _cancel(connection: Connection, job: Job) -> Job | None:
         jobs.step_outcome(connection, job.id, step) is not None for step in (job.entry_id, jobs.COMMITTING)
     ):
         return None
-    outcome = "keeps what its report lists" if current.lane == Lane.CATALOG else "changed nothing"
+    outcome = _WHEN_CANCELLED.get(current.kind, "changed nothing")
     error = JobCancelledError(f"The job was cancelled, and {outcome}.").to_record()
     return jobs.update(connection, job.id, state=JobState.CANCELLED, error=error, finished_at=now_ms())
 

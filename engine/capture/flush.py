@@ -1,31 +1,43 @@
 """One table's flush. It may only make or migrate the table, and the events then go in with the next."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Scope
 from catalog_store.model.capture import tables
-from catalog_store.model.capture.events import Mode
-from catalog_store.model.capture.records import Memory, Outcome
+from catalog_store.model.capture.events import MAX_SEQUENCE, Mode
+from catalog_store.model.capture.records import Memory, Outcome, first_events
 from catalog_store.model.errors import CommitFailedError, ConflictError
 from catalog_store.model.types import Column
 from catalog_store.rows.capture.arrivals import Arrivals
-from catalog_store.rows.capture.keys import PrimaryKey
-from catalog_store.rows.capture.log import lay_out_log, log_rows
+from catalog_store.rows.capture.log import lay_out_log, log_memories, log_rows
 from catalog_store.rows.capture.mirror import Mirror
 from catalog_store.rows.capture.sheet import Growth, Layout, Sheet, TooManyCellsError
+from catalog_store.rows.capture.truncation import Truncation, find_truncation
+from catalog_store.rows.options import ReadOptions
 from catalog_store.services.capture.scheduler import CAPTURE
-from engine import sql
 from engine.capture import formats
+from engine.capture.append import LogTable
 from engine.capture.growth import Grower, create_table
 from engine.capture.merge import MirrorTable
-from engine.capture.staging import stage, staged_value
 from engine.context import JobContext, Result
-from engine.formats import in_spark
 from engine.jobs.migrate import migrate
 
 # Sparse rows are small as text, but take a cell in every column.
 _MAX_CELLS = 30_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """The events laid out in the table's columns. A log has no `mirror`, nor what follows it."""
+
+    arrivals: Arrivals
+    sheet: Sheet
+    mirror: Mirror | None = None
+    truncation: Truncation = field(default_factory=lambda: Truncation([], {}, {}))
+    retried_ids: list[int] = field(default_factory=list)
 
 
 def run(context: JobContext) -> Result:
@@ -38,9 +50,10 @@ class _Flush:
     def __init__(self, context: JobContext) -> None:
         self._context, self._scope, capture = context, context.claim.scope, context.catalog.capture
         self._flushes, parameters = capture.flushes, context.parameters
-        self._stream, self._parts = self._flushes.read(
+        self._stream, parts = self._flushes.read(
             self._scope, parameters["stream_id"], parameters["positions"]
         )
+        self._parts = first_events(parts, parameters.get("events", MAX_SEQUENCE))
         self._settings, _ = capture.settings(Scope(CAPTURE, self._scope.tenant))
         self._fixed: set[str] = set()
         self._bytes_written = 0
@@ -49,7 +62,8 @@ class _Flush:
         if not self._parts:
             # An earlier attempt has retired them.
             return {}
-        if self._context.claim.job.entry_id == self._stream.id:
+        # Release 0.1 queued such a job under the stream's id.
+        if self._context.claim.job.entry_id in (None, self._stream.id):
             self._create()
             return {}
         result = self._context.write(self._change)
@@ -58,7 +72,7 @@ class _Flush:
 
     def _create(self) -> None:
         stream = self._stream
-        _, sheet, _ = self._lay_out(stream.mode, (), None)
+        sheet = self._plan(stream.mode, None).sheet
         properties = {tables.MODE_PROPERTY: stream.mode.value, tables.MADE_PROPERTY: "true"}
         properties |= formats.wanted_properties(stream.format, properties, self._settings)
         create_table(
@@ -69,32 +83,49 @@ class _Flush:
         table, mode = self._adopt(table)
         formats.configure_session(self._context, table, self._settings)
         while True:
-            key = MirrorTable(self._context, table).primary_key()
-            arrivals, sheet, mirror = self._lay_out(mode, table.schema().columns, key)
-            if not sheet.growth.typed and not sheet.growth.outgrown:
+            plan = self._plan(mode, table)
+            growth = plan.sheet.growth
+            if not growth.typed and not growth.outgrown:
                 break
-            if not self._retype(table, sheet.growth):
+            if not self._retype(table, growth):
                 return
             table = self._context.open_table()
-        table = self._with_columns(table, sheet.growth.added)
-        if mirror:
-            self._merge(table, arrivals, mirror)
+        table = self._with_columns(table, growth.added)
+        if plan.mirror:
+            self._merge(table, plan, plan.mirror)
         else:
-            self._append(table, arrivals, sheet)
+            self._append(table, plan)
         self._bytes_written = formats.bytes_written(table, self._context.open_table())
 
-    def _lay_out(
-        self, mode: Mode, columns: Sequence[Column], key: PrimaryKey | None
-    ) -> tuple[Arrivals, Sheet, Mirror | None]:
-        """The later parts are left in the buffer if all would take too much memory."""
+    def _plan(self, mode: Mode, table: Table | None) -> _Plan:
+        """The later events are left in the buffer if all would take too much memory."""
+        layout = Layout(
+            table.schema().columns if table else (),
+            tables.OWN_COLUMNS[mode],
+            self._fixed,
+            limits=formats.limits_of(table.entry.format if table else self._stream.format, table),
+            options=ReadOptions(decimal=self._settings.decimal, date_format=self._settings.date_format),
+        )
         while True:
-            arrivals, max_cells = Arrivals(self._parts), _MAX_CELLS if len(self._parts) > 1 else None
-            layout = Layout(columns, tables.OWN_COLUMNS[mode], self._fixed, max_cells)
+            count = sum(len(part.events) for part in self._parts)
+            bounded = replace(layout, max_cells=_MAX_CELLS if count > 1 else None)
             try:
-                mirror = Mirror(arrivals, layout, key) if mode == Mode.MIRROR else None
-                return arrivals, mirror.sheet if mirror else lay_out_log(arrivals, layout), mirror
+                if mode == Mode.MIRROR:
+                    return self._plan_mirror(table, bounded)
+                arrivals = Arrivals(self._parts)
+                return _Plan(arrivals, lay_out_log(arrivals, bounded))
             except TooManyCellsError:
-                self._parts = self._parts[: len(self._parts) // 2]
+                self._parts = first_events(self._parts, count // 2)
+
+    def _plan_mirror(self, table: Table | None, layout: Layout) -> _Plan:
+        retried = self._flushes.released_by(self._stream, self._parts)
+        furthest = partial(self._flushes.furthest, self._scope) if table else lambda _name: None
+        truncation = find_truncation([*retried, *self._parts], furthest)
+        arrivals = Arrivals(truncation.parts)
+        key = MirrorTable(self._context, table, truncation.new_floors).primary_key() if table else None
+        mirror = Mirror(arrivals, layout, key)
+        retried_ids = [part.letter_id for part in retried if part.letter_id is not None]
+        return _Plan(arrivals, mirror.sheet, mirror, truncation, retried_ids)
 
     def _adopt(self, table: Table) -> tuple[Table, Mode]:
         """Give the table the properties and the columns that change capture needs."""
@@ -139,25 +170,30 @@ class _Flush:
             raise CommitFailedError("The table's columns kept changing during the flush.")
         return widened
 
-    def _merge(self, table: Table, arrivals: Arrivals, mirror: Mirror) -> None:
-        target = MirrorTable(self._context, table)
-        changes = mirror.changes(table.schema().columns, target)
-        self._stage_outcome(table, arrivals, changes.memories)
-        if len(changes.rows):
-            target.apply(changes)
+    def _merge(self, table: Table, plan: _Plan, mirror: Mirror) -> None:
+        truncation = plan.truncation
+        target = MirrorTable(self._context, table, truncation.new_floors)
+        changes = mirror.changes(table.schema().columns, target, truncation.floors)
+        self._stage_outcome(table, plan, [*changes.memories, *truncation.memories()])
+        target.apply(changes)
 
-    def _append(self, table: Table, arrivals: Arrivals, sheet: Sheet) -> None:
-        columns = table.schema().columns
-        rows = log_rows(arrivals, sheet, columns)
-        self._stage_outcome(table, arrivals, [])
+    def _append(self, table: Table, plan: _Plan) -> None:
+        target = LogTable(self._context, table)
+        rows = log_rows(plan.arrivals, plan.sheet, table.schema().columns, target.repeats(plan.arrivals))
+        self._stage_outcome(table, plan, log_memories(self._parts))
         if len(rows):
-            values = (
-                f"{staged_value(at, column)} AS {sql.name(column.name)}" for at, column in enumerate(columns)
-            )
-            in_spark(self._context, table).append(stage(self._context, rows, columns).selectExpr(*values))
+            target.append(rows)
 
-    def _stage_outcome(self, table: Table, arrivals: Arrivals, memories: list[Memory]) -> None:
-        positions = [part.position for part in self._parts]
-        self._flushes.stage(
-            self._scope, self._stream, Outcome(table.entry.id, positions, arrivals.refusals(), memories)
+    def _stage_outcome(self, table: Table, plan: _Plan, memories: list[Memory]) -> None:
+        arrivals = plan.arrivals
+        outcome = Outcome(
+            table.entry.id,
+            [part.position for part in self._parts],
+            arrivals.refusals(),
+            memories,
+            taken_of_last=len(self._parts[-1].events),
+            awaits=arrivals.awaited_rows(),
+            retried_ids=plan.retried_ids,
+            refused_again=arrivals.count_refused_again(),
         )
+        self._flushes.stage(self._scope, self._stream, outcome)

@@ -1,16 +1,24 @@
 """What a flush does differently for each table format."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
-from catalog_store.formats.iceberg.table import ICEBERG
+from catalog_store.formats.delta.drafts import NULL_PARTITION_TEXTS
+from catalog_store.formats.delta.edits import FEED_COLUMNS
+from catalog_store.formats.delta.table import DeltaTable
+from catalog_store.formats.iceberg.file_names import name_in_files
+from catalog_store.formats.iceberg.table import ICEBERG, IcebergTable
+from catalog_store.model import types
 from catalog_store.model.capture.settings import FlushSettings
 from catalog_store.model.capture.tables import is_made_by_capture
 from catalog_store.model.limits import MIB
 from catalog_store.model.types import Column
 from catalog_store.rows.capture.mirror import NO_CEILING
+from catalog_store.rows.capture.sheet import FormatLimits
+from catalog_store.rows.names import folded
 from engine.context import JobContext
 from engine.formats.base import Merge, SparkTable
 from engine.formats.iceberg import choose_reader
@@ -38,6 +46,22 @@ def merge(target: SparkTable, rows: DataFrame, how: Merge, read: Sequence[Column
         # Spark makes a Bloom filter only of rows that pass a comparison. All pass this one, of their `ceiling`.
         rows = rows.where(f"{rows.columns[-1]} >= {NO_CEILING}")
     target.merge(rows, how)
+
+
+def limits_of(table_format: str, table: Table | None) -> FormatLimits:
+    """What a table of this format cannot store. It is None while it is yet to be made."""
+    if table_format == ICEBERG:
+        specs = cast(IcebergTable, table).metadata.specs.values() if table else ()
+        partition_names = {folded(field["name"]) for spec in specs for field in spec}
+        return FormatLimits(partition_names, name_in_files)
+    partitions = cast(DeltaTable, table).layout.partitions if table else ()
+    columns = [partition.field.column for partition in partitions]
+    return FormatLimits(
+        {*FEED_COLUMNS, *(folded(column.name) for column in columns)},
+        refused_texts={
+            column.name: NULL_PARTITION_TEXTS for column in columns if column.type == types.STRING
+        },
+    )
 
 
 def wanted_properties(

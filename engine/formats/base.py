@@ -25,6 +25,8 @@ class Merge:
     delete_if: str | None = None
     update_if: str = "TRUE"
     insert_if: str = "TRUE"
+    # For the table's rows that none of `s` matches.
+    delete_unmatched_if: str | None = None
 
 
 class SparkTable(ABC):

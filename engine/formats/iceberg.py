@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg import edits, footers
+from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.properties import NAME_MAPPING
 from catalog_store.formats.iceberg.table import IcebergTable
@@ -58,6 +59,7 @@ class IcebergSparkTable(SparkTable):
         self._iceberg = cast(IcebergTable, table)
         self._name = name
         written = draft or self._iceberg.metadata
+        self._written_columns = written.schema().columns
         self._clustering = None if spark_can_cluster(written) else Clustering(context, written)
         choose_reader(context, [column for schema in table.schemas() for column in schema.columns])
 
@@ -96,6 +98,8 @@ class IcebergSparkTable(SparkTable):
             writer = writer.whenMatched(F.expr(merge.delete_if)).delete()
         writer = writer.whenMatched(F.expr(merge.update_if)).update(_parsed(merge.updates))
         writer = writer.whenNotMatched(F.expr(merge.insert_if)).insert(_parsed(merge.inserts))
+        if merge.delete_unmatched_if:
+            writer = writer.whenNotMatchedBySource(F.expr(merge.delete_unmatched_if)).delete()
         if self._clustering:
             self._clustering.execute(writer._jwriter.mergeCommand())
         else:
@@ -158,6 +162,7 @@ class IcebergSparkTable(SparkTable):
             )
 
     def _target(self) -> str:
+        ensure_distinct_in_files(self._written_columns)
         # A commit reads the manifests, even when the write reads no rows.
         self.ensure_safe_to_read(self.head())
         branch = "" if self.branch in (None, MAIN) else f".{sql.name(f'branch_{self.branch}')}"

@@ -85,9 +85,9 @@ def _misfit(value: str, chain: Sequence[Column], evolution: Evolution) -> str:
         present = sql.variant_or_null(value) if column.type == types.VARIANT else value
         null_allowed = column.nullable and column.id not in evolution.required
         cases = f"WHEN {present} IS NULL THEN {'NULL' if null_allowed else repr('')}"
-        if new_type := evolution.retyped.get(column.id):
+        if column.id in evolution.retyped:
             shown = f"concat(':', left(make_valid_utf8(CAST({value} AS STRING)), 100))"
-            cases += f" WHEN {casts.exactly(value, column.type, new_type)} IS NULL THEN {shown}"
+            cases += f" WHEN {_retyped(value, column, evolution)} IS NULL THEN {shown}"
         return f"CASE {cases} END"
     if isinstance(column.type, StructType):
         return f"IF({value} IS NULL, NULL, {_misfit(f'{value}.{sql.name(below[0].name)}', below, evolution)})"
@@ -98,13 +98,20 @@ def _misfit(value: str, chain: Sequence[Column], evolution: Evolution) -> str:
     return f"array_max(transform({members}, {variable} -> {_misfit(variable, below, evolution)}))"
 
 
+def _retyped(value: str, old: Column, evolution: Evolution) -> str:
+    """The value as its column's new type, or null where it does not fit."""
+    if old.id in evolution.parsed:
+        return casts.parsed_json(value, old.type)
+    return casts.exactly(value, old.type, evolution.retyped[old.id])
+
+
 def _converted(old: Column | None, new: Column, value: str | None, evolution: Evolution, depth: int) -> str:
     """`value` is the old column's, and None at the top, where it is the column itself."""
     if old is None:
         return sql.literal(None, new.type)
     value = value or sql.name(old.name)
     if old.id in evolution.retyped:
-        return sql.cast(casts.exactly(value, old.type, new.type), new.type)
+        return sql.cast(_retyped(value, old, evolution), new.type)
     if old.type == new.type or not types.is_nested(new.type):
         return value if old.type == new.type else sql.cast(value, new.type)
     before = {member.id: member for member in types.children(old.type)}

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.capture.worker import Worker
 from tests.support.servers import InProcess
 
 
@@ -12,6 +13,11 @@ def buffer_api(request, tmp_path_factory):
     api = InProcess(tmp_path_factory.mktemp("capture"), environment)
     yield api
     api.stop()
+
+
+@pytest.fixture
+def worker(buffer_api):
+    return Worker(buffer_api)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from catalog_store.model.capture.tables import is_made_by_capture, is_mirror
 from catalog_store.model.clock import DAY_MS, now_ms
-from tests.capture.senders import Sender, delete, event, insert, update, without_own
+from tests.capture.senders import Sender, batch, delete, event, insert, update, without_own
 from tests.support.services import wait_for
 
 
@@ -25,6 +25,7 @@ def test_a_flush_makes_the_namespace_and_the_table_and_says_what_it_wrote(tenant
         "success": True,
         "batchesFlushed": 2,
         "eventsFlushed": 5,
+        "deadLetters": 0,
         "bytesWritten": sizes,
         "durationMs": 0,
         "errors": [],
@@ -161,3 +162,44 @@ def test_once_its_keys_are_forgotten_a_rows_sequence_still_beats_an_older_event(
     new_api(local_server.environment, local_server.folder).catalog.capture.forget(now_ms() + 2 * DAY_MS)
     sender.flush(update(3, 1, name="old"), delete(4, 2))
     assert [(row["name"], row["_sequence"]) for row in tenant.table("t").rows()] == [("new", 5), ("new", 6)]
+
+
+def test_a_batch_that_is_resent_after_it_is_forgotten_revives_no_row_and_repeats_no_event(
+    local_server, tenant, new_api
+):
+    first = batch(1, insert(1, 1), insert(2, 2), insert(1, 1, table="log"))
+    tenant.new_table({"id": "int64"}, "log", properties={"lakeward.capture.mode": "log"})
+    tenant.post("cdc?namespace=db", first)
+    tenant.post("cdc?namespace=db", batch(2, delete(3, 1)))
+    tenant.post("/flush")
+    new_api(local_server.environment, local_server.folder).catalog.capture.forget(now_ms() + 2 * DAY_MS)
+
+    assert tenant.post("cdc?namespace=db", first)["status"] == "ok"
+    assert tenant.post("/flush")["deadLetters"] == 1
+    assert (tenant.table("t").ids(), tenant.table("log").ids()) == ([2], [1])
+    tenant.post("cdc/dead-letters/replay")
+    assert tenant.post("/flush")["deadLetters"] == 1
+    [letter] = tenant.get("cdc/dead-letters")["items"]
+    tenant.post("cdc/dead-letters/replay", {"ids": [letter["id"]]})
+    tenant.post("/flush")
+    assert tenant.table("t").ids() == [1, 2]
+
+
+def test_a_renamed_mirror_takes_its_deletes_and_text_is_read_by_the_tenants_settings(tenant):
+    table, sender = tenant.new_table({"id": "int64", "day": "date", "sum": "float64"}, "t"), Sender(tenant)
+    assert sender.flush(insert(1, 1), insert(2, 2, day="01/02/2026", sum="1,5"))["deadLetters"] == 1
+    table.patch("", {"name": "renamed"})
+    tenant.put("cdc/settings", {"date_format": "%Y"}, expect=400)
+    tenant.put("cdc/settings", {"date_format": "%d/%m/%Y", "decimal": ","})
+    tenant.post("cdc/dead-letters/replay")
+    sender.flush(delete(3, 1))
+
+    assert without_own(tenant.table("renamed").rows()) == [{"id": 2, "day": "2026-02-01", "sum": 1.5}]
+    table.get(expect=404)
+
+
+@pytest.mark.exhaustive
+def test_one_wide_and_sparse_batch_is_flushed_in_pieces(tenant):
+    events = [insert(n, n, **{f"c{n % 900}": 1}) for n in range(34_000)]
+    assert Sender(tenant, mode="log").flush(*events)["eventsFlushed"] == len(events)
+    assert [snapshot["added_rows"] for snapshot in tenant.table("t").snapshots()] == [17_000, 17_000]

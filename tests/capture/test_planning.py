@@ -36,16 +36,34 @@ def values(*texts):
 
 
 class Remembered:
+    """A table of lists by source and row id, and what its flushes remember."""
+
     def __init__(self):
         self.memories = []
+        self.table = {}
+
+    def highest_forgotten(self, source, epoch):
+        return None
+
+    def unmatched(self, changes):
+        names = zip(changes["c4"].to_pylist(), changes["c5"].to_pylist(), strict=True)
+        return [at for at, name in enumerate(names) if name not in self.table]
+
+    def sequences_of(self, names):
+        return {name: self.table[name][6] for name in names if name in self.table}
 
     def keys_beyond(self, source, ranked):
         return [m.keys for m in self.memories if m.source == source and rank(m.epoch, m.highest) > ranked]
 
 
-@pytest.mark.parametrize("seed", range(40))
+def name_of(part):
+    return part.source, part.events[0].row_id
+
+
+@pytest.mark.parametrize("seed", range(200))
 def test_events_in_any_order_and_any_flushes_fold_to_the_model(seed):
-    random, past, table = Random(seed), Remembered(), {}
+    random, past, waiting = Random(seed), Remembered(), []
+    table = past.table
     histories = {source: history(random, 80, range(4)) for source in "ab"}
     parts = [
         Part(0, source, 0, 0, {}, [msgspec.json.decode(json.dumps(event), type=Event)])
@@ -60,7 +78,14 @@ def test_events_in_any_order_and_any_flushes_fold_to_the_model(seed):
     given = {"id": "int64", "region": "string", "score": "int64", "notes": "string"}
     columns = (*(inferred(*item) for item in given.items()), *OWN)
     for some in split(parts, random.choice((1, 3, 20))):
-        changes = Mirror(Arrivals(some), Layout(columns, OWN)).changes(columns, past)
+        whole = {name_of(part) for part in some if not part.events[0].unchanged}
+        some = [*(part for part in waiting if name_of(part) in whole), *some]
+        arrivals = Arrivals(some)
+        changes = Mirror(arrivals, Layout(columns, OWN)).changes(columns, past, {})
+        assert len(arrivals.awaited_rows()) == len(arrivals.refused)
+        waiting = [part for part in waiting if name_of(part) not in whole] + [
+            some[at] for at in arrivals.refused
+        ]
         past.memories += changes.memories
         for *cells, action, kept, _ in (row.values() for row in changes.rows.to_pylist()):
             name = cells[4], cells[5]
@@ -73,6 +98,7 @@ def test_events_in_any_order_and_any_flushes_fold_to_the_model(seed):
                 ]
     names = [column.name for column in columns]
     assert as_tuples(dict(zip(names, row, strict=True)) for row in table.values()) == model(histories)
+    assert waiting == []
 
 
 @pytest.mark.parametrize(
@@ -124,6 +150,16 @@ def test_a_column_that_cannot_hold_a_value_lists_the_types_that_could(old, text,
     sheet, _ = lay_out(values(text), [inferred("v", old)], declared and {"v": declared})
     wider = sheet.growth.outgrown.get("v")
     assert (wider and list(map(str, wider))) == expected
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [(['"9.9906"', '"11"'], "decimal(38,4)"), ([f'"{10**40}"'], "string"), (["null"], "string")],
+)
+def test_a_number_of_any_scale_is_a_decimal_where_one_holds_it(texts, expected):
+    sheet, _ = lay_out(values(*texts), declared={"v": "numeric"})
+    [column] = sheet.growth.added
+    assert (str(column.type), column.doc == tables.UNTYPED) == (expected, texts == ["null"])
 
 
 def test_a_row_with_a_name_that_no_column_can_have_is_refused_and_adds_nothing():

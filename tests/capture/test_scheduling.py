@@ -3,12 +3,10 @@
 import pytest
 
 from catalog_store.model.capture.ordering import Progress
-from catalog_store.model.capture.records import Outcome
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
-from catalog_store.model.errors import ForbiddenError, UnavailableError
-from catalog_store.model.records import Lane
-from catalog_store.rows.capture.arrivals import Arrivals
+from catalog_store.model.errors import ForbiddenError
 from tests.capture.senders import Sender, batch, insert, metrics
+from tests.capture.worker import Worker, buffered
 
 
 @pytest.fixture
@@ -16,53 +14,12 @@ def tenant(new_tenant):
     return new_tenant()
 
 
-class Worker:
-    def __init__(self, api):
-        self.capture, self.queue = api.catalog.capture, api.catalog.job_queue
-
-    def claim(self, seconds_later=0):
-        self.capture.scheduler.run(now_ms() + seconds_later * 1000)
-        return self.queue.claim(Lane.WRITE)
-
-    def read(self, claim):
-        return self.capture.flushes.read(
-            claim.scope, claim.parameters["stream_id"], claim.parameters["positions"]
-        )
-
-    def stage(self, claim, *, refused=(), memories=()):
-        stream, parts = self.read(claim)
-        arrivals = Arrivals(parts)
-        for index in refused:
-            arrivals.refuse(index, "It does not fit.", "id")
-        outcome = Outcome(
-            claim.job.entry_id, [part.position for part in parts], arrivals.refusals(), list(memories)
-        )
-        self.capture.flushes.stage(claim.scope, stream, outcome)
-
-    def finish(self, claim, **outcome):
-        self.stage(claim, **outcome)
-        self.capture.flushes.finish(claim.scope)
-        self.queue.succeed(claim, {})
-        self.capture.scheduler.run(now_ms())
-
-    def fail(self, claim):
-        self.queue.fail(claim, UnavailableError("The storage is down."), again=False)
-        self.capture.scheduler.run(now_ms())
-
-
-@pytest.fixture
-def worker(buffer_api):
-    return Worker(buffer_api)
-
-
-def buffered(tenant):
-    return tenant.get("/status")["buffer"]["eventCount"]
-
-
 def test_a_table_is_due_by_its_events_or_its_age_as_the_tenant_has_set(tenant, worker):
     settings = tenant.put("cdc/settings", {"flush_events": 3, "flush_seconds": 3600})
     assert settings == {"flush_events": 3, "flush_mb": 32, "flush_seconds": 3600, "row_group_mb": 128} | {
         "compression": "zstd",
+        "date_format": None,
+        "decimal": ".",
         "overrides": {"flush_events": 3, "flush_seconds": 3600},
     }
     sender = Sender(tenant)
@@ -109,10 +66,12 @@ def test_a_backlog_outlasts_failed_flushes_and_holds_up_no_other_table(buffer_ap
         "success": False,
         "batchesFlushed": 1,
         "eventsFlushed": 2,
+        "deadLetters": 0,
         "bytesWritten": 0,
         "durationMs": 0,
         "errors": [{"namespace": "db", "table": "t", "message": "The storage is down."}],
     }
+    assert tenant.get(f"jobs/{waiting.json()['id']}")["state"] == "failed"
     with pytest.raises(ForbiddenError):
         worker.capture.flushes.finish(claims["t"].scope)
     for _ in range(12):

@@ -209,3 +209,22 @@ def test_a_branch_cannot_go_back_to_nulls_in_a_column_made_required(iceberg_tena
     table.put("refs/now", {"type": "branch"})
     table.post("rollback", {"snapshot_id": with_null})
     assert (table.rows(), table.get()["columns"][0]["nullable"]) == ([{"id": None}], True)
+
+
+def test_a_migration_can_parse_json_text_into_a_variant(tenant):
+    table = tenant.new_table({"id": "int64", "text": "string", "data": "variant"})
+    table.write(
+        [
+            {"id": 1, "text": '{"a": [1]}', "data": '{"a": 2}'},
+            {"id": 2, "data": "plain"},
+            {"id": 3, "data": [3]},
+        ]
+    )
+    change = {"change_type": {"text": "variant"}, "parse_json": ["text", "data"], "migrate": True}
+    table.patch("schema", change | {"change_type": {}}, expect=400)
+    table.patch("schema", change)
+    assert [(row["text"], row["data"]) for row in table.rows()] == [
+        ({"a": [1]}, {"a": 2}),
+        (None, "plain"),
+        (None, [3]),
+    ]

@@ -1,4 +1,4 @@
-"""Postgres and MinIO, started on loopback from the programs that this machine has."""
+"""Postgres, MySQL and MinIO, started on loopback from the programs that this machine has."""
 
 import os
 import shutil
@@ -89,6 +89,36 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [self._programs / program, "--pgdata=data", *arguments]
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+
+
+class Mysql:
+    """With GTIDs and compressed transactions. Its `root` has no password."""
+
+    def __init__(self):
+        self._folder = Path(tempfile.mkdtemp(prefix="lakeward-mysql-"))
+        self.port = free_port()
+        self._command = [find_program("mysqld"), "--no-defaults", f"--datadir={self._folder / 'data'}"]
+        self._command += ["--user=root"] if os.geteuid() == 0 else []
+        subprocess.run([*self._command, "--initialize-insecure"], check=True, capture_output=True)
+        options = [
+            f"--port={self.port}",
+            "--bind-address=127.0.0.1",
+            f"--socket={self._folder / 'socket'}",
+            "--mysqlx=OFF",
+            "--gtid-mode=ON",
+            "--enforce-gtid-consistency=ON",
+            "--binlog-transaction-compression=ON",
+            "--default-time-zone=+00:00",
+            "--sync-binlog=0",
+            "--innodb-flush-log-at-trx-commit=0",
+        ]
+        self._process = subprocess.Popen([*self._command, *options], stderr=subprocess.DEVNULL)
+        wait_for((self._folder / "socket").exists, "MySQL", seconds=300)
+
+    def remove(self):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
 
 
 class Minio:

@@ -93,6 +93,7 @@ def _columns(types: Mapping[str, str]) -> tuple[dict[str, str], ...]:
 @pairs_option("--add", "add", metavar="NAME=TYPE")
 @pairs_option("--rename", "rename", metavar="OLD=NEW")
 @pairs_option("--change-type", "change_type", metavar="NAME=TYPE")
+@click.option("--parse-json", multiple=True, metavar="NAME", help="Parse its text as JSON, into a variant.")
 @click.option("--make-optional", multiple=True, metavar="NAME")
 @click.option("--make-required", multiple=True, metavar="NAME")
 @click.option("--drop", multiple=True, metavar="NAME")

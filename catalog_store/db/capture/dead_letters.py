@@ -1,6 +1,6 @@
 """Events that could not be applied."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from operator import itemgetter
@@ -21,6 +21,7 @@ from catalog_store.model.records import Page, PageRequest
 
 _SIZE = sa.func.length(letters.c.refusal)
 _PAGE_BYTES = 8 * MIB
+_PER_STATEMENT = 5_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +31,20 @@ class Selection:
     ids: Sequence[int] | None = None
     namespace: Namespace | None = None
     table: str | None = None
+    except_streams: Sequence[str] = ()
 
 
-def insert(connection: Connection, stream: Stream, refusals: Sequence[tuple[int, bytes]]) -> None:
+def insert(
+    connection: Connection,
+    stream: Stream,
+    refusals: Sequence[tuple[int, bytes]],
+    awaits: Mapping[int, int] | None = None,
+) -> None:
     if refusals:
-        rows = [{"stream_id": stream.id, "received_at": at, "refusal": text} for at, text in refusals]
+        rows = [
+            {"stream_id": stream.id, "received_at": at, "refusal": text, "awaits": (awaits or {}).get(index)}
+            for index, (at, text) in enumerate(refusals)
+        ]
         connection.execute(sa.insert(letters), rows)
         size = sum(len(text) for _, text in refusals)
         accounts.add(connection, stream.tenant_id, dead_letters=len(refusals), dead_bytes=size)
@@ -54,6 +64,29 @@ def list_all(
     fitting = 1 + sum(total <= _PAGE_BYTES for total in list(accumulate(sizes.items))[1:])
     query = _select(tenant_id, chosen, letters, streams.c.namespace, streams.c.name)
     return fetch_page(connection, query, letters.c.id, replace(page, size=fitting), _from_row)
+
+
+def streams_of(connection: Connection, tenant_id: str, chosen: Selection) -> dict[str, TableName]:
+    """Return the names of the streams that have such letters, by id."""
+    query = _select(tenant_id, chosen, streams.c.id, streams.c.namespace, streams.c.name).distinct()
+    return {row.id: TableName(split_namespace(row.namespace), row.name) for row in connection.execute(query)}
+
+
+def any_awaiting(connection: Connection, stream: Stream) -> bool:
+    awaiting = sa.exists().where(letters.c.stream_id == stream.id, letters.c.awaits.is_not(None))
+    return bool(connection.scalar(sa.select(awaiting)))
+
+
+def awaiting(connection: Connection, stream: Stream, rows: Collection[int] | None) -> list[DeadLetter]:
+    """Those that wait for these rows, or with None for any: oldest first, and as many as fit a page."""
+    listed = list(rows or ())
+    lots = (listed[start : start + _PER_STATEMENT] for start in range(0, len(listed), _PER_STATEMENT))
+    conditions = [letters.c.awaits.is_not(None)] if rows is None else map(letters.c.awaits.in_, lots)
+    ids: list[int] = []
+    for named in conditions:
+        ids += connection.scalars(sa.select(letters.c.id).where(letters.c.stream_id == stream.id, named))
+    chosen = Selection(sorted(ids)[-_PER_STATEMENT:])
+    return list(list_all(connection, stream.tenant_id, chosen, PageRequest()).items)[::-1]
 
 
 def oldest_sizes(
@@ -87,6 +120,8 @@ def _select(tenant_id: str, chosen: Selection, *columns: Any) -> sa.Select[*tupl
         query = query.where(letters.c.id.in_(chosen.ids))
     if chosen.namespace is not None:
         query = query.where(streams.c.namespace == join_namespace(chosen.namespace))
+    if chosen.except_streams:
+        query = query.where(streams.c.id.not_in(chosen.except_streams))
     return query if chosen.table is None else query.where(streams.c.name == chosen.table)
 
 

@@ -6,12 +6,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from catalog_store.db.queries import below
 from catalog_store.db.schema.capture import capture_batches as batches
 from catalog_store.db.schema.capture import capture_dead_letters as dead_letters
 from catalog_store.db.schema.capture import capture_fingerprints as fingerprints
 from catalog_store.db.schema.capture import capture_memories as memories
 from catalog_store.db.schema.capture import capture_streams as streams
-from catalog_store.model.capture.records import Memory, Source
+from catalog_store.model.capture.records import BY_ROW_ID, TRUNCATED, Memory, Source
 
 _PER_STATEMENT = 5_000
 _BATCH_KEY = ("tenant_id", "source", "epoch", "number")
@@ -85,10 +86,31 @@ def read_keys(connection: Connection, entry_id: str, memory_id: int) -> bytes | 
     return connection.scalar(sa.select(memories.c.key_ranks).where(*chosen))
 
 
-def highest_forgotten(connection: Connection, entry_id: str, source: str, epoch: int) -> int | None:
+def highest_forgotten(
+    connection: Connection, entry_id: str, source: str, epoch: int, *, or_before: int = 0
+) -> int | None:
+    """The highest sequence of the flushes that have been forgotten, or were made before a time."""
     chosen = (memories.c.entry_id == entry_id, memories.c.source == source, memories.c.epoch == epoch)
-    query = sa.select(sa.func.max(memories.c.highest)).where(*chosen, memories.c.seen_at.is_(None))
-    return connection.scalar(query)
+    is_old = sa.or_(memories.c.seen_at.is_(None), memories.c.seen_at < or_before)
+    return connection.scalar(sa.select(sa.func.max(memories.c.highest)).where(*chosen, is_old))
+
+
+def furthest(connection: Connection, entry_id: str, source: str) -> tuple[int, int] | None:
+    """The epoch and sequence that the source has reached in the table, forgotten or not."""
+    reached = (memories.c.epoch, memories.c.highest)
+    query = sa.select(*reached).where(memories.c.entry_id == entry_id, memories.c.source == source)
+    row = connection.execute(query.order_by(*map(sa.desc, reached)).limit(1)).first()
+    return None if row is None else (row.epoch, row.highest)
+
+
+def some_sources(connection: Connection, entry_id: str, name: str) -> set[str]:
+    """Of the table's sources, the one of this name, and the first and last of those that add a dot and more."""
+    source = memories.c.source
+    query = sa.select(source).where(memories.c.entry_id == entry_id).limit(1)
+    dotted = query.where(below(source, name, "."))
+    ends = (query.where(source == name), dotted.order_by(source), dotted.order_by(source.desc()))
+    found = connection.execute(sa.select(*(end.scalar_subquery() for end in ends))).one()
+    return {one.rstrip(BY_ROW_ID + TRUNCATED) for one in found if one is not None}
 
 
 def forget_some(connection: Connection, *, now: int, span: int, dead_letter_span: int) -> bool:

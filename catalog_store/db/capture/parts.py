@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row
 from catalog_store.db.capture import streams
 from catalog_store.db.schema.capture import capture_parts as parts
 from catalog_store.db.schema.capture import capture_streams
-from catalog_store.model.capture.packing import Packed, unpack_events
+from catalog_store.model.capture.packing import Packed, pack_events, unpack_events
 from catalog_store.model.capture.records import Part, Stream
 
 # A flush names its parts, and a statement takes only so many parameters.
@@ -35,8 +35,9 @@ def insert(
     )
 
 
-def oldest_sizes(connection: Connection, stream: Stream) -> Sequence[Row[int, int]]:
-    query = sa.select(parts.c.position, parts.c.size_bytes).where(parts.c.stream_id == stream.id)
+def oldest_sizes(connection: Connection, stream: Stream) -> Sequence[Row[int, int, int]]:
+    query = sa.select(parts.c.position, parts.c.size_bytes, parts.c.event_count)
+    query = query.where(parts.c.stream_id == stream.id)
     return connection.execute(query.order_by(parts.c.position).limit(MAX_PER_FLUSH)).all()
 
 
@@ -52,11 +53,32 @@ def read(connection: Connection, stream: Stream, positions: Sequence[int]) -> li
     ]
 
 
-def retire(connection: Connection, stream: Stream, positions: Sequence[int]) -> tuple[int, int]:
-    """How many events and bytes that was. Hold the tenant's account."""
+def sources_of(connection: Connection, stream: Stream) -> Sequence[str]:
+    return connection.scalars(
+        sa.select(parts.c.source).where(parts.c.stream_id == stream.id).distinct()
+    ).all()
+
+
+def count_present(connection: Connection, stream: Stream, positions: Sequence[int]) -> int:
+    named = (parts.c.stream_id == stream.id, parts.c.position.in_(positions))
+    return connection.execute(sa.select(sa.func.count()).where(*named)).scalar_one()
+
+
+def retire(
+    connection: Connection, stream: Stream, positions: Sequence[int], taken_of_last: int | None = None
+) -> tuple[int, int]:
+    """Remove parts, of the last perhaps only its first events. Return how many events and bytes that was.
+
+    Hold the tenant's account.
+    """
+    events = size = 0
+    if taken_of_last is not None and (cut := _cut(connection, stream, positions[-1], taken_of_last)):
+        events, size = cut
+        positions = positions[:-1]
     named = sa.delete(parts).where(parts.c.stream_id == stream.id, parts.c.position.in_(positions))
     gone = connection.execute(named.returning(parts.c.event_count, parts.c.size_bytes)).all()
-    events, size = sum(row.event_count for row in gone), sum(row.size_bytes for row in gone)
+    events += sum(row.event_count for row in gone)
+    size += sum(row.size_bytes for row in gone)
     streams.update(
         connection,
         stream.id,
@@ -66,6 +88,18 @@ def retire(connection: Connection, stream: Stream, positions: Sequence[int]) -> 
     )
     find_oldest(connection, stream.id)
     return events, size
+
+
+def _cut(connection: Connection, stream: Stream, position: int, count: int) -> tuple[int, int] | None:
+    """Remove a part's first events, and return their number and bytes. None if it has no others."""
+    named = (parts.c.stream_id == stream.id, parts.c.position == position)
+    old = connection.execute(sa.select(parts).where(*named, parts.c.event_count > count)).first()
+    if old is None:
+        return None
+    rest = pack_events(unpack_events(old.events)[count:])
+    content = {"event_count": rest.event_count, "size_bytes": rest.size_bytes, "events": rest.content}
+    connection.execute(sa.update(parts).where(*named).values(content))
+    return count, old.size_bytes - rest.size_bytes
 
 
 def find_oldest(connection: Connection, stream_id: str) -> None:

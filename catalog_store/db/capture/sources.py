@@ -6,13 +6,24 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
 
-from catalog_store.db.queries import fetch_page
+from catalog_store.db.queries import below, fetch_page
 from catalog_store.db.schema.capture import capture_sockets as sockets
 from catalog_store.db.schema.capture import capture_sources as sources
 from catalog_store.model.capture.records import Source
 from catalog_store.model.records import Page, PageRequest
 
-_FIELDS = ("id", "epoch", "shard", "last_batch", "last_sequence", "batches", "events", "seen_at", "owner")
+_FIELDS = (
+    "id",
+    "epoch",
+    "shard",
+    "last_batch",
+    "last_sequence",
+    "batches",
+    "events",
+    "seen_at",
+    "owner",
+    "log",
+)
 _IS_NAMED = (sources.c.tenant_id == sa.bindparam("tenant"), sources.c.id == sa.bindparam("source"))
 _FIND = sa.select(*(sources.c[name] for name in _FIELDS)).where(*_IS_NAMED)
 _SAVE = sa.update(sources).where(*_IS_NAMED)
@@ -34,6 +45,13 @@ def save(connection: Connection, tenant_id: str, source: Source, *, deleted: boo
 def find(connection: Connection, tenant_id: str, source_id: str, *, alive_since: int) -> Source | None:
     query = _listed(tenant_id, alive_since).where(sources.c.id == source_id)
     return next(map(_from_row, connection.execute(query).mappings()), None)
+
+
+def named_after(connection: Connection, tenant_id: str, name: str) -> list[Source]:
+    """The source of this name, and those that add a dot and more to it."""
+    named = sa.or_(sources.c.id == name, below(sources.c.id, name, "."))
+    query = sa.select(*(sources.c[field] for field in _FIELDS)).where(sources.c.tenant_id == tenant_id, named)
+    return [Source(*row) for row in connection.execute(query)]
 
 
 def list_all(connection: Connection, tenant_id: str, page: PageRequest, *, alive_since: int) -> Page[Source]:

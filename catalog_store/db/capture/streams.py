@@ -12,13 +12,14 @@ from catalog_store.db.schema.capture import capture_requests as requests
 from catalog_store.db.schema.capture import capture_streams as streams
 from catalog_store.db.schema.core import jobs, tenants
 from catalog_store.model.capture.events import Destination, Mode
+from catalog_store.model.capture.narrowing import Narrowing
 from catalog_store.model.capture.records import Stream
 from catalog_store.model.capture.settings import CaptureSettings
 from catalog_store.model.limits import MIB
 from catalog_store.model.names import TableName, join_namespace, split_namespace
 from catalog_store.model.records import UNFINISHED, TenantState, new_id
 
-_PLAIN = [field.name for field in fields(Stream) if field.name not in ("table", "mode")]
+_PLAIN = [field.name for field in fields(Stream) if field.name not in ("table", "mode", "narrowing")]
 _NAMED = sa.select(streams).where(
     *(streams.c[name] == sa.bindparam(name) for name in ("tenant_id", "namespace", "name"))
 )
@@ -42,6 +43,7 @@ def _all(connection: Connection, query: sa.Select[Any], **values: Any) -> list[S
         Stream(
             table=TableName(split_namespace(row["namespace"]), row["name"]),
             mode=Mode(row["mode"]),
+            narrowing=Narrowing(row["event_limit"], row["strikes"]),
             **{name: row[name] for name in _PLAIN},
         )
         for row in connection.execute(query, values).mappings()
@@ -51,6 +53,11 @@ def _all(connection: Connection, query: sa.Select[Any], **values: Any) -> list[S
 def get(connection: Connection, tenant_id: str, stream_id: str) -> Stream:
     query = sa.select(streams).where(streams.c.tenant_id == tenant_id, streams.c.id == stream_id)
     return _all(connection, query)[0]
+
+
+def find_named(connection: Connection, tenant_id: str, table: TableName) -> Stream | None:
+    key = {"tenant_id": tenant_id, "namespace": join_namespace(table.namespace), "name": table.name}
+    return next(iter(_all(connection, _NAMED, **key)), None)
 
 
 def open_named(connection: Connection, tenant_id: str, destination: Destination, name: str) -> str:
@@ -102,6 +109,9 @@ def _due(events: int, mb: int, seconds: int, buffer_mb: int) -> sa.Select[Any]:
         streams.c.oldest_at + sa.func.coalesce(accounts.c.flush_seconds, seconds) * 1000 <= now,
         # Many tables, each below its own limits, can fill the buffer between them.
         accounts.c.size_bytes >= sa.literal(buffer_mb * MIB // 2, sa.BigInteger),
+        # What a flush has failed on, or has left while it narrows a failure down, was due already.
+        streams.c.failures > 0,
+        streams.c.event_limit.is_not(None),
     )
     requested = sa.exists().where(
         requests.c.tenant_id == streams.c.tenant_id,

@@ -10,6 +10,11 @@ def _count(name: str) -> Column[int]:
     return Column(name, BigInteger, nullable=False, default=0)
 
 
+def _added_count(name: str) -> Column[int]:
+    """A migration gave it to the rows that were there."""
+    return Column(name, BigInteger, nullable=False, default=0, server_default="0")
+
+
 # Whoever changes a tenant's buffer holds its row here first.
 capture_accounts = Table(
     "capture_accounts",
@@ -17,10 +22,11 @@ capture_accounts = Table(
     owned_by("tenant_id", "tenants.id", primary_key=True),
     *map(_count, ("position", "size_bytes", "dead_letters", "dead_bytes", "events_received", "duplicates")),
     *map(_count, ("events_flushed", "bytes_written", "flushes", "failed_flushes", "flush_ms")),
+    _added_count("events_refused"),
     Column("flushed_at", BigInteger),
     # The tenant's overrides.
     *(Column(name, Integer) for name in ("flush_events", "flush_mb", "flush_seconds", "row_group_mb")),
-    Column("compression", Text),
+    *(Column(name, Text) for name in ("compression", "date_format", "decimal")),
 )
 
 capture_sources = Table(
@@ -36,6 +42,7 @@ capture_sources = Table(
     Column("owner", Text),
     # A deleted source keeps its epoch, since its rows are still in the tables.
     required("deleted", Boolean),
+    Column("log", Json),
 )
 
 capture_sockets = Table(
@@ -61,6 +68,9 @@ capture_streams = Table(
     Column("job_id", Text, index=True),
     *map(_count, ("started_position", "failed_position", "failures", "retry_at")),
     Column("error", Json),
+    Column("entry_id", Text),
+    Column("event_limit", BigInteger),
+    *map(_added_count, ("events_taken", "strikes")),
     sa.UniqueConstraint("tenant_id", "namespace", "name"),
 )
 
@@ -140,7 +150,10 @@ capture_dead_letters = Table(
     owned_by("stream_id", "capture_streams.id"),
     required("received_at", BigInteger),
     required("refusal", LargeBinary),
+    # The row whose next whole event has this one tried again.
+    Column("awaits", BigInteger),
     Index(None, "stream_id", "received_at"),
+    Index(None, "stream_id", "awaits"),
     # An id that a client has read must never come to mean another event.
     sqlite_autoincrement=True,
 )

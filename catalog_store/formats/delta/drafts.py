@@ -29,6 +29,8 @@ from catalog_store.model.types import Column
 from catalog_store.storage.confined import TableFiles
 
 EMPTY_PARTITION_RULE = "partition_text_is_not_empty"
+# In a partition column, Delta would store these as null, without a word.
+NULL_PARTITION_TEXTS = ("", "__HIVE_DEFAULT_PARTITION__")
 _FEATURES = {
     "changeDataFeed",
     "checkConstraints",
@@ -147,9 +149,9 @@ class Draft:
             if partition.field.column.type == types.STRING and not partition.hidden
         ]
         if texts:
-            # Delta would store these two as null, without a word.
+            listed = ", ".join(map(repr, NULL_PARTITION_TEXTS))
             configuration[properties.CONSTRAINTS + EMPTY_PARTITION_RULE] = " AND ".join(
-                f"({name} IS NULL OR {name} NOT IN ('', '__HIVE_DEFAULT_PARTITION__'))" for name in texts
+                f"({name} IS NULL OR {name} NOT IN ({listed}))" for name in texts
             )
         return {
             "id": self._table.table_id,

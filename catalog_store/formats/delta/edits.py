@@ -20,7 +20,7 @@ from catalog_store.model.types import Column
 
 # Any other name needs column mapping, without which it would be a name in Parquet too.
 _PLAIN_NAME = re.compile(r"\w+")
-_FEED_COLUMNS = ("_change_type", "_commit_version", "_commit_timestamp")
+FEED_COLUMNS = ("_change_type", "_commit_version", "_commit_timestamp")
 _IDENTITY_STEP = "delta.identity.step"
 _HIGH_WATER_MARK = "delta.identity.highWaterMark"
 _TYPE_FEATURES = {types.TIMESTAMP: "timestampNtz", types.VARIANT: "variantType"}
@@ -211,7 +211,7 @@ def _written(
     if any(layout.GENERATION in mark for mark in marks.values()):
         wanted.add("generatedColumns")
     for column in columns if "changeDataFeed" in wanted else ():
-        if column.name.casefold() in _FEED_COLUMNS:
+        if column.name.casefold() in FEED_COLUMNS:
             raise InvalidInputError(
                 f"Delta's change data feed reserves the name {column.name!r}.", field=column.name
             )

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntFlag, StrEnum
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Raw, Struct
 
 from catalog_store.model import exact_json
 from catalog_store.model.names import Namespace
-from catalog_store.model.types import DataType
+from catalog_store.model.types import DataType, Primitive
 
 MAX_SEQUENCE = 2**63 - 1
 NULL = Raw(b"null")
 
-Operation = Literal["INSERT", "UPDATE", "DELETE"]
+Operation = Literal["INSERT", "UPDATE", "DELETE", "TRUNCATE"]
 SequenceNumber = Annotated[int, Meta(ge=0, le=MAX_SEQUENCE)]
+# Types that a source can declare and no column has: JSON as text, and a decimal of any precision and scale.
+JSON_TEXT = Primitive("json")
+ANY_DECIMAL = Primitive("numeric")
 
 
 class Mode(StrEnum):
@@ -23,8 +27,23 @@ class Mode(StrEnum):
     LOG = "log"
 
 
+class Check(IntFlag):
+    """What a flush makes sure of before it applies an event. In a mirror, one that fails is a dead letter."""
+
+    # The event may be from a new numbering, so nothing may overrule it.
+    NOT_OVERRULED = 1
+    # Its key is only assumed to be one, so no row may have it: none at all, or none of the same snapshot.
+    NEW_KEY = 2
+    UNIQUE_IN_SNAPSHOT = 4
+    # Its source has been here before, and it may have had another sequence then. A log must not have it already.
+    NOT_IN_LOG = 8
+
+
 class Event(Struct, rename="camel", omit_defaults=True, gc=False):
-    """Rows stay JSON text until they are flushed, so an acknowledgement never pays for their values."""
+    """Rows stay JSON text until they are flushed, so an acknowledgement never pays for their values.
+
+    A `TRUNCATE` names no row, and deletes all that its source has given a lower sequence.
+    """
 
     sequence: SequenceNumber
     operation: Operation
@@ -37,6 +56,18 @@ class Event(Struct, rename="camel", omit_defaults=True, gc=False):
     after: Raw = NULL
     unchanged: tuple[str, ...] = ()
     metadata: Raw = NULL
+    checks: int = msgspec.field(default=0, name="_checks")
+    # The checks pass over rows with a lower sequence.
+    checked_from: SequenceNumber = msgspec.field(default=0, name="_checkedFrom")
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """What tells an event from the others, where its sequence does not."""
+
+    text: str
+    # Whether it counts even if an event of this text has been accepted.
+    is_new: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +76,12 @@ class Batch:
 
     source: str
     events: Sequence[Event]
-    # With no number, the sequences are positions in a log, which any number of events may share.
     number: int | None = None
     # By table and column, where the source declares them. Other columns' types are inferred.
     types: Mapping[str, Mapping[str, DataType]] = field(default_factory=dict)
     shard: str | None = None
+    # One for each event. Without them, an event is known by its sequence, operation and row id.
+    identities: Sequence[Identity] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +105,6 @@ class Acknowledgement:
 def keyed_event(
     table: str,
     operation: Operation,
-    sequence: int,
     *,
     key: Sequence[str],
     before: Mapping[str, Any] | None = None,
@@ -81,11 +112,11 @@ def keyed_event(
     unchanged: Iterable[str] = (),
     timestamp: int | None = None,
 ) -> Event:
-    """For a source that names a row by its columns. Values are spelled as in a JSON row."""
+    """For a source that names a row by its columns. Values are spelled as in a JSON row. It has no sequence yet."""
     row = (before if operation == "DELETE" else after) or {}
     values = [row.get(name) for name in key]
     return Event(
-        sequence,
+        0,
         operation,
         table,
         None if not values or None in values else _row_id(values),

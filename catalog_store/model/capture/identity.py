@@ -1,13 +1,13 @@
 """Tells whether a batch or an event has been seen before."""
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from struct import pack, unpack
 
 import mmh3
 
-from catalog_store.model.capture.events import Event
+from catalog_store.model.capture.events import Event, Identity
 from catalog_store.model.errors import InvalidSequenceError
 from catalog_store.model.names import Namespace
 
@@ -19,16 +19,16 @@ _MAX_BUCKET_EVENTS = 200_000
 class Fingerprints:
     """Of one table's events in a batch. A bucket is the key under which its fingerprints are stored."""
 
-    def __init__(self, events: Sequence[Event], *, numbered: bool) -> None:
+    def __init__(self, events: Sequence[Event], identities: Sequence[Identity] | None) -> None:
         self._events = events
         hash_of = mmh3.hash64
-        # At one position of a log, a row may change twice, or have no key to be named by.
-        names = [event.row_id for event in events] if numbered else _contents(events)
-        self._prints = [
-            hash_of(f"{e.sequence} {e.operation} {name!s}")[0] for e, name in zip(events, names, strict=True)
-        ]
-        # A whole snapshot can share one position, which would make one bucket of it all.
-        groups = [event.sequence >> _SEQUENCE_BITS for event in events] if numbered else self._prints
+        self._known_new = {index for index, identity in enumerate(identities or ()) if identity.is_new}
+        if identities is None:
+            self._prints = [hash_of(f"{e.sequence} {e.operation} {e.row_id!s}")[0] for e in events]
+            groups = [event.sequence >> _SEQUENCE_BITS for event in events]
+        else:
+            # A whole snapshot can share one position, which would make one bucket of it all.
+            groups = self._prints = [hash_of(identity.text)[0] for identity in identities]
         self._groups: defaultdict[int, list[int]] = defaultdict(list)
         for index, group in enumerate(groups):
             self._groups[group].append(index)
@@ -50,11 +50,11 @@ class Fingerprints:
             earlier = stored.get(bucket, b"")
             seen, added = set(unpack(f"<{len(earlier) // 8}q", earlier)), []
             for index in indices:
-                if (fingerprint := self._prints[index]) in seen:
-                    repeated.add(index)
-                else:
+                if (fingerprint := self._prints[index]) not in seen:
                     seen.add(fingerprint)
                     added.append(fingerprint)
+                elif index not in self._known_new:
+                    repeated.add(index)
             if len(seen) > _MAX_BUCKET_EVENTS:
                 raise InvalidSequenceError(
                     f"Over {_MAX_BUCKET_EVENTS:,} events share a sequence: give each event its own.",
@@ -72,15 +72,9 @@ def batch_digest(namespace: Namespace, tables: Mapping[str, Fingerprints]) -> by
     return hashlib.blake2b(repr(content).encode(), digest_size=16).digest()
 
 
-def _contents(events: Sequence[Event]) -> Iterator[object]:
-    """Rows with no key may well be equal, so those are numbered within the batch."""
-    equals = Counter[tuple[int, str, bytes]]()
-    for event in events:
-        content = b"".join((event.before, event.after))
-        if event.row_id is None:
-            equals[same := (event.sequence, event.operation, content)] += 1
-            content += b" %d" % equals[same]
-        yield content
+def awaited_row(source: str, row_id: object) -> int:
+    """Return the number under which a dead letter waits for another event of its row."""
+    return mmh3.hash64(f"{row_id!s} {source}")[0]
 
 
 def _packed(numbers: Sequence[int]) -> bytes:

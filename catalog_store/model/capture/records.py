@@ -1,12 +1,13 @@
 """What the database keeps of change capture."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import Raw, Struct
 
 from catalog_store.model.capture.events import Event, Mode
+from catalog_store.model.capture.narrowing import Narrowing
 from catalog_store.model.names import TableName
 
 
@@ -23,6 +24,8 @@ class Account:
     duplicates: int = 0
     bytes_written: int = 0
     flushed_at: int | None = None
+    # Those that have gone from the buffer to the dead letters.
+    events_refused: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +49,11 @@ class Stream:
     failed_position: int
     failures: int
     error: str | None
+    # The table that it was last flushed to, which it follows through a rename.
+    entry_id: str | None
+    # How many events the present flush was given.
+    events_taken: int
+    narrowing: Narrowing
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +67,18 @@ class Part:
     received_at: int
     types: Mapping[str, str]
     events: Sequence[Event]
+    # For an event that is tried again from the dead letters, and has no position.
+    letter_id: int | None = None
+
+
+def first_events(parts: Sequence[Part], count: int) -> list[Part]:
+    """Return the parts that hold the first `count` events, with the last of them cut short."""
+    taken = []
+    for part in parts:
+        if count > 0:
+            taken.append(replace(part, events=part.events[:count]))
+        count -= len(part.events)
+    return taken
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +92,8 @@ class Source:
     events: int = 0
     seen_at: int = 0
     owner: str | None = None
+    # For a source whose sequences we derive from the positions in its log: see `debezium.log`.
+    log: Mapping[str, Any] | None = None
     connected: bool = False
 
 
@@ -85,6 +107,8 @@ class Refusal(Struct):
     event: Raw
     reason: str
     column: str | None
+    # Whether the doubt is over its place in the order, which a replay by its id settles.
+    in_doubt: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +117,13 @@ class DeadLetter:
     stream_id: str
     table: TableName
     refusal: Refusal
+
+
+# After a source's name, these mark its memories of deletes that gave only a row id, and of truncates.
+BY_ROW_ID = "\x1f"
+TRUNCATED = "\x1e"
+# In a source's `log`, for a snapshot that may be under way at an offset that was not kept.
+ANY_OFFSET = -1
 
 
 class Memory(Struct):
@@ -112,6 +143,13 @@ class Outcome(Struct):
     # Each refusal as JSON, with the time at which its event came.
     refusals: list[tuple[int, bytes]]
     memories: list[Memory]
+    # How many events it took of the last part. None is all.
+    taken_of_last: int | None = None
+    # By a refusal's index, the row that it waits for, as `awaited_row` names it.
+    awaits: dict[int, int] = {}
+    # The dead letters that it tried again, and how many of the refusals are theirs.
+    retried_ids: list[int] = []
+    refused_again: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,5 +157,5 @@ class FlushRequest:
     job_id: str
     tenant_id: str
     position: int
-    # `batches`, `events` and `bytes_written` when it was made.
+    # `batches`, `events`, `events_refused` and `bytes_written` when it was made.
     before: Mapping[str, Any]

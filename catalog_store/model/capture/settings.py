@@ -19,6 +19,8 @@ class CaptureSettings(BaseModel):
     capture_flush_seconds: Annotated[int, Field(ge=1, le=MAX_FLUSH_SECONDS)] = 60
     capture_row_group_mb: Annotated[int, Field(ge=1, le=MAX_ROW_GROUP_MB)] = 128
     capture_compression: Compression = "zstd"
+    capture_date_format: str | None = None
+    capture_decimal: Literal[".", ","] = "."
     capture_buffer_mb: PositiveInt = 128
     capture_dead_letter_mb: PositiveInt = 1024
     capture_memory_hours: PositiveFloat = 24
@@ -33,6 +35,8 @@ class FlushSettings:
     flush_seconds: int
     row_group_mb: int
     compression: str
+    date_format: str | None
+    decimal: str
 
     @classmethod
     def of(cls, settings: CaptureSettings, overrides: Mapping[str, Any]) -> "FlushSettings":

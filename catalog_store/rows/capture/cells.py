@@ -12,7 +12,7 @@ from catalog_store.model.types import Column
 from catalog_store.rows.arrow_types import arrow_type
 from catalog_store.rows.json_source import convert_at_once
 from catalog_store.rows.json_values import variant_text
-from catalog_store.rows.options import MACHINE_WRITTEN
+from catalog_store.rows.options import MACHINE_WRITTEN, ReadOptions
 from catalog_store.rows.problems import BadValueError
 from catalog_store.rows.values import Converter, value_converter
 
@@ -22,14 +22,14 @@ def kinds_of(values: list[Any]) -> set[type]:
 
 
 def convert_cells(
-    values: list[Any], column: Column, *, stop_at_first: bool = False
+    values: list[Any], column: Column, options: ReadOptions = MACHINE_WRITTEN, *, stop_at_first: bool = False
 ) -> tuple[pa.Array, dict[int, BadValueError]]:
     """Each value that does not fit becomes a null, and is listed by its index. Nulls always fit here."""
     column = replace(column, nullable=True)
     with suppress(pa.ArrowInvalid, OverflowError, BadValueError):
-        if (array := convert_at_once(values, column, MACHINE_WRITTEN)) is not None:
+        if (array := convert_at_once(values, column, options)) is not None:
             return array, {}
-    convert: Converter = _as_text if column.type == types.STRING else value_converter(column, MACHINE_WRITTEN)
+    convert: Converter = _as_text if column.type == types.STRING else value_converter(column, options)
     converted: list[Any] = [None] * len(values)
     misfits = {}
     for index, value in enumerate(values):

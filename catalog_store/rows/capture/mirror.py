@@ -12,11 +12,12 @@ import pyarrow as pa
 from catalog_store.model import types
 from catalog_store.model.capture import tables
 from catalog_store.model.capture.events import MAX_SEQUENCE
-from catalog_store.model.capture.ordering import KEPT, Fold, Progress, fold_events, rank
-from catalog_store.model.capture.records import Memory
+from catalog_store.model.capture.ordering import KEPT, Fold, Progress, fold_events, rank, split_rank
+from catalog_store.model.capture.records import BY_ROW_ID, Memory
 from catalog_store.model.types import Column
+from catalog_store.rows.capture import checks
 from catalog_store.rows.capture.arrivals import NO_ROW, Arrivals
-from catalog_store.rows.capture.keys import KeyedRows, PrimaryKey
+from catalog_store.rows.capture.keys import KeyedRows, PrimaryKey, RowName
 from catalog_store.rows.capture.sheet import Layout, Sheet
 from catalog_store.rows.names import folded
 
@@ -38,8 +39,14 @@ CONTROL_COLUMNS = (
     Column("ceiling", types.INT64),
 )
 NO_CEILING = -1
-# Deletes that gave only a row id are remembered by it too, under their source's name and this.
-_BY_ROW_ID = "\x1f"
+_NOTHING_TO_KEEP = (
+    "It leaves {!r} unchanged, and the table has no such row to keep the value of. "
+    "It is tried again when the row next comes whole, or is deleted."
+)
+_FORGOTTEN = (
+    "It is older than the changes that are remembered, and the table lacks its row, which may have been deleted "
+    f"since. {checks.BY_ITS_ID}"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +67,9 @@ class Past(Protocol):
     def unmatched(self, changes: pa.Table) -> Collection[int]:
         """The positions of the changes for which the table has no row."""
 
+    def sequences_of(self, names: Collection[RowName]) -> Mapping[RowName, int]:
+        """The `_sequence` of each of these rows that the table has."""
+
 
 class Mirror:
     def __init__(self, arrivals: Arrivals, layout: Layout, key: PrimaryKey | None = None) -> None:
@@ -69,6 +79,7 @@ class Mirror:
         self._origins = list(range(len(events)))
         self._order: Sequence[int] = range(len(events))
         self._by_row_id: Sequence[int] = ()
+        checks.refuse_doubtful_truncates(arrivals)
         if self._key:
             keyed = KeyedRows(arrivals, arrivals.decode([e.after for e in events]), self._key)
             rows, self._by_row_id = keyed.rows, keyed.by_row_id
@@ -81,14 +92,15 @@ class Mirror:
             for index in [index for index, event in enumerate(events) if event.row_id is None]:
                 arrivals.refuse(index, "The event has no key, and the table no primary key.")
                 rows[index] = {}
+        arrivals.parse_json_text(rows, layout.columns)
         self._unchanged = self._unchanged_columns(layout)
         self.sheet = Sheet(rows, layout, arrivals.declared_types(), self._refuse)
         self.sheet.require(
             lambda row, column: self._deletes[row] or folded(column.name) in self._unchanged.get(row, ())
         )
 
-    def changes(self, columns: Sequence[Column], past: Past) -> Changes:
-        """`columns` are the table's, once they hold the whole sheet."""
+    def changes(self, columns: Sequence[Column], past: Past, floors: Mapping[str, int]) -> Changes:
+        """`columns` are the table's, once they hold the whole sheet. `floors` are a `Truncation`'s."""
         arrivals, self._past = self._arrivals, past
         self._sources = self._for_rows(arrivals.of_parts(lambda part: part.source))
         self._row_ids = self._for_rows(arrivals.row_ids())
@@ -104,13 +116,23 @@ class Mirror:
             tables.ROW_ID.name: pa.array(self._row_ids, pa.string()),
             tables.SEQUENCE.name: pa.array(sequences, pa.int64()),
         }
+        origins = {(part.source, part.epoch) for part in arrivals.parts}
+        self._forgotten = {origin: past.highest_forgotten(*origin) for origin in origins}
         recalled = self._recall(self._keys, "")
+
+        def floor_of(source: str, epoch: int) -> int:
+            forgotten = self._forgotten[source, epoch]
+            return max(floors.get(source, 0), 0 if forgotten is None else rank(epoch, forgotten))
+
+        checks.refuse_overruled(arrivals, self._keys, recalled, floor_of)
+        if not self._key:
+            checks.refuse_shared_keys(arrivals, past.sequences_of)
         memories = self._apply_deleted_row_ids() if self._key else []
         while True:
             progress = {source: known.copy() for source, known in recalled.items()}
             folds = fold_events(self._applicable(), self._unchanged, progress, shared_keys=bool(self._key))
             rows, winners, kept = self._gather(folds, columns, arrays)
-            if not self._refuse_incomplete(rows, winners, kept, columns):
+            if not self._refuse_incomplete(folds, rows, winners, columns):
                 memories += [known.as_memory(source) for source, known in progress.items() if known.newest]
                 return Changes(rows, set(chain.from_iterable(kept.values())), memories)
 
@@ -154,7 +176,7 @@ class Mirror:
     def _apply_deleted_row_ids(self) -> list[Memory]:
         """An event that comes after the delete of its row id shows which key that delete meant."""
         row_ids = [row_id or "" for row_id in self._row_ids]
-        deleted = self._recall(row_ids, _BY_ROW_ID)
+        deleted = self._recall(row_ids, BY_ROW_ID)
         if any(known.newest for known in deleted.values()):
             for row in self._order:
                 if deleted[self._sources[row]].newest.get(row_ids[row], -1) > self._ranks[row]:
@@ -163,7 +185,7 @@ class Mirror:
         for row in self._by_row_id:
             newest = deleted[self._sources[row]].newest
             newest[row_ids[row]] = max(self._ranks[row], newest.get(row_ids[row], -1))
-        return [known.as_memory(source + _BY_ROW_ID) for source, known in deleted.items() if known.newest]
+        return [known.as_memory(source + BY_ROW_ID) for source, known in deleted.items() if known.newest]
 
     def _gather(
         self, folds: Sequence[Fold], columns: Sequence[Column], arrays: Mapping[str, pa.Array]
@@ -204,38 +226,73 @@ class Mirror:
     def _ceilings(self) -> list[int]:
         """After a reset, a `_sequence` above all that has been forgotten must be from the old numbering."""
         ceilings = {}
-        for source, epoch in {(part.source, part.epoch) for part in self._arrivals.parts}:
-            highest = self._past.highest_forgotten(source, epoch) if epoch else MAX_SEQUENCE
+        for (source, epoch), forgotten in self._forgotten.items():
+            highest = forgotten if epoch else MAX_SEQUENCE
             ceilings[source, epoch] = NO_CEILING if highest is None else highest
         return self._for_rows(self._arrivals.of_parts(lambda part: ceilings[part.source, part.epoch]))
 
     def _refuse_incomplete(
-        self, rows: pa.Table, winners: Sequence[int], kept: Mapping[int, list[int]], columns: Sequence[Column]
+        self, folds: Sequence[Fold], rows: pa.Table, winners: Sequence[int], columns: Sequence[Column]
     ) -> bool:
-        """A required column cannot be left unchanged in a row that is not there, or null by a late delete."""
-        required = {place: column for place, column in enumerate(columns) if not column.nullable}
-        faults, to_look_up = {}, {}
-        for at, places in kept.items() if required else ():
-            action = rows[len(columns)][at].as_py()
-            for place, column in required.items() if action != Action.DELETE else ():
-                if place not in places and not rows[place][at].is_valid:
-                    faults[at] = column
-                elif place in places and action == Action.UPSERT:
-                    to_look_up[at] = column
-        if asked := list(to_look_up):
-            faults |= {asked[at]: to_look_up[asked[at]] for at in self._past.unmatched(rows.take(asked))}
-        self._refuse_keys({winners[at]: column for at, column in faults.items()})
-        return bool(faults)
+        """Refuse the changes that need a row which the table lacks. Returns whether there were any."""
+        # By a winner, a column whose value it takes from the table, and one that it takes from a delete.
+        kept: dict[int, str] = {}
+        lost: dict[int, str] = {}
+        required = {folded(column.name) for column in columns if not column.nullable}
+        for fold in folds:
+            for key, borrowed in fold.borrowed.items():
+                winner = fold.winners[key]
+                is_patch = key in fold.patches
+                if self._deletes[winner] and not is_patch:
+                    continue
+                is_update = (
+                    self._arrivals.events[self._origins[winner]].operation == "UPDATE" and not is_patch
+                )
+                for name, lender in borrowed.items():
+                    # An insert says that the row is new, so what it leaves out is null.
+                    if not is_update and name not in required:
+                        continue
+                    if lender == KEPT and not is_patch:
+                        kept[winner] = name
+                    elif lender != KEPT and self._deletes[lender]:
+                        lost[winner] = name
+        forgotten = self._forgotten_upserts(winners)
+        asked = (
+            [at for at, row in enumerate(winners) if row in kept or row in forgotten]
+            if kept or forgotten
+            else []
+        )
+        missing = {winners[asked[at]] for at in self._past.unmatched(rows.take(asked))} if asked else set()
+        self._refuse_forgotten(missing & forgotten)
+        self._refuse_lacking(lost | {row: kept[row] for row in missing - forgotten})
+        return bool(missing or lost)
 
-    def _refuse_keys(self, faults: Mapping[int, Column]) -> None:
+    def _forgotten_upserts(self, winners: Sequence[int]) -> set[int]:
+        """The winners that are older than what the table has forgotten, which may include their delete."""
+        if not any(self._forgotten.values()):
+            return set()
+        return {row for row in winners if not self._deletes[row] and self._is_forgotten(row)}
+
+    def _is_forgotten(self, row: int) -> bool:
+        epoch, sequence = split_rank(self._ranks[row])
+        return sequence < (self._forgotten[self._sources[row], epoch] or 0)
+
+    def _name_of(self, row: int) -> tuple[str, str]:
+        return self._sources[row], self._keys[row]
+
+    def _refuse_forgotten(self, winners: Collection[int]) -> None:
+        """Each winner, and with it the row's other events, which would win in turn."""
+        names = set(map(self._name_of, winners))
+        for row in self._order if names else ():
+            if self._name_of(row) in names and not self._deletes[row] and self._is_forgotten(row):
+                self._arrivals.refuse(self._origins[row], _FORGOTTEN, in_doubt=True)
+
+    def _refuse_lacking(self, faults: Mapping[int, str]) -> None:
         """Each winner, and with it the row's other events that lack the column, which would fail in turn."""
-
-        def name_of(row: int) -> tuple[str, str]:
-            return self._sources[row], self._keys[row]
-
-        lacking = {name_of(row): column for row, column in faults.items()}
+        lacking = {self._name_of(row): name for row, name in faults.items()}
         for row in chain(faults, self._unchanged) if faults else ():
-            column = lacking.get(name_of(row))
-            if column and (row in faults or folded(column.name) in self._unchanged[row]):
-                reason = f"Column {column.name!r} is required, and the table has no value of it to keep."
-                self._refuse(row, reason, column.name)
+            name = lacking.get(self._name_of(row))
+            if name and (row in faults or name in self._unchanged[row]):
+                self._arrivals.refuse(
+                    self._origins[row], _NOTHING_TO_KEEP.format(name), name, awaits_row=True
+                )

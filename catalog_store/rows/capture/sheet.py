@@ -19,11 +19,24 @@ from catalog_store.rows.capture.arrivals import Row
 from catalog_store.rows.capture.cells import convert_cells
 from catalog_store.rows.capture.widening import Values
 from catalog_store.rows.names import folded
+from catalog_store.rows.options import MACHINE_WRITTEN, ReadOptions
 from catalog_store.rows.problems import null_refused, shown
 
 
 class TooManyCellsError(Exception):
     """Lay out fewer rows at a time."""
+
+
+@dataclass(frozen=True, slots=True)
+class FormatLimits:
+    """What the table's format cannot store."""
+
+    # Folded names that no column can have.
+    reserved_names: Set[str] = frozenset()
+    # No two columns can share the name that this gives them in the files.
+    name_in_files: Callable[[str], str] = str
+    # By column, the texts that it cannot hold.
+    refused_texts: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +47,9 @@ class Layout:
     # Inferred columns that have turned out not to be able to change.
     fixed: Set[str] = frozenset()
     max_cells: int | None = None
+    limits: FormatLimits = FormatLimits()
+    # For text in the columns whose types no source declares.
+    options: ReadOptions = MACHINE_WRITTEN
 
 
 @dataclass(slots=True)
@@ -74,6 +90,7 @@ class Sheet:
         for column in inferred:
             self._adapt(column)
         self._add_columns()
+        self._drop_refused_texts()
 
     def require(self, excused: Callable[[int, Column], bool]) -> None:
         """Refuse the rows that have a null where the table takes none."""
@@ -91,9 +108,11 @@ class Sheet:
         """Each column's spellings in the rows, by its folded name."""
         known = {folded(column.name) for column in self.columns}
         spellings, faults, count = defaultdict(list), {}, len(self.columns) + len(own)
+        limits = self._layout.limits
+        in_files = {limits.name_in_files(c.name): c.name for c in (*self.columns, *self._layout.own)}
         for name in dict.fromkeys(chain.from_iterable(self._rows)):
             is_new = folded(name) not in known and folded(name) not in spellings
-            if is_new and (fault := _fault(name, own, count)):
+            if is_new and (fault := _fault(name, own, count) or _format_fault(name, limits, in_files)):
                 faults[name] = fault
             else:
                 spellings[folded(name)].append(name)
@@ -120,7 +139,8 @@ class Sheet:
         return [next((row[name] for name in row if name in spellings), default) for row in self._rows]
 
     def _convert(self, column: Column, values: list[Any]) -> None:
-        self.arrays[column.name], misfits = convert_cells(values, column)
+        options = MACHINE_WRITTEN if folded(column.name) in self._declared else self._layout.options
+        self.arrays[column.name], misfits = convert_cells(values, column, options)
         for index, problem in misfits.items():
             self._drop(index, problem.in_column(column.name).message, column.name)
 
@@ -149,7 +169,7 @@ class Sheet:
             )
             values = Values(cells, declared)
             data_type, array = values.first_type()
-            column = Column(names[0], data_type, doc=INFERRED if values.kinds or declared else UNTYPED)
+            column = Column(names[0], data_type, doc=INFERRED if values.are_typed else UNTYPED)
             self.growth.added.append(column)
             self.columns.append(column)
             if array is None:
@@ -157,9 +177,28 @@ class Sheet:
             else:
                 self.arrays[column.name] = array
 
+    def _drop_refused_texts(self) -> None:
+        for name, texts in self._layout.limits.refused_texts.items():
+            if (array := self.arrays.get(name)) is not None:
+                for index in pc.indices_nonzero(pc.is_in(array, pa.array(texts, array.type))).to_pylist():
+                    text = shown(array[index].as_py())
+                    reason = (
+                        f"The table's format would store {text} in the partition column {name!r} as null."
+                    )
+                    self._drop(index, reason, name)
+
     def _drop(self, index: int, reason: str, column: str) -> None:
         self._refuse(index, reason, column)
         self._rows[index] = {}
+
+
+def _format_fault(name: str, limits: FormatLimits, in_files: dict[str, str]) -> str | None:
+    """Why the table's format takes no column of this name. If it does, the name is added to `in_files`."""
+    if folded(name) in limits.reserved_names:
+        return f"The column {shown(name)} cannot be added: the table's format or partitioning has taken the name."
+    if (other := in_files.setdefault(limits.name_in_files(name), name)) != name:
+        return f"The column {shown(name)} cannot be added: in the table's files it has the name of {shown(other)}."
+    return None
 
 
 def _fault(name: str, own: Set[str], column_count: int) -> str | None:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catalog_store.model import types
+from catalog_store.model.capture.events import ANY_DECIMAL
 from catalog_store.model.evolution import is_convertible, is_promotion
 from catalog_store.model.type_parser import MAX_DECIMAL_PRECISION
 from catalog_store.model.types import Column, DataType, DecimalType
@@ -25,10 +26,14 @@ class Values:
     """One column's values in a flush, with the types that the source declared for them, if any."""
 
     def __init__(self, values: list[Any], declared: Set[DataType]) -> None:
-        self._values, self._declared = values, declared
+        self._values = values
+        self._declared = declared - {ANY_DECIMAL}
+        self._are_decimals = ANY_DECIMAL in declared
         self.kinds = kinds_of(values)
+        # Whether anything tells their type. Nulls alone do not, nor do they tell a decimal's scale.
+        self.are_typed = bool(self.kinds or self._declared)
         # A source that declares a number may spell it as a string, as a JSON row does a decimal.
-        spelled = {str} if declared and all(map(types.is_numeric, declared)) else set()
+        spelled = {str} if declared and all(map(types.is_numeric, self._declared)) else set()
         self._are_numbers = self.kinds <= {int, Number, *spelled} and types.STRING not in declared
 
     def held_as(self, data_type: DataType) -> pa.Array | None:
@@ -70,10 +75,10 @@ class Values:
             yield types.BOOLEAN
         if not (self.kinds and self._are_numbers):
             return
-        if old in (None, types.INT32) and self.kinds == {int}:
+        if old in (None, types.INT32) and self.kinds == {int} and not self._are_decimals:
             yield types.INT64
         whole_numbers = self.kinds == {int} and old not in types.FLOATS
-        if not whole_numbers and not isinstance(old, DecimalType):
+        if not whole_numbers and not isinstance(old, DecimalType) and not self._are_decimals:
             yield types.FLOAT64
         scale = max(self._scale(), old.scale if isinstance(old, DecimalType) else 0)
         for wider in (scale, *_WIDER_SCALES):

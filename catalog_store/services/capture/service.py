@@ -6,12 +6,13 @@ from typing import Any
 
 from catalog_store.db.capture import accounts, memory, sources
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.capture.events import Acknowledgement, Batch, Destination
+from catalog_store.model.capture.events import Destination
 from catalog_store.model.capture.settings import OVERRIDABLE, FlushSettings
 from catalog_store.model.capture.tables import is_mirror
 from catalog_store.model.clock import DAY_MS, HOUR_MS
-from catalog_store.model.errors import ConflictError, NoSuchTableError
-from catalog_store.model.names import TableName, ensure_name
+from catalog_store.model.errors import ConflictError
+from catalog_store.model.names import TableName
+from catalog_store.rows.options import ReadOptions
 from catalog_store.services import journal
 from catalog_store.services.capture import status
 from catalog_store.services.capture.dead_letters import DeadLetters
@@ -32,7 +33,8 @@ class Capture:
     def __init__(self, core: Core) -> None:
         resources = core.resources
         self._database, self._settings, self._formats = resources.database, core.settings, core.formats
-        self._intake = Intake(core)
+        ReadOptions(date_format=core.settings.capture_date_format)
+        self.intake = Intake(core)
         self.scheduler = Scheduler(resources)
         self.flushes = Flushes(resources)
         self.sources = Sources(resources)
@@ -42,9 +44,6 @@ class Capture:
         resources.hooks.chores.append(Chore("forgetting", _FORGET_SECONDS, self.forget))
         resources.hooks.readings.append(partial(status.readings, resources.database))
 
-    def accept(self, scope: Scope, batch: Batch, destination: Destination) -> Acknowledgement:
-        return self._intake.accept(scope, batch, destination)
-
     def ensure_destination(self, scope: Scope, destination: Destination) -> None:
         """Before any batch has come. Each one's tables are checked then."""
         self._formats.named(destination.format)
@@ -52,22 +51,8 @@ class Capture:
         if not any(scope.can(Permission.WRITE, grant.namespace, grant.entry_id) for grant in grants):
             scope.require(Permission.WRITE, destination.namespace)
 
-    def primary_key(self, scope: Scope, name: TableName) -> tuple[str, ...]:
-        """Empty for a table that has none, or is yet to be made."""
-        try:
-            return self._formats.open(scope, name, Permission.WRITE).schema().primary_key
-        except NoSuchTableError:
-            return ()
-
-    def last_sequence(self, scope: Scope, source_id: str) -> int | None:
-        """The highest that the source has sent since it was last reset."""
-        ensure_name(source_id, field="source")
-        with self._database.read() as connection:
-            source = sources.find(connection, scope.tenant.id, source_id, alive_since=0)
-        return source.last_sequence if source else None
-
     def status(self, scope: Scope, *, with_sources: bool = True) -> status.Status:
-        return status.read_status(self._database, scope, self._intake.capacity, with_sources=with_sources)
+        return status.read_status(self._database, scope, self.intake.room.capacity, with_sources=with_sources)
 
     def settings(self, scope: Scope) -> tuple[FlushSettings, Mapping[str, Any]]:
         """Those in force, and which of them the tenant has set."""
@@ -79,6 +64,7 @@ class Capture:
     def override(self, scope: Scope, overrides: Mapping[str, Any]) -> None:
         """What is left out goes back to the server's setting."""
         scope.require(Permission.ADMINISTER)
+        ReadOptions(date_format=overrides.get("date_format"))
         tenant = scope.tenant
         with self._database.write() as connection:
             accounts.lock(connection, tenant.id)

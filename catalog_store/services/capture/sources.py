@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from catalog_store.db.capture import accounts, sources
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.capture.records import Source
+from catalog_store.model.capture.records import ANY_OFFSET, Source
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ForbiddenError, InvalidInputError, NotFoundError
 from catalog_store.model.names import ensure_name
@@ -58,7 +58,11 @@ class Sources:
             accounts.lock(connection, scope.tenant.id)
             old = _existing(connection, scope, source_id)
             source = replace(
-                Source(old.id) if delete else old, epoch=old.epoch + 1, last_batch=None, last_sequence=None
+                Source(old.id) if delete else old,
+                epoch=old.epoch + 1,
+                last_batch=None,
+                last_sequence=None,
+                log=_next_log(old),
             )
             sources.save(connection, scope.tenant.id, source, deleted=delete)
             action = "source.delete" if delete else "source.reset"
@@ -98,6 +102,15 @@ class Sources:
             self._renewed_at = now_ms()
         with self._database.write() as connection:
             sources.renew_sockets(connection, self._server_id, tuple(self._open_ids), now=now_ms())
+
+
+def _next_log(source: Source) -> dict[str, int | None]:
+    """Where we give the sequences, they go on from the old ones, so that a new snapshot can replace the rows."""
+    highest = max(
+        (source.log or {}).get("highest", -1), -1 if source.last_sequence is None else source.last_sequence
+    )
+    open_snapshot = ANY_OFFSET if source.log is None else source.log.get("open_snapshot")
+    return {"highest": highest, "shift": highest + 1, "open_snapshot": open_snapshot}
 
 
 def _existing(connection: Connection, scope: Scope, source_id: str) -> Source:

@@ -46,7 +46,7 @@ def read_status(database: Database, scope: Scope, capacity: int, *, with_sources
             sources.list_all(connection, tenant_id, page, alive_since=alive_since()).items if listed else ()
         )
     oldest_at = min((stream.oldest_at for stream in backlog if stream.oldest_at is not None), default=None)
-    buffer = Buffer(batches, events, account.size_bytes, account.size_bytes / capacity, oldest_at)
+    buffer = Buffer(batches, events, account.size_bytes, min(1.0, account.size_bytes / capacity), oldest_at)
     visible = [s for s in backlog if s.batch_count and scope.can(Permission.DESCRIBE, s.table.namespace)]
     return Status(_state(backlog), buffer, connected, account, known, visible)
 
@@ -76,7 +76,8 @@ def readings(database: Database) -> Iterator[Reading]:
     for name, description, value in (
         ("events", "Events acknowledged, duplicates included.", totals["events_received"]),
         ("duplicates", "Events that had been acknowledged before.", totals["duplicates"]),
-        ("flushed_events", "Events that have left the buffer.", totals["events_flushed"]),
+        ("flushed_events", "Events that have gone from the buffer to a table.", totals["events_flushed"]),
+        ("refused_events", "Events that have gone from it to the dead letters.", totals["events_refused"]),
         ("flushes", "Flush jobs that succeeded.", totals["flushes"]),
         ("flush_seconds", "The time that those jobs took.", totals["flush_ms"] / 1000),
         ("failed_flushes", "Flush jobs that failed.", totals["failed_flushes"]),

@@ -1,24 +1,21 @@
 """Reads a request's messages, as Debezium's JSON converter writes them."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeGuard
+from typing import Any
 
 import msgspec
 
 from catalog_store.model import exact_json
-from catalog_store.model.capture.events import MAX_SEQUENCE, NULL
+from catalog_store.model.capture.events import NULL
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.names import ensure_name
+from catalog_store.services.debezium.positions import Position, read_position
 from catalog_store.services.debezium.values import Json, Reader, field_readers
 
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 # Heartbeats, transactions' boundaries and schema changes have these fields, and change no row.
 _NOTICES = ({"status", "id", "event_count"}, {"ddl", "source"}, {"tableChanges", "source"})
-_BINLOG_FILE = re.compile(r".*\.([0-9]{1,7})")
-_BINLOG_OFFSET_BITS = 40
-_LAST_LSN = re.compile(r'\[.*"([0-9]{1,19})"\]')
 
 
 class _Wrapper(msgspec.Struct):
@@ -37,10 +34,12 @@ class Envelope:
     connector: str | None
     schema: str | None
     table: str
-    position: int
-    # Whether it is a row of a Postgres snapshot, whose LSN does not say which changes came after it.
-    in_lsn_snapshot: bool
-    timestamp: int | None
+    position: Position
+    # Whether it is a row of a snapshot that is not incremental, and the last such row.
+    in_snapshot: bool
+    ends_snapshot: bool
+    # Whether it is marked as the first row of its table in a snapshot.
+    starts_table: bool
     before: dict[str, Any] | None
     after: dict[str, Any] | None
     # Columns left out of `after`, because Debezium did not have their values.
@@ -90,14 +89,8 @@ def _changes_a_row(index: int, payload: Any) -> bool:
             return False
         problem = "it has no `op`. Send whole envelopes, with no transform such as ExtractNewRecordState."
         raise refusal(index, "op", problem)
-    if payload["op"] == "t":
-        raise refusal(
-            index,
-            "op",
-            "a truncate is not supported. Set skipped.operations=t in Debezium, and delete the rows with rows/delete.",
-        )
-    if payload["op"] not in ("c", "u", "d", "r", "m"):
-        raise refusal(index, "op", "`op` must be c, u, d or r.")
+    if payload["op"] not in ("c", "u", "d", "r", "t", "m"):
+        raise refusal(index, "op", "`op` must be c, u, d, r or t.")
     # `m` is a message that an application wrote into Postgres's log.
     return bool(payload["op"] != "m")
 
@@ -119,27 +112,35 @@ def _envelope(
     op, source = payload["op"], payload.get("source")
     if not isinstance(source, dict):
         raise refusal(index, "source", "it needs a `source`, with the table and the position in the log.")
-    needed = "before" if op == "d" else "after"
+    needed = {"d": "before", "t": None}.get(op, "after")
     for side in ("before", "after"):
         if not isinstance(payload.get(side), dict) and (side == needed or payload.get(side) is not None):
             raise refusal(index, side, f"`{side}` must be a row.")
     if (table := _name(index, source, "table")) is None:
         raise refusal(index, "source.table", "its `source` names no table.")
-    after = None if op == "d" else payload["after"]
+    after = None if op in ("d", "t") else payload["after"]
     # A snapshot reads every value and MySQL logs every one, so there such text is the row's own.
     streamed = payload["after"] if op in ("c", "u") and "file" not in source else {}
     unavailable = tuple(name for name, value in streamed.items() if value in placeholders)
     schema = _name(index, source, "schema" if "schema" in source or "lsn" in source else "db")
-    timestamp = source.get("ts_ms")
+    if (position := read_position(payload)) is None:
+        raise refusal(
+            index,
+            "source",
+            "its `source` has no position that we can order by: Postgres's `lsn`, or MySQL's `file` and `pos`.",
+        )
+    has_own_position = position.is_binlog or source.get("lsn") is not None
+    in_snapshot = op == "r" and has_own_position and source.get("snapshot") != "incremental"
     return Envelope(
         index,
         op,
         _name(index, source, "name"),
         None if schema == "public" else schema,
         table,
-        _position(index, source),
-        op == "r" and source.get("lsn") is not None and source.get("snapshot") != "incremental",
-        timestamp if _is_position(timestamp) else None,
+        position,
+        in_snapshot,
+        in_snapshot and source.get("snapshot") == "last",
+        in_snapshot and source.get("snapshot") in ("first", "first_in_data_collection"),
         _row(index, "before", payload.get("before"), readers, ()),
         _row(index, "after", after, readers, unavailable),
         unavailable,
@@ -154,30 +155,6 @@ def _name(index: int, source: Json, field: str) -> str | None:
         return ensure_name(name if isinstance(name, str) else "", field=field)
     except InvalidInputError as error:
         raise refusal(index, f"source.{field}", f"`source.{field}` is not valid. {error.message}") from None
-
-
-def _is_position(value: object) -> TypeGuard[int]:
-    return type(value) is int and 0 <= value <= MAX_SEQUENCE
-
-
-def _position(index: int, source: Json) -> int:
-    """It grows from one change of a row to the next."""
-    position = source.get("lsn")
-    if position is None and (last := _LAST_LSN.fullmatch(str(source.get("sequence"))[:100])):
-        # An incremental snapshot's rows say only how far the stream had come.
-        position = int(last[1])
-    if position is None and (file := _BINLOG_FILE.fullmatch(str(source.get("file")))):
-        offset, row = source.get("pos"), source.get("row", 0)
-        # The rows of one binlog event share its offset, and each takes up at least a byte of it.
-        if _is_position(offset) and _is_position(row) and offset + row < 1 << _BINLOG_OFFSET_BITS:
-            position = int(file[1]) << _BINLOG_OFFSET_BITS | offset + row
-    if not _is_position(position):
-        raise refusal(
-            index,
-            "source",
-            "its `source` has no position that we can order by: Postgres's `lsn`, or MySQL's `file` and `pos`.",
-        )
-    return position
 
 
 def _row(

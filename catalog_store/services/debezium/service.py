@@ -1,21 +1,26 @@
-"""Debezium's envelopes, as change capture's events."""
+"""Takes a request of Debezium's envelopes into the change buffer, whole or not at all."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from typing import Literal
 
-import msgspec
+from sqlalchemy import Connection
 
-from catalog_store.db import debezium
-from catalog_store.model.access import Permission, Scope
-from catalog_store.model.capture.events import Batch, Destination, Event, Mode, keyed_event
-from catalog_store.model.errors import NoSuchTableError, TooLargeError
+from catalog_store.db.capture import memory, parts, streams
+from catalog_store.model import types
+from catalog_store.model.access import Scope
+from catalog_store.model.capture.events import JSON_TEXT, Batch, Destination, Event, Mode
+from catalog_store.model.capture.tables import mode_of
+from catalog_store.model.errors import TooLargeError
 from catalog_store.model.names import Namespace, TableName, ensure_name, ensure_namespace
 from catalog_store.model.records import Kind
-from catalog_store.services.capture.intake import MAX_TABLES_PER_BATCH
-from catalog_store.services.capture.service import Capture
+from catalog_store.services.capture.intake import MAX_TABLES_PER_BATCH, Intake, prepare
+from catalog_store.services.capture.targets import writable_target
 from catalog_store.services.core import Core
+from catalog_store.services.debezium.changes import Target, events_of
 from catalog_store.services.debezium.envelopes import Envelope, read_envelopes, refusal
+from catalog_store.services.debezium.sequencer import Sequenced, Sequencer
 from catalog_store.services.debezium.values import DEFAULT_PLACEHOLDER, Reader, placeholders
 
 DEFAULT_SOURCE = "debezium"
@@ -34,19 +39,10 @@ class Options:
     placeholder: str = DEFAULT_PLACEHOLDER
     # Whether a value that Debezium could not send, and that we do not have, may become null.
     may_lose_values: bool = False
-    # Whether each schema but `public` gets a namespace of its own, below the destination's.
-    nests_schemas: bool = False
-
-
-@dataclass(slots=True)
-class _Run:
-    """Envelopes of one source, in which each table has one schema."""
-
-    source: str
-    destination: Destination
-    readers: dict[str, Mapping[str, Reader]]
-    # Each with whether it is a row of a Postgres snapshot.
-    events: list[tuple[Event, bool]] = field(default_factory=list)
+    # For like-named tables of several schemas. With neither, they share a table unless it has a primary key.
+    schemas: Literal["merge", "nest"] | None = None
+    # Whether a snapshot holds all of a table's rows, so that the others can go.
+    snapshots_are_whole: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,127 +54,174 @@ class Receipt:
     skipped: int
 
 
+@dataclass(slots=True)
+class _Run:
+    """Events of one source and namespace, in which each table has one schema."""
+
+    source: str
+    namespace: Namespace
+    readers: dict[str, Mapping[str, Reader]] = field(default_factory=dict)
+    events: list[Sequenced] = field(default_factory=list)
+
+
+class _Runs:
+    def __init__(self) -> None:
+        self.all: list[_Run] = []
+        self._latest: dict[tuple[str, Namespace], _Run] = {}
+
+    def add(
+        self, source: str, table: TableName, events: Sequence[Sequenced], readers: Mapping[str, Reader] | None
+    ) -> None:
+        """Events that carry no row have no `readers`, and fit any schema."""
+        run = self._latest.get((source, table.namespace))
+        if run is None or (readers is not None and run.readers.get(table.name, readers) is not readers):
+            if len(self.all) == MAX_RUNS:
+                raise TooLargeError(f"A request has at most {MAX_RUNS:,} sources and changes of schema.")
+            run = self._latest[source, table.namespace] = _Run(source, table.namespace)
+            self.all.append(run)
+        if readers is not None:
+            run.readers[table.name] = readers
+        run.events += events
+
+
 class Debezium:
-    def __init__(self, core: Core, capture: Capture) -> None:
-        self._database, self._entries, self._capture = core.resources.database, core.entries, capture
+    def __init__(self, core: Core, intake: Intake) -> None:
+        self._core = core
+        self._intake = intake
 
     def accept(self, scope: Scope, body: bytes, options: Options) -> Receipt:
-        """Every envelope is checked before any is stored."""
+        self._core.formats.named(options.destination.format)
         envelopes, skipped = read_envelopes(body, placeholders(options.placeholder))
-        tables = {_table(envelope, options) for envelope in envelopes}
-        if len(tables) > MAX_TABLES_PER_BATCH:
+        if not envelopes:
+            return Receipt("ok", 0, 0, skipped)
+        names = {_table(envelope, options) for envelope in envelopes}
+        if len(names) > MAX_TABLES_PER_BATCH:
             raise TooLargeError(f"A request changes at most {MAX_TABLES_PER_BATCH:,} tables.")
-        if len({envelope.position for envelope in envelopes if envelope.in_lsn_snapshot}) > MAX_SNAPSHOTS:
+        if len({envelope.position.offset for envelope in envelopes if envelope.in_snapshot}) > MAX_SNAPSHOTS:
             raise TooLargeError(f"A request has the rows of at most {MAX_SNAPSHOTS:,} snapshots.")
-        declared = {name: self._declared_key(scope, name) for name in tables}
-        runs = _runs(envelopes, declared, options)
-        acks = [self._capture.accept(scope, self._batch(scope, run), run.destination) for run in runs]
+        targets = {name: self._target(scope, name, options) for name in names}
+        changes = []
+        for envelope in envelopes:
+            target = targets[_table(envelope, options)]
+            changes.append(
+                (envelope, target, events_of(envelope, target, may_lose_values=options.may_lose_values))
+            )
+        digest = hashlib.blake2b(repr(options).encode(), digest_size=16)
+        digest.update(body)
+
+        with self._intake.transaction(scope) as buffer:
+            if options.schemas is None:
+                _ensure_schemas_apart(buffer.connection, scope, changes, options)
+            sequencer = Sequencer(buffer.connection, scope, digest.digest())
+            acks = []
+            for run in _sequenced(sequencer, changes, options):
+                destination = replace(options.destination, namespace=run.namespace)
+                prepared = prepare(_batch(run, targets), destination)
+                acks.append(buffer.add(prepared, is_repeat=sequencer.is_resent(run.source)))
         statuses = [ack.status for ack in acks if ack.status != "duplicate"]
         return Receipt(
-            statuses[-1] if statuses else "duplicate" if acks else "ok",
+            statuses[-1] if statuses else "duplicate",
             sum(ack.accepted for ack in acks),
             sum(ack.duplicates for ack in acks),
             skipped,
         )
 
-    def _declared_key(self, scope: Scope, name: TableName) -> tuple[str, ...]:
-        try:
-            self._entries.find(scope, name, Kind.TABLE, Permission.WRITE)
-        except NoSuchTableError:
-            scope.require(Permission.WRITE, name.namespace)
-            return ()
-        return self._capture.primary_key(scope, name)
+    def _target(self, scope: Scope, name: TableName, options: Options) -> Target:
+        resources = self._core.resources
+        with resources.database.read() as connection:
+            entry = writable_target(connection, scope, name)
+        given = options.keys.get(name.name) or options.keys.get(None)
+        mode = options.destination.mode
+        if entry is None or entry.kind != Kind.TABLE:
+            return Target(name, None, given or DEFAULT_KEY, False, not given, mode == Mode.MIRROR, ())
+        table = self._core.formats.open_stored(scope, resources.documents.load(scope, entry))
+        schema = table.schema()
+        declared = schema.primary_key
+        return Target(
+            name,
+            entry.id,
+            key=declared or given or DEFAULT_KEY,
+            has_primary_key=bool(declared),
+            is_key_assumed=not (declared or given),
+            is_mirror=mode_of(table.definition().properties, has_key=bool(declared), asked=mode)
+            == Mode.MIRROR,
+            nested_columns=[column.name for column in schema.columns if not types.is_scalar(column.type)],
+        )
 
-    def _batch(self, scope: Scope, run: _Run) -> Batch:
-        events, positions, highest = [], dict[int, int](), -1
-        for event, in_snapshot in run.events:
-            if in_snapshot and event.sequence not in positions:
-                positions[event.sequence] = self._snapshot_position(
-                    scope, run.source, event.sequence, highest
-                )
-            sequence = positions[event.sequence] if in_snapshot else event.sequence
-            events.append(msgspec.structs.replace(event, sequence=sequence))
-            highest = max(highest, sequence)
-        declared = {
-            table: {name: reader.type for name, reader in readers.items() if reader.type}
-            for table, readers in run.readers.items()
+
+_Change = tuple[Envelope, Target, Sequence[Event]]
+
+
+def _sequenced(sequencer: Sequencer, changes: Sequence[_Change], options: Options) -> list[_Run]:
+    runs = _Runs()
+    for envelope, target, events in changes:
+        source = _source(envelope, options)
+        placed = sequencer.place(source, envelope, events, target)
+        runs.add(source, target.name, placed, None if envelope.op == "t" else envelope.readers)
+        if envelope.ends_snapshot:
+            connector = _connector(envelope, options)
+            sweeps = options.snapshots_are_whole
+            for swept, table, event in sequencer.end_snapshot(connector, envelope.position, sweeps=sweeps):
+                runs.add(swept, table, [event], None)
+    sequencer.save()
+    return runs.all
+
+
+def _batch(run: _Run, targets: Mapping[TableName, Target]) -> Batch:
+    declared = {}
+    for table, readers in run.readers.items():
+        # With no schema, text for a column that takes JSON can only be taken for JSON.
+        assumed = () if readers else targets[TableName(run.namespace, table)].nested_columns
+        declared[table] = dict.fromkeys(assumed, JSON_TEXT) | {
+            n: r.type for n, r in readers.items() if r.type
         }
-        return Batch(run.source, events, types=declared)
-
-    def _snapshot_position(self, scope: Scope, source: str, lsn: int, earlier_in_batch: int) -> int:
-        """Just past all that the source had sent before the snapshot.
-
-        At its own LSN it would overrule the transactions that were open while it was taken. It does not hold
-        their changes, yet those have lower LSNs.
-        """
-        with self._database.read() as connection:
-            position = debezium.find_position(connection, scope, source, lsn)
-        if position is not None:
-            return position
-        last = self._capture.last_sequence(scope, source)
-        sent = max(earlier_in_batch, -1 if last is None else last)
-        position = max(0, min(sent + 1, lsn - 1))
-        with self._database.write() as connection:
-            return debezium.claim_position(connection, scope, source, lsn, position)
+    events, identities = zip(*run.events, strict=True)
+    return Batch(run.source, events, types=declared, identities=identities)
 
 
-def _runs(
-    envelopes: Sequence[Envelope], declared: Mapping[TableName, tuple[str, ...]], options: Options
-) -> list[_Run]:
-    runs: list[_Run] = []
-    latest: dict[tuple[str, Namespace], _Run] = {}
-    for envelope in envelopes:
-        table, source = envelope.table, _source(envelope, options)
-        name = _table(envelope, options)
-        run = latest.get((source, name.namespace))
-        if run is None or run.readers.setdefault(table, envelope.readers) is not envelope.readers:
-            if len(runs) == MAX_RUNS:
-                raise TooLargeError(f"A request has at most {MAX_RUNS:,} sources and changes of schema.")
-            destination = replace(options.destination, namespace=name.namespace)
-            runs.append(run := _Run(source, destination, {table: envelope.readers}))
-            latest[source, name.namespace] = run
-        key = declared[name] or options.keys.get(table) or options.keys.get(None, DEFAULT_KEY)
-        is_log = options.destination.mode == Mode.LOG and not declared[name]
-        events = _events(envelope, key, may_lose_values=is_log or options.may_lose_values)
-        run.events += ((event, envelope.in_lsn_snapshot) for event in events)
-    return runs
+def _ensure_schemas_apart(
+    connection: Connection, scope: Scope, changes: Sequence[_Change], options: Options
+) -> None:
+    """Refuse two schemas of one connector for a table with a primary key, where they would share their rows."""
+    senders: dict[tuple[TableName, str], set[str]] = {}
+    for envelope, target, _ in changes:
+        if not target.has_primary_key:
+            continue
+        connector = _connector(envelope, options)
+        if (target.name, connector) not in senders:
+            senders[target.name, connector] = _earlier_sources(connection, scope, target, connector)
+        known = senders[target.name, connector]
+        known.add(_source(envelope, options))
+        if len(known) > 1:
+            first, second = sorted(known)[:2]
+            problem = (
+                f"{first} and {second} both have a table {envelope.table}, and rows with equal keys would overwrite "
+                "each other. Add ?schemas=nest for a namespace each, or ?schemas=merge if their keys never meet."
+            )
+            raise refusal(envelope.index, "schemas", problem)
+
+
+def _earlier_sources(connection: Connection, scope: Scope, target: Target, connector: str) -> set[str]:
+    """Some of the connector's sources that have sent to the table: two, if there are as many."""
+    found = set(memory.some_sources(connection, str(target.entry_id), connector))
+    if stream := streams.find_named(connection, scope.tenant.id, target.name):
+        buffered = parts.sources_of(connection, stream)
+        found.update(source for source in buffered if f"{source}.".startswith(f"{connector}."))
+    return found
 
 
 def _table(envelope: Envelope, options: Options) -> TableName:
     namespace = options.destination.namespace
-    if options.nests_schemas and envelope.schema:
+    if options.schemas == "nest" and envelope.schema:
         namespace = ensure_namespace((*namespace, envelope.schema))
     return TableName(namespace, envelope.table)
 
 
+def _connector(envelope: Envelope, options: Options) -> str:
+    return options.source or envelope.connector or DEFAULT_SOURCE
+
+
 def _source(envelope: Envelope, options: Options) -> str:
     """Two schemas may each have a table of one name, whose rows must not be taken for each other's."""
-    name = options.source or envelope.connector or DEFAULT_SOURCE
+    name = _connector(envelope, options)
     return ensure_name(f"{name}.{envelope.schema}" if envelope.schema else name, field="source")
-
-
-def _events(envelope: Envelope, key: Sequence[str], *, may_lose_values: bool) -> list[Event]:
-    before, after, unavailable = envelope.before, envelope.after, envelope.unavailable
-    event = partial(
-        keyed_event, envelope.table, sequence=envelope.position, key=key, timestamp=envelope.timestamp
-    )
-    try:
-        if after is None:
-            return [event("DELETE", before=before)]
-        old_key = [(before or {}).get(name) for name in key]
-        moved = envelope.op == "u" and None not in old_key and old_key != [after.get(name) for name in key]
-        if envelope.op == "u" and not moved:
-            return [event("UPDATE", before=before, after=after, unchanged=unavailable)]
-        if unavailable and not may_lose_values:
-            raise refusal(
-                envelope.index,
-                f"after.{unavailable[0][:200]}",
-                f"a row of {envelope.table} has a new key, and Debezium did not send its large value of "
-                f"{unavailable[0][:200]!r}. Turn on Debezium's ReselectColumnsPostProcessor, or add "
-                "?lost_values=null to store a null.",
-            )
-        inserted = event("INSERT", after=after, unchanged=unavailable)
-        return [event("DELETE", before=before), inserted] if moved else [inserted]
-    except TypeError:
-        # JSON is read to a greater depth than it is written.
-        raise refusal(envelope.index, "after", "a row is nested too deeply.") from None

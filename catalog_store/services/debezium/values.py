@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from catalog_store.model import types
+from catalog_store.model.capture.events import ANY_DECIMAL, JSON_TEXT
 from catalog_store.model.clock import EPOCH
 from catalog_store.model.types import DataType, DecimalType
 from catalog_store.rows.json_text import plain_text
@@ -85,7 +86,7 @@ def _decimal_reader(parameters: Json) -> Reader:
     scale = int(parameters["scale"])
     precision = int(parameters.get("connect.decimal.precision", _WIDEST_DECIMAL))
     fits = 0 <= scale <= precision and 0 < precision <= _WIDEST_DECIMAL
-    return Reader(DecimalType(precision, scale) if fits else types.STRING, partial(_decimal, scale))
+    return Reader(DecimalType(precision, scale) if fits else ANY_DECIMAL, partial(_decimal, scale))
 
 
 def _decimal(scale: int, value: Any) -> str:
@@ -159,6 +160,6 @@ _LOGICAL = {
     "io.debezium.time.ZonedTimestamp": Reader(types.TIMESTAMPTZ, _zoned),
     "io.debezium.time.IsoDate": Reader(types.DATE, _without_zone),
     "io.debezium.time.IsoTimestamp": Reader(types.TIMESTAMP, _without_zone),
-    # No one decimal type holds every such number.
-    "io.debezium.data.VariableScaleDecimal": Reader(types.STRING, lambda v: _decimal(v["scale"], v["value"])),
+    "io.debezium.data.Json": Reader(JSON_TEXT),
+    "io.debezium.data.VariableScaleDecimal": Reader(ANY_DECIMAL, lambda v: _decimal(v["scale"], v["value"])),
 }

@@ -91,6 +91,8 @@ class DeltaSparkTable(SparkTable):
             clauses.append(f"WHEN MATCHED AND {merge.update_if} THEN UPDATE SET {changes}")
         names, values = ", ".join(f"t.{name}" for name in merge.inserts), ", ".join(merge.inserts.values())
         clauses.append(f"WHEN NOT MATCHED AND {merge.insert_if} THEN INSERT ({names}) VALUES ({values})")
+        if merge.delete_unmatched_if:
+            clauses.append(f"WHEN NOT MATCHED BY SOURCE AND {merge.delete_unmatched_if} THEN DELETE")
         with self.editing(merge.on) as draft:
             self.context.session.sql(
                 f"MERGE INTO {draft.identifier} t USING {source} s ON {merge.on} {' '.join(clauses)}"

@@ -12,9 +12,13 @@ WEAKEST = {
         GET /ws, POST /flush, POST T/cdc, POST T/cdc/sources/<source>/reset, DELETE T/cdc/sources/<source>,
         POST T/cdc/dead-letters/replay, DELETE T/cdc/dead-letters, DELETE T/cdc/dead-letters/<letter_id>""",
     ("admin", "provisioner"): "PUT T/cdc/settings",
+    ("admin", ""): "POST T/cdc/dead-letters/take-backlog",
 }
 _DELETE = {"sequence": 1, "operation": "DELETE", "table": "t", "rowId": "1"}
-BODIES = {"POST T/cdc": {"sourceDoId": "s", "sequenceNumber": 2, "events": [_DELETE]}}
+BODIES = {
+    "POST T/cdc": {"sourceDoId": "s", "sequenceNumber": 2, "events": [_DELETE]},
+    "POST T/cdc/dead-letters/take-backlog": {"namespace": "db", "table": "t"},
+}
 
 
 def queries(values):

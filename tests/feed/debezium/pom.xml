@@ -9,6 +9,7 @@
 
   <properties>
     <debezium.version>3.7.1.Final</debezium.version>
+    <connector>postgres</connector>
   </properties>
 
   <dependencies>
@@ -24,7 +25,12 @@
     </dependency>
     <dependency>
       <groupId>io.debezium</groupId>
-      <artifactId>debezium-connector-postgres</artifactId>
+      <artifactId>debezium-storage-file</artifactId>
+      <version>${debezium.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-${connector}</artifactId>
       <version>${debezium.version}</version>
     </dependency>
     <!-- Compiles Relay.java where Java has no compiler of its own. -->

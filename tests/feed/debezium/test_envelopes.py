@@ -34,9 +34,9 @@ def decimal(scale, **more):
     ("schema", "sent", "kind", "value"),
     [
         (decimal(2), "AJY=", "decimal(38,2)", "1.50"),
-        (decimal(5000), "DA==", "string", "1.2E-4999"),
+        (decimal(5000), "DA==", "numeric", "1.2E-4999"),
         (decimal(2), 1.5, "decimal(38,2)", "1.5"),
-        (decimal(-2, **{"connect.decimal.precision": "5"}), "DA==", "string", "1200"),
+        (decimal(-2, **{"connect.decimal.precision": "5"}), "DA==", "numeric", "1200"),
         (
             decimal(1, **{"connect.decimal.precision": "38"}),
             "SztMqFqGxHoJiiI//////w==",
@@ -69,13 +69,15 @@ def test_a_logical_type_becomes_ours(schema, sent, kind, value):
 
 def test_binlog_positions_order_by_file_then_offset_then_row():
     places = [("log.000009", 4, 0), ("log.000009", 900, 0), ("log.000009", 900, 1), ("log.000010", 4, 0)]
-    positions = [read(envelope("u", None, ROW, file=f, pos=pos, row=row)).position for f, pos, row in places]
+    positions = [
+        read(envelope("u", None, ROW, file=f, pos=pos, row=row)).position.offset for f, pos, row in places
+    ]
     assert positions == sorted(set(positions))
 
 
 def test_an_incremental_snapshots_row_stands_where_the_stream_was():
     found = read(envelope("r", None, ROW, snapshot="incremental", sequence='["70","75"]'))
-    assert (found.position, found.in_lsn_snapshot) == (75, False)
+    assert (found.position.offset, found.in_snapshot) == (75, False)
 
 
 def test_messages_that_change_no_row_are_passed_over(tenant):
@@ -108,15 +110,13 @@ def test_an_envelope_counts_once_and_each_schema_is_a_source_of_its_own(tenant):
 @pytest.mark.parametrize(
     ("message", "field", "words"),
     [
-        (envelope("t", 11), "op", "truncate is not supported"),
-        (envelope("x", 11, ROW), "op", "c, u, d or r"),
+        (envelope("x", 11, ROW), "op", "c, u, d, r or t"),
         (ROW, "op", "ExtractNewRecordState"),
         (envelope("d", 11), "before", "must be a row"),
         (envelope("c", 11, '{"_id": 1}'), "after", "must be a row"),
         (envelope("c", None, ROW, change_lsn="00000027:00000758:0003"), "source", "no position"),
         (envelope("c", 2**63, ROW), "source", "no position"),
         (envelope("c", 11, ROW, table="a\nb"), "source.table", "control characters"),
-        (envelope("c", 11, ROW | {"body": PLACEHOLDER}), "after.body", "new key"),
         (with_schema(envelope("c", 11, {"x": "%%"}), x=decimal(2)), "after.x", "not what its schema says"),
         (
             with_schema(envelope("c", 11, {"x": "AQ=="}), x=decimal(10**9)),
@@ -161,6 +161,84 @@ def test_odd_input_is_never_a_server_error(tenant):
 def test_equal_rows_with_no_key_all_count_and_only_once(tenant):
     rows = [envelope("r", 10, {"sku": "a"})] * 3
     assert [send(tenant, rows, mode="log")["accepted"] for _ in range(2)] == [3, 0]
+
+
+def accepted(tenant, *requests):
+    return [send(tenant, request, mode="log")["accepted"] for request in requests]
+
+
+def keyless(op, lsn, read_at, **more):
+    """Debezium stamps each envelope with the time at which it read it."""
+    return envelope(op, lsn, {"sku": "a"}) | {"ts_ns": read_at, **more}
+
+
+@pytest.mark.parametrize("op", ["r", "c"])
+def test_equal_rows_with_no_key_count_in_two_requests_and_a_resent_request_does_not(tenant, op):
+    first, second = keyless(op, 10, read_at=1), keyless(op, 10, read_at=2)
+    assert accepted(tenant, first, first, second, second, first) == [1, 0, 1, 0, 0]
+
+
+def test_rows_with_no_key_that_a_restarted_connector_reads_again_do_not_count(tenant):
+    sent = [keyless("c", lsn, read_at) for read_at, lsn in enumerate([10, 20, 10, 20, 30])]
+    assert accepted(tenant, *sent) == [1, 1, 0, 0, 1]
+    numbered = [
+        keyless("c", 40, read_at, transaction={"total_order": n}) for read_at, n in enumerate([1, 2, 2])
+    ]
+    assert accepted(tenant, *numbered) == [1, 1, 0]
+
+
+def test_equal_rows_go_on_counting_after_a_replay_that_is_cut_elsewhere(tenant):
+    def rows(read_at, *lsns):
+        return [keyless("c", lsn, read_at) for lsn in lsns]
+
+    assert accepted(tenant, rows(1, 10, 20), rows(2, 10, 20), rows(3, 20), rows(4, 30)) == [2, 0, 1, 1]
+    assert accepted(tenant, rows(5, 10, 20, 20, 30), rows(6, 30)) == [0, 1]
+
+
+def test_a_new_snapshot_of_an_idle_database_is_no_repeat(tenant):
+    def snapshot(taken_at, read_at):
+        place = {"file": "bin.000001", "pos": 157, "ts_ms": taken_at}
+        marks = enumerate(["first", "last"])
+        return [
+            envelope("r", None, {"id": n}, snapshot=mark, **place) | {"ts_ns": read_at} for n, mark in marks
+        ]
+
+    taken = [snapshot(1000, 1), snapshot(1000, 2), snapshot(99_000, 3)]
+    # The last also deletes the rows that it lacks.
+    assert [send(tenant, rows)["accepted"] for rows in taken] == [2, 0, 3]
+
+
+def test_a_connector_is_not_held_up_by_another_whose_name_starts_alike(tenant):
+    tenant.post("namespaces", {"name": "own"})
+    writer = tenant.new_principal("none", "one")
+    tenant.post("principals/one/grants", {"role": "writer", "namespace": "own"})
+    send(tenant, envelope("r", 5, {"id": 1}, name="app.eu", snapshot="first"))
+    assert (
+        send(writer, envelope("r", 7, {"id": 1}, name="app", snapshot="last"), namespace="own")["accepted"]
+        == 1
+    )
+
+
+def test_two_schemas_do_not_share_a_table_with_a_primary_key_unless_asked_to(tenant):
+    tenant.new_table({"id": "int64!"}, "users", primary_key=["id"])
+    a, b = (envelope("c", 10, ROW, schema=schema) for schema in "ab")
+    assert "schemas=nest" in send(tenant, [a, b], 400)["message"]
+    send(tenant, a)
+    assert send(tenant, b, 400)["field"] == "schemas"
+    assert send(tenant, b, source="another_connector")["accepted"] == 1
+    assert send(tenant, b, schemas="merge")["accepted"] == 1
+
+
+def test_a_request_is_stored_whole_or_not_at_all(new_api):
+    tenant = new_api({"LAKEWARD_CAPTURE_BUFFER_MB": "1"}).operator.new_tenant()
+    large = [envelope("c", 10, ROW | {"text": "x" * 600_000}, schema=schema) for schema in "ab"]
+    send(tenant, large, 413)
+    assert tenant.get("/status")["buffer"]["eventCount"] == 0
+
+
+def test_a_batch_of_large_rows_may_fill_the_buffer(tenant):
+    rows = [envelope("c", 10 + n, {"id": n, "text": "x" * 100_000}) for n in range(200)]
+    assert send(tenant, rows)["accepted"] == 200
 
 
 def test_schemas_can_each_have_a_namespace(tenant):

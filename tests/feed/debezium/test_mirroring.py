@@ -1,6 +1,8 @@
-"""Envelopes with no schema, through to the table."""
+"""Envelopes, through to the table."""
 
-from tests.feed.debezium.envelopes import PLACEHOLDER, envelope, send
+import base64
+
+from tests.feed.debezium.envelopes import PLACEHOLDER, envelope, send, with_schema
 
 
 def test_a_declared_key_wins_and_a_changed_key_moves_the_row(tenant):
@@ -32,3 +34,28 @@ def test_a_later_snapshot_overrules_earlier_changes_but_not_a_transaction_that_w
     tenant.post("/flush")
 
     assert [row["v"] for row in tenant.table("users").rows()] == ["second", "open"]
+
+
+def test_json_is_parsed_for_a_variant_and_a_plain_numeric_is_a_decimal(tenant):
+    def typed(lsn, key, prefs, unscaled, scale):
+        amount = {"scale": scale, "value": base64.b64encode(unscaled.to_bytes(4)).decode()}
+        return with_schema(
+            envelope("c", lsn, {"id": key, "prefs": prefs, "note": "12", "amount": amount}),
+            id={"type": "int64"},
+            prefs={"type": "string", "name": "io.debezium.data.Json"},
+            note={"type": "string"},
+            amount={"type": "struct", "name": "io.debezium.data.VariableScaleDecimal"},
+        )
+
+    table = tenant.new_table({"id": "int64", "prefs": "variant", "note": "variant"}, "users")
+    tenant.put("cdc/settings", {"decimal": ","})
+    send(tenant, [typed(10, 1, '{"plan": "free"}', 99906, 4), typed(20, 2, '"paid"', 119913, 4)])
+    send(tenant, envelope("c", 30, {"id": 3, "prefs": '{"plan": "free"}', "note": "no schema"}))
+    tenant.post("/flush")
+
+    assert [list(row.values()) for row in table.rows(select=["prefs", "note"])] == [
+        [{"plan": "free"}, "12"],
+        ["paid", "12"],
+        [{"plan": "free"}, "no schema"],
+    ]
+    assert table.query(aggregate={"most": {"$max": "amount"}})["rows"] == [{"most": "11.9913"}]

@@ -32,11 +32,12 @@ export async function ingestionPage(view) {
   const { tenant, signal } = view;
   const progress = jobProgress();
   async function flush() {
-    const { eventsFlushed, errors } = await changesTo({}).run(progress, "/flush", {
+    const { eventsFlushed, deadLetters, errors } = await changesTo({}).run(progress, "/flush", {
       query: { tenant: tenant.name },
     });
     if (errors.length) throw new Error(`${errors[0].table}: ${errors[0].message}`);
-    await announce(`Wrote ${plural(eventsFlushed, "event")} to the tables.`);
+    const refused = deadLetters ? ` ${plural(deadLetters, "event")} went to the dead letters.` : "";
+    await announce(`Wrote ${plural(eventsFlushed, "event")} to the tables.${refused}`);
   }
   const status = async () => statusOf(view, await api.get("/status", { tenant: tenant.name }));
   return [
