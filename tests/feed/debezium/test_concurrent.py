@@ -74,9 +74,14 @@ class MysqlSource(PostgresSource):
         (folder / "schemas").unlink()
 
 
+def body_of(table, text):
+    """Large, except in `orders`: its keys change, and the connector fetches large values only for `moved`."""
+    return f"repeat('{text} ', {1 if table == 'orders' else 1500})"
+
+
 def statement(rng, numbers):
     table, key, other, number = rng.choice(TABLES), rng.randrange(KEYS), rng.randrange(KEYS), next(numbers)
-    body = f"repeat('{number} ', {1 if table == 'orders' else 1500})"
+    body = body_of(table, number)
     choices = [
         f"INSERT INTO {table} VALUES ({key}, {number}, {body})",
         f"DELETE FROM {table} WHERE id = {key}; INSERT INTO {table} VALUES ({key}, {number}, {body})",
@@ -183,7 +188,9 @@ def test_mirrors_equal_a_database_that_is_changed_concurrently(request, local_se
     source = kind(request, tmp_path)
     relay = Relay(tenant, source, tmp_path, rng)
     for name in TABLES:
-        source.run(f"INSERT INTO {name} VALUES (0, 0, repeat('s', 3000)), (50, 0, 'kept'), (51, 0, 'goes')")
+        source.run(
+            f"INSERT INTO {name} VALUES (0, 0, {body_of(name, 's')}), (50, 0, 'kept'), (51, 0, 'goes')"
+        )
 
     with relay.running():
         relay.until_the_snapshot_ends()
