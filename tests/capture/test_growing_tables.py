@@ -76,7 +76,8 @@ def test_what_does_not_fit_a_declared_table_is_a_dead_letter_until_it_is_replaye
 
     sender.flush(update(7, 2, age=3, bio="newer"), event(0, "INSERT", "4", {"id": 4, "bio": "came late"}))
     table.patch("schema", {"change_type": {"age": "int64"}})
-    assert tenant.post("cdc/dead-letters/replay") == {"replayed": 4, "remaining": 0}
+    # The update that lacked its row was tried again when that came.
+    assert tenant.post("cdc/dead-letters/replay") == {"replayed": 3, "remaining": 0}
     sender.flush()
     assert [(row["id"], row["age"], row["bio"], row["_sequence"]) for row in table.rows()] == [
         (1, 2**40, "too old", 2),

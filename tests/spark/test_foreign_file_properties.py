@@ -18,7 +18,7 @@ from tests.support.generated import COLUMN_TYPES, COLUMNS, random_filter, random
 
 ROWS_PER_FILE = 6
 ROWS_PER_GROUP = 2
-QUERIES_PER_ROUND = 3
+RANDOM_QUERIES = 2
 AWKWARD = ("score", "ratio", "label", "blob", "place.height")
 COMPARED = ("id", "small", "score", "label", "blob")
 SEEDS = 8
@@ -155,8 +155,9 @@ def test_filters_read_and_change_just_the_rows_that_match(request, table_format,
         model.newest = []
         model.add_with_pyarrow()
         model.add_with_a_library()
-        for _ in range(QUERIES_PER_ROUND):
-            document = model.draw_filter()
+        # These rows are in the row groups that have no bounds.
+        long_texts = {"label": {"$in": [LONG_TEXT, "A" + LONG_TEXT]}}
+        for document in (long_texts, *(model.draw_filter() for _ in range(RANDOM_QUERIES))):
             assert model.table.ids(document) == sorted(row["id"] for row in model.matching(document)), (
                 document
             )
