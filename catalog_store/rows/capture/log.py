@@ -66,7 +66,7 @@ def log_rows(
 def possible_repeats(arrivals: Arrivals, highest_fading: Callable[[str, int], int | None]) -> pa.Table:
     """The events that are too old for the intake to know, as `SOUGHT_COLUMNS`. A null time matches any."""
     bounds = {origin: highest_fading(*origin) for origin in {(p.source, p.epoch) for p in arrivals.parts}}
-    found = []
+    found: list[tuple[object, ...]] = []
     if any(bound is not None for bound in bounds.values()):
         named = zip(arrivals.events, arrivals.of_parts(lambda part: part), arrivals.row_ids(), strict=True)
         for index, (event, part, row_id) in enumerate(named):
