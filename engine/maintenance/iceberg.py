@@ -230,10 +230,13 @@ class IcebergRewriter(Rewriter):
 
 @contextmanager
 def _conflicts_retried() -> Iterator[None]:
-    """Whatever Iceberg's validation finds, a rollback included, comes from another writer."""
+    """Start over when another writer fails Iceberg's validation, or wins the race for each of its commits."""
     try:
         yield
     except Exception as error:
-        if any(kind.endswith(".exceptions.ValidationException") for kind, _ in failures.causes(error)):
+        kinds = [kind for kind, _ in failures.causes(error)]
+        if any(kind.endswith(".exceptions.ValidationException") for kind in kinds):
             raise CommitFailedError("Other writers kept changing the same files. Try again.") from error
+        if any(kind.endswith(".exceptions.CommitFailedException") for kind in kinds):
+            raise CommitFailedError("Other writers kept changing the table. Try again.") from error
         raise
