@@ -18,6 +18,14 @@ from tests.releases.record import (
     rows_and_changes,
 )
 from tests.support.servers import Server
+from tests.support.services import ROOT
+
+# By archive, the breaks that users gain from, each with words from its upgrade step in the changelog.
+MEANT = {
+    "0.1.tar.xz": {
+        "POST /api/v1/tenants/{tenant}/cdc/debezium: parameters.schemas has another default": "`schemas=merge`"
+    }
+}
 
 each_release = pytest.mark.parametrize(
     "archive", sorted(ARCHIVES.glob("*.tar.xz")), ids=lambda path: path.name
@@ -41,7 +49,12 @@ def limited_to(old, new):
 @each_release
 def test_the_routes_flags_and_settings_have_only_grown(archive):
     recorded = recorded_in(archive)
-    assert list(breaking_changes(recorded["openapi"], json.loads(json.dumps(openapi_document())))) == []
+    meant = MEANT.get(archive.name, {})
+    assert set(breaking_changes(recorded["openapi"], json.loads(json.dumps(openapi_document())))) == set(
+        meant
+    )
+    changelog = (ROOT / "CHANGELOG.md").read_text()
+    assert [step for step in meant.values() if step not in changelog] == []
     assert set(recorded["flags"]) - set(flags_and_settings()) == set()
 
 
