@@ -17,6 +17,8 @@ from tests.api.helpers import ID, append, read_ids
 from tests.support.client import Tenant
 from tests.support.servers import LAKEWARD
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def install(new_api, tmp_path):

@@ -20,6 +20,8 @@ from tests.support.disks import filled, small_disk
 from tests.support.servers import Server
 from tests.support.services import wait_for
 
+pytestmark = pytest.mark.long
+
 NOISE = random.Random(0).randbytes(20_000).hex()
 
 

@@ -15,6 +15,8 @@ from tests.api.helpers import ID
 from tests.support.servers import Server
 from tests.support.services import wait_for
 
+pytestmark = pytest.mark.long
+
 THREADS = 8
 LARGE = {"Content-Length": 1_000_000}
 SMALL = {"Content-Length": 1_000}

@@ -15,6 +15,8 @@ from tests.clients.engines import attach_duckdb, attach_pyiceberg, tuples
 from tests.storage import proxy
 from tests.storage.buckets import at, create_table, minio_storage, outcome, vended_client
 
+pytestmark = pytest.mark.long
+
 KEYS = {"X-Iceberg-Access-Delegation": "vended-credentials"}
 SIGNING = {"X-Iceberg-Access-Delegation": "remote-signing"}
 STRICT = (proxy.refuses_unsigned_headers, proxy.checks_bodies)
