@@ -4,6 +4,7 @@ A task that gets its rows so grouped keeps one file open. Otherwise it keeps one
 `trimmed.spark_can_cluster` says which tables these are.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
@@ -13,7 +14,7 @@ from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_transform
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model import types
-from catalog_store.model.partitioning import IDENTITY
+from catalog_store.model.partitioning import IDENTITY, Transform
 from engine import sql
 from engine.context import JobContext
 
@@ -83,16 +84,21 @@ class Clustering:
 
     def _value(self, field: Json) -> Column:
         chain = self._chains[field["source-id"]]
-        column = sql.column(chain)
-        transform = read_transform(field["transform"])
-        if transform == IDENTITY:
-            return F.expr(column)
-        function = f"{sql.name(self._context.group)}.system.{transform.name}"
-        if transform.width is None:
-            return F.expr(f"{function}s({column})")
-        if chain[-1].type == types.UUID:
-            column = f"unhex(replace({column}, '-', ''))"
-        return F.expr(f"{function}({transform.width}, {column})")
+        return F.expr(transformed(self._context, chain, read_transform(field["transform"])))
+
+
+def transformed(context: JobContext, chain: Sequence[types.Column], transform: Transform) -> str:
+    """Return a column under one of Iceberg's transforms, as a Spark expression."""
+    column = sql.column(chain)
+    if transform == IDENTITY:
+        return column
+    function = f"{sql.name(context.group)}.system.{transform.name}"
+    if transform.width is None:
+        return f"{function}s({column})"
+    if chain[-1].type == types.UUID:
+        # Spark has it as text, and Iceberg hashes its bytes.
+        column = f"unhex(replace({column}, '-', ''))"
+    return f"{function}({transform.width}, {column})"
 
 
 def _writes_rows(write: Any) -> bool:

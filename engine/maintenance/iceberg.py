@@ -15,17 +15,17 @@ from pyspark.sql import Column, DataFrame
 from catalog_store.formats.iceberg import layout
 from catalog_store.formats.iceberg.scan.changes import changed_files
 from catalog_store.formats.iceberg.schemas import chains_by_id
-from catalog_store.model import types
 from catalog_store.model.errors import CommitFailedError
 from catalog_store.model.maintenance.compaction import LiveFile
-from catalog_store.model.partitioning import IDENTITY, PartitionField
+from catalog_store.model.partitioning import PartitionField
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.records import new_id
 from catalog_store.model.tables import Snapshot
 from catalog_store.services.maintenance.iceberg import IcebergUpkeep
 from catalog_store.services.private_tables import TARGET
-from engine import failures, sql
+from engine import failures
 from engine.formats import in_spark
+from engine.formats.clustering import transformed
 from engine.formats.iceberg import REPLACES_ALL_ROWS
 from engine.formats.iceberg_tasks import parse_tasks
 from engine.formats.lineage import LINEAGE_COLUMNS, with_lineage_as_metadata
@@ -76,16 +76,8 @@ class IcebergRewriter(Rewriter):
         return layout.idle_deletes(snapshot, {file.path for file in self.replaced})
 
     def value_of(self, field: PartitionField) -> str:
-        column, transform = super().value_of(field), field.transform
-        if transform == IDENTITY:
-            return column
-        function = f"{sql.name(self.context.group)}.system.{transform.name}"
-        if transform.width is None:
-            return f"{function}s({column})"
-        if resolve_path(self.table.schema().columns, field.column, field="columns").type == types.UUID:
-            # Spark has it as text, and Iceberg hashes its bytes.
-            column = f"unhex(replace({column}, '-', ''))"
-        return f"{function}({transform.width}, {column})"
+        chain = resolve_path(self.table.schema().columns, field.column, field="columns").chain
+        return transformed(self.context, chain, field.transform)
 
     def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
         tasks = self.context.jvm.java.util.ArrayList()
