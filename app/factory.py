@@ -18,7 +18,7 @@ from app.web.errors import handle_errors
 from app.web.observability import REQUEST_ID_HEADER, observe_requests
 from app.web.raw_paths import RawPaths
 from catalog_store.model import exact_json
-from catalog_store.services.catalog import Catalog
+from catalog_store.services import Catalog
 
 _EXPOSED_HEADERS = [
     "Location",

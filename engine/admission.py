@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Condition, Lock
 
-from catalog_store.model.maintenance.policy import VACUUM
-from catalog_store.services.job_queue import Claim
-from catalog_store.services.tenancy.rollouts import ROLLOUT
+from catalog_store.jobs.queue import Claim
+from catalog_store.maintenance.model.policy import VACUUM
+from catalog_store.templates.rollouts import ROLLOUT
 
 # They neither fill Spark's heap nor fail with it.
 _KINDS_WITHOUT_SPARK = frozenset({VACUUM, ROLLOUT, "purge"})

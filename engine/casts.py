@@ -2,7 +2,7 @@
 
 from catalog_store.model import types
 from catalog_store.model.types import DataType
-from catalog_store.rows.arrow_types import is_binary
+from catalog_store.rows.transport import is_binary
 from engine import sql
 
 _UUID = "'^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$'"

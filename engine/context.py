@@ -9,7 +9,11 @@ from typing import Any
 import tenacity
 from pyspark.sql import SparkSession
 
+from catalog_store.catalog.lookup import JOB_NAMESPACE
 from catalog_store.formats.base import Table
+from catalog_store.jobs.job_steps import ensure_expected_snapshot
+from catalog_store.jobs.private_tables import TARGET, job_table
+from catalog_store.jobs.queue import JOB_USER, Claim
 from catalog_store.model.access import Permission
 from catalog_store.model.errors import (
     CommitFailedError,
@@ -22,11 +26,7 @@ from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.filters import Filter, Matches, conditions
 from catalog_store.model.records import Kind, Lane
 from catalog_store.model.types import Column
-from catalog_store.services.catalog import Catalog
-from catalog_store.services.job_queue import JOB_USER, Claim
-from catalog_store.services.job_steps import ensure_expected_snapshot
-from catalog_store.services.lookup import JOB_NAMESPACE
-from catalog_store.services.private_tables import TARGET, job_table
+from catalog_store.services import Catalog
 from engine import failures, sql
 from engine.spark import Spark
 

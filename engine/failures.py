@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from catalog_store.access.quotas import OVER_QUOTA
 from catalog_store.formats.delta.drafts import EMPTY_PARTITION_RULE
 from catalog_store.model import errors
 from catalog_store.model.errors import LakewardError
-from catalog_store.services.quotas import OVER_QUOTA
 from catalog_store.storage.disk_space import is_out_of_room
 
 _ICEBERG = "org.apache.iceberg.exceptions."

@@ -13,7 +13,7 @@ from catalog_store.model.clock import EPOCH
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.paths import ColumnPath
 from catalog_store.model.types import Column, DataType, ListType, MapType, StructType
-from catalog_store.rows.arrow_types import is_binary
+from catalog_store.rows.transport import is_binary
 
 _PRIMITIVES: dict[DataType, str] = {
     types.BOOLEAN: "BOOLEAN",

@@ -10,6 +10,9 @@ from threading import Event, Lock, Thread
 import structlog
 from py4j.protocol import Py4JError, Py4JJavaError
 
+from catalog_store.hooks import Chore
+from catalog_store.jobs.queue import Claim
+from catalog_store.maintenance.model.policy import VACUUM
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import (
     JobTimeoutError,
@@ -18,11 +21,8 @@ from catalog_store.model.errors import (
     TooLargeError,
     UnavailableError,
 )
-from catalog_store.model.maintenance.policy import VACUUM
 from catalog_store.model.records import Lane, new_id
-from catalog_store.services.catalog import Catalog
-from catalog_store.services.hooks import Chore
-from catalog_store.services.job_queue import Claim
+from catalog_store.services import Catalog
 from engine import capture, failures, feed, fleet, jobs, maintenance, tenancy
 from engine.admission import Admission, Ticket
 from engine.context import JobContext

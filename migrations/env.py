@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from catalog_store.db.schema import metadata
+from catalog_store.schema import metadata
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
 context.run_migrations()

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from catalog_store.model.logs import configure_logs
+from catalog_store.logs import configure_logs
 from tests.support.servers import InProcess, Server
 from tests.support.services import Minio, Mysql, Postgres, find_program
 

@@ -10,11 +10,11 @@ from app.api.tables import TableSummarySchema
 from app.api.tenants import TenantSchema
 from app.web.context import catalog
 from app.web.routes import Blueprint
+from catalog_store.access.tenants import TenantReport
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import DAY_MS, rfc3339
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Entry, Page, Tenant
-from catalog_store.services.tenants import TenantReport
 
 blueprint = Blueprint("dropped", __name__, description="Undrop")
 

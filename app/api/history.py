@@ -22,12 +22,12 @@ from app.api.shared import (
 from app.web.context import catalog
 from app.web.paging import cut_page
 from app.web.routes import Blueprint
+from catalog_store.catalog.tables import Difference
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, NoSuchSnapshotError
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Page
 from catalog_store.model.tables import NOW, PointInTime, Ref, Snapshot
-from catalog_store.services.tables import Difference
 
 blueprint = Blueprint("history", __name__, description="Snapshots, diffs, rollback, tags and branches")
 

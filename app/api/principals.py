@@ -6,10 +6,10 @@ from marshmallow import Schema, fields, validate
 from app.api.shared import API, TENANT, NamespaceName, PagingSchema, Time, about, page_of, requested_page
 from app.web.context import catalog
 from app.web.routes import Anyone, Blueprint
+from catalog_store.access.principals import Issued
 from catalog_store.model.access import GLOBAL_ROLES, GRANT_ROLES, TENANT_ROLES, Caller, Permission, Scope
 from catalog_store.model.errors import ConflictError
 from catalog_store.model.records import Grant, Page, Principal
-from catalog_store.services.principals import Issued
 
 blueprint = Blueprint("principals", __name__, description="Credentials, roles and grants")
 

@@ -15,6 +15,8 @@ from app.api.tables import ColumnSchema
 from app.web.context import catalog, json_response
 from app.web.errors import describe
 from app.web.routes import parse_query
+from catalog_store.data.queries import QUERY, QueryResult
+from catalog_store.jobs.service import result_of
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, Scope
 from catalog_store.model.errors import LakewardError, NotAcceptableError
@@ -22,8 +24,6 @@ from catalog_store.model.limits import MAX_WAIT_SECONDS
 from catalog_store.model.records import UNFINISHED, Job
 from catalog_store.rows.formats import MEDIA_TYPES, RowFormat
 from catalog_store.rows.results import WriteOptions, encode_rows
-from catalog_store.services.jobs import result_of
-from catalog_store.services.queries import QUERY, QueryResult
 
 _FIGURE_HEADERS = ("Lakeward-Snapshot-Id", "Lakeward-Files-Total", "Lakeward-Files-Scanned")
 SKIPPED_HEADER = "Lakeward-Tenants-Skipped"

@@ -10,13 +10,13 @@ from app.api.shared import TABLE, SnapshotId, about, row_filter
 from app.web import idempotency
 from app.web.context import catalog, whole_body
 from app.web.routes import Blueprint
+from catalog_store.data.writes import Load
 from catalog_store.model import exact_json, limits
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, TooLargeError, UnsupportedMediaTypeError
 from catalog_store.model.names import TableName
 from catalog_store.rows.formats import MEDIA_TYPES, RowFormat
 from catalog_store.rows.upload import ReadOptions, Upload, open_upload
-from catalog_store.services.writes import Load
 
 blueprint = Blueprint("rows", __name__, description="Writes, each a Spark job that is all or nothing")
 

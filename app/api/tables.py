@@ -19,6 +19,7 @@ from app.api.shared import (
 )
 from app.web.context import catalog
 from app.web.routes import Blueprint
+from catalog_store.access.storage_access import Delegation
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import DamagedTableError, UnavailableError
@@ -26,7 +27,6 @@ from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.records import Entry, Kind, Page
 from catalog_store.model.tables import NOW
-from catalog_store.services.storage_access import Delegation
 
 blueprint = Blueprint("tables", __name__, description="Tables")
 

@@ -7,9 +7,9 @@ from marshmallow import Schema, fields, validate
 from app.api.shared import API, TENANT, PagingSchema, Time, about, page_of, properties, requested_page
 from app.web.context import catalog
 from app.web.routes import Blueprint
+from catalog_store.access.tenants import TenantReport
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.records import Page, TenantState
-from catalog_store.services.tenants import TenantReport
 
 blueprint = Blueprint("tenants", __name__, description="A tenant is one Iceberg warehouse")
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from threading import Thread
 
 from app.cli.supervisor import stop_on_signal, when_orphaned
-from catalog_store.model.logs import configure_logs
+from catalog_store.logs import configure_logs
 from catalog_store.model.settings import read_settings
-from catalog_store.services.catalog import Catalog
+from catalog_store.services import Catalog
 from engine.jars import ensure_jars
 from engine.spark import Spark
 from engine.worker import Worker

@@ -8,9 +8,9 @@ from marshmallow import fields
 from app.iceberg.shared import PREFIX, Envelope, text_map
 from app.web.context import catalog
 from app.web.routes import Anyone, Blueprint, bearer_token
+from catalog_store.jobs.cleanup import RECEIPT_HOURS
 from catalog_store.model.access import Caller
 from catalog_store.model.names import FLEET_WAREHOUSE
-from catalog_store.services.housekeeping import RECEIPT_HOURS
 
 blueprint = Blueprint("iceberg_config", __name__, description="Iceberg REST: configuration")
 

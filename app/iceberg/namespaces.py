@@ -18,11 +18,11 @@ from app.iceberg.shared import (
 from app.web.context import catalog, json_body, json_response
 from app.web.paging import page_token
 from app.web.routes import Blueprint
+from catalog_store.catalog.namespaces import PropertyChange
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.errors import NoSuchNamespaceError
 from catalog_store.model.names import Namespace, split_namespace
 from catalog_store.model.records import NamespaceRecord, Page, PageRequest
-from catalog_store.services.namespaces import PropertyChange
 
 blueprint = Blueprint("iceberg_namespaces", __name__, description="Iceberg REST: namespaces")
 

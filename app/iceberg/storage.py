@@ -9,11 +9,11 @@ from marshmallow import fields, validate
 from app.iceberg.shared import TABLE, Envelope, documents
 from app.web.context import catalog
 from app.web.routes import Blueprint
+from catalog_store.access.storage_access import Access, Delegation
+from catalog_store.catalog.rest.client_config import client_config
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Entry
-from catalog_store.services.iceberg_access import client_config
-from catalog_store.services.storage_access import Access, Delegation
 from catalog_store.storage.signing import SignRequest
 
 blueprint = Blueprint("iceberg_storage", __name__, description="Iceberg REST: storage access")

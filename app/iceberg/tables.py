@@ -26,13 +26,13 @@ from app.iceberg.shared import (
 from app.iceberg.storage import asked_delegation, storage_fields
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
+from catalog_store.catalog.documents import Stored
+from catalog_store.catalog.rest.service import CommitRequest
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.limits import MAX_TABLES_PER_TRANSACTION
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.records import EntryState, Kind
-from catalog_store.services.documents import Stored
-from catalog_store.services.iceberg_catalog import CommitRequest
 
 blueprint = Blueprint("iceberg_tables", __name__, description="Iceberg REST: tables")
 

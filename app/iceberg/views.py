@@ -20,11 +20,11 @@ from app.iceberg.shared import (
 )
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
+from catalog_store.catalog.documents import Stored
+from catalog_store.catalog.rest.service import CommitRequest
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.records import Kind
-from catalog_store.services.documents import Stored
-from catalog_store.services.iceberg_catalog import CommitRequest
 
 blueprint = Blueprint("iceberg_views", __name__, description="Iceberg REST: views")
 

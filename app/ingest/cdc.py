@@ -11,9 +11,9 @@ from app.api.shared import TENANT, PagingSchema, Time, about, page_of, requested
 from app.ingest import messages
 from app.web.context import body_bytes, catalog, json_response
 from app.web.routes import Blueprint
+from catalog_store.capture import settings
+from catalog_store.capture.model.records import Source
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.capture import settings
-from catalog_store.model.capture.records import Source
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.records import Page
 

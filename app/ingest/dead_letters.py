@@ -10,12 +10,12 @@ from app.api.shared import NamespaceName, PagingSchema, Time, about, page_of, re
 from app.ingest.cdc import CDC
 from app.web.context import catalog
 from app.web.routes import Blueprint
+from catalog_store.capture.dead_letters import Selection
+from catalog_store.capture.model.records import DeadLetter
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.capture.records import DeadLetter
 from catalog_store.model.limits import MAX_PAGE_SIZE
 from catalog_store.model.names import TableName, ensure_name
 from catalog_store.model.records import Page
-from catalog_store.services.capture.dead_letters import Selection
 
 blueprint = Blueprint("dead_letters", __name__, description="Captured events that could not be applied")
 _LETTERS = f"{CDC}/dead-letters"

@@ -10,12 +10,12 @@ from app.api.shared import TENANT, about
 from app.ingest.messages import DestinationSchema, destination_of
 from app.web.context import body_bytes, catalog
 from app.web.routes import Blueprint
+from catalog_store.capture.sources.debezium.service import Options, Receipt
+from catalog_store.capture.sources.debezium.values import DEFAULT_PLACEHOLDER
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, RateLimitedError, TooLargeError
 from catalog_store.model.limits import MAX_JSON_BODY_BYTES, MAX_NAME_LENGTH
 from catalog_store.model.names import ensure_name
-from catalog_store.services.debezium.service import Options, Receipt
-from catalog_store.services.debezium.values import DEFAULT_PLACEHOLDER
 
 blueprint = Blueprint("debezium", __name__, description="Change capture from Debezium")
 

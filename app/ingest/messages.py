@@ -7,7 +7,7 @@ import msgspec
 from marshmallow import Schema, fields, validate
 
 from app.api.shared import NamespaceName, about
-from catalog_store.model.capture.events import (
+from catalog_store.capture.model.events import (
     Acknowledgement,
     Batch,
     Destination,
@@ -15,7 +15,7 @@ from catalog_store.model.capture.events import (
     Mode,
     SequenceNumber,
 )
-from catalog_store.model.capture.packing import ensure_readable
+from catalog_store.capture.model.packing import ensure_readable
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.names import ensure_name

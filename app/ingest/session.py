@@ -11,14 +11,14 @@ from app.ingest import messages
 from app.ingest.messages import Message, reply
 from app.ingest.status import CaptureStatusSchema, flush_result
 from app.ingest.websocket import Oversized, WebSocket
+from catalog_store.capture.model.events import Destination
 from catalog_store.model import errors, exact_json
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.capture.events import Destination
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import BufferFullError, InvalidSequenceError, LakewardError
 from catalog_store.model.limits import MAX_JSON_BODY_BYTES
 from catalog_store.model.records import UNFINISHED, Job, new_id
-from catalog_store.services.catalog import Catalog
+from catalog_store.services import Catalog
 
 Reply = dict[str, Any]
 _IDLE_SECONDS, _FLUSHING_SECONDS = 1.0, 0.1

@@ -10,13 +10,13 @@ from app.api.results import SPARK_CALL, WaitSchema, answer, answer_again, presen
 from app.api.shared import NamespaceName, about
 from app.web.context import catalog, json_response
 from app.web.routes import Anyone, Blueprint, bearer_token, parse_query
+from catalog_store.capture.scheduler import FLUSH_REQUEST
+from catalog_store.capture.status import Status
+from catalog_store.jobs.service import result_of
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.names import split_namespace
 from catalog_store.model.records import Job
-from catalog_store.services.capture.scheduler import FLUSH_REQUEST
-from catalog_store.services.capture.status import Status
-from catalog_store.services.jobs import result_of
 
 blueprint = Blueprint("buffer", __name__, description="The state of change capture, and flushing")
 

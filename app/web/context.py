@@ -9,7 +9,7 @@ from werkzeug.wsgi import LimitedStream
 from catalog_store.model import exact_json
 from catalog_store.model.errors import InvalidInputError, TooLargeError
 from catalog_store.model.limits import MAX_JSON_BODY_BYTES
-from catalog_store.services.catalog import Catalog
+from catalog_store.services import Catalog
 
 
 def catalog() -> Catalog:

@@ -16,9 +16,9 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, g
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from catalog_store.core import Core
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.records import UNFINISHED, Lane
-from catalog_store.services.core import Core
 from catalog_store.storage.disk_space import is_full
 
 REQUEST_ID_HEADER = "X-Request-Id"

@@ -7,8 +7,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from app.web.context import catalog
 from app.web.observability import render_metrics
 from app.web.routes import Anyone, Blueprint
+from catalog_store.health import DATABASE_DOWN, OK
 from catalog_store.model.access import Caller, Permission
-from catalog_store.services.health import DATABASE_DOWN, OK
 
 blueprint = Blueprint("operations", __name__, description="Health, metrics and this document")
 

@@ -19,6 +19,7 @@ from app.web.counts import ensure_counts
 from app.web.errors import invalid_fields
 from app.web.expected_ids import ensure_expected, with_expected_ids
 from app.web.raw_paths import decode_segment
+from catalog_store.jobs.queue import JOB_USER
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.errors import (
     ForbiddenError,
@@ -28,7 +29,6 @@ from catalog_store.model.errors import (
     UnauthenticatedError,
 )
 from catalog_store.model.names import FLEET_WAREHOUSE, TableName, ensure_namespace, split_namespace
-from catalog_store.services.job_queue import JOB_USER
 
 View = Callable[..., Any]
 ANONYMOUS = Caller("anonymous", "anonymous", "none")

@@ -5,7 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from flask import Flask, Response
 
-from catalog_store.db.schema.core import entries
+from catalog_store.db.schema import entries
 
 
 def build(database_url: str, answer_file: str) -> Flask:

@@ -14,7 +14,7 @@ from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.evolution import Chain
 from catalog_store.model.types import Column
-from catalog_store.rows.legacy_calendar import is_legacy_calendar
+from catalog_store.rows.arrow.legacy_calendar import is_legacy_calendar
 
 # From these on, Spark's legacy calendar and its time zones agree with today's.
 _FIRST_PLAIN_DAY = (date(1582, 10, 15) - date(1970, 1, 1)).days

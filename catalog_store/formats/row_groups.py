@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from cachetools import LRUCache, cached
 
 from catalog_store.model.location import Location
-from catalog_store.rows.arrow_files import checked_footer
+from catalog_store.rows.arrow.files import checked_footer
 from catalog_store.storage.base import MissingFileError, UnusableNameError
 from catalog_store.storage.confined import TableFiles
 

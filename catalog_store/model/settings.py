@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from catalog_store.model.capture.settings import CaptureSettings
+from catalog_store.capture.settings import CaptureSettings
+from catalog_store.maintenance.settings import MaintenanceSettings
 from catalog_store.model.errors import SetupError
-from catalog_store.model.maintenance.settings import MaintenanceSettings
 
 Secret = Annotated[str | None, Field(repr=False)]
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catalog_store.model import limits
-from catalog_store.rows.arrow_types import is_list
+from catalog_store.rows.transport import is_list
 
 BATCH_BYTES = 8 * limits.MIB
 BATCH_ROWS = 65_536

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from catalog_store.model import types
 from catalog_store.model.type_parser import MAX_DECIMAL_PRECISION
 from catalog_store.model.types import DataType, DecimalType
-from catalog_store.rows.moments import fit_moment, parse_moment
+from catalog_store.rows.datetimes import fit_moment, parse_moment
 from catalog_store.rows.numbers import keeps_digits, parse_number
 from catalog_store.rows.options import MACHINE_WRITTEN, ReadOptions
 from catalog_store.rows.problems import AmbiguousValueError, BadValueError, Number

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 
 from catalog_store.rows.arrays import join_nested, split_lists
-from catalog_store.rows.arrow_types import is_list
 from catalog_store.rows.problems import BadValueError
+from catalog_store.rows.transport import is_list
 
 
 def leaves(array: pa.Array) -> Iterator[pa.Array]:

@@ -14,7 +14,7 @@ from catalog_store.model import types
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.types import Column, StructType
 from catalog_store.rows.arrays import first_true, plain
-from catalog_store.rows.json_values import parse_json
+from catalog_store.rows.json.parsing import parse_json
 from catalog_store.rows.names import NameIndex
 from catalog_store.rows.problems import null_refused
 

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 from catalog_store.model import types
 from catalog_store.model.types import Column, DataType
 from catalog_store.rows.arrays import BATCH_BYTES, bounded_slices, join_nested, plain, split_lists, uuid_texts
-from catalog_store.rows.arrow_types import arrow_schema, is_binary, is_list
 from catalog_store.rows.formats import RowFormat
-from catalog_store.rows.json_text import concatenate, json_objects, plain_text
+from catalog_store.rows.json.encoding import concatenate, json_objects, plain_text
+from catalog_store.rows.transport import arrow_schema, is_binary, is_list
 
 _ROW_GROUP_BYTES = 4 * BATCH_BYTES
 _FORMULA = r"^[\t\r\n]|^\s*[=+\-@＝＋－＠]"

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from catalog_store.model import types
 from catalog_store.model.types import Column, DataType, DecimalType
 from catalog_store.rows.arrays import first_true
-from catalog_store.rows.arrow_types import arrow_type
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.problems import BadValueError, null_refused
+from catalog_store.rows.transport import arrow_type
 from catalog_store.rows.values import Converter, text_converter
 
 # 0001-01-01 and 9999-12-31, in days since 1970.

@@ -14,18 +14,18 @@ from catalog_store.model.tables import ensure_valid_columns
 from catalog_store.model.types import Column
 from catalog_store.rows import omissions
 from catalog_store.rows.arrays import BATCH_BYTES
-from catalog_store.rows.arrow_source import ArrowSource
-from catalog_store.rows.arrow_types import arrow_schema, arrow_type
-from catalog_store.rows.csv_source import CsvSource
+from catalog_store.rows.arrow.partition_folders import PartitionedSource
+from catalog_store.rows.arrow.source import ArrowSource
+from catalog_store.rows.csv.source import CsvSource
 from catalog_store.rows.formats import RowFormat
-from catalog_store.rows.json_source import JsonSource
+from catalog_store.rows.json.source import JsonSource
 from catalog_store.rows.names import NameIndex, as_field
 from catalog_store.rows.omissions import FieldPath, Omitted
 from catalog_store.rows.options import ReadOptions
-from catalog_store.rows.partition_folders import PartitionedSource
 from catalog_store.rows.problems import BadValueError, ensure_row_count, shown
 from catalog_store.rows.source import Chunk, Source
 from catalog_store.rows.spool import spool
+from catalog_store.rows.transport import arrow_schema, arrow_type
 from catalog_store.rows.values import convert_value
 
 __all__ = ["ReadOptions", "Upload", "open_upload"]

@@ -10,13 +10,13 @@ from typing import Any
 
 from catalog_store.model import types
 from catalog_store.model.types import Column, DataType, FixedType, ListType, MapType, StructType
-from catalog_store.rows.arrow_types import arrow_type, is_binary
-from catalog_store.rows.json_values import ensure_unicode, parse_json, variant_text
-from catalog_store.rows.moments import fit_moment, parse_moment
+from catalog_store.rows.datetimes import fit_moment, parse_moment
+from catalog_store.rows.json.parsing import ensure_unicode, parse_json, variant_text
 from catalog_store.rows.names import NameIndex
 from catalog_store.rows.numbers import fit_number, parse_number
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.problems import BadValueError, Number, null_refused
+from catalog_store.rows.transport import arrow_type, is_binary
 
 Converter = Callable[[Any], Any]
 

@@ -1,6 +1,6 @@
 """Flushes captured changes to their tables."""
 
-from catalog_store.services.capture.scheduler import TABLE_FLUSH
+from catalog_store.capture.scheduler import TABLE_FLUSH
 from engine.capture import flush
 from engine.context import Handler
 

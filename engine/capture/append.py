@@ -5,9 +5,9 @@ from collections.abc import Collection
 import pyarrow as pa
 from pyspark.sql import functions as F
 
+from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.rows.log import SOUGHT_COLUMNS, possible_repeats
 from catalog_store.formats.base import Table
-from catalog_store.rows.capture.arrivals import Arrivals
-from catalog_store.rows.capture.log import SOUGHT_COLUMNS, possible_repeats
 from engine import sql
 from engine.capture.staging import stage, staged_value
 from engine.context import JobContext

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from catalog_store.capture.model import tables
+from catalog_store.capture.model.events import MAX_SEQUENCE, Mode
+from catalog_store.capture.model.records import Memory, Outcome, first_events
+from catalog_store.capture.rows.column_builder import Growth, Layout, Sheet, TooManyCellsError
+from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.rows.log import lay_out_log, log_memories, log_rows
+from catalog_store.capture.rows.mirror import Mirror
+from catalog_store.capture.rows.truncation import Truncation, find_truncation
+from catalog_store.capture.scheduler import CAPTURE
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Scope
-from catalog_store.model.capture import tables
-from catalog_store.model.capture.events import MAX_SEQUENCE, Mode
-from catalog_store.model.capture.records import Memory, Outcome, first_events
 from catalog_store.model.errors import CommitFailedError, ConflictError
 from catalog_store.model.types import Column
-from catalog_store.rows.capture.arrivals import Arrivals
-from catalog_store.rows.capture.log import lay_out_log, log_memories, log_rows
-from catalog_store.rows.capture.mirror import Mirror
-from catalog_store.rows.capture.sheet import Growth, Layout, Sheet, TooManyCellsError
-from catalog_store.rows.capture.truncation import Truncation, find_truncation
 from catalog_store.rows.options import ReadOptions
-from catalog_store.services.capture.scheduler import CAPTURE
 from engine.capture import formats
 from engine.capture.append import LogTable
 from engine.capture.growth import Grower, create_table

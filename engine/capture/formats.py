@@ -5,6 +5,10 @@ from typing import cast
 
 from pyspark.sql import DataFrame
 
+from catalog_store.capture.model.tables import is_made_by_capture
+from catalog_store.capture.rows.column_builder import FormatLimits
+from catalog_store.capture.rows.mirror import NO_CEILING
+from catalog_store.capture.settings import FlushSettings
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta.drafts import NULL_PARTITION_TEXTS
 from catalog_store.formats.delta.edits import FEED_COLUMNS
@@ -12,12 +16,8 @@ from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.formats.iceberg.file_names import name_in_files
 from catalog_store.formats.iceberg.table import ICEBERG, IcebergTable
 from catalog_store.model import types
-from catalog_store.model.capture.settings import FlushSettings
-from catalog_store.model.capture.tables import is_made_by_capture
 from catalog_store.model.limits import MIB
 from catalog_store.model.types import Column
-from catalog_store.rows.capture.mirror import NO_CEILING
-from catalog_store.rows.capture.sheet import FormatLimits
 from catalog_store.rows.names import folded
 from engine.context import JobContext
 from engine.formats.base import Merge, SparkTable

@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from catalog_store.capture.model.records import Stream
+from catalog_store.capture.model.tables import INFERRED
+from catalog_store.capture.scheduler import CAPTURE
+from catalog_store.data.schema_changes import plan_migration
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Scope
-from catalog_store.model.capture.records import Stream
-from catalog_store.model.capture.tables import INFERRED
 from catalog_store.model.errors import AlreadyExistsError, CommitFailedError, ConflictError, ViewExistsError
 from catalog_store.model.evolution import Evolution, is_promotion
 from catalog_store.model.tables import define_table, ensure_valid_columns
 from catalog_store.model.types import Column, DataType
-from catalog_store.services.capture.scheduler import CAPTURE
-from catalog_store.services.schema_changes import plan_migration
 from engine import casts, sql
 from engine.context import JobContext
 from engine.formats import in_spark

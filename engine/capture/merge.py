@@ -8,14 +8,14 @@ from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from catalog_store.capture.model.ordering import split_rank
+from catalog_store.capture.model.tables import ROW_ID, SEQUENCE, SOURCE
+from catalog_store.capture.rows.keys import PrimaryKey, RowName
+from catalog_store.capture.rows.mirror import CONTROL_COLUMNS, Action, Changes
 from catalog_store.formats.base import Table
 from catalog_store.model import types
-from catalog_store.model.capture.ordering import split_rank
-from catalog_store.model.capture.tables import ROW_ID, SEQUENCE, SOURCE
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.types import Column
-from catalog_store.rows.capture.keys import PrimaryKey, RowName
-from catalog_store.rows.capture.mirror import CONTROL_COLUMNS, Action, Changes
 from engine import sql
 from engine.capture import formats
 from engine.capture.staging import stage, staged_value

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from catalog_store.jobs.private_tables import spool_rows
 from catalog_store.model.types import Column
-from catalog_store.services.private_tables import spool_rows
 from engine import sql
 from engine.context import JobContext
 

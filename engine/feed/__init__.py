@@ -1,6 +1,6 @@
 """The jobs of this feature, by their kind."""
 
-from catalog_store.services.feed.service import CHANGES
+from catalog_store.feed.service import CHANGES
 from engine.context import Handler
 from engine.feed import job
 

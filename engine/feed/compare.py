@@ -5,9 +5,9 @@ from functools import reduce
 
 from pyspark.sql import DataFrame
 
+from catalog_store.capture.model.tables import SEQUENCE, SOURCE
+from catalog_store.feed.model.changes import Operation, key_of
 from catalog_store.model import types
-from catalog_store.model.capture.tables import SEQUENCE, SOURCE
-from catalog_store.model.feed.changes import Operation, key_of
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.tables import SchemaVersion
 from catalog_store.model.types import Column, DataType, MapType
@@ -21,7 +21,7 @@ _LEADING_COLUMNS = 2
 def changes_of(
     commits: Mapping[int, Sides], before: SchemaVersion, after: SchemaVersion, *, initial: bool
 ) -> DataFrame:
-    """The frame has `model.feed.changes.stored_columns`, as `c0`, `c1` and so on. Some side must have a frame."""
+    """The frame has `feed.model.changes.stored_columns`, as `c0`, `c1` and so on. Some side must have a frame."""
     key, leading = key_of(after), _leading(before, after)
     frames = [
         _tagged(frame, step, sign, schema, key_of(schema) if key else (), leading)

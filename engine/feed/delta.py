@@ -7,15 +7,15 @@ from typing import cast
 import orjson
 from pyspark.sql import DataFrame
 
+from catalog_store.feed.model.changes import Step
+from catalog_store.feed.model.cursors import START_AGAIN
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta import properties, schemas
 from catalog_store.formats.delta.actions import LoggedFile, file_key, locate
-from catalog_store.formats.delta.layout import Layout
 from catalog_store.formats.delta.log import reading
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.model.errors import OffsetExpiredError
-from catalog_store.model.feed.changes import Step
-from catalog_store.model.feed.cursors import START_AGAIN
 from engine.context import JobContext
 from engine.feed.sides import Sides
 from engine.formats.delta.table import DeltaSparkTable

@@ -9,12 +9,12 @@ from typing import Any, cast
 
 from pyspark.sql import DataFrame
 
+from catalog_store.feed.model.changes import Step
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg.scan.changes import FileRead, changed_files
 from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.iceberg.trimmed import pinned_name
-from catalog_store.model.feed.changes import Step
 from catalog_store.model.tables import TableVersion
 from engine import sql
 from engine.context import JobContext

@@ -6,12 +6,12 @@ from itertools import groupby
 
 import pyarrow.parquet as pq
 
+from catalog_store.feed.model.changes import Operation, Step, stored_columns
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta.table import DELTA
 from catalog_store.formats.iceberg.scratch import ScratchFile
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.errors import NoSuchSnapshotError, OffsetExpiredError
-from catalog_store.model.feed.changes import Operation, Step, stored_columns
 from catalog_store.model.limits import MIB
 from catalog_store.model.tables import TableVersion
 from engine.context import JobContext, Result

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
 
-from catalog_store.model.feed.changes import Step
+from catalog_store.feed.model.changes import Step
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The jobs of this feature, by their kind."""
 
-from catalog_store.services.fleet.service import FLEET_QUERY
+from catalog_store.fleet.service import FLEET_QUERY
 from engine.context import Handler
 from engine.fleet import query
 

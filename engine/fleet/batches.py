@@ -9,13 +9,13 @@ from operator import attrgetter
 
 from pyspark.sql import DataFrame
 
-from catalog_store.formats.iceberg.pooling import Layout, Share, pooled_name, shares_of
+from catalog_store.fleet.iceberg_pooling import Layout, Share, pooled_name, shares_of
+from catalog_store.fleet.model.columns import TENANT
+from catalog_store.fleet.planning import Member, on_behalf_of
 from catalog_store.formats.iceberg.table import ICEBERG, IcebergTable
 from catalog_store.model import types
 from catalog_store.model.errors import JobCancelledError
-from catalog_store.model.fleet.columns import TENANT
 from catalog_store.model.types import Column, DataType
-from catalog_store.services.fleet.planning import Member, on_behalf_of
 from engine import sql
 from engine.context import JobContext
 from engine.fleet.pools import read_pool

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import structlog
 
+from catalog_store.fleet.planning import Member, blamed
 from catalog_store.model.errors import DamagedTableError, InvalidInputError, LakewardError, TooLargeError
-from catalog_store.services.fleet.planning import Member, blamed
 from engine import failures
 from engine.context import JobContext
 from engine.fleet.batches import Batch, Reader

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
+from catalog_store.fleet.model.columns import shown_paths, top_columns
 from catalog_store.model import types
-from catalog_store.model.fleet.columns import shown_paths, top_columns
 from catalog_store.model.paths import ColumnPath
 from catalog_store.model.query import Output, Query
 from catalog_store.model.type_parser import MAX_DECIMAL_PRECISION

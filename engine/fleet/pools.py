@@ -8,14 +8,14 @@ from typing import Any
 import orjson
 from pyspark.sql import DataFrame
 
-from catalog_store.formats.iceberg.pooling import Layout, Share, pooled_table
+from catalog_store.catalog.rest.client_config import client_config
+from catalog_store.fleet.iceberg_pooling import Layout, Share, pooled_table
+from catalog_store.fleet.planning import Member, for_each, on_behalf_of
+from catalog_store.jobs.queue import JOB_USER
 from catalog_store.model import types
 from catalog_store.model.errors import DamagedTableError
 from catalog_store.model.limits import MIB
 from catalog_store.model.records import new_id
-from catalog_store.services.fleet.planning import Member, for_each, on_behalf_of
-from catalog_store.services.iceberg_access import client_config
-from catalog_store.services.job_queue import JOB_USER
 from engine.context import JobContext
 from engine.formats.iceberg import needs_row_reader
 

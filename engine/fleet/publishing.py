@@ -7,7 +7,7 @@ from typing import cast
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
-from catalog_store.formats.iceberg import edits
+from catalog_store.formats.iceberg.commit import edits
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.model import types
 from catalog_store.model.clock import now_ms

@@ -6,9 +6,9 @@ from itertools import chain
 
 from pyspark.sql import DataFrame
 
+from catalog_store.fleet.planning import Plan
 from catalog_store.model.access import ANALYST, Caller
 from catalog_store.model.names import GLOBAL_TENANT, TableName
-from catalog_store.services.fleet.planning import Plan
 from engine import sql
 from engine.conditions import condition
 from engine.context import JobContext, Result

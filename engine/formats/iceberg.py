@@ -9,12 +9,14 @@ from pyspark.sql import DataFrame, DataFrameWriterV2
 from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
-from catalog_store.formats.iceberg import edits, footers
+from catalog_store.formats.iceberg import footers
+from catalog_store.formats.iceberg.commit import edits
 from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.properties import NAME_MAPPING
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.iceberg.trimmed import pinned_name, spark_can_cluster
+from catalog_store.jobs.private_tables import TARGET
 from catalog_store.model import types
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ConflictError
@@ -23,7 +25,6 @@ from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import MAIN, TableVersion
 from catalog_store.model.types import Column
-from catalog_store.services.private_tables import TARGET
 from engine import sql
 from engine.context import JobContext
 from engine.formats.base import Merge, SparkTable

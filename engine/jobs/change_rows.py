@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
+from catalog_store.data.writes import bind_assignments
 from catalog_store.formats.base import Table
-from catalog_store.rows.arrow_types import arrow_type
-from catalog_store.services.writes import bind_assignments
+from catalog_store.rows.transport import arrow_type
 from engine import sql
 from engine.conditions import condition
 from engine.context import JobContext, Result

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from catalog_store.data.writes import importable
+from catalog_store.jobs.private_tables import spool_rows
 from catalog_store.model.errors import InvalidInputError, JobCancelledError, LakewardError, TooLargeError
 from catalog_store.model.limits import MAX_IMPORT_FILE_BYTES
 from catalog_store.model.location import Location
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.omissions import staged_columns
 from catalog_store.rows.upload import ReadOptions, open_upload
-from catalog_store.services.private_tables import spool_rows
-from catalog_store.services.writes import importable
 from engine.context import JobContext, Result
 from engine.jobs.load import StagedRows, load
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
+from catalog_store.jobs.private_tables import INPUT
 from catalog_store.model.errors import ConflictError, InvalidInputError
 from catalog_store.model.evolution import is_promotion, with_columns
 from catalog_store.model.filters import Not
 from catalog_store.model.records import new_id
 from catalog_store.model.types import Column
-from catalog_store.services.private_tables import INPUT
 from engine import sql
 from engine.conditions import condition
 from engine.context import JobContext, Result

@@ -5,12 +5,12 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from catalog_store.data.schema_changes import plan_migration
 from catalog_store.formats.base import Table
 from catalog_store.model import types
 from catalog_store.model.errors import ConflictError, InvalidInputError
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.types import Column, MapType, StructType
-from catalog_store.services.schema_changes import plan_migration
 from engine import casts, sql
 from engine.context import JobContext, Result
 from engine.formats import in_spark

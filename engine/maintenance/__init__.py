@@ -1,6 +1,6 @@
 """The jobs of this feature, by their kind."""
 
-from catalog_store.model.maintenance.policy import CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
+from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
 from engine.context import Handler
 from engine.maintenance import checkpoint, compact, deduplicate, vacuum
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from catalog_store.model.maintenance.compaction import Batch, is_oversized
-from catalog_store.model.maintenance.policy import BIN_PACKING, HILBERT, Z_ORDER
+from catalog_store.maintenance.model.compaction import Batch, is_oversized
+from catalog_store.maintenance.model.policy import BIN_PACKING, HILBERT, Z_ORDER
 from catalog_store.model.partitioning import SortField
 from engine import sql
 from engine.maintenance import curves

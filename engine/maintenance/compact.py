@@ -7,11 +7,11 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
+from catalog_store.maintenance.model import compaction
+from catalog_store.maintenance.model.compaction import Batch, Group, total_size
+from catalog_store.maintenance.model.policy import BIN_PACKING
 from catalog_store.model.errors import DamagedTableError, VerificationFailedError
 from catalog_store.model.filter_parser import parse_filter
-from catalog_store.model.maintenance import compaction
-from catalog_store.model.maintenance.compaction import Batch, Group, total_size
-from catalog_store.model.maintenance.policy import BIN_PACKING
 from catalog_store.model.paths import resolve_path
 from engine.context import JobContext, Result
 from engine.maintenance import skipping

@@ -4,9 +4,9 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
-from catalog_store.model.maintenance.compaction import LiveFile, batches, by_partition
-from catalog_store.model.maintenance.duplicates import ANY, Deduplication, bind_deduplication
-from catalog_store.model.maintenance.policy import BIN_PACKING
+from catalog_store.maintenance.model.compaction import LiveFile, batches, by_partition
+from catalog_store.maintenance.model.duplicates import ANY, Deduplication, bind_deduplication
+from catalog_store.maintenance.model.policy import BIN_PACKING
 from engine import sql
 from engine.context import JobContext, Result
 from engine.maintenance.arrange import Arrangement

@@ -11,14 +11,14 @@ from typing import cast
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from catalog_store.formats.delta import features, layout
+from catalog_store.formats.delta import features, metadata
 from catalog_store.formats.delta.actions import LoggedFile, locate
+from catalog_store.maintenance.delta import DeltaUpkeep
+from catalog_store.maintenance.model.compaction import LiveFile
+from catalog_store.maintenance.model.policy import BIN_PACKING
 from catalog_store.model.errors import InvalidInputError
-from catalog_store.model.maintenance.compaction import LiveFile
-from catalog_store.model.maintenance.policy import BIN_PACKING
 from catalog_store.model.partitioning import PartitionField
 from catalog_store.model.tables import Snapshot
-from catalog_store.services.maintenance.delta import DeltaUpkeep
 from engine.formats.delta.table import DeltaSparkTable
 from engine.maintenance.rewriter import Rewriter, WrittenFile
 
@@ -42,7 +42,7 @@ class DeltaRewriter(Rewriter):
 
     def value_of(self, field: PartitionField) -> str:
         is_generated = any(one.hidden and one.source == field for one in self._whole.delta.layout.partitions)
-        return layout.generation(field) if is_generated else super().value_of(field)
+        return metadata.generation(field) if is_generated else super().value_of(field)
 
     def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
         self._ensure_not_reclustered(files)

@@ -12,17 +12,17 @@ from typing import Any, cast
 
 from pyspark.sql import Column, DataFrame
 
-from catalog_store.formats.iceberg import layout
+from catalog_store.formats.iceberg import live_files
 from catalog_store.formats.iceberg.scan.changes import changed_files
 from catalog_store.formats.iceberg.schemas import chains_by_id
+from catalog_store.jobs.private_tables import TARGET
+from catalog_store.maintenance.iceberg import IcebergUpkeep
+from catalog_store.maintenance.model.compaction import LiveFile
 from catalog_store.model.errors import CommitFailedError
-from catalog_store.model.maintenance.compaction import LiveFile
 from catalog_store.model.partitioning import PartitionField
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.records import new_id
 from catalog_store.model.tables import Snapshot
-from catalog_store.services.maintenance.iceberg import IcebergUpkeep
-from catalog_store.services.private_tables import TARGET
 from engine import failures
 from engine.formats import in_spark
 from engine.formats.clustering import transformed
@@ -71,9 +71,9 @@ class IcebergRewriter(Rewriter):
         return []
 
     @cached_property
-    def _idle_deletes(self) -> set[layout.DeleteKey]:
+    def _idle_deletes(self) -> set[live_files.DeleteKey]:
         snapshot = cast(IcebergUpkeep, self.upkeep).snapshot
-        return layout.idle_deletes(snapshot, {file.path for file in self.replaced})
+        return live_files.idle_deletes(snapshot, {file.path for file in self.replaced})
 
     def value_of(self, field: PartitionField) -> str:
         chain = resolve_path(self.table.schema().columns, field.column, field="columns").chain

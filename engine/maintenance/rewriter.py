@@ -12,10 +12,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
+from catalog_store.maintenance.model.compaction import LiveFile
 from catalog_store.model.errors import CommitFailedError, DamagedTableError, LakewardError
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
-from catalog_store.model.maintenance.compaction import LiveFile
 from catalog_store.model.partitioning import PartitionField
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.tables import Snapshot

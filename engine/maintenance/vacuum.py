@@ -1,7 +1,7 @@
 """Expires snapshots and deletes files. It needs no Spark."""
 
+from catalog_store.maintenance.vacuum import Vacuum
 from catalog_store.model.clock import now_ms
-from catalog_store.services.maintenance.vacuum import Vacuum
 from engine.context import JobContext, Result
 
 

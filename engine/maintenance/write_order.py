@@ -13,10 +13,10 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from catalog_store.formats.base import Table
+from catalog_store.maintenance.model.compaction import LiveFile
+from catalog_store.maintenance.model.duplicates import FIRST, Deduplication
+from catalog_store.maintenance.model.origins import Origin, find_origins
 from catalog_store.model.errors import ConflictError
-from catalog_store.model.maintenance.compaction import LiveFile
-from catalog_store.model.maintenance.duplicates import FIRST, Deduplication
-from catalog_store.model.maintenance.origins import Origin, find_origins
 from catalog_store.model.tables import FileDiff, Snapshot
 from engine import sql
 from engine.maintenance.fingerprints import row_hash

@@ -1,6 +1,6 @@
 """The jobs of this feature, by their kind."""
 
-from catalog_store.services.tenancy.rollouts import ROLLOUT
+from catalog_store.templates.rollouts import ROLLOUT
 from engine.context import Handler, JobContext, Result
 
 

@@ -1,7 +1,7 @@
-from catalog_store.db import journal as journal_rows
+from catalog_store.catalog import journal
+from catalog_store.catalog.store import journal as journal_rows
 from catalog_store.model.clock import HOUR_MS
 from catalog_store.model.errors import UnavailableError
-from catalog_store.services import journal
 from tests.api.helpers import ICEBERG_SCHEMA, ID, ID_COLUMNS, stored_rows, unique, view_request, with_token
 from tests.support.client import Client
 

@@ -9,7 +9,7 @@ from contextlib import redirect_stderr
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from catalog_store.model.logs import configure_logs
+from catalog_store.logs import configure_logs
 from tests.api.helpers import ID, spanning, unique, with_token
 from tests.support.client import Client, Operator
 

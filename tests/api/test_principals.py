@@ -4,8 +4,8 @@ import hashlib
 
 import pytest
 
+from catalog_store.access import authentication
 from catalog_store.model.clock import now_ms
-from catalog_store.services import authentication
 from tests.api.helpers import ID, names, stored_rows, unique, with_token
 from tests.support.client import Client
 

@@ -2,7 +2,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from catalog_store.model.capture.tables import is_made_by_capture, is_mirror
+from catalog_store.capture.model.tables import is_made_by_capture, is_mirror
 from catalog_store.model.clock import DAY_MS, now_ms
 from tests.capture.senders import Sender, batch, delete, event, insert, update, without_own
 from tests.support.services import wait_for

@@ -6,15 +6,15 @@ from random import Random
 import msgspec
 import pytest
 
-from catalog_store.model.capture import tables
-from catalog_store.model.capture.events import Event, Mode
-from catalog_store.model.capture.ordering import rank
-from catalog_store.model.capture.records import Part
+from catalog_store.capture.model import tables
+from catalog_store.capture.model.events import Event, Mode
+from catalog_store.capture.model.ordering import rank
+from catalog_store.capture.model.records import Part
+from catalog_store.capture.rows.column_builder import Layout, TooManyCellsError
+from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.rows.mirror import Action, Mirror
 from catalog_store.model.type_parser import parse_type
 from catalog_store.model.types import Column
-from catalog_store.rows.capture.arrivals import Arrivals
-from catalog_store.rows.capture.mirror import Action, Mirror
-from catalog_store.rows.capture.sheet import Layout, TooManyCellsError
 from tests.capture.histories import as_tuples, history, model, split
 
 OWN = tables.OWN_COLUMNS[Mode.MIRROR]

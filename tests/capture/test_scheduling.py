@@ -2,7 +2,7 @@
 
 import pytest
 
-from catalog_store.model.capture.ordering import Progress
+from catalog_store.capture.model.ordering import Progress
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import ForbiddenError
 from tests.capture.senders import Sender, batch, insert, metrics
@@ -155,7 +155,7 @@ def test_dead_letters_can_be_paged_replayed_and_deleted(tenant, new_tenant, work
 
 
 def test_a_page_of_large_dead_letters_ends_early(tenant, worker, monkeypatch):
-    monkeypatch.setattr("catalog_store.db.capture.dead_letters._PAGE_BYTES", 25_000)
+    monkeypatch.setattr("catalog_store.capture.store.dead_letters._PAGE_BYTES", 25_000)
     Sender(tenant).send(*(insert(n, n, text="x" * 10_000) for n in range(3)))
     worker.finish(worker.claim(seconds_later=60), refused=range(3))
     first = tenant.get("cdc/dead-letters")

@@ -1,10 +1,10 @@
 """Plays the worker's part in a flush, with no Spark."""
 
-from catalog_store.model.capture.records import Outcome, first_events
+from catalog_store.capture.model.records import Outcome, first_events
+from catalog_store.capture.rows.flush_events import Arrivals
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.records import Lane
-from catalog_store.rows.capture.arrivals import Arrivals
 
 
 class Worker:

@@ -4,8 +4,8 @@ import pytest
 import requests
 
 from app.dashboard.session import COOKIE, CSRF_HEADER, SESSION_SECONDS
+from catalog_store.access import authentication
 from catalog_store.model.clock import now_ms
-from catalog_store.services import authentication
 from tests.api.test_oidc import issuer  # noqa: F401
 
 

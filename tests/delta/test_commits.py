@@ -8,14 +8,14 @@ from unittest import mock
 import pytest
 from deltalake.exceptions import CommitFailedError
 
-from catalog_store.db import jobs
+from catalog_store.catalog.formats.delta.commits import Proposal
 from catalog_store.formats.delta.actions import Actions, LoggedFile
 from catalog_store.formats.delta.log import Log
+from catalog_store.jobs.private_tables import TARGET, job_table
+from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Permission
 from catalog_store.model.errors import CommitStateUnknownError, ForbiddenError, UnavailableError
 from catalog_store.model.records import Kind, Lane
-from catalog_store.services.delta_commits import Proposal
-from catalog_store.services.private_tables import TARGET, job_table
 from tests.conftest import LOCAL, REMOTE
 from tests.delta.outside import append_with_deltalake, ids_in_deltalake, open_with_deltalake
 from tests.support.services import wait_for

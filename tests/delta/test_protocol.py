@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
-from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.model.clock import DAY_MS, now_ms
 from catalog_store.model.errors import InvalidInputError
 from tests.delta.logs import clustered_by, column, listing, metadata, register_log, versions

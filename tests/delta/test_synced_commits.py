@@ -2,11 +2,11 @@
 
 from uuid import UUID
 
+from catalog_store.catalog.formats.delta.commits import Proposal
 from catalog_store.formats.delta.actions import Actions, LoggedFile
+from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.model.access import Permission
 from catalog_store.model.records import Kind, Lane
-from catalog_store.services.delta_commits import Proposal
-from catalog_store.services.private_tables import TARGET, job_table
 from tests.delta.outside import log_folder
 from tests.support.fsyncs import record_fsyncs
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from catalog_store.model.logs import configure_logs
+from catalog_store.logs import configure_logs
 from tests.api.helpers import ID, ID_COLUMNS, append, names, read_ids, stored_rows
 from tests.capture.senders import Sender, insert
 from tests.support.client import Client

@@ -4,10 +4,10 @@ import pyarrow as pa
 import pytest
 from pyiceberg.catalog.rest import RestCatalog
 
+from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.model.access import Permission
 from catalog_store.model.location import Location
 from catalog_store.model.records import Kind, Lane
-from catalog_store.services.private_tables import TARGET, job_table
 from catalog_store.storage.local import LocalStore, local_path
 from tests.api.helpers import ID, append
 from tests.support.fsyncs import record_fsyncs

@@ -1,6 +1,6 @@
 import pytest
 
-from catalog_store.services.feed import consumers
+from catalog_store.feed import consumers
 from tests.feed import writers
 from tests.feed.consuming import page
 

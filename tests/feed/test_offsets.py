@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from catalog_store.model.feed.cursors import Place, parse_cursor
+from catalog_store.feed.model.cursors import Place, parse_cursor
 from tests.feed import writers
 from tests.feed.consuming import feed_jobs, page
 

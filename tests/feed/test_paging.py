@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from catalog_store.services.feed.reading import JOB_STEPS, MAX_PAGE_BYTES
+from catalog_store.feed.paging import JOB_STEPS, MAX_PAGE_BYTES
 from tests.feed import writers
 from tests.feed.consuming import brief, drain, feed_jobs, page
 from tests.support.client import Client

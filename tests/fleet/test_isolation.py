@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from pyiceberg.manifest import DataFileContent
 
-from catalog_store.formats.iceberg.pooling import TENANT_FIELD_ID
+from catalog_store.fleet.iceberg_pooling import TENANT_FIELD_ID
 from tests.fleet.fleets import COUNT, ORDERS, Fleet, commit_file, orders, position_deletes, write_file
 from tests.storage.buckets import minio_storage
 from tests.support.services import Minio

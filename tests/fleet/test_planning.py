@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
+from catalog_store.fleet.model.columns import TENANT
+from catalog_store.fleet.model.filters import TenantFilter, parse_unbound
 from catalog_store.model import types
 from catalog_store.model.access import SYSTEM
 from catalog_store.model.errors import LakewardError
 from catalog_store.model.filter_parser import parse_filter
-from catalog_store.model.fleet.columns import TENANT
-from catalog_store.model.fleet.filters import TenantFilter, parse_unbound
 from catalog_store.model.records import Lane
 from tests.api.helpers import spanning, unique
 from tests.fleet.fleets import COUNT, ORDERS, Fleet, append, moment, ms, orders

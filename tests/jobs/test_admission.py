@@ -6,8 +6,8 @@ from unittest import mock
 
 import pytest
 
+from catalog_store.maintenance.model.policy import VACUUM
 from catalog_store.model.clock import HOUR_MS, now_ms
-from catalog_store.model.maintenance.policy import VACUUM
 from catalog_store.model.records import Lane
 from engine.admission import Admission
 from tests.support.services import wait_for
@@ -67,7 +67,7 @@ def test_a_job_whose_worker_vanished_is_a_suspect(site):
     queue = site.catalog.job_queue
     submit(site)
     for suspicions in range(3):
-        with mock.patch("catalog_store.services.job_queue.now_ms") as clock:
+        with mock.patch("catalog_store.jobs.queue.now_ms") as clock:
             clock.return_value = now_ms() + 2 * suspicions * HOUR_MS
             assert queue.claim(Lane.WRITE).suspicions == suspicions
             clock.return_value += HOUR_MS

@@ -6,13 +6,13 @@ from itertools import count
 import pytest
 import sqlalchemy as sa
 
-from catalog_store.db.job_turns import next_in_line
-from catalog_store.db.schema.core import job_turns
+from catalog_store.db.schema import job_turns
+from catalog_store.jobs.service import enqueue, new_job
+from catalog_store.jobs.store.job_turns import next_in_line
 from catalog_store.model.access import SYSTEM
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.records import Lane
-from catalog_store.services.jobs import enqueue, new_job
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
-from catalog_store.db import jobs
+from catalog_store.jobs.service import new_job
+from catalog_store.jobs.store import jobs
 from catalog_store.model.access import SYSTEM
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import InvalidInputError, UnavailableError
 from catalog_store.model.records import JobState, Lane
-from catalog_store.services.jobs import new_job
 from tests.api.helpers import names
 from tests.support.client import Client
 from tests.support.services import wait_for

@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 import sqlalchemy as sa
 
-from catalog_store.db.schema.core import jobs
+from catalog_store.db.schema import jobs
 from catalog_store.model.records import Lane
 from engine import worker
 from engine.context import JobContext

@@ -3,11 +3,12 @@
 from contextlib import contextmanager
 from unittest import mock
 
+from catalog_store.catalog.formats.delta import commits
+from catalog_store.catalog.formats.delta import format as delta_format
+from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.model.access import Permission
 from catalog_store.model.clock import DAY_MS, now_ms
 from catalog_store.model.records import Lane
-from catalog_store.services import delta_commits, delta_format
-from catalog_store.services.private_tables import TARGET, job_table
 from tests.maintenance.tables import COLUMNS
 
 
@@ -16,7 +17,7 @@ def _days_ago(days):
     def then():
         return now_ms() - days * DAY_MS
 
-    with mock.patch.object(delta_commits, "now_ms", then), mock.patch.object(delta_format, "now_ms", then):
+    with mock.patch.object(commits, "now_ms", then), mock.patch.object(delta_format, "now_ms", then):
         yield
 
 

@@ -1,7 +1,6 @@
 import random
 
-from catalog_store.model.limits import MIB
-from catalog_store.model.maintenance.compaction import (
+from catalog_store.maintenance.model.compaction import (
     LiveFile,
     batches,
     total_size,
@@ -9,6 +8,7 @@ from catalog_store.model.maintenance.compaction import (
     worth_packing,
     worth_packing_unasked,
 )
+from catalog_store.model.limits import MIB
 
 TARGET = 128 * MIB
 

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
+from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.model.access import Permission
 from catalog_store.model.records import Lane
-from catalog_store.services.private_tables import TARGET, job_table
 from tests.maintenance.tables import COLUMNS, Writer, append_each, moment, read_ids, rows_of, snapshot_ids
 from tests.maintenance.vacuums import Folder, vacuum
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from catalog_store.model.capture.tables import MADE_PROPERTY
+from catalog_store.capture.model.tables import MADE_PROPERTY
 from catalog_store.model.limits import MIB
 from tests.maintenance.tables import COLUMNS, append_each, loaded
 from tests.maintenance.vacuums import Folder

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from catalog_store.db import maintenance
-from catalog_store.model.capture.tables import MADE_PROPERTY
+from catalog_store.capture.model.tables import MADE_PROPERTY
+from catalog_store.maintenance import store as maintenance
 from catalog_store.model.clock import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from catalog_store.model.errors import LakewardError
 from catalog_store.model.records import Lane
@@ -167,7 +167,7 @@ def test_many_commits_earn_a_checkpoint(api):
 def test_a_job_that_cannot_start_gives_up_its_place(api, monkeypatch):
     crowded(api), crowded(api)
     assert started(api, QUIET) == ["compact"]
-    monkeypatch.setattr("catalog_store.services.maintenance.scheduler._STUCK_MS", -1000)
+    monkeypatch.setattr("catalog_store.maintenance.scheduler._STUCK_MS", -1000)
     assert started(api, QUIET) == ["compact"] * 2
 
 

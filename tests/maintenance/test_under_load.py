@@ -7,10 +7,10 @@ from itertools import count
 
 import pytest
 
-from catalog_store.db import maintenance
+from catalog_store.maintenance import store as maintenance
+from catalog_store.maintenance.scheduler import LANES
 from catalog_store.model.clock import DAY_MS, MINUTE_MS, now_ms
 from catalog_store.model.location import Location
-from catalog_store.services.maintenance.scheduler import LANES
 from tests.capture.senders import Sender, delete, insert, update
 from tests.maintenance.rig import FAULTS, SPOILS_A_ROW
 from tests.maintenance.tables import (

@@ -4,11 +4,11 @@ from unittest import mock
 
 import pytest
 
+from catalog_store.maintenance import vacuum as vacuum_module
 from catalog_store.model.clock import HOUR_MS, rfc3339
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.location import Location
 from catalog_store.model.records import Lane
-from catalog_store.services.maintenance import vacuum as vacuum_module
 from catalog_store.storage.local import LocalStore, local_path
 from tests.maintenance.tables import COLUMNS, Writer, append_each, moment, read_ids, snapshot_ids
 from tests.maintenance.vacuums import DELETING, LISTED, Folder, run_vacuum, vacuum

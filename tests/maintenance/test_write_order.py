@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from catalog_store.model.maintenance.origins import Origin, find_origins
+from catalog_store.maintenance.model.origins import Origin, find_origins
 from catalog_store.model.tables import DataFile, FileDiff, Snapshot
 from tests.maintenance.tables import Writer, read
 

@@ -1,10 +1,10 @@
 """Does the worker's part of a vacuum in the test's own process, where the clock can be moved."""
 
+from catalog_store.maintenance.vacuum import Vacuum
 from catalog_store.model.clock import HOUR_MS
 from catalog_store.model.errors import LakewardError
 from catalog_store.model.location import Location
 from catalog_store.model.records import Lane
-from catalog_store.services.maintenance.vacuum import Vacuum
 from tests.api.helpers import files_in, store_of
 from tests.maintenance.tables import moment
 

@@ -54,7 +54,7 @@ def test_a_writers_clock_cannot_put_the_log_ahead_or_out_of_order(table):
 
 def test_a_server_whose_clock_is_behind_does_not_turn_the_table_back(table, monkeypatch):
     before = table.append(1)
-    monkeypatch.setattr("catalog_store.services.iceberg_catalog.now_ms", lambda: 1000)
+    monkeypatch.setattr("catalog_store.catalog.rest.service.now_ms", lambda: 1000)
     assert table.append(2)["last-updated-ms"] == before["last-updated-ms"]
 
 

@@ -5,8 +5,8 @@ import pytest
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.type_parser import parse_type
 from catalog_store.model.types import Column
-from catalog_store.rows.arrow_types import arrow_schema
 from catalog_store.rows.formats import RowFormat
+from catalog_store.rows.transport import arrow_schema
 from catalog_store.rows.upload import ReadOptions, open_upload
 
 

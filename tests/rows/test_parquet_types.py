@@ -16,9 +16,9 @@ import pytest
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.type_parser import parse_type
 from catalog_store.model.types import Column
-from catalog_store.rows.arrow_columns import convert_array
+from catalog_store.rows.arrow.columns import convert_array
+from catalog_store.rows.arrow.legacy_calendar import is_legacy_calendar
 from catalog_store.rows.formats import RowFormat
-from catalog_store.rows.legacy_calendar import is_legacy_calendar
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.problems import BadValueError
 

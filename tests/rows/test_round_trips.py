@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from catalog_store.model import types
 from catalog_store.model.types import Column, DecimalType, FixedType, ListType, MapType, StructType
-from catalog_store.rows.arrow_types import arrow_schema
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.results import WriteOptions, encode_rows
+from catalog_store.rows.transport import arrow_schema
 from catalog_store.rows.upload import ReadOptions, open_upload
 
 TEXTS = st.text(max_size=8) | st.sampled_from(

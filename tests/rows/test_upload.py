@@ -9,8 +9,8 @@ from catalog_store.model import limits, types
 from catalog_store.model.errors import InvalidInputError, TooLargeError
 from catalog_store.model.types import Column, ListType, MapType, Primitive
 from catalog_store.rows.arrays import BATCH_BYTES
-from catalog_store.rows.arrow_types import arrow_schema
 from catalog_store.rows.formats import MEDIA_TYPES, RowFormat
+from catalog_store.rows.transport import arrow_schema
 from catalog_store.rows.upload import ReadOptions, open_upload
 
 BODY = b"id\n1\n2\n"

@@ -2,8 +2,8 @@
 
 import pytest
 
+from catalog_store.data import writes
 from catalog_store.rows.upload import Upload
-from catalog_store.services import writes
 
 COLUMNS = {
     "id": "int64!",

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from catalog_store.db.database import lock_globally
 from catalog_store.db.migrate import upgrade
-from catalog_store.db.schema.core import job_steps, workers
+from catalog_store.db.schema import job_steps, workers
 from catalog_store.model.errors import CommitStateUnknownError
 from tests.support.client import Client
 from tests.support.services import Postgres

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
-from catalog_store.db import entries, tenants
+from catalog_store.access.store import tenants
+from catalog_store.catalog.store import entries
 from catalog_store.db.migrate import upgrade
 from catalog_store.model.access import SYSTEM, Scope
 from catalog_store.model.location import Location

@@ -8,9 +8,9 @@ from alembic.runtime.migration import MigrationContext
 
 from catalog_store.db.database import Database
 from catalog_store.db.migrate import upgrade
-from catalog_store.db.schema import metadata
-from catalog_store.db.schema.core import workers
+from catalog_store.db.schema import workers
 from catalog_store.model.errors import SetupError
+from catalog_store.schema import metadata
 from tests.support.services import free_port
 
 # What Alembic's comparison passes over: an index's condition, and a column's collation.

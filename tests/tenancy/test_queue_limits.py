@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pyiceberg.exceptions import ForbiddenError
 
+from catalog_store.jobs.service import enqueue, new_job
 from catalog_store.model.access import SYSTEM
 from catalog_store.model.records import Lane
-from catalog_store.services.jobs import enqueue, new_job
 from tests.api.helpers import ID, append, files_in, names, store_of
 
 TEXT = {"text": "string"}

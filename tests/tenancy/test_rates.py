@@ -3,8 +3,8 @@
 import pytest
 import sqlalchemy as sa
 
+from catalog_store.access.rates import Rates
 from catalog_store.model.records import Lane
-from catalog_store.services.tenancy.rates import Rates
 from tests.api.helpers import ID
 from tests.support.client import Client
 

@@ -11,14 +11,14 @@ from app.api.results import SPARK_CALL, WaitSchema, answer, present
 from app.api.shared import TABLE, about
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
+from catalog_store.feed.encoding import DELTA, ENVELOPE
+from catalog_store.feed.model.changes import OPERATIONS
+from catalog_store.feed.paging import ChangePage, PageOptions
+from catalog_store.feed.service import CHANGES, Start
 from catalog_store.model.access import Caller, Permission, Scope
-from catalog_store.model.feed.changes import OPERATIONS
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Job
 from catalog_store.model.tables import NOW
-from catalog_store.services.feed.reading import ChangePage, PageOptions
-from catalog_store.services.feed.service import CHANGES, Start
-from catalog_store.services.feed.spelling import DELTA, ENVELOPE
 
 blueprint = Blueprint("changes", __name__, description="The change feed")
 

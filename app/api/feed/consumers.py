@@ -6,10 +6,10 @@ from marshmallow import Schema, fields
 from app.api.shared import TABLE, PagingSchema, SnapshotId, Time, about, page_of, requested_page
 from app.web.context import catalog
 from app.web.routes import Blueprint
+from catalog_store.feed.consumers import ConsumerStatus
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Page
-from catalog_store.services.feed.consumers import ConsumerStatus
 
 blueprint = Blueprint("consumers", __name__, description="Stored offsets in the change feed")
 

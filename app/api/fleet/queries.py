@@ -23,13 +23,13 @@ from app.api.results import (
 from app.api.shared import API, NamespaceName, Time, about
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
+from catalog_store.fleet.planning import Skip
+from catalog_store.fleet.service import FLEET_QUERY, MAX_NAMED_TENANTS
+from catalog_store.jobs.service import result_of
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.names import ensure_name, ensure_namespace
 from catalog_store.model.records import Job
 from catalog_store.rows.formats import RowFormat
-from catalog_store.services.fleet.planning import Skip
-from catalog_store.services.fleet.service import FLEET_QUERY, MAX_NAMED_TENANTS
-from catalog_store.services.jobs import result_of
 
 blueprint = Blueprint("fleet", __name__, description="Queries across tenants")
 

@@ -10,12 +10,12 @@ from app.api.results import SPARK_CALL, JobSchema, WaitSchema, answer, answer_ag
 from app.api.shared import TABLE, SnapshotId, about, names, row_filter
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
+from catalog_store.maintenance.model.duplicates import KEEPS
+from catalog_store.maintenance.model.health import REPAIR, STATUSES, TableHealth
+from catalog_store.maintenance.model.policy import BIN_PACKING, CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
+from catalog_store.maintenance.service import MIN_FILES_ON_REQUEST
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.maintenance.duplicates import KEEPS
-from catalog_store.model.maintenance.health import REPAIR, STATUSES, TableHealth
-from catalog_store.model.maintenance.policy import BIN_PACKING, CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
 from catalog_store.model.names import TableName
-from catalog_store.services.maintenance.service import MIN_FILES_ON_REQUEST
 
 blueprint = Blueprint("maintenance", __name__, description="Compaction, deduplication, vacuum and health")
 

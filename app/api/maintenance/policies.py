@@ -6,9 +6,9 @@ from marshmallow import Schema, fields, validate
 from app.api.shared import TABLE, TENANT, about, names
 from app.web.context import catalog
 from app.web.routes import Blueprint
+from catalog_store.maintenance.model.policy import STRATEGIES, Policy
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.limits import GIB
-from catalog_store.model.maintenance.policy import STRATEGIES, Policy
 from catalog_store.model.names import TableName
 
 blueprint = Blueprint(

@@ -8,8 +8,8 @@ from app.api.shared import TENANT, NamespaceName, SnapshotId, Time, about
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.tenancy.reports import RestoreStatus
-from catalog_store.services.tenancy.restore import RestoreReport
+from catalog_store.templates.model.reports import RestoreStatus
+from catalog_store.templates.restore import RestoreReport
 
 blueprint = Blueprint("restore", __name__, description="A whole tenant, back to one moment")
 

@@ -10,11 +10,11 @@ from app.api.shared import API, PagingSchema, about, page_of, requested_page
 from app.api.tenancy.templates import TEMPLATE
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
+from catalog_store.jobs.service import result_of
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.records import Job, Page, PageRequest
-from catalog_store.model.tenancy.reports import RolloutStatus, TenantOutcome
-from catalog_store.services.jobs import result_of
-from catalog_store.services.tenancy.rollouts import ROLLOUT
+from catalog_store.templates.model.reports import RolloutStatus, TenantOutcome
+from catalog_store.templates.rollouts import ROLLOUT
 
 blueprint = Blueprint("rollouts", __name__, description="Brings tenants up to their template")
 

@@ -11,8 +11,8 @@ from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission
 from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.records import Page
-from catalog_store.model.tenancy.templates import MAX_TEMPLATE_NAMESPACES, MAX_TEMPLATE_TABLES
-from catalog_store.services.tenancy.templates import VersionReport
+from catalog_store.templates.model.templates import MAX_TEMPLATE_NAMESPACES, MAX_TEMPLATE_TABLES
+from catalog_store.templates.versions import VersionReport
 
 blueprint = Blueprint("templates", __name__, description="The namespaces and tables that many tenants share")
 

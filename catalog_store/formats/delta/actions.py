@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 import orjson
 
-from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.model.errors import DamagedTableError, LakewardError
 from catalog_store.model.location import Location

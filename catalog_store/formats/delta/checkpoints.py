@@ -6,11 +6,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from catalog_store.formats.delta import features, parsed_statistics, properties
+from catalog_store.formats.delta import features, properties
 from catalog_store.formats.delta.actions import LoggedFile
-from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.state import State
+from catalog_store.formats.delta.statistics import parsed_statistics
 from catalog_store.model.clock import DAY_MS
 from catalog_store.model.limits import GIB
 

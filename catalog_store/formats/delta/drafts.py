@@ -11,7 +11,8 @@ from typing import Any
 
 import orjson
 
-from catalog_store.formats.delta import draft_statistics, features, indexing, layout, properties, schemas
+from catalog_store.formats.delta import features, properties, schemas
+from catalog_store.formats.delta import metadata as layout
 from catalog_store.formats.delta.actions import (
     Actions,
     FileKey,
@@ -21,9 +22,10 @@ from catalog_store.formats.delta.actions import (
     locate_vector,
     relative_path,
 )
-from catalog_store.formats.delta.layout import Layout
 from catalog_store.formats.delta.log import entry_name
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.formats.delta.schemas import Json
+from catalog_store.formats.delta.statistics import draft_statistics, indexing
 from catalog_store.model import types
 from catalog_store.model.types import Column
 from catalog_store.storage.confined import TableFiles

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
-from catalog_store.formats.delta import features, indexing, layout, properties
+from catalog_store.formats.delta import features, properties
+from catalog_store.formats.delta import metadata as layout
 from catalog_store.formats.delta.defaults import CURRENT_DEFAULT
-from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.formats.delta.schemas import MAPPING_ID, Json, Schema, SchemaWriter
+from catalog_store.formats.delta.statistics import indexing
 from catalog_store.formats.iceberg.properties import ensure_safe
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError

@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 
 from catalog_store.formats.added_files import ensure_values_hold, stored_fields
 from catalog_store.formats.delta.actions import LoggedFile
-from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.evolution import Chain
-from catalog_store.rows.arrow_types import column_type
+from catalog_store.rows.transport import column_type
 
 _INTEGERS = {"byte": pa.int8(), "short": pa.int16(), "integer": pa.int32(), "long": pa.int64()}
 

@@ -11,16 +11,16 @@ import pyarrow.parquet as pq
 
 from catalog_store.formats.delta import file_checks
 from catalog_store.formats.delta.actions import LoggedFile, relative_path
-from catalog_store.formats.delta.bounds import LAST_CHARACTER
-from catalog_store.formats.delta.layout import Partition
+from catalog_store.formats.delta.metadata import Partition
 from catalog_store.formats.delta.schemas import Json
+from catalog_store.formats.delta.statistics.bounds import LAST_CHARACTER
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.formats.iceberg.footers import column_chunks, match_columns
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.location import Location
 from catalog_store.model.types import Column
-from catalog_store.rows.arrow_files import checked_footer
+from catalog_store.rows.arrow.files import checked_footer
 
 _LONGEST_BOUND = 64
 # How much of an ISO time each unit keeps.

@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import islice
 
 from catalog_store.formats.delta.actions import Actions, LoggedFile
-from catalog_store.formats.delta.layout import Layout
 from catalog_store.formats.delta.log import Listing, Log, reading
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.state import State
 from catalog_store.model.clock import now_ms

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from catalog_store.formats.delta.actions import Actions, FileKey, LoggedFile, file_key
-from catalog_store.formats.delta.layout import Layout
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.formats.delta.schemas import Json
 
 # Python's objects for one action, and for each character of its statistics once they are parsed.

@@ -8,13 +8,14 @@ from typing import NoReturn
 import orjson
 
 from catalog_store.formats.base import Table
-from catalog_store.formats.delta import edits, indexing, partial_bounds, statistics
+from catalog_store.formats.delta import edits
 from catalog_store.formats.delta.actions import LoggedFile, locate, locate_vector
 from catalog_store.formats.delta.history import History
-from catalog_store.formats.delta.layout import Layout
 from catalog_store.formats.delta.log import Listing, Log
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.state import State
+from catalog_store.formats.delta.statistics import file_statistics, indexing, partial_bounds
 from catalog_store.model import types
 from catalog_store.model.clock import rfc3339
 from catalog_store.model.errors import DamagedTableError, InvalidInputError, NoSuchSnapshotError
@@ -85,7 +86,7 @@ class DeltaTable(Table):
 
     def data_files(self, version: int, row_filter: Filter = EVERYTHING) -> list[LoggedFile]:
         """Those that can match."""
-        return statistics.matching(
+        return file_statistics.matching(
             self.files, list(self.state(version).files.values()), self.layout_at(version), row_filter
         )
 
@@ -216,7 +217,7 @@ class DeltaTable(Table):
         return [
             DataFile(
                 str(locate(self.files, file.action["path"])),
-                statistics.shown_partition(file, partitions),
+                file_statistics.shown_partition(file, partitions),
                 file.statistics.get("numRecords", 0),
                 file.size,
             )

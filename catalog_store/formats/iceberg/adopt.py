@@ -2,17 +2,18 @@
 
 from itertools import count
 
-from catalog_store.formats.iceberg import checks, properties, shapes
-from catalog_store.formats.iceberg.commit import (
+from catalog_store.formats.iceberg import properties, shapes
+from catalog_store.formats.iceberg.commit import checks
+from catalog_store.formats.iceberg.commit.apply import (
     GUARDED_IDS,
     LAYOUT_LOG,
     blank_table,
     ensure_layout_fits,
     set_derived_fields,
 )
+from catalog_store.formats.iceberg.commit.updates import FIRST_PARTITION_FIELD_ID, UNSORTED_ORDER_ID
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_columns
 from catalog_store.formats.iceberg.shapes import Json, optional, optional_list, required, required_id
-from catalog_store.formats.iceberg.updates import FIRST_PARTITION_FIELD_ID, UNSORTED_ORDER_ID
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.tables import MAIN
 

@@ -20,8 +20,8 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.evolution import is_promotion
 from catalog_store.model.location import Location
 from catalog_store.model.types import Column
-from catalog_store.rows.arrow_files import checked_footer
-from catalog_store.rows.arrow_types import column_type
+from catalog_store.rows.arrow.files import checked_footer
+from catalog_store.rows.transport import column_type
 from catalog_store.storage.base import Store
 
 # A Parquet file's first row group follows the four bytes `PAR1`.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import orjson
 from pyiceberg import manifest
 
-from catalog_store.formats.iceberg import edits
+from catalog_store.formats.iceberg.commit import edits
 from catalog_store.formats.iceberg.scratch import StoredOutput
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable, summary_count

@@ -14,8 +14,8 @@ from pyiceberg.partitioning import UNPARTITIONED_PARTITION_SPEC
 from pyiceberg.schema import Schema
 from pyiceberg.typedef import Record
 
-from catalog_store.formats.iceberg.commit import build_table
-from catalog_store.formats.iceberg.create import use_schema
+from catalog_store.formats.iceberg.commit.apply import build_table
+from catalog_store.formats.iceberg.commit.create import use_schema
 from catalog_store.formats.iceberg.schemas import assign_ids, write_schema
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model import types

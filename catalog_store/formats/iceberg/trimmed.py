@@ -3,7 +3,7 @@
 import re
 
 from catalog_store.formats.iceberg import properties
-from catalog_store.formats.iceberg.commit import set_derived_fields
+from catalog_store.formats.iceberg.commit.apply import set_derived_fields
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.formats.iceberg.shapes import Json
@@ -11,7 +11,7 @@ from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.settings import Settings
 from catalog_store.model.tables import MAIN, TableVersion
 from catalog_store.model.types import FLOATS, STRING, UUID
-from catalog_store.rows.arrow_types import is_binary
+from catalog_store.rows.transport import is_binary
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_.]{1,100}")
 _PATHS_WITHOUT_PARTITIONS = {

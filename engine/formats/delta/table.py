@@ -8,13 +8,15 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
+from catalog_store.catalog.formats.delta.commits import Proposal
 from catalog_store.formats.base import Table
-from catalog_store.formats.delta import edits, footers, layout
+from catalog_store.formats.delta import edits, footers, metadata
 from catalog_store.formats.delta.actions import Actions, LoggedFile
 from catalog_store.formats.delta.drafts import spark_schema
-from catalog_store.formats.delta.layout import Layout
-from catalog_store.formats.delta.steps import Steps, still_applies
+from catalog_store.formats.delta.metadata import Layout
 from catalog_store.formats.delta.table import DeltaTable
+from catalog_store.formats.delta.transaction import Steps, still_applies
+from catalog_store.jobs.job_steps import ensure_expected_snapshot
 from catalog_store.model import types
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import CommitFailedError, ConflictError, InvalidInputError
@@ -23,8 +25,6 @@ from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import TableVersion
 from catalog_store.model.types import Column
-from catalog_store.services.delta_commits import Proposal
-from catalog_store.services.job_steps import ensure_expected_snapshot
 from engine import sql
 from engine.conditions import condition
 from engine.context import JobContext
@@ -245,5 +245,5 @@ class DeltaSparkTable(SparkTable):
 
 def _with_hidden(rows: DataFrame, target: Layout) -> DataFrame:
     missing = [p for p in target.partitions if p.hidden and p.field.column.name not in rows.columns]
-    generated = (f"{layout.generation(p.source)} AS {sql.name(p.field.column.name)}" for p in missing)
+    generated = (f"{metadata.generation(p.source)} AS {sql.name(p.field.column.name)}" for p in missing)
     return rows.selectExpr("*", *generated) if missing else rows

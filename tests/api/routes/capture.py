@@ -1,7 +1,7 @@
-from catalog_store.db.capture import accounts, dead_letters, streams
-from catalog_store.model.capture.events import Destination, Event
-from catalog_store.model.capture.records import Part
-from catalog_store.rows.capture.arrivals import Arrivals
+from catalog_store.capture.model.events import Destination, Event
+from catalog_store.capture.model.records import Part
+from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.store import accounts, dead_letters, streams
 
 WEAKEST = {
     ("none", "analyst provisioner"): "GET /status, GET T/cdc/settings, GET T/cdc/sources",

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from catalog_store.services.debezium.envelopes import read_envelopes
+from catalog_store.capture.sources.debezium.envelopes import read_envelopes
 from tests.api.test_odd_input import variants
 from tests.feed.debezium.envelopes import PLACEHOLDER, envelope, send, with_schema
 

@@ -3,11 +3,11 @@
 import sqlalchemy as sa
 from alembic import command
 
-from catalog_store.db.capture import accounts, streams
+from catalog_store.capture.model.events import Check, Destination
+from catalog_store.capture.schema import capture_fingerprints, capture_sources
+from catalog_store.capture.store import accounts, streams
 from catalog_store.db.database import Database
 from catalog_store.db.migrate import alembic_config, upgrade
-from catalog_store.db.schema.capture import capture_fingerprints, capture_sources
-from catalog_store.model.capture.events import Check, Destination
 from catalog_store.model.clock import now_ms
 from tests.capture.worker import Worker
 from tests.feed.debezium.envelopes import envelope, send

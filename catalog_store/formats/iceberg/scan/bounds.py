@@ -7,13 +7,13 @@ import pyarrow.compute as pc
 
 from catalog_store.formats.iceberg.scan.partial_bounds import may_be_partial, may_lack_bounds
 from catalog_store.formats.iceberg.scan.specs import Spec
+from catalog_store.formats.pruning import ordering, statistics
+from catalog_store.formats.pruning.statistics import ColumnStatistics, integer, keep_where
+from catalog_store.formats.pruning.transforms import result_type
 from catalog_store.model import types
 from catalog_store.model.partitioning import IDENTITY, Transform
 from catalog_store.model.paths import ColumnPath
 from catalog_store.model.types import DataType
-from catalog_store.planning import ordering, statistics
-from catalog_store.planning.statistics import ColumnStatistics, integer, keep_where
-from catalog_store.planning.transforms import result_type
 
 
 @dataclass(frozen=True, slots=True)

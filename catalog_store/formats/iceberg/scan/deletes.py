@@ -12,7 +12,7 @@ from catalog_store.formats.iceberg.scan.manifests import DELETED_PATH_ID, EQUALI
 from catalog_store.formats.iceberg.scan.segments import Segment, SnapshotFiles
 from catalog_store.formats.iceberg.scan.specs import VOID, Spec
 from catalog_store.formats.iceberg.shapes import Json
-from catalog_store.planning.ordering import Ordered
+from catalog_store.formats.pruning.ordering import Ordered
 
 _COUNTED = ["file_path", "sequence_number", "record_count"]
 _STATISTICS = ["column_sizes", "value_counts", "null_value_counts", "nan_value_counts"]

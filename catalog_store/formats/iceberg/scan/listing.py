@@ -8,7 +8,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catalog_store.formats.iceberg.scan import bounds, spelling
+from catalog_store.formats.iceberg.scan import bounds, partition_encoding
 from catalog_store.formats.iceberg.scan.segments import Segment
 from catalog_store.formats.iceberg.scan.specs import VOID, Spec, SpecField
 from catalog_store.model.tables import DataFile
@@ -41,7 +41,7 @@ def _describe(spec: Spec, entries: pa.Table) -> pa.Array:
 def _spell_values(field: SpecField, serialised: pa.Array) -> pa.Array:
     distinct = serialised.dictionary_encode(null_encoding="encode")
     values = bounds.decode(distinct.dictionary, field.type).to_pylist()
-    texts = [orjson.dumps(spelling.for_people(field, value)) for value in values]
+    texts = [orjson.dumps(partition_encoding.for_people(field, value)) for value in values]
     return pa.array(texts, pa.string()).take(distinct.indices)
 
 

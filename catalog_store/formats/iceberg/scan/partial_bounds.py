@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.properties import NAME_MAPPING
+from catalog_store.formats.pruning.statistics import FALSE, integer
 from catalog_store.formats.row_groups import FileColumn, partly_covered_columns
 from catalog_store.model import types
 from catalog_store.model.types import DataType
-from catalog_store.planning.statistics import FALSE, integer
 from catalog_store.storage.confined import TableFiles
 
 

@@ -11,9 +11,9 @@ from catalog_store.formats.iceberg.scan.cache import ByteCache
 from catalog_store.formats.iceberg.scan.deletes import count_live_rows
 from catalog_store.formats.iceberg.scan.listing import FileList, describe
 from catalog_store.formats.iceberg.scan.segments import Segment, SnapshotFiles, TableCache
+from catalog_store.formats.pruning.pruning import Pruner
 from catalog_store.model.filters import Filter
 from catalog_store.model.tables import FileDiff, FilePlan
-from catalog_store.planning.pruning import Pruner
 from catalog_store.storage.confined import TableFiles
 
 

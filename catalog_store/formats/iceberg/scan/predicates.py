@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pyiceberg.utils import datetime as times
 
+from catalog_store.formats.pruning import ordering
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.filters import (
@@ -28,7 +29,6 @@ from catalog_store.model.filters import (
 from catalog_store.model.literals import Between, bind_literal
 from catalog_store.model.paths import ColumnPath
 from catalog_store.model.types import DataType
-from catalog_store.planning import ordering
 
 _NEGATIVES = {
     "not-null": "is-null",

@@ -15,11 +15,11 @@ from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
 from catalog_store.formats.iceberg.scan.segments import Segment
 from catalog_store.formats.iceberg.scan.tasks import TaskWriter
 from catalog_store.formats.iceberg.shapes import Json, ensure, optional, optional_list
+from catalog_store.formats.pruning.pruning import Pruner
+from catalog_store.formats.pruning.statistics import FALSE, integer
 from catalog_store.model import exact_json
 from catalog_store.model.errors import InvalidInputError, NoSuchSnapshotError, TooLargeError
 from catalog_store.model.limits import MIB
-from catalog_store.planning.pruning import Pruner
-from catalog_store.planning.statistics import FALSE, integer
 from catalog_store.storage.confined import TableFiles
 
 DEFAULT_PAGE_TASKS = 10_000

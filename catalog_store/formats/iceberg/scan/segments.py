@@ -15,11 +15,11 @@ from catalog_store.formats.iceberg.scan import bounds
 from catalog_store.formats.iceberg.scan.cache import ByteCache, T
 from catalog_store.formats.iceberg.scan.manifests import ENTRY, Manifest, read_manifest, read_manifest_list
 from catalog_store.formats.iceberg.scan.specs import Spec, read_spec
+from catalog_store.formats.pruning.pruning import Pruner
+from catalog_store.formats.pruning.statistics import ColumnStatistics, integer
 from catalog_store.model.errors import DamagedTableError, NoSuchSnapshotError
 from catalog_store.model.limits import GIB, MIB
 from catalog_store.model.paths import ColumnPath
-from catalog_store.planning.pruning import Pruner
-from catalog_store.planning.statistics import ColumnStatistics, integer
 from catalog_store.storage.confined import TableFiles
 
 _RUN_FILES = 10_000

@@ -6,11 +6,11 @@ from typing import NamedTuple, TypeAlias
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_transform
 from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.pruning.transforms import result_type
 from catalog_store.model import types
 from catalog_store.model.errors import DamagedTableError, InvalidInputError
 from catalog_store.model.partitioning import Transform
 from catalog_store.model.types import DataType
-from catalog_store.planning.transforms import result_type
 
 VOID = Transform("void")
 _UNKNOWN = Transform("unknown")

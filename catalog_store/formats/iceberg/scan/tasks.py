@@ -4,7 +4,7 @@ from collections.abc import Set
 
 import pyarrow as pa
 
-from catalog_store.formats.iceberg.scan import spelling
+from catalog_store.formats.iceberg.scan import partition_encoding
 from catalog_store.formats.iceberg.scan.deletes import ContentFile, DeleteIndex
 from catalog_store.formats.iceberg.scan.expressions import Expression
 from catalog_store.formats.iceberg.shapes import Json
@@ -66,7 +66,7 @@ class TaskWriter:
         written["content"] = _CONTENTS[entry["content"]]
         written["file-format"] = entry["file_format"].lower()
         if self._null_partitions or None not in file.partition:
-            written["partition"] = list(map(spelling.for_iceberg, file.spec, file.partition))
+            written["partition"] = list(map(partition_encoding.for_iceberg, file.spec, file.partition))
         if entry["key_metadata"] is not None:
             written["key-metadata"] = entry["key_metadata"].hex().upper()
         for name, key in _STATISTICS.items():

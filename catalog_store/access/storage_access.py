@@ -1,0 +1,173 @@
+"""Lets an engine reach one table's files, as far as its role allows, without the server's keys."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from botocore.credentials import Credentials
+
+from catalog_store.catalog.lookup import find_entry, missing
+from catalog_store.catalog.store import entries
+from catalog_store.formats.delta.table import DELTA
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import ForbiddenError, InvalidInputError
+from catalog_store.model.location import Location
+from catalog_store.model.names import TableName
+from catalog_store.model.records import Entry, EntryState, Kind
+from catalog_store.resources import Resources
+from catalog_store.storage.confinement import Confinement
+from catalog_store.storage.profile import BucketProfile
+from catalog_store.storage.signing import Signature, SignRequest, check_request
+from catalog_store.storage.vending import Reach, TemporaryCredentials
+
+
+class Delegation(Enum):
+    """The kind of access that a client asks for."""
+
+    ANY = auto()
+    KEYS = auto()
+    SIGNING = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """Local files have no profile. A profile without credentials means that each request is to be signed."""
+
+    locations: Sequence[Location]
+    writable: bool
+    profile: BucketProfile | None = None
+    credentials: TemporaryCredentials | None = None
+
+
+class StorageAccess:
+    def __init__(self, resources: Resources) -> None:
+        self._database, self._warehouse = resources.database, resources.warehouse
+
+    def for_entry(self, scope: Scope, entry: Entry, asked: Delegation = Delegation.ANY) -> Access:
+        scope.require_on(Permission.READ, entry)
+        writable = scope.can_on(Permission.WRITE, entry)
+        if entry.locations[0].scheme == "file":
+            if writable and entry.state == EntryState.STAGED:
+                # DuckDB writes a new table's manifests without making their folder.
+                self._warehouse.store(scope.tenant, entry.locations[0]).check(entry.locations[0] / "metadata")
+            return Access(entry.locations, writable)
+        confinement = self._warehouse.confinement(scope.tenant, entry.locations[0])
+        profile = confinement.store.profile
+        if not _gets_keys(scope, confinement, asked, writable=writable):
+            return Access(entry.locations, writable, profile)
+        reach = Reach.FOLDER if entry.format == DELTA else Reach.FILES
+        credentials = self._warehouse.credentials(
+            scope.tenant, entry.id, entry.locations, write=writable, reach=reach
+        )
+        return Access(entry.locations, writable, profile, credentials)
+
+    def ensure_available(self, scope: Scope, location: str | None, asked: Delegation) -> None:
+        """Refuse now what `for_entry` would refuse once the caller has made a table here.
+
+        A location that cannot be used is left for the table's own checks.
+        """
+        tenant = scope.tenant
+        try:
+            folder = Location.parse(location) if location else tenant.root
+        except InvalidInputError:
+            return
+        if folder.scheme == "s3" and any(
+            own.contains(folder) for own in (tenant.root, *tenant.allowed_locations)
+        ):
+            _gets_keys(scope, self._warehouse.confinement(tenant, folder), asked, writable=True)
+
+    def for_hadoop(
+        self, scope: Scope, entry: Entry, folders: Sequence[Location], *, write: bool
+    ) -> tuple[BucketProfile, Credentials]:
+        """For the worker. Hadoop cannot have its requests signed, so a store without STS leaves only our own keys."""
+        scope.require_on(Permission.WRITE if write else Permission.READ, entry)
+        confinement = self._warehouse.confinement(scope.tenant, folders[0])
+        store = confinement.store
+        if not confinement.signs_with_temporary_keys():
+            return store.profile, store.own_credentials()
+        vended = self._warehouse.credentials(
+            scope.tenant, entry.id, folders, write=write, reach=Reach.LISTING
+        )
+        return store.profile, vended.for_signing()
+
+    def refresh(self, scope: Scope, name: TableName, entry_id: str | None) -> Access:
+        return self.for_entry(scope, self._candidates(scope, name, entry_id)[0], Delegation.KEYS)
+
+    def sign(self, scope: Scope, name: TableName, entry_id: str | None, request: SignRequest) -> Signature:
+        found = [
+            entry for entry in self._candidates(scope, name, entry_id) if entry.locations[0].scheme == "s3"
+        ]
+        if not found:
+            raise InvalidInputError(f"{name} is on local files, which need no signing.")
+        confinement = self._warehouse.confinement(scope.tenant, found[0].locations[0])
+        store = confinement.store
+        checked = check_request(store.profile, request)
+        temporary = confinement.signs_with_temporary_keys()
+        for entry in found:
+            writable = scope.can_on(Permission.WRITE, entry)
+            if checked.stays_in(entry.locations, store_checks=temporary) and (writable or not checked.writes):
+                if writable and scope.caller.lease is None:
+                    _ensure_signing_confines(confinement)
+                keys = (
+                    self._warehouse.credentials(
+                        scope.tenant, entry.id, entry.locations, write=writable
+                    ).for_signing()
+                    if temporary
+                    else store.own_credentials()
+                )
+                return checked.sign(keys, store.profile.region_name)
+        raise ForbiddenError(f"{request.method} {checked.uri[:600]} is outside what you may do to {name}.")
+
+    def _candidates(self, scope: Scope, name: TableName, entry_id: str | None) -> list[Entry]:
+        """The live table, then those staged under its name. An id picks one, and outlasts a rename."""
+        with self._database.read() as connection:
+            if scope.caller.lease:
+                found = [find_entry(connection, scope, name)]
+            elif entry_id is not None:
+                found = [entries.find_by_id(connection, scope, entry_id)]
+            else:
+                found = [find_entry(connection, scope, name), *entries.find_staged(connection, scope, name)]
+        usable = [entry for entry in found if entry and entry.kind == Kind.TABLE and _may_reach(scope, entry)]
+        if not usable:
+            raise missing(name, Kind.TABLE)
+        return usable
+
+
+def _gets_keys(scope: Scope, confinement: Confinement, asked: Delegation, *, writable: bool) -> bool:
+    """Choose between keys and signatures, and refuse a caller whom neither would both serve and confine."""
+    # The worker sends only the requests that we wrote, and a reader's cannot write at all.
+    untrusted_writer = writable and scope.caller.lease is None
+    fault = None
+    if asked != Delegation.SIGNING and confinement.store.profile.vends:
+        fault = confinement.key_fault(untrusted_writer=untrusted_writer)
+        if fault is None:
+            return True
+    if untrusted_writer:
+        _ensure_signing_confines(confinement)
+    if fault and asked == Delegation.KEYS:
+        to_read = (
+            "" if confinement.key_fault(untrusted_writer=False) else "To read, use a reader's credential. "
+        )
+        raise ForbiddenError(
+            f"No storage keys are vended to you for this store, because {fault}. {to_read}"
+            "Spark, and PyIceberg with s3fs, can have their requests signed instead: set the catalog property "
+            "header.X-Iceberg-Access-Delegation to remote-signing. "
+            "The operator can upgrade the store, or accept the risk by setting the storage's access to 'vend'."
+        )
+    return False
+
+
+def _ensure_signing_confines(confinement: Confinement) -> None:
+    if fault := confinement.signing_fault():
+        raise ForbiddenError(
+            f"This store cannot confine an engine that may write, because {fault}. "
+            "Read with a reader's credential, and write through /api/v1. "
+            "The operator can upgrade the store, or accept the risk by setting the storage's access to 'sign'."
+        )
+
+
+def _may_reach(scope: Scope, entry: Entry) -> bool:
+    if entry.state == EntryState.PRIVATE:
+        return scope.caller.lease is not None
+    needed = {EntryState.LIVE: Permission.READ, EntryState.STAGED: Permission.WRITE}.get(entry.state)
+    return needed is not None and scope.can_on(needed, entry)

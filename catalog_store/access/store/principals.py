@@ -1,0 +1,103 @@
+"""Principals, their credentials and their grants. A `tenant_id` of None means those that span tenants."""
+
+from dataclasses import asdict
+
+import sqlalchemy as sa
+from sqlalchemy import Connection, RowMapping
+
+from catalog_store.db.database import upsert
+from catalog_store.db.queries import fetch_page
+from catalog_store.db.schema import credentials, entries, grants, namespaces, principals
+from catalog_store.model.names import split_namespace
+from catalog_store.model.records import EntryState, Grant, Page, PageRequest, Principal
+
+
+def _from_row(row: RowMapping) -> Principal:
+    return Principal(**{column.name: row[column] for column in principals.c})
+
+
+def find(connection: Connection, tenant_id: str | None, name: str, *, lock: bool = False) -> Principal | None:
+    query = sa.select(principals).where(principals.c.tenant_id == tenant_id, principals.c.name == name)
+    row = connection.execute(query.with_for_update() if lock else query).mappings().first()
+    return None if row is None else _from_row(row)
+
+
+def list_all(connection: Connection, tenant_id: str | None, page: PageRequest) -> Page[Principal]:
+    query = sa.select(principals).where(principals.c.tenant_id == tenant_id)
+    return fetch_page(connection, query, principals.c.name, page, _from_row)
+
+
+def insert(connection: Connection, principal: Principal) -> bool:
+    """False when the name is taken."""
+    statement = upsert(connection, principals).values(asdict(principal)).on_conflict_do_nothing()
+    return connection.scalar(statement.returning(principals.c.id)) is not None
+
+
+def update(connection: Connection, principal: Principal) -> None:
+    values = {"role": principal.role, "rotated_at": principal.rotated_at}
+    connection.execute(sa.update(principals).where(principals.c.id == principal.id).values(values))
+
+
+def delete(connection: Connection, principal: Principal) -> None:
+    connection.execute(sa.delete(principals).where(principals.c.id == principal.id))
+
+
+def add_credential(connection: Connection, digest: str, **values: object) -> None:
+    connection.execute(sa.insert(credentials).values(digest=digest, **values))
+
+
+def valid_until(connection: Connection, principal_id: str, digest: str, *, at_most: int) -> int:
+    """When the credential ends, which is 0 if it is gone. Waits for a rotation that is under way."""
+    connection.execute(
+        sa.select(principals.c.id).where(principals.c.id == principal_id).with_for_update(read=True)
+    )
+    end = sa.func.coalesce(credentials.c.expires_at, at_most)
+    return min(connection.scalar(sa.select(end).where(credentials.c.digest == digest)) or 0, at_most)
+
+
+def expire_credentials(connection: Connection, principal: Principal, *, at: int) -> None:
+    later = sa.or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > at)
+    connection.execute(
+        sa.update(credentials).where(credentials.c.principal_id == principal.id, later).values(expires_at=at)
+    )
+
+
+def delete_expired_credentials(connection: Connection, *, before: int) -> None:
+    connection.execute(sa.delete(credentials).where(credentials.c.expires_at < before))
+
+
+def list_grants(connection: Connection, principal_id: str, page: PageRequest) -> Page[Grant]:
+    """A grant on a dropped table is kept for its restore, but shows nowhere until then."""
+    namespace = sa.func.coalesce(entries.c.namespace, namespaces.c.name).label("namespace")
+    query = (
+        sa.select(grants, namespace, entries.c.name)
+        .select_from(
+            grants.outerjoin(entries).outerjoin(namespaces, namespaces.c.id == grants.c.namespace_id)
+        )
+        .where(grants.c.principal_id == principal_id)
+        .where(sa.or_(grants.c.entry_id.is_(None), entries.c.state == EntryState.LIVE))
+    )
+
+    def build(row: RowMapping) -> Grant:
+        return Grant(row["id"], row["role"], split_namespace(row["namespace"]), row["entry_id"], row["name"])
+
+    return fetch_page(connection, query, grants.c.id, page, build)
+
+
+def save_grant(connection: Connection, principal: Principal, grant: Grant, namespace_id: str) -> None:
+    """A grant on a table names only the table, so that it follows a rename."""
+    target = {"entry_id": grant.entry_id} if grant.entry_id else {"namespace_id": namespace_id}
+    statement = upsert(connection, grants).values(
+        id=grant.id, principal_id=principal.id, role=grant.role, **target
+    )
+    connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_={"role": grant.role}))
+
+
+def delete_grant(connection: Connection, grant: Grant) -> None:
+    connection.execute(sa.delete(grants).where(grants.c.id == grant.id))
+
+
+def delete_issued_token(connection: Connection, digest: str) -> None:
+    """Never a principal's own secret, which only a rotation ends."""
+    issued = credentials.c.issued_for.is_not(None)
+    connection.execute(sa.delete(credentials).where(credentials.c.digest == digest, issued))

@@ -1,0 +1,161 @@
+"""What the database keeps of change capture."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from catalog_store.capture.model.events import Event, Mode
+from catalog_store.capture.model.narrowing import Narrowing
+from catalog_store.model.names import TableName
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """A tenant's totals."""
+
+    # Counts batches and flush requests, and so gives the order of their arrival.
+    position: int = 0
+    size_bytes: int = 0
+    dead_letters: int = 0
+    dead_bytes: int = 0
+    events_received: int = 0
+    duplicates: int = 0
+    bytes_written: int = 0
+    flushed_at: int | None = None
+    # Those that have gone from the buffer to the dead letters.
+    events_refused: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    """The backlog for one table's name, which the table may not have yet."""
+
+    id: str
+    tenant_id: str
+    table: TableName
+    mode: Mode
+    format: str
+    batch_count: int
+    event_count: int
+    size_bytes: int
+    oldest_at: int | None
+    # Moves only once a flush's job has ended, so that a request for a flush waits for that too.
+    oldest_position: int | None
+    job_id: str | None
+    # The tenant's position when the present flush began, and when the last that failed did.
+    started_position: int
+    failed_position: int
+    failures: int
+    error: str | None
+    # The table that it was last flushed to, which it follows through a rename.
+    entry_id: str | None
+    # How many events the present flush was given.
+    events_taken: int
+    narrowing: Narrowing
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """The events that one batch had for one table."""
+
+    position: int
+    source: str
+    # How often the source had been reset.
+    epoch: int
+    received_at: int
+    types: Mapping[str, str]
+    events: Sequence[Event]
+    # For an event that is tried again from the dead letters, and has no position.
+    letter_id: int | None = None
+
+
+def first_events(parts: Sequence[Part], count: int) -> list[Part]:
+    """Return the parts that hold the first `count` events, with the last of them cut short."""
+    taken = []
+    for part in parts:
+        if count > 0:
+            taken.append(replace(part, events=part.events[:count]))
+        count -= len(part.events)
+    return taken
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    id: str
+    epoch: int = 0
+    shard: str | None = None
+    last_batch: int | None = None
+    last_sequence: int | None = None
+    batches: int = 0
+    events: int = 0
+    seen_at: int = 0
+    owner: str | None = None
+    # For a source whose sequences we derive from the positions in its log: see `debezium.log`.
+    log: Mapping[str, Any] | None = None
+    connected: bool = False
+
+
+class Refusal(Struct):
+    """An event that could not be applied, with all that a replay needs."""
+
+    source: str
+    epoch: int
+    received_at: int
+    types: Mapping[str, str]
+    event: Raw
+    reason: str
+    column: str | None
+    # Whether the doubt is over its place in the order, which a replay by its id settles.
+    in_doubt: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class DeadLetter:
+    id: int
+    stream_id: str
+    table: TableName
+    refusal: Refusal
+
+
+# After a source's name, these mark its memories of deletes that gave only a row id, and of truncates.
+BY_ROW_ID = "\x1f"
+TRUNCATED = "\x1e"
+# In a source's `log`, for a snapshot that may be under way at an offset that was not kept.
+ANY_OFFSET = -1
+
+
+class Memory(Struct):
+    """How far one flush brought each key of one source."""
+
+    source: str
+    epoch: int
+    highest: int
+    keys: bytes
+
+
+class Outcome(Struct):
+    """What the database is to record if, and only if, a flush commits."""
+
+    entry_id: str
+    positions: list[int]
+    # Each refusal as JSON, with the time at which its event came.
+    refusals: list[tuple[int, bytes]]
+    memories: list[Memory]
+    # How many events it took of the last part. None is all.
+    taken_of_last: int | None = None
+    # By a refusal's index, the row that it waits for, as `awaited_row` names it.
+    awaits: dict[int, int] = {}
+    # The dead letters that it tried again, and how many of the refusals are theirs.
+    retried_ids: list[int] = []
+    refused_again: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class FlushRequest:
+    job_id: str
+    tenant_id: str
+    position: int
+    # `batches`, `events`, `events_refused` and `bytes_written` when it was made.
+    before: Mapping[str, Any]

@@ -1,0 +1,84 @@
+"""Refuses the events that a mirror could only apply by guessing. See `events.Check`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from catalog_store.capture.model.events import Check
+from catalog_store.capture.model.ordering import Progress, rank
+from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.rows.keys import RowName
+from catalog_store.rows.problems import shown
+
+_KEY_CHECKS = Check.NEW_KEY | Check.UNIQUE_IN_SNAPSHOT
+BY_ITS_ID = "To apply it as its source's newest change, replay it by its id."
+_OVERRULED = (
+    "Its position is behind a change that has been applied, and nothing shows that it is older. If the source's "
+    f"positions have started again, reset the source. {BY_ITS_ID}"
+)
+_SHARED_KEY = (
+    "Another row has the id {}, which was taken for the key since none was given. If the key has more columns, "
+    "name them in `key`, drop the table and take a new snapshot. If the source was truncated, have Debezium send "
+    f"truncates. {BY_ITS_ID}"
+)
+
+
+def refuse_overruled(
+    arrivals: Arrivals,
+    keys: Sequence[str],
+    recalled: Mapping[str, Progress],
+    floor_of: Callable[[str, int], int],
+) -> None:
+    """`floor_of` a source and epoch is the rank below which the table may have forgotten a key's last change."""
+    if not any(event.checks & Check.NOT_OVERRULED for event in arrivals.events):
+        return
+    newest: dict[RowName, int] = {}
+    for index, (event, part) in enumerate(zip(arrivals.events, arrivals.of_parts(lambda p: p), strict=True)):
+        if index in arrivals.refused:
+            continue
+        name = (part.source, keys[index])
+        ranked = rank(part.epoch, event.sequence)
+        before = max(newest.get(name, 0), recalled[part.source].newest.get(keys[index], 0))
+        if event.checks & Check.NOT_OVERRULED and ranked < max(before, floor_of(part.source, part.epoch)):
+            arrivals.refuse(index, _OVERRULED, in_doubt=True)
+        else:
+            newest[name] = max(ranked, before)
+
+
+def refuse_doubtful_truncates(arrivals: Arrivals) -> None:
+    """Any other has been taken out of the events before."""
+    for index in [index for index, event in enumerate(arrivals.events) if event.operation == "TRUNCATE"]:
+        arrivals.refuse(index, _OVERRULED, in_doubt=True)
+
+
+def refuse_shared_keys(
+    arrivals: Arrivals, sequences_of: Callable[[Collection[RowName]], Mapping[RowName, int]]
+) -> None:
+    """`sequences_of` looks rows up in the table, and gives the `_sequence` of those that it has."""
+    events = arrivals.events
+    if not any(event.checks & _KEY_CHECKS for event in events):
+        return
+    by_row: defaultdict[RowName, list[int]] = defaultdict(list)
+    for index, (source, row_id) in enumerate(
+        zip(arrivals.of_parts(lambda p: p.source), arrivals.row_ids(), strict=True)
+    ):
+        if row_id is not None and index not in arrivals.refused:
+            by_row[source, row_id].append(index)
+    checked = [
+        name for name, indices in by_row.items() if any(events[at].checks & _KEY_CHECKS for at in indices)
+    ]
+    in_table = sequences_of(checked)
+    for name in checked:
+        # The sequence of the row that has the key, or None while there is none.
+        holder = in_table.get(name)
+        indices = sorted(by_row[name], key=lambda index: events[index].sequence)
+        for index in indices:
+            event = events[index]
+            if holder is not None and holder > event.sequence:
+                continue
+            clash = Check.UNIQUE_IN_SNAPSHOT if holder == event.sequence else Check.NEW_KEY
+            if holder is not None and holder >= event.checked_from and event.checks & clash:
+                # The delete between two inserts may yet come, unless something later has already.
+                may_wait = clash == Check.NEW_KEY and index == indices[-1]
+                arrivals.refuse(index, _SHARED_KEY.format(shown(name[1])), in_doubt=True, awaits_row=may_wait)
+            else:
+                holder = None if event.operation == "DELETE" else event.sequence

@@ -1,0 +1,115 @@
+"""Finds the primary key that each event means, for a table that has one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catalog_store.capture.model.events import NULL
+from catalog_store.capture.model.ordering import rank
+from catalog_store.capture.rows.cells import convert_cells
+from catalog_store.capture.rows.flush_events import Arrivals, Row, read_rows
+from catalog_store.model.paths import resolve_path
+from catalog_store.model.types import Column
+from catalog_store.rows.names import folded
+
+# A source and a row id.
+RowName = tuple[str, str]
+# Looks rows up in the table, and gives each one's name, sequence and key columns as JSON.
+FindRows = Callable[[Collection[RowName]], Iterable[tuple[str, str, int, str]]]
+
+
+class PrimaryKey:
+    def __init__(self, columns: Sequence[Column], names: Sequence[str], find_rows: FindRows) -> None:
+        self.find_rows = find_rows
+        self.chains = [resolve_path(columns, name, field="primary_key").chain for name in names]
+        # A key may be a struct's field, and is then carried in the whole struct.
+        self.columns = {folded(chain[0].name): chain[0] for chain in self.chains}
+
+    def of(self, row: Row) -> Row | None:
+        """None unless the row has all of the key."""
+        key = {name: row.get(column.name) for name, column in self.columns.items()}
+        if None in key.values():
+            key = {folded(name): value for name, value in row.items() if folded(name) in self.columns}
+        if len(key) < len(self.columns) or None in key.values():
+            return None
+        return {self.columns[name].name: value for name, value in key.items()}
+
+    def spelled_by(self, row_id: str) -> Row | None:
+        """The row id as the key, where it can be one."""
+        (column, *below), *others = self.chains
+        return None if below or others or convert_cells([row_id], column)[1] else {column.name: row_id}
+
+    def texts(self, arrays: Mapping[str, pa.Array]) -> list[str]:
+        """Equal exactly where the keys are."""
+        fields = []
+        for column, *below in self.chains:
+            array = arrays[column.name]
+            fields.append((pc.struct_field(array, [f.name for f in below]) if below else array).to_pylist())
+        if len(fields) == 1:
+            return list(map(str, fields[0]))
+        return [repr(tuple(map(str, key))) for key in zip(*fields, strict=True)]
+
+
+class KeyedRows:
+    """A row for each event, and after them one for each key that an update moves a row away from."""
+
+    def __init__(self, arrivals: Arrivals, rows: list[Row], key: PrimaryKey) -> None:
+        self._arrivals, self._key, self.rows = arrivals, key, rows
+        # The updates that change a key, the deletes that gave only a row id, and those of them that name no row.
+        self.moves: list[int] = []
+        self.by_row_id: list[int] = []
+        self.unknown: set[int] = set()
+        befores = arrivals.decode([NULL if e.operation == "INSERT" else e.before for e in arrivals.events])
+        for index, (event, before) in enumerate(zip(arrivals.events, befores, strict=True)):
+            old = key.of(before) if before else None
+            if event.operation == "DELETE":
+                self._delete(index, old or key.of(rows[index]))
+            elif old is not None and (new := key.of(rows[index])) != old:
+                self._update(index, old, new)
+        if self.by_row_id:
+            self._look_up()
+
+    def _delete(self, index: int, key: Row | None) -> None:
+        self.rows[index] = key or {}
+        if key is None and self._arrivals.events[index].row_id is None:
+            self._arrivals.refuse(index, "The delete has neither the primary key in `before` nor a row id.")
+        elif key is None:
+            self.by_row_id.append(index)
+
+    def _update(self, index: int, old: Row, new: Row | None) -> None:
+        if new is None:
+            given = set(map(folded, self.rows[index]))
+            self.rows[index] |= {name: value for name, value in old.items() if folded(name) not in given}
+            new = self._key.of(self.rows[index])
+        if new != old:
+            self.moves.append(index)
+            self.rows.append(old)
+
+    def _look_up(self) -> None:
+        """Such a delete means the key that its row id last had: in this flush, or else in the table."""
+        arrivals = self._arrivals
+        events, parts = arrivals.events, arrivals.of_parts(lambda part: part)
+        names = [(part.source, str(event.row_id)) for part, event in zip(parts, events, strict=True)]
+        wanted = {names[index] for index in self.by_row_id}
+        earlier: defaultdict[RowName, list[tuple[int, Row]]] = defaultdict(list)
+        for source, row_id, sequence, stored in self._key.find_rows(wanted):
+            earlier[source, row_id].append((sequence, read_rows([stored.encode()])[0] or {}))
+        in_table = {name: max(keys, key=lambda item: item[0])[1] for name, keys in earlier.items()}
+        for index, name in enumerate(names):
+            if (
+                name in wanted
+                and events[index].operation != "DELETE"
+                and (key := self._key.of(self.rows[index]))
+            ):
+                earlier[name].append((rank(parts[index].epoch, events[index].sequence), key))
+        for index in self.by_row_id:
+            ranked, name = rank(parts[index].epoch, events[index].sequence), names[index]
+            if before := [item for item in earlier[name] if item[0] <= ranked]:
+                self.rows[index] = max(before, key=lambda item: item[0])[1]
+            # A backfilled row has no row id.
+            elif key := in_table.get(name) or self._key.spelled_by(name[1]):
+                self.rows[index] = key
+            else:
+                self.unknown.add(index)

@@ -1,0 +1,103 @@
+"""A row for each event."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import pyarrow as pa
+from msgspec import Raw
+
+from catalog_store.capture.model import tables
+from catalog_store.capture.model.events import MAX_SEQUENCE, NULL, Check, Event
+from catalog_store.capture.model.ordering import Progress, rank
+from catalog_store.capture.model.records import Memory, Part
+from catalog_store.capture.rows.column_builder import Layout, Sheet
+from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.model import types
+from catalog_store.model.clock import DAY_MS
+from catalog_store.model.exact_json import dumps
+from catalog_store.model.types import Column
+from catalog_store.rows.text_columns import FIRST_DAY, LAST_DAY
+from catalog_store.rows.transport import arrow_type
+
+# What an event is looked up by. It has been logged with a sequence from `lowest` to `highest`, if at all.
+SOUGHT_COLUMNS = (
+    tables.SOURCE,
+    tables.ROW_ID,
+    tables.OPERATION,
+    tables.TIMESTAMP,
+    Column("lowest", types.INT64),
+    Column("highest", types.INT64),
+    Column("index", types.INT64),
+)
+
+
+def lay_out_log(arrivals: Arrivals, layout: Layout) -> Sheet:
+    images = [event.before if event.operation == "DELETE" else event.after for event in arrivals.events]
+    rows = arrivals.decode(images)
+    arrivals.parse_json_text(rows, layout.columns)
+    sheet = Sheet(rows, layout, arrivals.declared_types(), arrivals.refuse)
+    sheet.require(lambda _index, _column: False)
+    return sheet
+
+
+def log_rows(
+    arrivals: Arrivals, sheet: Sheet, columns: Sequence[Column], repeats: Collection[int]
+) -> pa.Table:
+    """Without the events that are refused, and the `repeats`."""
+    events = arrivals.events
+    own = {
+        tables.SOURCE: arrivals.of_parts(lambda part: part.source),
+        tables.ROW_ID: arrivals.row_ids(),
+        tables.SEQUENCE: [event.sequence for event in events],
+        tables.OPERATION: [event.operation for event in events],
+        tables.TIMESTAMP: list(map(_microseconds, events)),
+        tables.BEFORE: [_text(event.before) for event in events],
+        tables.UNCHANGED: [dumps(event.unchanged) if event.unchanged else None for event in events],
+        tables.METADATA: [_text(event.metadata) for event in events],
+    }
+    arrays = sheet.arrays | {
+        column.name: pa.array(cells, arrow_type(column)) for column, cells in own.items()
+    }
+    rows = pa.table({column.name: arrays[column.name] for column in columns})
+    return rows.filter(
+        [index not in arrivals.refused and index not in repeats for index in range(len(events))]
+    )
+
+
+def possible_repeats(arrivals: Arrivals, highest_fading: Callable[[str, int], int | None]) -> pa.Table:
+    """The events that are too old for the intake to know, as `SOUGHT_COLUMNS`. A null time matches any."""
+    bounds = {origin: highest_fading(*origin) for origin in {(p.source, p.epoch) for p in arrivals.parts}}
+    found: list[tuple[object, ...]] = []
+    if any(bound is not None for bound in bounds.values()):
+        named = zip(arrivals.events, arrivals.of_parts(lambda part: part), arrivals.row_ids(), strict=True)
+        for index, (event, part, row_id) in enumerate(named):
+            bound = bounds[part.source, part.epoch]
+            if bound is None:
+                continue
+            named_as = (part.source, row_id, event.operation)
+            time = _microseconds(event)
+            if event.checks & Check.NOT_IN_LOG and time is not None:
+                if event.checked_from <= bound:
+                    found.append((*named_as, time, event.checked_from, MAX_SEQUENCE, index))
+            # A snapshot's rows share one sequence, and with no key nothing tells them apart.
+            elif event.sequence + (row_id is None) <= bound:
+                found.append((*named_as, None, event.sequence, event.sequence, index))
+    kinds = map(arrow_type, SOUGHT_COLUMNS)
+    return pa.table({f"c{at}": pa.array([row[at] for row in found], kind) for at, kind in enumerate(kinds)})
+
+
+def log_memories(parts: Sequence[Part]) -> list[Memory]:
+    """How far each source has come. A log needs no keys."""
+    furthest: dict[str, int] = {}
+    for part in parts:
+        reached = rank(part.epoch, max(event.sequence for event in part.events))
+        furthest[part.source] = max(reached, furthest.get(part.source, 0))
+    return [Progress({"": reached}).as_memory(source) for source, reached in furthest.items()]
+
+
+def _text(json: Raw) -> bytes | None:
+    return None if json == NULL else bytes(json)
+
+
+def _microseconds(event: Event) -> int | None:
+    known = event.timestamp is not None and FIRST_DAY * DAY_MS <= event.timestamp < (LAST_DAY + 1) * DAY_MS
+    return round((event.timestamp or 0) * 1000) if known else None

@@ -1,0 +1,227 @@
+"""Takes a request of Debezium's envelopes into the change buffer, whole or not at all."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from catalog_store.capture.intake import MAX_TABLES_PER_BATCH, Intake, prepare
+from catalog_store.capture.model.events import JSON_TEXT, Batch, Destination, Event, Mode
+from catalog_store.capture.model.tables import mode_of
+from catalog_store.capture.sources.debezium.changes import Target, events_of
+from catalog_store.capture.sources.debezium.envelopes import Envelope, read_envelopes, refusal
+from catalog_store.capture.sources.debezium.sequencer import Sequenced, Sequencer
+from catalog_store.capture.sources.debezium.values import DEFAULT_PLACEHOLDER, Reader, placeholders
+from catalog_store.capture.store import memory, parts, streams
+from catalog_store.capture.targets import writable_target
+from catalog_store.core import Core
+from catalog_store.model import types
+from catalog_store.model.access import Scope
+from catalog_store.model.errors import TooLargeError
+from catalog_store.model.names import Namespace, TableName, ensure_name, ensure_namespace
+from catalog_store.model.records import Kind
+
+DEFAULT_SOURCE = "debezium"
+DEFAULT_KEY = ("id",)
+MAX_RUNS = 1_000
+MAX_SNAPSHOTS = 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    destination: Destination
+    # By table, for those that declare no primary key. None stands for all the others.
+    keys: Mapping[str | None, tuple[str, ...]]
+    # In place of the connector's name.
+    source: str | None = None
+    placeholder: str = DEFAULT_PLACEHOLDER
+    # Whether a value that Debezium could not send, and that we do not have, may become null.
+    may_lose_values: bool = False
+    # For like-named tables of several schemas. With neither, they share a table unless it has a primary key.
+    schemas: Literal["merge", "nest"] | None = None
+    # Whether a snapshot holds all of a table's rows, so that the others can go.
+    snapshots_are_whole: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    status: str
+    accepted: int
+    duplicates: int
+    # Messages that change no row, such as tombstones.
+    skipped: int
+
+
+@dataclass(slots=True)
+class _Run:
+    """Events of one source and namespace, in which each table has one schema."""
+
+    source: str
+    namespace: Namespace
+    readers: dict[str, Mapping[str, Reader]] = field(default_factory=dict)
+    events: list[Sequenced] = field(default_factory=list)
+
+
+class _Runs:
+    def __init__(self) -> None:
+        self.all: list[_Run] = []
+        self._latest: dict[tuple[str, Namespace], _Run] = {}
+
+    def add(
+        self, source: str, table: TableName, events: Sequence[Sequenced], readers: Mapping[str, Reader] | None
+    ) -> None:
+        """Events that carry no row have no `readers`, and fit any schema."""
+        run = self._latest.get((source, table.namespace))
+        if run is None or (readers is not None and run.readers.get(table.name, readers) is not readers):
+            if len(self.all) == MAX_RUNS:
+                raise TooLargeError(f"A request has at most {MAX_RUNS:,} sources and changes of schema.")
+            run = self._latest[source, table.namespace] = _Run(source, table.namespace)
+            self.all.append(run)
+        if readers is not None:
+            run.readers[table.name] = readers
+        run.events += events
+
+
+class Debezium:
+    def __init__(self, core: Core, intake: Intake) -> None:
+        self._core = core
+        self._intake = intake
+
+    def accept(self, scope: Scope, body: bytes, options: Options) -> Receipt:
+        self._core.formats.named(options.destination.format)
+        envelopes, skipped = read_envelopes(body, placeholders(options.placeholder))
+        if not envelopes:
+            return Receipt("ok", 0, 0, skipped)
+        names = {_table(envelope, options) for envelope in envelopes}
+        if len(names) > MAX_TABLES_PER_BATCH:
+            raise TooLargeError(f"A request changes at most {MAX_TABLES_PER_BATCH:,} tables.")
+        if len({envelope.position.offset for envelope in envelopes if envelope.in_snapshot}) > MAX_SNAPSHOTS:
+            raise TooLargeError(f"A request has the rows of at most {MAX_SNAPSHOTS:,} snapshots.")
+        targets = {name: self._target(scope, name, options) for name in names}
+        changes = []
+        for envelope in envelopes:
+            target = targets[_table(envelope, options)]
+            changes.append(
+                (envelope, target, events_of(envelope, target, may_lose_values=options.may_lose_values))
+            )
+        digest = hashlib.blake2b(repr(options).encode(), digest_size=16)
+        digest.update(body)
+
+        with self._intake.transaction(scope) as buffer:
+            if options.schemas is None:
+                _ensure_schemas_apart(buffer.connection, scope, changes, options)
+            sequencer = Sequencer(buffer.connection, scope, digest.digest())
+            acks = []
+            for run in _sequenced(sequencer, changes, options):
+                destination = replace(options.destination, namespace=run.namespace)
+                prepared = prepare(_batch(run, targets), destination)
+                acks.append(buffer.add(prepared, is_repeat=sequencer.is_resent(run.source)))
+        statuses = [ack.status for ack in acks if ack.status != "duplicate"]
+        return Receipt(
+            statuses[-1] if statuses else "duplicate",
+            sum(ack.accepted for ack in acks),
+            sum(ack.duplicates for ack in acks),
+            skipped,
+        )
+
+    def _target(self, scope: Scope, name: TableName, options: Options) -> Target:
+        resources = self._core.resources
+        with resources.database.read() as connection:
+            entry = writable_target(connection, scope, name)
+        given = options.keys.get(name.name) or options.keys.get(None)
+        mode = options.destination.mode
+        if entry is None or entry.kind != Kind.TABLE:
+            return Target(name, None, given or DEFAULT_KEY, False, not given, mode == Mode.MIRROR, ())
+        table = self._core.formats.open_stored(scope, resources.documents.load(scope, entry))
+        schema = table.schema()
+        declared = schema.primary_key
+        return Target(
+            name,
+            entry.id,
+            key=declared or given or DEFAULT_KEY,
+            has_primary_key=bool(declared),
+            is_key_assumed=not (declared or given),
+            is_mirror=mode_of(table.definition().properties, has_key=bool(declared), asked=mode)
+            == Mode.MIRROR,
+            nested_columns=[column.name for column in schema.columns if not types.is_scalar(column.type)],
+        )
+
+
+_Change = tuple[Envelope, Target, Sequence[Event]]
+
+
+def _sequenced(sequencer: Sequencer, changes: Sequence[_Change], options: Options) -> list[_Run]:
+    runs = _Runs()
+    for envelope, target, events in changes:
+        source = _source(envelope, options)
+        placed = sequencer.place(source, envelope, events, target)
+        runs.add(source, target.name, placed, None if envelope.op == "t" else envelope.readers)
+        if envelope.ends_snapshot:
+            connector = _connector(envelope, options)
+            sweeps = options.snapshots_are_whole
+            for swept, table, event in sequencer.end_snapshot(connector, envelope.position, sweeps=sweeps):
+                runs.add(swept, table, [event], None)
+    sequencer.save()
+    return runs.all
+
+
+def _batch(run: _Run, targets: Mapping[TableName, Target]) -> Batch:
+    declared = {}
+    for table, readers in run.readers.items():
+        # With no schema, text for a column that takes JSON can only be taken for JSON.
+        assumed = () if readers else targets[TableName(run.namespace, table)].nested_columns
+        declared[table] = dict.fromkeys(assumed, JSON_TEXT) | {
+            n: r.type for n, r in readers.items() if r.type
+        }
+    events, identities = zip(*run.events, strict=True)
+    return Batch(run.source, events, types=declared, identities=identities)
+
+
+def _ensure_schemas_apart(
+    connection: Connection, scope: Scope, changes: Sequence[_Change], options: Options
+) -> None:
+    """Refuse two schemas of one connector for a table with a primary key, where they would share their rows."""
+    senders: dict[tuple[TableName, str], set[str]] = {}
+    for envelope, target, _ in changes:
+        if not target.has_primary_key:
+            continue
+        connector = _connector(envelope, options)
+        if (target.name, connector) not in senders:
+            senders[target.name, connector] = _earlier_sources(connection, scope, target, connector)
+        known = senders[target.name, connector]
+        known.add(_source(envelope, options))
+        if len(known) > 1:
+            first, second = sorted(known)[:2]
+            problem = (
+                f"{first} and {second} both have a table {envelope.table}, and rows with equal keys would overwrite "
+                "each other. Add ?schemas=nest for a namespace each, or ?schemas=merge if their keys never meet."
+            )
+            raise refusal(envelope.index, "schemas", problem)
+
+
+def _earlier_sources(connection: Connection, scope: Scope, target: Target, connector: str) -> set[str]:
+    """Some of the connector's sources that have sent to the table: two, if there are as many."""
+    found = set(memory.some_sources(connection, str(target.entry_id), connector))
+    if stream := streams.find_named(connection, scope.tenant.id, target.name):
+        buffered = parts.sources_of(connection, stream)
+        found.update(source for source in buffered if f"{source}.".startswith(f"{connector}."))
+    return found
+
+
+def _table(envelope: Envelope, options: Options) -> TableName:
+    namespace = options.destination.namespace
+    if options.schemas == "nest" and envelope.schema:
+        namespace = ensure_namespace((*namespace, envelope.schema))
+    return TableName(namespace, envelope.table)
+
+
+def _connector(envelope: Envelope, options: Options) -> str:
+    return options.source or envelope.connector or DEFAULT_SOURCE
+
+
+def _source(envelope: Envelope, options: Options) -> str:
+    """Two schemas may each have a table of one name, whose rows must not be taken for each other's."""
+    name = _connector(envelope, options)
+    return ensure_name(f"{name}.{envelope.schema}" if envelope.schema else name, field="source")

@@ -1,0 +1,85 @@
+"""How change capture stands: for one tenant, and as metrics over all."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from catalog_store.capture.model.records import Account, Source, Stream
+from catalog_store.capture.sources.registry import alive_since
+from catalog_store.capture.store import accounts, parts, sources, streams
+from catalog_store.db.database import Database
+from catalog_store.hooks import Reading
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.limits import MAX_PAGE_SIZE
+from catalog_store.model.records import PageRequest
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    batch_count: int
+    event_count: int
+    size_bytes: int
+    utilization: float
+    oldest_at: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    state: str
+    buffer: Buffer
+    connected_sources: int
+    account: Account
+    # Only those that the caller may see.
+    sources: Sequence[Source]
+    tables: Sequence[Stream]
+
+
+def read_status(database: Database, scope: Scope, capacity: int, *, with_sources: bool) -> Status:
+    scope.require_somewhere(Permission.DESCRIBE)
+    tenant_id, listed = scope.tenant.id, with_sources and scope.can(Permission.DESCRIBE)
+    with database.read() as connection:
+        account, backlog = accounts.find(connection, tenant_id), streams.with_backlog(connection, tenant_id)
+        batches, events = parts.count_before(connection, tenant_id, account.position + 1)
+        connected = sources.count_connected(connection, tenant_id, alive_since=alive_since())
+        page = PageRequest(MAX_PAGE_SIZE)
+        known = (
+            sources.list_all(connection, tenant_id, page, alive_since=alive_since()).items if listed else ()
+        )
+    oldest_at = min((stream.oldest_at for stream in backlog if stream.oldest_at is not None), default=None)
+    buffer = Buffer(batches, events, account.size_bytes, min(1.0, account.size_bytes / capacity), oldest_at)
+    visible = [s for s in backlog if s.batch_count and scope.can(Permission.DESCRIBE, s.table.namespace)]
+    return Status(_state(backlog), buffer, connected, account, known, visible)
+
+
+def _state(backlog: Sequence[Stream]) -> str:
+    if any(stream.error for stream in backlog):
+        return "error"
+    if any(stream.job_id for stream in backlog):
+        return "flushing"
+    return "receiving" if backlog else "idle"
+
+
+def readings(database: Database) -> Iterator[Reading]:
+    with database.read() as connection:
+        totals, (events, oldest_at, failing) = accounts.totals(connection), streams.backlog(connection)
+        connected = sources.count_connected(connection, None, alive_since=alive_since())
+    lag = 0 if oldest_at is None else (now_ms() - oldest_at) / 1000
+    for name, description, value in (
+        ("backlog_events", "Events that are acknowledged and not yet in a table.", events),
+        ("backlog_bytes", "The size of those events.", totals["size_bytes"]),
+        ("lag_seconds", "The age of the oldest of those events.", lag),
+        ("failing_tables", "Tables whose last flush failed.", failing),
+        ("dead_letters", "Events that could not be applied.", totals["dead_letters"]),
+        ("connected_sources", "Sources that have a socket open.", connected),
+    ):
+        yield Reading(f"lakeward_capture_{name}", description, value)
+    for name, description, value in (
+        ("events", "Events acknowledged, duplicates included.", totals["events_received"]),
+        ("duplicates", "Events that had been acknowledged before.", totals["duplicates"]),
+        ("flushed_events", "Events that have gone from the buffer to a table.", totals["events_flushed"]),
+        ("refused_events", "Events that have gone from it to the dead letters.", totals["events_refused"]),
+        ("flushes", "Flush jobs that succeeded.", totals["flushes"]),
+        ("flush_seconds", "The time that those jobs took.", totals["flush_ms"] / 1000),
+        ("failed_flushes", "Flush jobs that failed.", totals["failed_flushes"]),
+    ):
+        yield Reading(f"lakeward_capture_{name}", description, value, only_grows=True)

@@ -1,0 +1,154 @@
+"""Each table's backlog, as totals, and the state of its flush."""
+
+from dataclasses import fields
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from catalog_store.capture.model.events import Destination, Mode
+from catalog_store.capture.model.narrowing import Narrowing
+from catalog_store.capture.model.records import Stream
+from catalog_store.capture.schema import capture_accounts as accounts
+from catalog_store.capture.schema import capture_requests as requests
+from catalog_store.capture.schema import capture_streams as streams
+from catalog_store.capture.settings import CaptureSettings
+from catalog_store.db.schema import jobs, tenants
+from catalog_store.model.limits import MIB
+from catalog_store.model.names import TableName, join_namespace, split_namespace
+from catalog_store.model.records import UNFINISHED, TenantState, new_id
+
+_PLAIN = [field.name for field in fields(Stream) if field.name not in ("table", "mode", "narrowing")]
+_NAMED = sa.select(streams).where(
+    *(streams.c[name] == sa.bindparam(name) for name in ("tenant_id", "namespace", "name"))
+)
+_GROW = (
+    sa.update(streams)
+    .where(streams.c.id == sa.bindparam("stream_id"))
+    .values(
+        batch_count=streams.c.batch_count + 1,
+        event_count=streams.c.event_count + sa.bindparam("events"),
+        size_bytes=streams.c.size_bytes + sa.bindparam("size"),
+        oldest_at=sa.func.coalesce(streams.c.oldest_at, sa.bindparam("now")),
+        oldest_position=sa.func.coalesce(streams.c.oldest_position, sa.bindparam("position")),
+    )
+)
+_HAS_BACKLOG = streams.c.oldest_position >= 0
+_ANY_WAITING = sa.select(sa.or_(sa.exists().where(_HAS_BACKLOG), sa.exists().select_from(requests)))
+
+
+def _all(connection: Connection, query: sa.Select[Any], **values: Any) -> list[Stream]:
+    return [
+        Stream(
+            table=TableName(split_namespace(row["namespace"]), row["name"]),
+            mode=Mode(row["mode"]),
+            narrowing=Narrowing(row["event_limit"], row["strikes"]),
+            **{name: row[name] for name in _PLAIN},
+        )
+        for row in connection.execute(query, values).mappings()
+    ]
+
+
+def get(connection: Connection, tenant_id: str, stream_id: str) -> Stream:
+    query = sa.select(streams).where(streams.c.tenant_id == tenant_id, streams.c.id == stream_id)
+    return _all(connection, query)[0]
+
+
+def find_named(connection: Connection, tenant_id: str, table: TableName) -> Stream | None:
+    key = {"tenant_id": tenant_id, "namespace": join_namespace(table.namespace), "name": table.name}
+    return next(iter(_all(connection, _NAMED, **key)), None)
+
+
+def open_named(connection: Connection, tenant_id: str, destination: Destination, name: str) -> str:
+    """The stream's id. Hold the tenant's account."""
+    key = {"tenant_id": tenant_id, "namespace": join_namespace(destination.namespace), "name": name}
+    wishes = {"mode": destination.mode, "format": destination.format}
+    if (row := connection.execute(_NAMED, key).first()) is None:
+        connection.execute(sa.insert(streams), {"id": (stream_id := new_id()), **key, **wishes})
+        return stream_id
+    if not row.batch_count and (row.mode, row.format) != tuple(wishes.values()):
+        update(connection, row.id, **wishes)
+    return row.id
+
+
+def grow(connection: Connection, stream_id: str, *, position: int, events: int, size: int, now: int) -> None:
+    values = {"stream_id": stream_id, "position": position, "events": events, "size": size, "now": now}
+    connection.execute(_GROW, values)
+
+
+def update(connection: Connection, stream_id: str, **values: Any) -> None:
+    connection.execute(sa.update(streams).where(streams.c.id == stream_id).values(values))
+
+
+def any_waiting(connection: Connection) -> bool:
+    """Whether any tenant has a backlog, or has asked for a flush."""
+    return bool(connection.scalar(_ANY_WAITING))
+
+
+def with_backlog(connection: Connection, tenant_id: str) -> list[Stream]:
+    query = sa.select(streams).where(streams.c.tenant_id == tenant_id, _HAS_BACKLOG)
+    return _all(connection, query.order_by(streams.c.namespace, streams.c.name))
+
+
+# The workers ask these ten times a second, and building a statement costs more than running it.
+_GOING_ON = sa.exists().where(jobs.c.id == streams.c.job_id, jobs.c.state.in_(UNFINISHED))
+_WITH_ENDED_FLUSH = sa.select(streams).where(streams.c.job_id > "", ~_GOING_ON)
+
+
+def with_ended_flush(connection: Connection, tenant_id: str | None) -> list[Stream]:
+    return _all(connection, _of_tenant(_WITH_ENDED_FLUSH, tenant_id))
+
+
+@cache
+def _due(events: int, mb: int, seconds: int, buffer_mb: int) -> sa.Select[Any]:
+    now = sa.bindparam("now", type_=sa.BigInteger)
+    full = sa.or_(
+        streams.c.event_count >= sa.func.coalesce(accounts.c.flush_events, events),
+        streams.c.size_bytes >= sa.func.coalesce(accounts.c.flush_mb, mb) * MIB,
+        streams.c.oldest_at + sa.func.coalesce(accounts.c.flush_seconds, seconds) * 1000 <= now,
+        # Many tables, each below its own limits, can fill the buffer between them.
+        accounts.c.size_bytes >= sa.literal(buffer_mb * MIB // 2, sa.BigInteger),
+        # What a flush has failed on, or has left while it narrows a failure down, was due already.
+        streams.c.failures > 0,
+        streams.c.event_limit.is_not(None),
+    )
+    requested = sa.exists().where(
+        requests.c.tenant_id == streams.c.tenant_id,
+        requests.c.position > streams.c.oldest_position,
+        requests.c.position > streams.c.failed_position,
+    )
+    by_itself = sa.and_(full, streams.c.retry_at <= now, tenants.c.state == TenantState.ACTIVE)
+    return (
+        sa.select(streams)
+        .join(accounts, accounts.c.tenant_id == streams.c.tenant_id)
+        .join(tenants, tenants.c.id == streams.c.tenant_id)
+        .where(_HAS_BACKLOG, streams.c.job_id.is_(None), tenants.c.dropped_at.is_(None))
+        .where(sa.or_(by_itself, requested))
+    )
+
+
+def due(
+    connection: Connection, tenant_id: str | None, settings: CaptureSettings, *, now: int
+) -> list[Stream]:
+    query = _due(
+        settings.capture_flush_events,
+        settings.capture_flush_mb,
+        settings.capture_flush_seconds,
+        settings.capture_buffer_mb,
+    )
+    return _all(connection, _of_tenant(query, tenant_id), now=now)
+
+
+def backlog(connection: Connection) -> tuple[int, int | None, int]:
+    """Over all tenants: the events, when the oldest came, and how many tables' last flush failed."""
+    query = sa.select(
+        sa.func.sum(streams.c.event_count), sa.func.min(streams.c.oldest_at), sa.func.count(streams.c.error)
+    )
+    live = query.join(tenants, tenants.c.id == streams.c.tenant_id).where(tenants.c.dropped_at.is_(None))
+    events, oldest_at, failing = connection.execute(live.where(_HAS_BACKLOG)).one()
+    return int(events or 0), oldest_at, failing
+
+
+def _of_tenant(query: sa.Select[Any], tenant_id: str | None) -> sa.Select[Any]:
+    return query if tenant_id is None else query.where(streams.c.tenant_id == tenant_id)

@@ -1,0 +1,323 @@
+"""The one path by which any Iceberg metadata changes, whoever asks and through whichever API."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from threading import Lock
+from weakref import WeakValueDictionary
+
+import structlog
+from sqlalchemy import Connection
+
+from catalog_store.access import quotas
+from catalog_store.access.store import tenants
+from catalog_store.catalog import journal, locations
+from catalog_store.catalog.changes import Change, Creation, Edit, Prelude, Prepared
+from catalog_store.catalog.documents import Document, Stored
+from catalog_store.catalog.lookup import ensure_name_free, existing_entry
+from catalog_store.catalog.store import entries
+from catalog_store.formats.iceberg import sizes
+from catalog_store.formats.iceberg.commit import guards
+from catalog_store.formats.iceberg.commit.apply import with_previous_file
+from catalog_store.formats.iceberg.new_files import before_last_commit, new_files
+from catalog_store.formats.iceberg.table import ICEBERG
+from catalog_store.hooks import Commit, Hooks
+from catalog_store.jobs import job_steps
+from catalog_store.jobs.store import jobs
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import (
+    CommitFailedError,
+    CommitStateUnknownError,
+    InvalidInputError,
+    LakewardError,
+    StorageFullError,
+)
+from catalog_store.model.location import Location
+from catalog_store.model.records import Entry, EntryState, Kind, new_id
+from catalog_store.resources import Resources
+from catalog_store.storage.confined import TableFiles
+
+_ATTEMPTS = 20
+_FILES_AT_ONCE = 16
+
+
+class _OvertakenError(Exception):
+    """Another writer moved a pointer between our read and our swap."""
+
+
+class Commits:
+    def __init__(self, resources: Resources) -> None:
+        self._resources, self._database = resources, resources.database
+        self._locks: WeakValueDictionary[tuple[str, str], Lock] = WeakValueDictionary()
+        self._locks_guard = Lock()
+
+    def commit(
+        self, scope: Scope, changes: Sequence[Change], action: str, first: Prelude | None = None
+    ) -> list[Stored]:
+        """All or nothing. Any error but `CommitStateUnknownError` means that nothing was stored.
+
+        `first` may make the tenant and the namespaces that the changes need.
+        """
+        if len({change.name for change in changes}) < len(changes):
+            raise InvalidInputError("A transaction can change each table only once.", field="table-changes")
+        try:
+            with self._one_at_a_time(scope, changes):
+                for _ in range(_ATTEMPTS):
+                    try:
+                        return self._attempt(scope, changes, action, first)
+                    except _OvertakenError:
+                        continue
+            raise CommitFailedError("The table kept changing during the commit. Try again.")
+        except CommitFailedError:
+            if scope.caller.lease:
+                with self._database.write() as connection:
+                    jobs.count_conflict(connection, scope.caller.lease, now_ms())
+            raise
+
+    def rehearse(self, scope: Scope, edit: Edit) -> None:
+        """Raise what the edit's own checks would, and store nothing."""
+        self._edit(scope, edit)
+
+    @contextmanager
+    def _one_at_a_time(self, scope: Scope, changes: Sequence[Change]) -> Iterator[None]:
+        """Only to save this process's threads from wasted work: the swap is what keeps a commit safe."""
+        owner = scope.caller.key if scope.caller.lease else scope.tenant.id
+        keys = sorted({(owner, str(change.name)) for change in changes})
+        with self._locks_guard:
+            locks = [self._locks.setdefault(key, Lock()) for key in keys]
+        with ExitStack() as stack:
+            for lock in locks:
+                stack.enter_context(lock)
+            yield
+
+    def _attempt(
+        self, scope: Scope, changes: Sequence[Change], action: str, first: Prelude | None
+    ) -> list[Stored]:
+        prepared = [
+            self._edit(scope, c) if isinstance(c, Edit) else self._create(scope, c, look_ahead=first is None)
+            for c in changes
+        ]
+        if first is None and not any(item.changed for item in prepared):
+            if scope.caller.request_key:
+                # Sent again later, the same request might change something.
+                with self._database.write() as connection:
+                    journal.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
+            return [item.new for item in prepared]
+        committing = False
+        try:
+            for item in prepared:
+                self._sync_new_files(scope, item)
+            self._write_files(scope, prepared)
+            packed = {item.new.entry.id: item.new.document.compressed() for item in prepared if item.changed}
+            with self._database.write() as connection:
+                if first is not None:
+                    first(connection, [item.new for item in prepared])
+                _store(connection, scope, prepared, packed, action, self._resources.hooks)
+                committing = True
+        except Exception as error:
+            if committing and not isinstance(error, StorageFullError):
+                raise CommitStateUnknownError(
+                    "The database did not confirm the change, which may or may not be stored."
+                ) from error
+            self._delete_quietly(scope, prepared, lambda item: [item.file] if item.file else [])
+            raise
+        self._delete_quietly(scope, prepared, lambda item: item.obsolete)
+        return [self._resources.documents.remember(item.new) for item in prepared]
+
+    def _sync_new_files(self, scope: Scope, item: Prepared) -> None:
+        """Sync the local files that the commit adds. Engines do not, and the commit must not outlive them."""
+        entry = item.new.entry
+        if not item.changed or entry.kind != Kind.TABLE or entry.locations[0].scheme != "file":
+            return
+        files = self._files(scope, entry)
+        table = item.new.document.metadata
+        base = item.old.document.parsed if item.old else {}
+        if item.change.registered_file is not None:
+            files.store.sync([Location.parse(item.change.registered_file)])
+            base = before_last_commit(table)
+        files.store.sync(new_files(files, base, table))
+
+    def _write_files(self, scope: Scope, prepared: Sequence[Prepared]) -> None:
+        def write(item: Prepared) -> None:
+            if item.file is not None:
+                self._files(scope, item.new.entry).store.write(item.file, item.new.document.content)
+
+        if sum(item.file is not None for item in prepared) > 1 and scope.tenant.root.scheme == "s3":
+            # Each is a round trip.
+            with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+                list(pool.map(write, prepared))
+        else:
+            for item in prepared:
+                write(item)
+
+    def _edit(self, scope: Scope, edit: Edit) -> Prepared:
+        with self._database.read() as connection:
+            entry = existing_entry(connection, scope, edit.name, edit.kind, ICEBERG)
+        scope.require_on(edit.permission, entry)
+        old = self._resources.documents.load(scope, entry)
+        if (old.entry.name, old.entry.state) != (entry.name, entry.state):
+            raise _OvertakenError
+        parsed, obsolete = edit.transform(old), list[str]()
+        if parsed is old.document.parsed:
+            return Prepared(edit, old, old)
+        if edit.kind == Kind.TABLE and edit.registered_file is None:
+            parsed, obsolete = with_previous_file(
+                parsed, old.document.parsed, str(old.entry.metadata_location)
+            )
+        prepared = self._prepare(scope, edit, old, old.entry, Document.of(parsed))
+        files = self._files(scope, prepared.new.entry)
+        return replace(prepared, obsolete=[path for path in obsolete if is_metadata_file_of(files, path)])
+
+    def _create(self, scope: Scope, creation: Creation, *, look_ahead: bool) -> Prepared:
+        scope.require(Permission.DEFINE, creation.name.namespace)
+        entry_id, now, staged = new_id(), now_ms(), list[Entry]()
+        if look_ahead:
+            with self._database.read() as connection:
+                ensure_name_free(connection, scope, creation.name, creation.kind)
+                if creation.state == EntryState.LIVE:
+                    staged = entries.find_staged(connection, scope, creation.name)
+        document = Document.of(creation.build(str(scope.tenant.root / entry_id)))
+        location = guards.written_folders(document.parsed)[0]
+        # A staged table already holds its location, and becomes the live one.
+        if earlier := next((entry for entry in staged if location in entry.locations), None):
+            old = self._resources.documents.load(scope, earlier)
+            return self._prepare(scope, creation, old, replace(old.entry, state=EntryState.LIVE), document)
+        entry = Entry(
+            entry_id,
+            scope.tenant.id,
+            creation.name,
+            creation.kind,
+            ICEBERG,
+            creation.state,
+            (),
+            None,
+            -1,
+            now,
+            now,
+        )
+        return self._prepare(scope, creation, None, entry, document)
+
+    def _prepare(
+        self, scope: Scope, change: Change, old: Stored | None, entry: Entry, document: Document
+    ) -> Prepared:
+        parsed, held = document.parsed, entry.locations
+        folders = guards.written_folders(parsed)
+        entry = replace(
+            entry, locations=locations.extended(held, folders), version=entry.version + 1, updated_at=now_ms()
+        )
+        if entry.locations != held:
+            if scope.caller.lease:
+                raise InvalidInputError("A job cannot move a table.")
+            # Before anything is written there, and again under the tenant's lock.
+            with self._database.read() as connection:
+                locations.ensure_claimable(connection, scope, entry, held)
+        if entry.kind == Kind.TABLE:
+            base, files = old.document.parsed if old else None, self._files(scope, entry)
+            guards.ensure_files_inside(base, parsed, files)
+            if change.registered_file is None:
+                guards.ensure_migrations_hold(base, parsed, files, self._resources.planner)
+            size, beyond = sizes.measure(
+                document.metadata, partial(self._resources.planner.open, files, document.metadata)
+            )
+            entry = replace(entry, size_bytes=size, branch_bytes=beyond)
+        if change.registered_file is not None or entry.state == EntryState.STAGED:
+            return Prepared(
+                change, old, Stored(replace(entry, metadata_location=change.registered_file), document)
+            )
+        folder = parsed["properties"].get("write.metadata.path", f"{parsed['location']}/metadata").rstrip("/")
+        path = f"{folder}/{entry.version:05d}-{uuid.uuid4()}.metadata.json"
+        # Only the job's Spark reads a private table, and it takes the document from us.
+        file = None if entry.state == EntryState.PRIVATE else Location.parse(path)
+        return Prepared(change, old, Stored(replace(entry, metadata_location=path), document), file)
+
+    def _files(self, scope: Scope, entry: Entry) -> TableFiles:
+        return self._resources.warehouse.files(scope.tenant, entry)
+
+    def _delete_quietly(
+        self,
+        scope: Scope,
+        prepared: Sequence[Prepared],
+        choose: Callable[[Prepared], Sequence[Location | str]],
+    ) -> None:
+        """A file left behind is only an orphan, and must not change the commit's answer."""
+        for item in prepared:
+            try:
+                if paths := choose(item):
+                    self._files(scope, item.new.entry).store.delete(
+                        Location.parse(str(path)) for path in paths
+                    )
+            except LakewardError as error:
+                structlog.get_logger().warning("metadata file left behind", reason=error.message)
+
+
+def is_metadata_file_of(files: TableFiles, path: str) -> bool:
+    """A registered table's log is the tenant's input, and may name anything."""
+    try:
+        return path.endswith((".metadata.json", ".metadata.json.gz")) and bool(files.locate(path))
+    except LakewardError:
+        return False
+
+
+def _store(
+    connection: Connection,
+    scope: Scope,
+    prepared: Sequence[Prepared],
+    packed: Mapping[str, bytes],
+    action: str,
+    hooks: Hooks,
+) -> None:
+    if any(item.claims_something for item in prepared):
+        scope = replace(scope, tenant=tenants.lock(connection, scope.tenant))
+    _ensure_room(connection, scope, prepared)
+    job_steps.ensure_leased(connection, scope)
+    # In one order, so that two transactions cannot deadlock.
+    for item in sorted(prepared, key=lambda item: item.new.entry.id):
+        entry = item.new.entry
+        if item.claims_something:
+            _claim(connection, scope, item)
+        if item.old is None:
+            entries.insert(connection, entry, packed[entry.id])
+        elif not entries.swap(connection, scope, item.old.entry, entry, packed.get(entry.id)):
+            raise _OvertakenError
+        if item.changed and entry.state != EntryState.PRIVATE:
+            lease = scope.caller.lease
+            commit = Commit(
+                scope, item.old.entry if item.old else None, entry, lease.job_id if lease else None
+            )
+            hooks.check(connection, commit)
+            job_steps.record(connection, scope, item)
+            hooks.committed(connection, commit)
+            journal.audit(
+                connection, scope.caller, scope.tenant.id, action, entry.name, **item.audit_details()
+            )
+    if prepared:
+        journal.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
+
+
+def _ensure_room(connection: Connection, scope: Scope, prepared: Sequence[Prepared]) -> None:
+    """For the transaction as a whole, which may move rows from one table to another."""
+    limited, lease = scope.tenant.quota.max_bytes is not None, scope.caller.lease
+    growth = sum(item.charged_bytes() for item in prepared) if limited else 0
+    job = jobs.find(connection, scope.tenant.id, lease.job_id) if lease and growth > 0 else None
+    tables = sum(item.makes_a_table for item in prepared)
+    quotas.ensure_room(
+        connection, scope, tables=tables, size_bytes=growth, job_kind=job.kind if job else None
+    )
+
+
+def _claim(connection: Connection, scope: Scope, item: Prepared) -> None:
+    entry = item.new.entry
+    if isinstance(item.change, Creation):
+        ensure_name_free(connection, scope, entry.name, entry.kind)
+        # The tenant's storage may have moved since the default location was chosen.
+        locations.ensure_permitted(scope.tenant, entry.locations[0])
+    for other in locations.ensure_claimable(
+        connection, scope, entry, item.old.entry.locations if item.old else ()
+    ):
+        # Registering a dropped table's files takes them over, and so cancels its purge.
+        if other.state == EntryState.STAGED or item.change.registered_file is not None:
+            entries.delete(connection, scope, other)

@@ -1,0 +1,82 @@
+"""Metadata documents, cached by version. The caller has always just read the version from the database."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from threading import Lock
+
+import orjson
+import zstandard
+from cachetools import LRUCache
+
+from catalog_store.catalog.store import entries
+from catalog_store.db.database import Database
+from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.model.access import Scope
+from catalog_store.model.errors import NoSuchTableError, TooLargeError
+from catalog_store.model.limits import MAX_METADATA_BYTES
+from catalog_store.model.records import Entry
+
+# A parsed document takes about four times its text again.
+_MEMORY_PER_BYTE = 5
+
+
+class Document:
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+
+    @classmethod
+    def of(cls, parsed: Json) -> "Document":
+        document = cls(orjson.dumps(parsed))
+        if len(document.content) > MAX_METADATA_BYTES:
+            raise TooLargeError(
+                f"A table's metadata holds at most {MAX_METADATA_BYTES:,} bytes: expire snapshots."
+            )
+        document.parsed = parsed
+        return document
+
+    @cached_property
+    def parsed(self) -> Json:
+        return orjson.loads(self.content)
+
+    @cached_property
+    def metadata(self) -> TableMetadata:
+        return TableMetadata(self.parsed)
+
+    def compressed(self) -> bytes:
+        return zstandard.compress(self.content, level=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    entry: Entry
+    document: Document
+
+
+class Documents:
+    def __init__(self, database: Database, budget_bytes: int) -> None:
+        self._database = database
+        self._lock = Lock()
+        self._cache: LRUCache[str, Stored] = LRUCache(budget_bytes, _cost)
+
+    def load(self, scope: Scope, entry: Entry) -> Stored:
+        """The result's entry may be newer than the one given."""
+        with self._lock:
+            cached = self._cache.get(entry.id)
+        if cached is not None and cached.entry.version == entry.version:
+            return Stored(entry, cached.document)
+        with self._database.read() as connection:
+            found = entries.read_document(connection, scope, entry)
+        if found is None:
+            raise NoSuchTableError(f"Table does not exist: {entry.name}")
+        return self.remember(Stored(found[0], Document(zstandard.decompress(found[1]))))
+
+    def remember(self, stored: Stored) -> Stored:
+        if _cost(stored) <= self._cache.maxsize:
+            with self._lock:
+                self._cache[stored.entry.id] = stored
+        return stored
+
+
+def _cost(stored: Stored) -> int:
+    return _MEMORY_PER_BYTE * len(stored.document.content) + 2048

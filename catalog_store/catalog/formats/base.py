@@ -1,0 +1,103 @@
+"""The seam between the catalog and a table format. `engine.formats` is its counterpart in Spark."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from catalog_store.catalog.documents import Stored
+from catalog_store.catalog.entries import Entries
+from catalog_store.formats.base import Table
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import BreakingChangeError, InvalidInputError
+from catalog_store.model.evolution import Breakage, Evolution
+from catalog_store.model.names import TableName
+from catalog_store.model.records import Kind
+from catalog_store.model.tables import PointInTime, TableDefinition
+
+
+class TableFormat(ABC):
+    """Each change needs no Spark, is all or nothing, and returns the table as it then is.
+
+    A format refuses what it lacks with an `InvalidInputError` that says so.
+    """
+
+    @abstractmethod
+    def open(self, scope: Scope, stored: Stored) -> Table: ...
+
+    @abstractmethod
+    def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table: ...
+
+    @abstractmethod
+    def register(self, scope: Scope, name: TableName, location: str) -> Table: ...
+
+    @abstractmethod
+    def set_properties(self, scope: Scope, name: TableName, properties: Mapping[str, str | None]) -> Table:
+        """None removes a property."""
+
+    @abstractmethod
+    def set_schema(self, scope: Scope, name: TableName, plan: Callable[[Table], Evolution]) -> Table:
+        """`plan` runs again if another writer comes first."""
+
+    @abstractmethod
+    def set_partitioning(self, scope: Scope, name: TableName, partition_by: Sequence[str]) -> Table: ...
+
+    @abstractmethod
+    def roll_back(
+        self, scope: Scope, name: TableName, point: PointInTime, check: Callable[[Table], None]
+    ) -> Table:
+        """`check` may raise. It is given the version that the commit replaces, again if another writer comes first."""
+
+    @abstractmethod
+    def definition_after_rollback(self, table: Table, point: PointInTime) -> TableDefinition:
+        """Return the definition that `roll_back` would leave the table with."""
+
+    @abstractmethod
+    def put_ref(
+        self,
+        scope: Scope,
+        name: TableName,
+        ref: str,
+        ref_type: str | None,
+        point: PointInTime,
+        retention: Mapping[str, Any],
+    ) -> Table:
+        """With no type, a ref keeps the one that it has, and a new one is a tag."""
+
+    @abstractmethod
+    def delete_ref(self, scope: Scope, name: TableName, ref: str) -> Table: ...
+
+
+def with_rewrites(table: Table, evolution: Evolution) -> Evolution:
+    """Adds to what breaks in any format what does in this table's."""
+    listed = {item.column for item in evolution.breaking}
+    reason = "Delta widens a type by rewriting every file, unless delta.enableTypeWidening is true"
+    more = [Breakage(name, reason) for name in table.rewritten_for(evolution.columns) if name not in listed]
+    return replace(evolution, breaking=[*evolution.breaking, *more])
+
+
+def ensure_compatible(evolution: Evolution) -> Evolution:
+    if evolution.breaking:
+        reasons = "; ".join(f"{item.column}: {item.reason}" for item in evolution.breaking)
+        breaking = [{"column": item.column, "reason": item.reason} for item in evolution.breaking]
+        raise BreakingChangeError(f'This change needs "migrate": true. {reasons}.', breaking=breaking)
+    return evolution
+
+
+class TableFormats:
+    def __init__(self, entries: Entries, formats: Mapping[str, TableFormat]) -> None:
+        self._entries, self._formats = entries, formats
+
+    def named(self, name: str) -> TableFormat:
+        if name not in self._formats:
+            raise InvalidInputError(f"The format must be one of: {', '.join(self._formats)}.", field="format")
+        return self._formats[name]
+
+    def of(self, scope: Scope, name: TableName, permission: Permission) -> TableFormat:
+        return self._formats[self._entries.find(scope, name, Kind.TABLE, permission).format]
+
+    def open(self, scope: Scope, name: TableName, permission: Permission) -> Table:
+        return self.open_stored(scope, self._entries.load(scope, name, Kind.TABLE, permission))
+
+    def open_stored(self, scope: Scope, stored: Stored) -> Table:
+        return self._formats[stored.entry.format].open(scope, stored)

@@ -1,0 +1,242 @@
+"""Delta Lake behind the table-format seam."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, cast
+
+from sqlalchemy import Connection
+
+from catalog_store.access import quotas
+from catalog_store.access.store import tenants
+from catalog_store.catalog import journal, locations
+from catalog_store.catalog.documents import Document, Stored
+from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.formats.base import TableFormat, ensure_compatible, with_rewrites
+from catalog_store.catalog.formats.delta.commits import DeltaCommits, Proposal, stamped
+from catalog_store.catalog.lookup import ensure_name_free
+from catalog_store.catalog.store import entries
+from catalog_store.formats.base import Table
+from catalog_store.formats.delta import edits
+from catalog_store.formats.delta.actions import LOG_FOLDER, Actions
+from catalog_store.formats.delta.history import History, catch_up
+from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.state import State
+from catalog_store.formats.delta.table import DELTA, DeltaTable, refuse_refs
+from catalog_store.hooks import Commit
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import (
+    CommitStateUnknownError,
+    DamagedTableError,
+    InvalidInputError,
+    LakewardError,
+    NoSuchSnapshotError,
+)
+from catalog_store.model.evolution import Evolution
+from catalog_store.model.location import Location
+from catalog_store.model.names import TableName
+from catalog_store.model.records import Entry, EntryState, Kind, new_id
+from catalog_store.model.tables import PointInTime, TableDefinition
+from catalog_store.resources import Resources
+
+
+class DeltaFormat(TableFormat):
+    def __init__(self, resources: Resources) -> None:
+        self._resources, self._database = resources, resources.database
+        self._entries = Entries(resources, DELTA)
+        self.commits = DeltaCommits(resources)
+
+    def open(self, scope: Scope, stored: Stored) -> DeltaTable:
+        return self.commits.open(scope, stored)
+
+    def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table:
+        scope.require(Permission.DEFINE, name.namespace)
+        with self._database.read() as connection:
+            ensure_name_free(connection, scope, name, Kind.TABLE)
+        stored = self.stage(scope, name, definition)
+        try:
+            return self._adopt(scope, stored, "table.create")
+        except LakewardError as error:
+            if not isinstance(error, CommitStateUnknownError):
+                with suppress(LakewardError):
+                    files = self._resources.warehouse.files(scope.tenant, stored.entry)
+                    files.store.delete_folder(stored.entry.locations[0])
+            raise
+
+    def ensure_definable(self, definition: TableDefinition) -> None:
+        edits.for_new_table(definition, now_ms=0)
+
+    def stage(self, scope: Scope, name: TableName, definition: TableDefinition) -> Stored:
+        """Writes a new table's log, in a folder of its own, and leaves the database alone."""
+        entry, history, state = _new_entry(scope, name), History(), State()
+        layout = edits.for_new_table(definition, now_ms=entry.created_at)
+        actions = stamped(Actions({"operation": "CREATE TABLE"}).set_layout(None, layout), entry.created_at)
+        state.apply(actions)
+        content, log = actions.encode(), self.commits.log(scope, entry, History())
+        log.files.store.write(log.entry_location(0), content)
+        history.append(0, state, actions, (), entry_bytes=len(content), stored_ms=entry.created_at)
+        return Stored(entry, Document.of(history.document()))
+
+    def insert(
+        self, connection: Connection, scope: Scope, stored: Stored, action: str = "table.create"
+    ) -> None:
+        """Make a staged or registered table live."""
+        entry = stored.entry
+        scope.require(Permission.DEFINE, entry.name.namespace)
+        scope = replace(scope, tenant=tenants.lock(connection, scope.tenant))
+        ensure_name_free(connection, scope, entry.name, Kind.TABLE)
+        # The tenant's storage may have moved since the location was chosen.
+        locations.ensure_permitted(scope.tenant, entry.locations[0])
+        for other in locations.ensure_claimable(connection, scope, entry, ()):
+            # Registering a dropped table's files takes them over, and so cancels its purge.
+            entries.delete(connection, scope, other)
+        quotas.ensure_room(connection, scope, tables=1, size_bytes=entry.size_bytes)
+        entries.insert(connection, entry, stored.document.compressed())
+        commit = Commit(scope, None, entry, None)
+        self._resources.hooks.check(connection, commit)
+        self._resources.hooks.committed(connection, commit)
+        journal.audit(connection, scope.caller, scope.tenant.id, action, entry.name, format=DELTA)
+
+    def register(self, scope: Scope, name: TableName, location: str) -> Table:
+        scope.require(Permission.WRITE)
+        folder = Location.parse_prefix(location)
+        entry = _new_entry(scope, name, folder.parent if folder.parts[-1:] == (LOG_FOLDER,) else folder)
+        # Before anything is read there, and again under the tenant's lock.
+        with self._database.read() as connection:
+            ensure_name_free(connection, scope, name, Kind.TABLE)
+            locations.ensure_claimable(connection, scope, entry, ())
+        log = self.commits.log(scope, entry, History())
+        listing = log.listing()
+        history, damage = catch_up(History(), log, listing)
+        if not history.versions:
+            reason = damage.message if damage else f"{location} has no Delta log."
+            raise InvalidInputError(reason, field="location")
+        try:
+            DeltaTable(entry, history, log, listing).ensure_confined(history.head)
+        except (DamagedTableError, InvalidInputError) as error:
+            raise InvalidInputError(error.message, field="location") from None
+        entry = replace(entry, size_bytes=history.versions[-1]["total_bytes"])
+        return self._adopt(scope, Stored(entry, Document.of(history.document())), "table.register")
+
+    def set_properties(self, scope: Scope, name: TableName, properties: Mapping[str, str | None]) -> Table:
+        def layout(table: DeltaTable) -> Layout:
+            return edits.with_properties(table.layout, properties)
+
+        return self._set_layout(scope, name, "table.update", "SET TBLPROPERTIES", layout)
+
+    def set_schema(self, scope: Scope, name: TableName, plan: Callable[[Table], Evolution]) -> Table:
+        def layout(table: DeltaTable) -> Layout:
+            columns = plan(table).columns
+            ensure_compatible(with_rewrites(table, Evolution(columns)))
+            return edits.with_columns(table.layout, columns, rewritten=not table.writable_state().files)
+
+        return self._set_layout(scope, name, "table.schema", "UPDATE SCHEMA", layout)
+
+    def set_partitioning(self, scope: Scope, name: TableName, partition_by: Sequence[str]) -> Table:
+        table = self.open(scope, self._entries.load(scope, name, Kind.TABLE, Permission.DEFINE))
+        if list(partition_by) != list(map(str, table.definition().partition_by)):
+            raise InvalidInputError(
+                "Delta cannot change a table's partitioning: load its rows into a new table.",
+                field="partition_by",
+            )
+        return table
+
+    def roll_back(
+        self, scope: Scope, name: TableName, point: PointInTime, check: Callable[[Table], None]
+    ) -> Table:
+        def propose(table: DeltaTable) -> Proposal:
+            check(table)
+            return rollback(table, point)
+
+        entry = self._entries.find(scope, name, Kind.TABLE, Permission.WRITE)
+        return self.commits.commit(scope, entry, propose, "table.rollback")
+
+    def definition_after_rollback(self, table: Table, point: PointInTime) -> TableDefinition:
+        delta = cast(DeltaTable, table)
+        target = delta.resolve(point)
+        layout = edits.rolled_back(delta.layout, delta.layout_at(target.snapshot_id or 0))
+        partition_by = tuple(partition.source for partition in layout.partitions)
+        return TableDefinition(
+            target.schema.columns, partition_by, layout.sort_by, target.schema.primary_key, layout.properties
+        )
+
+    def put_ref(
+        self,
+        scope: Scope,
+        name: TableName,
+        ref: str,
+        ref_type: str | None,
+        point: PointInTime,
+        retention: Mapping[str, Any],
+    ) -> Table:
+        refuse_refs("name")
+
+    def delete_ref(self, scope: Scope, name: TableName, ref: str) -> Table:
+        refuse_refs("name")
+
+    def _adopt(self, scope: Scope, stored: Stored, action: str) -> Table:
+        with self._database.write() as connection:
+            self.insert(connection, scope, stored, action)
+            journal.keep_receipt(connection, scope.caller, entry_id=stored.entry.id)
+        return self.commits.as_recorded(scope, stored)
+
+    def _set_layout(
+        self,
+        scope: Scope,
+        name: TableName,
+        action: str,
+        operation: str,
+        layout: Callable[[DeltaTable], Layout],
+    ) -> Table:
+        def propose(table: DeltaTable) -> Proposal:
+            return Proposal(Actions({"operation": operation}).set_layout(table.layout, layout(table)))
+
+        entry = self._entries.find(scope, name, Kind.TABLE, Permission.DEFINE)
+        return self.commits.commit(scope, entry, propose, action, Permission.DEFINE)
+
+
+def rollback(table: DeltaTable, point: PointInTime) -> Proposal:
+    """A new version with the files and columns of an earlier one. It is also the way past a damaged entry."""
+    table.layout.ensure_writable()
+    version = table.resolve(point).snapshot_id or 0
+    target, (current, is_sound) = table.state(version), _newest_readable(table, version)
+    returning = [file for key, file in target.files.items() if not is_sound or key not in current.files]
+    table.ensure_stored(returning)
+    actions = Actions(
+        {"operation": "RESTORE", "operationParameters": {"version": str(version)}},
+        added=[file.flagged(data_change=True) for file in returning],
+        removed=[
+            file.removal(now_ms=now_ms()) for key, file in current.files.items() if key not in target.files
+        ],
+    )
+    actions.set_layout(table.layout if is_sound else None, edits.rolled_back(table.layout, target.layout))
+    if is_sound:
+        return Proposal(actions)
+    return Proposal(actions, (max(table.log.listing(table.version).versions | {table.version}) + 1, current))
+
+
+def _newest_readable(table: DeltaTable, known: int) -> tuple[State, bool]:
+    """And whether that is the log's last version."""
+    for line in reversed(table.history.versions):
+        with suppress(DamagedTableError, NoSuchSnapshotError):
+            return table.state(line["version"]), line["version"] == table.version and not table.damage
+    return table.state(known), False
+
+
+def _new_entry(scope: Scope, name: TableName, folder: Location | None = None) -> Entry:
+    entry_id, now = new_id(), now_ms()
+    folder = folder or scope.tenant.root / entry_id
+    return Entry(
+        entry_id,
+        scope.tenant.id,
+        name,
+        Kind.TABLE,
+        DELTA,
+        EntryState.LIVE,
+        (folder,),
+        str(folder / LOG_FOLDER),
+        0,
+        now,
+        now,
+    )

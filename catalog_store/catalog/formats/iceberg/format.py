@@ -1,0 +1,168 @@
+"""Iceberg behind the table-format seam."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
+
+from catalog_store.catalog import locations
+from catalog_store.catalog.changes import Edit
+from catalog_store.catalog.commits import Commits
+from catalog_store.catalog.documents import Stored
+from catalog_store.catalog.formats.base import TableFormat
+from catalog_store.catalog.rest.service import IcebergCatalog
+from catalog_store.formats.base import Table
+from catalog_store.formats.iceberg.commit import edits
+from catalog_store.formats.iceberg.commit.apply import update_table
+from catalog_store.formats.iceberg.commit.create import request_for
+from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files
+from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.table import IcebergTable
+from catalog_store.model import types
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.evolution import Evolution
+from catalog_store.model.location import Location
+from catalog_store.model.names import TableName, ensure_name
+from catalog_store.model.partitioning import parse_partitioning
+from catalog_store.model.records import Kind
+from catalog_store.model.tables import MAIN, PointInTime, Ref, TableDefinition
+from catalog_store.model.types import Column
+from catalog_store.resources import Resources
+
+_METADATA_FILE = re.compile(r"v?([0-9]+)(-.*)?(\.gz)?\.metadata\.json(\.gz)?")
+
+
+class IcebergFormat(TableFormat):
+    def __init__(self, resources: Resources, commits: Commits, catalog: IcebergCatalog) -> None:
+        self._resources, self._commits, self._catalog = resources, commits, catalog
+
+    def open(self, scope: Scope, stored: Stored) -> IcebergTable:
+        files = self._resources.warehouse.files(scope.tenant, stored.entry)
+        return IcebergTable(stored.entry, stored.document.metadata, files, self._resources.planner)
+
+    def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table:
+        ensure_distinct_in_files(definition.columns)
+        return self.open(scope, self._catalog.create_table(scope, name, request_for(definition)))
+
+    def register(self, scope: Scope, name: TableName, location: str) -> Table:
+        scope.require(Permission.WRITE)
+        path = (
+            location
+            if location.endswith((".json", ".json.gz"))
+            else self._newest_metadata_file(scope, location)
+        )
+        return self.open(scope, self._catalog.register(scope, name, Kind.TABLE, path))
+
+    def set_properties(self, scope: Scope, name: TableName, properties: Mapping[str, str | None]) -> Table:
+        updates = edits.property_updates(properties)
+        return self._update(scope, name, "table.update", Permission.DEFINE, lambda _: updates)
+
+    def set_schema(self, scope: Scope, name: TableName, plan: Callable[[Table], Evolution]) -> Table:
+        def transform(table: IcebergTable) -> Json:
+            evolution = plan(table)
+            # A table may have several such pairs, from another engine, which are mended one at a time.
+            if _count_fields(evolution.columns) > _count_fields(table.schema().columns):
+                ensure_distinct_in_files(evolution.columns)
+            return edits.with_schema(table, evolution, now_ms=now_ms())
+
+        return self._commit(scope, name, "table.schema", Permission.DEFINE, transform)
+
+    def set_partitioning(self, scope: Scope, name: TableName, partition_by: Sequence[str]) -> Table:
+        def updates(table: IcebergTable) -> list[Json]:
+            return edits.partitioning_updates(table, parse_partitioning(partition_by, table.schema().columns))
+
+        return self._update(scope, name, "table.partitioning", Permission.DEFINE, updates)
+
+    def roll_back(
+        self, scope: Scope, name: TableName, point: PointInTime, check: Callable[[Table], None]
+    ) -> Table:
+        def updates(table: IcebergTable) -> list[Json]:
+            check(table)
+            return edits.rollback_updates(table, table.resolve(point))
+
+        return self._update(scope, name, "table.rollback", Permission.WRITE, updates)
+
+    def definition_after_rollback(self, table: Table, point: PointInTime) -> TableDefinition:
+        iceberg = cast(IcebergTable, table)
+        updates = edits.rollback_updates(iceberg, iceberg.resolve(point))
+        metadata = TableMetadata(update_table(iceberg.metadata.document, updates, now_ms=now_ms()))
+        return IcebergTable(iceberg.entry, metadata, iceberg.files, self._resources.planner).definition()
+
+    def put_ref(
+        self,
+        scope: Scope,
+        name: TableName,
+        ref: str,
+        ref_type: str | None,
+        point: PointInTime,
+        retention: Mapping[str, Any],
+    ) -> Table:
+        _ensure_not_main(ensure_name(ref, field="name"))
+
+        def updates(table: IcebergTable) -> list[Json]:
+            if (snapshot_id := table.resolve(point).snapshot_id) is None:
+                raise InvalidInputError(f"{name} has no snapshot to name yet.")
+            kind = ref_type or table.metadata.refs.get(ref, {}).get("type", "tag")
+            return edits.ref_updates(table, Ref(ref, kind, snapshot_id), dict(retention))
+
+        return self._update(scope, name, "table.ref", Permission.WRITE, updates)
+
+    def delete_ref(self, scope: Scope, name: TableName, ref: str) -> Table:
+        _ensure_not_main(ref)
+
+        def updates(table: IcebergTable) -> list[Json]:
+            table.ref(ref)
+            return [{"action": "remove-snapshot-ref", "ref-name": ref}]
+
+        return self._update(scope, name, "table.ref", Permission.WRITE, updates)
+
+    def _update(
+        self,
+        scope: Scope,
+        name: TableName,
+        action: str,
+        permission: Permission,
+        updates: Callable[[IcebergTable], list[Json]],
+    ) -> Table:
+        def transform(table: IcebergTable) -> Json:
+            return update_table(table.metadata.document, updates(table), now_ms=now_ms())
+
+        return self._commit(scope, name, action, permission, transform)
+
+    def _commit(
+        self,
+        scope: Scope,
+        name: TableName,
+        action: str,
+        permission: Permission,
+        transform: Callable[[IcebergTable], Json],
+    ) -> Table:
+        edit = Edit(name, Kind.TABLE, lambda stored: transform(self.open(scope, stored)), permission)
+        return self.open(scope, self._commits.commit(scope, [edit], action)[0])
+
+    def _newest_metadata_file(self, scope: Scope, location: str) -> str:
+        folder = Location.parse_prefix(location)
+        locations.ensure_permitted(scope.tenant, folder)
+        by_version: defaultdict[int, list[Location]] = defaultdict(list)
+        for file in self._resources.warehouse.store(scope.tenant, folder).list(folder / "metadata"):
+            if match := _METADATA_FILE.fullmatch(file.location.parts[-1]):
+                by_version[int(match[1])].append(file.location)
+        newest = by_version[max(by_version, default=0)]
+        if len(newest) != 1:
+            found = "several metadata files of its newest version" if newest else "no Iceberg metadata"
+            raise InvalidInputError(
+                f"{location} has {found}: give the metadata file's own path.", field="location"
+            )
+        return str(newest[0])
+
+
+def _count_fields(columns: Sequence[Column]) -> int:
+    return sum(1 for _ in types.walk(columns))
+
+
+def _ensure_not_main(ref: str) -> None:
+    if ref == MAIN:
+        raise InvalidInputError("main cannot be set or deleted here: use rollback to move it.", field="name")

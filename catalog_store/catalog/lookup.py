@@ -1,0 +1,76 @@
+"""Finding namespaces, tables and views. What a caller may not see answers exactly as what is not there."""
+
+from sqlalchemy import Connection
+
+from catalog_store.catalog.store import entries, namespaces
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import (
+    AlreadyExistsError,
+    NoSuchNamespaceError,
+    NoSuchTableError,
+    NoSuchViewError,
+    NotFoundError,
+    ViewExistsError,
+)
+from catalog_store.model.expected_ids import Resource
+from catalog_store.model.names import Namespace, TableName, show_namespace
+from catalog_store.model.records import Entry, EntryState, Kind, NamespaceRecord
+
+# A job's token sees this one namespace. Its private tables are there by name, and its own table by any other.
+# So no name of a user's reaches Spark, and a rename does not disturb a job.
+JOB_NAMESPACE = ("job",)
+
+
+def existing_namespace(connection: Connection, scope: Scope, levels: Namespace) -> NamespaceRecord:
+    found = namespaces.find(connection, scope, levels) if scope.sees_namespace(levels) else None
+    scope.caller.ensure_expected(Resource.NAMESPACE, levels, found.id if found else None)
+    if found is None:
+        raise NoSuchNamespaceError(f"Namespace does not exist: {show_namespace(levels)}")
+    return found
+
+
+def find_entry(connection: Connection, scope: Scope, name: TableName) -> Entry | None:
+    if (lease := scope.caller.lease) is None:
+        return entries.find(connection, scope, name)
+    if name.namespace != JOB_NAMESPACE:
+        return None
+    if private := entries.find_private(connection, scope, lease.job_id, name):
+        return private
+    target = entries.find_by_id(connection, scope, lease.entry_id) if lease.entry_id else None
+    return target if target and target.state == EntryState.LIVE else None
+
+
+def missing(name: TableName, kind: Kind | None) -> NotFoundError:
+    if kind == Kind.VIEW:
+        return NoSuchViewError(f"View does not exist: {name}")
+    return NoSuchTableError(f"Table does not exist: {name}")
+
+
+def visible(
+    scope: Scope, name: TableName, entry: Entry | None, kind: Kind | None, table_format: str | None = None
+) -> Entry:
+    if (
+        entry is None
+        or kind not in (None, entry.kind)
+        or table_format not in (None, entry.format)
+        or not scope.can_on(Permission.DESCRIBE, entry)
+    ):
+        scope.caller.ensure_expected(Resource.TABLE, name, None)
+        raise missing(name, kind)
+    scope.caller.ensure_expected(Resource.TABLE, name, entry.id)
+    return entry
+
+
+def existing_entry(
+    connection: Connection, scope: Scope, name: TableName, kind: Kind | None, table_format: str | None = None
+) -> Entry:
+    return visible(scope, name, find_entry(connection, scope, name), kind, table_format)
+
+
+def ensure_name_free(connection: Connection, scope: Scope, name: TableName, kind: Kind) -> None:
+    """Also that its namespace exists. The wording is that of Iceberg's own catalogs, which clients match on."""
+    existing_namespace(connection, scope, name.namespace)
+    if (holder := entries.find(connection, scope, name)) is not None:
+        same_name = "" if holder.kind == kind else " with same name"
+        error = ViewExistsError if holder.kind == Kind.VIEW else AlreadyExistsError
+        raise error(f"{holder.kind.title()}{same_name} already exists: {name}")

@@ -1,0 +1,104 @@
+"""The end of a dropped table or tenant. It may run twice, so the files go first and the record last."""
+
+from collections.abc import Sequence
+
+from catalog_store.access.store import tenants
+from catalog_store.catalog import journal
+from catalog_store.catalog.commits import is_metadata_file_of
+from catalog_store.catalog.entries import forget
+from catalog_store.catalog.formats.base import TableFormats
+from catalog_store.catalog.store import entries
+from catalog_store.model.access import SYSTEM, Scope
+from catalog_store.model.location import Location
+from catalog_store.model.records import JOBS_FOLDER, Entry, EntryState, Kind, Tenant
+from catalog_store.resources import Resources
+
+
+class Purging:
+    """Each returns whether files were deleted."""
+
+    def __init__(self, resources: Resources, formats: TableFormats) -> None:
+        self._resources, self._database, self._formats = resources, resources.database, formats
+
+    def purge_entry(self, tenant: Tenant, entry_id: str) -> bool:
+        scope = Scope(SYSTEM, tenant)
+        with self._database.read() as connection:
+            entry = entries.find_by_id(connection, scope, entry_id)
+            if entry is None or entry.state != EntryState.PURGING:
+                return False
+            # A table made later in the same place may have its files among these.
+            holders = entries.find_overlapping(connection, scope, entry.locations)
+        others = [other for other in holders if other.id != entry.id]
+        wanted = entry.purge and self._owns_its_files(scope, entry, look=not others)
+        deletes = wanted and not others and not any(holder.shares_folders for holder in holders)
+        if deletes:
+            self._delete(tenant, entry.locations)
+        elif wanted and all(holder.purge and not holder.shares_folders for holder in holders):
+            self._delete_metadata_files(scope, entry)
+        with self._database.write() as connection:
+            tenants.find_by_id(connection, tenant.id, lock=True)
+            (entries.delete if wanted else forget)(connection, scope, entry)
+            journal.audit(
+                connection,
+                SYSTEM,
+                tenant.id,
+                f"{entry.kind}.purge",
+                entry.name,
+                files_deleted=deletes,
+                **journal.lifetime(entry),
+            )
+        return deletes
+
+    def purge_tenant(self, tenant_id: str) -> bool:
+        with self._database.read() as connection:
+            tenant = tenants.find_by_id(connection, tenant_id)
+            if tenant is None or not tenant.purging:
+                return False
+            scope = Scope(SYSTEM, tenant)
+            stored = entries.list_stored(connection, scope)
+        wanted = [entry for entry in stored if _goes_with(tenant, entry)]
+        doomed = {
+            entry.id
+            for entry in wanted
+            if self._owns_its_files(scope, entry, look=not _goes_with_the_root(tenant, entry))
+        }
+        spared = [location for entry in stored if entry.id not in doomed for location in entry.locations]
+        folders = [location for entry in stored if entry.id in doomed for location in entry.locations]
+        folders += [tenant.root] if tenant.purge else []
+        folders = [folder for folder in folders if not any(map(folder.overlaps, spared))]
+        self._delete(tenant, [*folders, tenant.root / JOBS_FOLDER])
+        with self._database.write() as connection:
+            tenants.delete(connection, tenant)
+            journal.audit(connection, SYSTEM, None, "tenant.purge", tenant.name, files_deleted=bool(folders))
+        return bool(folders)
+
+    def _owns_its_files(self, scope: Scope, entry: Entry, *, look: bool) -> bool:
+        """A table that the catalog has forgotten may be in any folder but one that was made for this entry."""
+        look = look and entry.locations != (scope.tenant.root / entry.id,)
+        if entry.kind == Kind.VIEW:
+            return not look
+        table = self._formats.open_stored(scope, self._resources.documents.load(scope, entry))
+        spares = self._resources.hooks.spares_folders if look else ()
+        return table.owns_its_files and not any(spare(scope, table) for spare in spares)
+
+    def _delete_metadata_files(self, scope: Scope, entry: Entry) -> None:
+        """Or the last of a folder's tables to be purged would take them for a forgotten table's."""
+        log = self._resources.documents.load(scope, entry).document.parsed.get("metadata-log", ())
+        paths = [entry.metadata_location or "", *(line["metadata-file"] for line in log)]
+        files = self._resources.warehouse.files(scope.tenant, entry)
+        files.store.delete(files.locate(path) for path in paths if is_metadata_file_of(files, path))
+
+    def _delete(self, tenant: Tenant, folders: Sequence[Location]) -> None:
+        for folder in folders:
+            self._resources.warehouse.store(tenant, folder).delete_folder(folder)
+
+
+def _goes_with(tenant: Tenant, entry: Entry) -> bool:
+    if entry.shares_folders:
+        # A forgotten table's files go only with the whole of the tenant's own folder.
+        return _goes_with_the_root(tenant, entry)
+    return tenant.purge or entry.purge
+
+
+def _goes_with_the_root(tenant: Tenant, entry: Entry) -> bool:
+    return tenant.purge and all(map(tenant.root.contains, entry.locations))

@@ -1,0 +1,195 @@
+"""The Iceberg REST protocol's operations on tables and views."""
+
+import gzip
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from io import BytesIO
+
+import orjson
+
+from catalog_store.catalog import locations
+from catalog_store.catalog.changes import Change, Creation, Edit
+from catalog_store.catalog.commits import Commits
+from catalog_store.catalog.documents import Document, Stored
+from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.lookup import find_entry, visible
+from catalog_store.catalog.store import entries
+from catalog_store.formats.iceberg import adopt, shapes, trimmed
+from catalog_store.formats.iceberg.commit import apply, create, guards, requirements, views
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.table import ICEBERG
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import (
+    AlreadyExistsError,
+    CommitFailedError,
+    CommitStateUnknownError,
+    ConflictError,
+    ForbiddenError,
+    InvalidInputError,
+    NoSuchTableError,
+    NotFoundError,
+    TooLargeError,
+    ViewExistsError,
+)
+from catalog_store.model.limits import MAX_METADATA_BYTES
+from catalog_store.model.location import Location
+from catalog_store.model.names import TableName
+from catalog_store.model.records import Entry, EntryState, Kind
+from catalog_store.resources import Resources
+
+
+@dataclass(frozen=True, slots=True)
+class CommitRequest:
+    name: TableName
+    requirements: Sequence[Json]
+    updates: Sequence[Json]
+
+
+class IcebergCatalog:
+    def __init__(self, resources: Resources, commits: Commits) -> None:
+        self._resources, self._commits = resources, commits
+        self.entries = Entries(resources, ICEBERG)
+
+    def load_found(self, scope: Scope, name: TableName, entry: Entry | None) -> Stored:
+        """Load the table that came with the request's authentication, which makes a load one query."""
+        if scope.caller.lease or scope.in_fleet:
+            return self.entries.load(scope, name, Kind.TABLE, Permission.READ)
+        entry = visible(scope, name, entry, Kind.TABLE, ICEBERG)
+        scope.require_on(Permission.READ, entry)
+        return self._resources.documents.load(scope, entry)
+
+    def load_by_id(self, scope: Scope, entry_id: str) -> Stored:
+        """What an earlier request made or changed, wherever it is now."""
+        with self._resources.database.read() as connection:
+            entry = entries.find_by_id(connection, scope, entry_id)
+        if entry is None or not scope.can_on(Permission.READ, entry):
+            # No 4xx, which would tell the client that its commit was not stored.
+            raise CommitStateUnknownError("This request was applied, but its table can no longer be loaded.")
+        return self._resources.documents.load(scope, entry)
+
+    def content_for(self, scope: Scope, name: TableName, stored: Stored, *, only_refs: bool = False) -> bytes:
+        """The metadata as this caller gets it."""
+        if scope.caller.lease:
+            pinned = trimmed.pinned_by_name(stored.document.metadata, name.name)
+            return orjson.dumps(trimmed.for_worker(pinned, self._resources.settings))
+        if only_refs:
+            return orjson.dumps(trimmed.only_referenced_snapshots(stored.document.parsed))
+        return stored.document.content
+
+    def create_table(self, scope: Scope, name: TableName, request: Json, *, staged: bool = False) -> Stored:
+        state, action = (EntryState.STAGED, "table.stage") if staged else (EntryState.LIVE, "table.create")
+        return self._commits.commit(
+            scope, [_table_creation(name, create.creation_updates(request), state)], action
+        )[0]
+
+    def commit_tables(self, scope: Scope, requests: Sequence[CommitRequest]) -> list[Stored]:
+        changes = [_table_change(request) for request in requests]
+        creates = all(isinstance(change, Creation) for change in changes)
+        try:
+            return self._commits.commit(scope, changes, "table.create" if creates else "table.commit")
+        except (ConflictError, ForbiddenError, InvalidInputError, NotFoundError) as refusal:
+            if stored := self._stored_before(scope, requests):
+                return stored
+            if isinstance(refusal, AlreadyExistsError) and not isinstance(refusal, ViewExistsError):
+                raise CommitFailedError(
+                    f"Requirement failed: table already exists. {refusal.message}"
+                ) from None
+            raise
+
+    def _stored_before(self, scope: Scope, requests: Sequence[CommitRequest]) -> list[Stored]:
+        """The tables, if these are a stored commit arriving again, as when a proxy or a client resends it.
+
+        Its requirements no longer hold, but a 4xx would make the client delete files that a table now names.
+        """
+        added = [apply.added_snapshots(request.updates) for request in requests]
+        if not any(added):
+            return []
+        found: list[tuple[Stored, CommitRequest, list[Json]]] = []
+        for request, snapshots in zip(requests, added, strict=True):
+            with suppress(NoSuchTableError, ForbiddenError):
+                found.append(
+                    (self.entries.load(scope, request.name, Kind.TABLE, Permission.WRITE), request, snapshots)
+                )
+        if not any(apply.holds_any(stored.document.metadata, snapshots) for stored, _, snapshots in found):
+            return []
+        if len(found) < len(requests) or not all(
+            apply.shows_whole(stored.document.metadata, request.updates) for stored, request, _ in found
+        ):
+            raise CommitStateUnknownError(
+                "A snapshot of this commit is stored already, but the rest of it does not show. "
+                "Nothing was changed now: load the table, and keep your files."
+            )
+        return [stored for stored, _, _ in found]
+
+    def create_view(self, scope: Scope, name: TableName, request: Json) -> Stored:
+        updates = views.view_creation_updates(request)
+
+        def build(location: str) -> Json:
+            return views.build_view(updates, default_location=location, now_ms=now_ms())
+
+        return self._commits.commit(scope, [Creation(name, Kind.VIEW, build)], "view.create")[0]
+
+    def commit_view(self, scope: Scope, request: CommitRequest) -> Stored:
+        def transform(stored: Stored) -> Json:
+            requirements.ensure_requirements(stored.document.parsed, request.requirements)
+            return views.update_view(stored.document.parsed, request.updates, now_ms=now_ms())
+
+        return self._commits.commit(scope, [Edit(request.name, Kind.VIEW, transform)], "view.commit")[0]
+
+    def drop_view(self, scope: Scope, name: TableName) -> None:
+        """Its own folder holds only what we wrote, and goes with it. One that was chosen may hold anything."""
+        entry = self.entries.find(scope, name, Kind.VIEW, Permission.DEFINE)
+        self.entries.drop(scope, name, Kind.VIEW, purge=entry.locations == (scope.tenant.root / entry.id,))
+
+    def register(
+        self, scope: Scope, name: TableName, kind: Kind, path: str, *, overwrite: bool = False
+    ) -> Stored:
+        scope.require(Permission.WRITE)
+        source = self.read_metadata_file(scope, path).parsed
+        document = adopt.adopt_table(source) if kind == Kind.TABLE else views.adopt_view(source)
+        if not any(folder.contains(Location.parse(path)) for folder in guards.written_folders(document)):
+            raise InvalidInputError(f"{path} is outside the location that it gives: {document['location']}")
+        with self._resources.database.read() as connection:
+            replaces = overwrite and (entry := find_entry(connection, scope, name)) and entry.kind == kind
+        change: Change = Creation(name, kind, lambda _: document, registered_file=path)
+        if replaces:
+            change = Edit(name, kind, lambda _: document, registered_file=path)
+        return self._commits.commit(scope, [change], f"{kind}.register")[0]
+
+    def read_metadata_file(self, scope: Scope, path: str) -> Document:
+        location = Location.parse(path, field="metadata-location")
+        locations.ensure_permitted(scope.tenant, location, field="metadata-location")
+        content = self._resources.warehouse.store(scope.tenant, location).read(
+            location, max_bytes=MAX_METADATA_BYTES
+        )
+        try:
+            if path.endswith((".gz.metadata.json", ".metadata.json.gz")):
+                content = gzip.GzipFile(fileobj=BytesIO(content)).read(MAX_METADATA_BYTES + 1)
+            if len(content) > MAX_METADATA_BYTES:
+                raise TooLargeError(f"{path} holds more than {MAX_METADATA_BYTES:,} bytes.")
+            return Document.of(shapes.ensure(orjson.loads(content), dict, "the metadata file"))
+        except (ValueError, OSError, EOFError, zlib.error):
+            raise InvalidInputError(
+                f"{path} is not an Iceberg metadata file.", field="metadata-location"
+            ) from None
+
+
+def _table_change(request: CommitRequest) -> Change:
+    if requirements.asserts_create(request.requirements):
+        return _table_creation(request.name, request.updates, EntryState.LIVE)
+
+    def transform(stored: Stored) -> Json:
+        requirements.ensure_requirements(stored.document.parsed, request.requirements)
+        return apply.update_table(stored.document.parsed, request.updates, now_ms=now_ms())
+
+    return Edit(request.name, Kind.TABLE, transform)
+
+
+def _table_creation(name: TableName, updates: Sequence[Json], state: EntryState) -> Creation:
+    def build(location: str) -> Json:
+        return apply.build_table(updates, default_location=location, now_ms=now_ms())
+
+    return Creation(name, Kind.TABLE, build, state)

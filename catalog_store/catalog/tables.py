@@ -1,0 +1,111 @@
+"""What /api/v1 does to a table without Spark, whatever the table's format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.formats.base import TableFormats
+from catalog_store.formats.base import Table
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import InvalidInputError, LakewardError
+from catalog_store.model.evolution import describe_changes, read_column
+from catalog_store.model.filter_parser import parse_filter
+from catalog_store.model.names import Namespace, TableName
+from catalog_store.model.records import Kind
+from catalog_store.model.tables import DataFile, PointInTime, TableDefinition, define_table, ensure_unreserved
+from catalog_store.storage.base import MissingFileError
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    from_snapshot_id: int | None
+    to_snapshot_id: int | None
+    added_files: Sequence[DataFile]
+    removed_files: Sequence[DataFile]
+    row_count_change: int | None
+    schema_changes: Sequence[Mapping[str, str]]
+
+
+def row_count_change(table: Table, from_snapshot_id: int | None, to_snapshot_id: int | None) -> int | None:
+    """None when only a scan can tell."""
+    before = table.row_count(from_snapshot_id)
+    after = table.row_count(to_snapshot_id)
+    return None if before is None or after is None else after - before
+
+
+def read_definition(request: Mapping[str, Any]) -> TableDefinition:
+    columns = [
+        read_column(source, field=f"columns[{index}]") for index, source in enumerate(request["columns"])
+    ]
+    ensure_unreserved(columns)
+    layout = {
+        key: request[key]
+        for key in ("partition_by", "sort_by", "primary_key", "properties")
+        if key in request
+    }
+    # A key takes no nulls, so its columns need not say so.
+    key = {source["name"] for source in request["columns"] if "nullable" not in source} & set(
+        layout.get("primary_key", ())
+    )
+    return define_table([replace(c, nullable=False) if c.name in key else c for c in columns], **layout)
+
+
+class Tables:
+    def __init__(self, entries: Entries, formats: TableFormats) -> None:
+        self._entries, self._formats = entries, formats
+
+    def create(self, scope: Scope, namespace: Namespace, request: Mapping[str, Any]) -> Table:
+        definition = read_definition(request)
+        return self._formats.named(request["format"]).create(
+            scope, TableName(namespace, request["name"]), definition
+        )
+
+    def register(self, scope: Scope, name: TableName, table_format: str, location: str) -> Table:
+        try:
+            return self._formats.named(table_format).register(scope, name, location)
+        except MissingFileError as error:
+            raise InvalidInputError(error.message, field="location") from None
+        except LakewardError as error:
+            # The field has that name only under /v1.
+            error.field = "location" if error.field == "metadata-location" else error.field
+            raise
+
+    def get(self, scope: Scope, name: TableName) -> Table:
+        return self._formats.open(scope, name, Permission.DESCRIBE)
+
+    def update(
+        self, scope: Scope, name: TableName, target: TableName, properties: Mapping[str, str | None]
+    ) -> Table:
+        """With both a new name and properties, each is checked before either is changed."""
+        table_format = self._formats.of(scope, name, Permission.DEFINE)
+        if target == name:
+            return table_format.set_properties(scope, name, properties)
+        if properties:
+            self._entries.rename(scope, name, target, Kind.TABLE, dry_run=True)
+            table_format.set_properties(scope.without_request_key(), name, properties)
+        self._entries.rename(scope, name, target, Kind.TABLE)
+        return self.get(scope, target)
+
+    def plan(
+        self, scope: Scope, name: TableName, point: PointInTime, document: object
+    ) -> tuple[int | None, int, int, bytes]:
+        """The snapshot, how many files it has, how many can match, and those as a JSON array."""
+        table = self._formats.open(scope, name, Permission.READ)
+        version = table.resolve(point)
+        return version.snapshot_id, *table.plan_json(
+            version.snapshot_id, parse_filter(document, version.schema.columns)
+        )
+
+    def diff(self, scope: Scope, name: TableName, start: PointInTime, end: PointInTime) -> Difference:
+        table = self._formats.open(scope, name, Permission.READ)
+        before, after = table.resolve(start), table.resolve(end)
+        files = table.diff(before.snapshot_id, after.snapshot_id)
+        return Difference(
+            before.snapshot_id,
+            after.snapshot_id,
+            files.added,
+            files.removed,
+            row_count_change(table, before.snapshot_id, after.snapshot_id),
+            describe_changes(before.schema.columns, after.schema.columns),
+        )

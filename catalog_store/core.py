@@ -1,0 +1,72 @@
+"""Puts together the services that every feature builds on."""
+
+from catalog_store.access.authentication import Authentication
+from catalog_store.access.principals import Principals
+from catalog_store.access.storage_access import StorageAccess
+from catalog_store.access.tenants import Tenants
+from catalog_store.catalog.commits import Commits
+from catalog_store.catalog.dropped import DroppedEntries, DroppedTenants
+from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.formats.base import TableFormats
+from catalog_store.catalog.formats.delta.format import DeltaFormat
+from catalog_store.catalog.formats.iceberg.format import IcebergFormat
+from catalog_store.catalog.journal import Journal
+from catalog_store.catalog.namespaces import Namespaces
+from catalog_store.catalog.purging import Purging
+from catalog_store.catalog.rest.scan_planning import ScanPlanning
+from catalog_store.catalog.rest.service import IcebergCatalog
+from catalog_store.catalog.rollbacks import Rollbacks
+from catalog_store.catalog.tables import Tables
+from catalog_store.data.queries import Queries
+from catalog_store.data.schema_changes import SchemaChanges
+from catalog_store.data.writes import Writes
+from catalog_store.formats.delta.table import DELTA
+from catalog_store.formats.iceberg.table import ICEBERG
+from catalog_store.health import Health
+from catalog_store.jobs.cleanup import Housekeeping
+from catalog_store.jobs.private_tables import PrivateTables
+from catalog_store.jobs.queue import JobQueue
+from catalog_store.jobs.service import Jobs
+from catalog_store.model.settings import Settings
+from catalog_store.resources import Resources
+
+
+class Core:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.resources = resources = Resources.open(settings)
+        self.commits = commits = Commits(resources)
+
+        self.authentication = Authentication(resources)
+        self.journal = Journal(resources.database)
+        self.tenants = Tenants(resources)
+        self.principals = Principals(resources)
+        self.namespaces = Namespaces(resources)
+        self.entries = Entries(resources)
+        self.storage_access = StorageAccess(resources)
+
+        self.iceberg = IcebergCatalog(resources, commits)
+        self.scan_planning = ScanPlanning(resources, self.iceberg.entries)
+        self.delta = DeltaFormat(resources)
+        self.formats = TableFormats(
+            self.entries, {ICEBERG: IcebergFormat(resources, commits, self.iceberg), DELTA: self.delta}
+        )
+        self.tables = Tables(self.entries, self.formats)
+        self.rollbacks = Rollbacks(self.formats)
+
+        self.jobs = Jobs(resources)
+        self.job_queue = JobQueue(resources, self.delta.commits.finish_for)
+        self.private_tables = PrivateTables(resources, commits)
+        self.writes = Writes(resources, self.formats, self.private_tables, self.namespaces)
+        self.queries = Queries(resources, self.formats)
+        self.schema_changes = SchemaChanges(self.formats, self.writes)
+
+        self.dropped_entries = DroppedEntries(resources, self.formats)
+        self.dropped_tenants = DroppedTenants(resources)
+        self.purging = Purging(resources, self.formats)
+        self.housekeeping = Housekeeping(resources, self.formats)
+        self.health = Health(resources)
+
+    def close(self) -> None:
+        self.journal.flush_refusals()
+        self.resources.database.close()

@@ -1,0 +1,97 @@
+"""The change feed: what each commit did to a table's rows."""
+
+from dataclasses import asdict, dataclass, replace
+
+from catalog_store.catalog.store import entries
+from catalog_store.core import Core
+from catalog_store.feed import store as feed
+from catalog_store.feed.consumers import Consumers
+from catalog_store.feed.encoding import Speller
+from catalog_store.feed.histories import history_of
+from catalog_store.feed.model.changes import Step, stored_columns
+from catalog_store.feed.offsets import MainLine, Offset
+from catalog_store.feed.paging import ChangePage, PageOptions, Reading
+from catalog_store.feed.stored import StoredChanges
+from catalog_store.formats.base import Table
+from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job, result_of
+from catalog_store.jobs.store import jobs
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.errors import InvalidInputError, NoSuchTableError
+from catalog_store.model.names import TableName
+from catalog_store.model.records import EntryState, Job, Lane
+from catalog_store.model.tables import PointInTime
+from catalog_store.rows.transport import arrow_schema
+
+CHANGES = "changes"
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """The first that is set counts. With none, the feed starts with the table's rows."""
+
+    page_token: str | None = None
+    cursor: str | None = None
+    consumer: str | None = None
+    after: PointInTime | None = None
+
+
+class Feed:
+    def __init__(self, core: Core) -> None:
+        self._resources, self._formats = core.resources, core.formats
+        self.consumers = Consumers(core)
+
+    def read(
+        self, scope: Scope, name: TableName, start: Start, to: PointInTime, options: PageOptions
+    ) -> ChangePage | Job:
+        """A page, or else the job that it waits for. Spark works out each commit once, for all its pages."""
+        table = self._formats.open(scope, name, Permission.READ)
+        line, results = MainLine(history_of(table)), StoredChanges(self._resources, scope, table.entry)
+        reading = Reading(self._offset(table, line, start, to), to, options)
+        if reading.start.field == "after" and line.ends_before(to, reading.start):
+            raise InvalidInputError("`to` is earlier than `after`.", field="to")
+        plan = reading.plan(line, results)
+        if plan.missing:
+            return self._submit(scope, table, reading, plan.missing)
+        return reading.fill(plan, results, Speller(table, options.shape, options.int64_as_string))
+
+    def page_after(self, scope: Scope, job: Job) -> ChangePage:
+        """The page that waited for this job. It ends early if it needs another."""
+        record = result_of(job)["reading"]
+        with self._resources.database.read() as connection:
+            entry = entries.find_by_id(connection, scope, str(job.entry_id))
+        if entry is None or entry.state != EntryState.LIVE:
+            raise NoSuchTableError("The table has been dropped.")
+        # The caller may have lost the table since it asked.
+        scope.require_on(Permission.READ, entry)
+        table = self._formats.open_stored(scope, self._resources.documents.load(scope, entry))
+        line, results = MainLine(history_of(table)), StoredChanges(self._resources, scope, entry, job)
+        reading = Reading.from_record(record, line)
+        speller = Speller(table, reading.options.shape, reading.options.int64_as_string)
+        return reading.fill(reading.plan(line, results), results, speller)
+
+    def _offset(self, table: Table, line: MainLine, start: Start, to: PointInTime) -> Offset:
+        if start.page_token is not None:
+            return line.parse(start.page_token, "page_token")
+        if start.cursor is not None:
+            return line.parse(start.cursor, "cursor")
+        if start.consumer is not None and (cursor := self.consumers.find(table.entry, start.consumer).cursor):
+            return line.parse(cursor, "consumer")
+        return line.at_rows_of(to) if start.after is None else line.after(start.after)
+
+    def _submit(self, scope: Scope, table: Table, reading: Reading, steps: list[Step]) -> Job:
+        for step in steps:
+            # Refuses a type that we cannot carry, before Spark meets it.
+            arrow_schema(stored_columns(table.schema(step.before_schema_id), table.schema(step.schema_id)))
+        job = new_job(scope.caller, scope.tenant.id, table.entry.id, CHANGES, Lane.QUERY)
+        job = replace(job, result={"reading": reading.to_record()})
+        # Vacuum keeps the snapshot that a job names, and all later ones.
+        oldest = steps[0].snapshot_id if steps[0].parent_id is None else steps[0].parent_id
+        with self._resources.database.write() as connection:
+            for other in jobs.unfinished_for(connection, table.entry.id):
+                # A client that asks again, and does not follow the 202, must not pile up jobs.
+                if (other.kind, other.owner, other.result) == (CHANGES, job.owner, job.result):
+                    return other
+            ensure_queue_room(connection, job, self._resources.settings)
+            enqueue(connection, job, {"steps": list(map(asdict, steps)), "oldest_snapshot_id": oldest})
+            feed.add_steps(connection, job, (step.key for step in steps))
+        return job

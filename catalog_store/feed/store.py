@@ -1,0 +1,60 @@
+"""Consumers' offsets, and the jobs that have worked out a table's changes. An entry comes from a scoped lookup."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, fields
+
+import sqlalchemy as sa
+from sqlalchemy import Connection, RowMapping
+
+from catalog_store.db.database import upsert
+from catalog_store.db.queries import fetch_page
+from catalog_store.db.schema import jobs
+from catalog_store.feed.model.consumers import Consumer
+from catalog_store.feed.schema import feed_consumers as consumers
+from catalog_store.feed.schema import feed_steps as steps
+from catalog_store.model.records import Entry, Job, JobState, Page, PageRequest
+
+
+def _consumer(row: RowMapping) -> Consumer:
+    return Consumer(*(row[field.name] for field in fields(Consumer)))
+
+
+def find_consumer(connection: Connection, entry: Entry, name: str) -> Consumer | None:
+    query = sa.select(consumers).where(consumers.c.entry_id == entry.id, consumers.c.name == name)
+    return next(map(_consumer, connection.execute(query).mappings().all()), None)
+
+
+def list_consumers(connection: Connection, entry: Entry, page: PageRequest) -> Page[Consumer]:
+    query = sa.select(consumers).where(consumers.c.entry_id == entry.id)
+    return fetch_page(connection, query, consumers.c.name, page, _consumer)
+
+
+def count_consumers(connection: Connection, entry: Entry) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(consumers.c.entry_id == entry.id)).scalar_one()
+
+
+def save_consumer(connection: Connection, entry: Entry, consumer: Consumer) -> None:
+    statement = upsert(connection, consumers).values(entry_id=entry.id, **asdict(consumer))
+    moved = {"cursor": consumer.cursor, "updated_at": consumer.updated_at}
+    connection.execute(statement.on_conflict_do_update(index_elements=["entry_id", "name"], set_=moved))
+
+
+def delete_consumer(connection: Connection, entry: Entry, name: str) -> None:
+    connection.execute(sa.delete(consumers).where(consumers.c.entry_id == entry.id, consumers.c.name == name))
+
+
+def add_steps(connection: Connection, job: Job, keys: Iterable[str]) -> None:
+    rows = [{"job_id": job.id, "step": key, "entry_id": job.entry_id} for key in keys]
+    connection.execute(sa.insert(steps), rows)
+
+
+def job_with_step(connection: Connection, entry: Entry, key: str, *, finished_since: int) -> str | None:
+    """The latest whose result holds the step's changes."""
+    return connection.scalar(
+        sa.select(jobs.c.id)
+        .select_from(steps.join(jobs))
+        .where(steps.c.entry_id == entry.id, steps.c.step == key, jobs.c.state == JobState.SUCCEEDED)
+        .where(jobs.c.cleaned == sa.false(), jobs.c.finished_at >= finished_since)
+        .order_by(jobs.c.finished_at.desc())
+        .limit(1)
+    )

@@ -1,0 +1,36 @@
+"""One table's entry in every tenant."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from catalog_store.access.store import tenants as tenant_rows
+from catalog_store.catalog.store import entries as entry_rows
+from catalog_store.db.schema import entries, tenants
+from catalog_store.model.names import GLOBAL_TENANT, TableName, join_namespace
+from catalog_store.model.records import Entry, Kind, Tenant
+
+
+def tables_named(
+    connection: Connection, name: TableName, tenant_names: Collection[str] | None
+) -> list[tuple[Tenant, Entry | None]]:
+    """By tenant name. With no names, every tenant but `global`, whose rows came from the others."""
+    named = sa.and_(
+        entries.c.tenant_id == tenants.c.id,
+        entries.c.namespace == join_namespace(name.namespace),
+        entries.c.name == name.name,
+        entries.c.kind == Kind.TABLE,
+        entry_rows.IS_LIVE,
+    )
+    chosen = tenants.c.name != GLOBAL_TENANT if tenant_names is None else tenants.c.name.in_(tenant_names)
+    query = (
+        sa.select(tenants, *entry_rows.COLUMNS)
+        .select_from(tenants.outerjoin(entries, named))
+        .where(tenant_rows.IS_LIVE, chosen)
+        .order_by(tenants.c.name)
+    )
+    return [
+        (tenant_rows.from_row(row), entry_rows.from_row(row) if row[entries.c.id] else None)
+        for row in connection.execute(query).mappings()
+    ]

@@ -1,0 +1,178 @@
+"""Tables that one job alone can see: its upload, its result, and drafts of its table."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from sqlalchemy import Connection
+
+from catalog_store.access.store import tenants
+from catalog_store.catalog.changes import Edit
+from catalog_store.catalog.commits import Commits
+from catalog_store.catalog.documents import Document, Stored
+from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.lookup import JOB_NAMESPACE
+from catalog_store.catalog.store import entries
+from catalog_store.formats.iceberg.commit.apply import publish_draft
+from catalog_store.formats.iceberg.scratch import ScratchFile, scratch_table, transport_columns
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.table import ICEBERG
+from catalog_store.jobs import job_steps
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import CommitFailedError
+from catalog_store.model.filters import EVERYTHING
+from catalog_store.model.limits import MIB
+from catalog_store.model.location import Location
+from catalog_store.model.names import TableName
+from catalog_store.model.records import Entry, EntryState, Kind, new_id
+from catalog_store.model.types import Column
+from catalog_store.resources import Resources
+from catalog_store.rows.transport import arrow_schema
+
+# The names by which a job reaches its own table, and the rows that were uploaded for it.
+TARGET = "target"
+INPUT = "input"
+_ROW_GROUP_BYTES = 16 * MIB
+
+
+@dataclass(frozen=True, slots=True)
+class Spooled:
+    """Checked rows, as one Parquet file on this machine's disk."""
+
+    path: Path
+    columns: tuple[Column, ...]
+    rows: int
+
+
+@contextmanager
+def spool_rows(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> Iterator[Spooled]:
+    carried = transport_columns(columns)
+    schema, rows = arrow_schema(carried), 0
+    with tempfile.NamedTemporaryFile(prefix="lakeward-rows-") as file:
+        # Iceberg's vectorised reader cannot read the booleans in version 2 pages.
+        with pq.ParquetWriter(
+            file.name,
+            schema,
+            compression="snappy",
+            use_dictionary=False,
+            write_statistics=False,
+            data_page_version="1.0",
+        ) as writer:
+            for group in _row_groups(batches):
+                # The cast changes only the nested fields' ids.
+                writer.write_table(group.rename_columns(schema.names).cast(schema))
+                rows += len(group)
+        yield Spooled(Path(file.name), carried, rows)
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    group, size = [], 0
+    for batch in batches:
+        group.append(batch)
+        if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
+            yield pa.Table.from_batches(group)
+            group, size = [], 0
+    if group:
+        yield pa.Table.from_batches(group)
+
+
+def job_table(name: str) -> TableName:
+    return TableName(JOB_NAMESPACE, name)
+
+
+def insert(connection: Connection, stored: Stored) -> None:
+    entries.insert(connection, stored.entry, stored.document.compressed())
+
+
+class PrivateTables:
+    def __init__(self, resources: Resources, commits: Commits) -> None:
+        self._resources, self._commits, self._entries = resources, commits, Entries(resources)
+
+    def store_file(self, scope: Scope, job_id: str, spooled: Spooled) -> ScratchFile:
+        location = scope.tenant.job_folder(job_id) / f"data/{new_id()}.parquet"
+        self._resources.warehouse.store(scope.tenant, location).upload(location, spooled.path)
+        return ScratchFile(location, spooled.rows, spooled.path.stat().st_size)
+
+    def build(
+        self, scope: Scope, job_id: str, columns: Sequence[Column], files: Sequence[ScratchFile], *, name: str
+    ) -> Stored:
+        """A scratch table of these files, to be inserted."""
+        folder = scope.tenant.job_folder(job_id)
+        store = self._resources.warehouse.store(scope.tenant, folder)
+        document = Document.of(
+            scratch_table(store, folder / name, columns, [f for f in files if f.rows], now_ms=now_ms())
+        )
+        # Engines want a metadata file's path, but read the document that the catalog sends.
+        return _private(
+            scope, job_id, name, (folder,), str(folder / name / "metadata/unwritten.json"), document
+        )
+
+    def create(
+        self, scope: Scope, job_id: str, columns: Sequence[Column], files: Sequence[ScratchFile] = ()
+    ) -> str:
+        """From a running job. The name is new, so that two attempts never meet."""
+        return self._add(
+            scope, self.build(scope, job_id, transport_columns(columns), files, name=f"scratch_{new_id()}")
+        )
+
+    def data_files(self, scope: Scope, name: str) -> list[ScratchFile]:
+        stored = self._entries.load(scope, job_table(name), Kind.TABLE, Permission.READ)
+        files, metadata = (
+            self._resources.warehouse.files(scope.tenant, stored.entry),
+            stored.document.metadata,
+        )
+        plan = self._resources.planner.plan(files, metadata, metadata.current_snapshot_id, EVERYTHING)
+        return [ScratchFile(files.locate(file.path), file.row_count, file.size_bytes) for file in plan.files]
+
+    def open_draft(self, scope: Scope, job_id: str, base: Stored, document: Json) -> str:
+        """A copy of the job's table that takes any number of commits, none of which shows until it is published."""
+        # With no log, the draft's commits cannot delete the table's old metadata files.
+        draft = Document.of({**document, "metadata-log": []})
+        unwritten = f"{document['location']}/metadata/unwritten.json"
+        return self._add(
+            scope, _private(scope, job_id, f"draft_{new_id()}", base.entry.locations, unwritten, draft)
+        )
+
+    def publish_draft(self, scope: Scope, name: str, base: Stored, action: str) -> None:
+        draft = self._entries.load(scope, job_table(name), Kind.TABLE, Permission.WRITE)
+        # The tenant may have been made read-only since the job began.
+        with self._resources.database.read() as connection:
+            scope = replace(scope, tenant=tenants.find_by_id(connection, scope.tenant.id) or scope.tenant)
+
+        def transform(current: Stored) -> Json:
+            if current.entry.metadata_location != base.entry.metadata_location:
+                raise CommitFailedError("The table changed while the job worked on it.")
+            return publish_draft(current.document.parsed, draft.document.parsed, now_ms=now_ms())
+
+        self._commits.commit(scope, [Edit(job_table(TARGET), Kind.TABLE, transform)], action)
+
+    def _add(self, scope: Scope, stored: Stored) -> str:
+        with self._resources.database.write() as connection:
+            job_steps.ensure_leased(connection, scope)
+            insert(connection, stored)
+        return stored.entry.name.name
+
+
+def _private(
+    scope: Scope, job_id: str, name: str, locations: tuple[Location, ...], file: str, document: Document
+) -> Stored:
+    now = now_ms()
+    entry = Entry(
+        new_id(),
+        scope.tenant.id,
+        job_table(name),
+        Kind.TABLE,
+        ICEBERG,
+        EntryState.PRIVATE,
+        locations,
+        file,
+        0,
+        now,
+        now,
+    )
+    return Stored(replace(entry, job_id=job_id), document)

@@ -1,0 +1,144 @@
+"""Jobs as their callers see them. `job_queue` is the workers' side."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Connection
+
+from catalog_store.catalog import journal
+from catalog_store.db.database import lock_globally
+from catalog_store.jobs.store import jobs
+from catalog_store.model import exact_json
+from catalog_store.model.access import Caller, Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import (
+    ConflictError,
+    JobCancelledError,
+    LakewardError,
+    NotFoundError,
+    QueueFullError,
+)
+from catalog_store.model.records import UNFINISHED, Job, JobState, Lane, Page, PageRequest, new_id
+from catalog_store.model.settings import Settings
+from catalog_store.resources import Resources
+
+_FASTEST_POLL_SECONDS = 0.01
+_SLOWEST_POLL_SECONDS = 0.5
+_QUEUE_RETRY_MS = 5_000
+# By kind, the jobs that are not all or nothing.
+_WHEN_CANCELLED = {
+    "rollout": "keeps what its report lists",
+    "flush": "no longer waits: what has been flushed stays in its tables, and the rest follows as usual",
+    "capture": "its events stay in the buffer. The table keeps any columns that it has added",
+}
+
+
+def new_job(
+    caller: Caller, tenant_id: str | None, target_id: str | None, kind: str, lane: Lane = Lane.WRITE
+) -> Job:
+    return Job(new_id(), tenant_id, target_id, kind, lane, caller.key, caller.name, now_ms())
+
+
+def enqueue(connection: Connection, job: Job, parameters: Mapping[str, Any]) -> Job:
+    jobs.insert(connection, job, exact_json.dumps(parameters))
+    return job
+
+
+def ensure_queue_room(connection: Connection, job: Job, settings: Settings) -> None:
+    """Refuse a caller's job if its tenant's queue is full. Call it first in the transaction that queues it.
+
+    Each lane has its own bound, so that a backlog of writes does not stop queries.
+    """
+    lock_globally(connection, f"queue.{job.tenant_id}.{job.lane}")
+    if jobs.count_queued(connection, job.tenant_id, job.lane, now=now_ms()) >= settings.max_queued_jobs:
+        raise QueueFullError(
+            f"{settings.max_queued_jobs:,} {job.lane} jobs are queued already, which is the most. "
+            "Try again when some have run, or cancel some.",
+            retry_after_ms=_QUEUE_RETRY_MS,
+        )
+
+
+def cancel_all(connection: Connection, tenant_id: str) -> None:
+    for job in jobs.unfinished_in(connection, tenant_id):
+        _cancel(connection, job)
+
+
+def _cancel(connection: Connection, job: Job) -> Job | None:
+    """None when it is too late, since the job has committed."""
+    current = jobs.find(connection, job.tenant_id, job.id, lock=True)
+    if current is None or current.state not in UNFINISHED:
+        return current
+    if any(
+        jobs.step_outcome(connection, job.id, step) is not None for step in (job.entry_id, jobs.COMMITTING)
+    ):
+        return None
+    outcome = _WHEN_CANCELLED.get(current.kind, "changed nothing")
+    error = JobCancelledError(f"The job was cancelled, and {outcome}.").to_record()
+    return jobs.update(connection, job.id, state=JobState.CANCELLED, error=error, finished_at=now_ms())
+
+
+def result_of(job: Job) -> Mapping[str, Any]:
+    """A finished job's result, or its error, raised."""
+    if job.state != JobState.SUCCEEDED:
+        raise LakewardError.from_record({**(job.error or {}), "job_id": job.id})
+    return job.result or {}
+
+
+def _realm(realm: Scope | Caller) -> tuple[Caller, str | None, bool]:
+    """Who asks, whose jobs, and whether all of those may be seen or only the caller's own."""
+    if isinstance(realm, Scope):
+        return realm.caller, realm.tenant.id, realm.can(Permission.DESCRIBE)
+    return realm, None, realm.has(Permission.OPERATE)
+
+
+class Jobs:
+    """A tenant's jobs (given a `Scope`), or those that span tenants (given a `Caller`)."""
+
+    def __init__(self, resources: Resources) -> None:
+        self._database = resources.database
+        self._warehouse = resources.warehouse
+
+    def get(self, realm: Scope | Caller, job_id: str) -> Job:
+        caller, tenant_id, sees_all = _realm(realm)
+        with self._database.read() as connection:
+            job = jobs.find(connection, tenant_id, job_id)
+        if job is None or job.state == JobState.PREPARING or not (sees_all or job.owner == caller.key):
+            raise NotFoundError(f"Job does not exist: {job_id}")
+        return job
+
+    def list(self, realm: Scope | Caller, page: PageRequest, state: str | None) -> Page[Job]:
+        caller, tenant_id, sees_all = _realm(realm)
+        with self._database.read() as connection:
+            return jobs.list_all(
+                connection, tenant_id, page, owner=None if sees_all else caller.key, state=state
+            )
+
+    def wait(self, realm: Scope | Caller, job: Job, seconds: float) -> Job:
+        started = time.monotonic()
+        while job.state in UNFINISHED and (waited := time.monotonic() - started) < seconds:
+            # Polling adds at most a fortieth to the time that the job took.
+            time.sleep(min(max(waited / 40, _FASTEST_POLL_SECONDS), _SLOWEST_POLL_SECONDS, seconds - waited))
+            job = self.get(realm, job.id)
+        return job
+
+    def cancel(self, realm: Scope | Caller, job_id: str) -> Job:
+        """A job that has finished stays as it is, and the answer shows how it ended."""
+        caller, tenant_id, _ = _realm(realm)
+        job = self.get(realm, job_id)
+        if job.owner != caller.key:
+            caller.require(Permission.ADMINISTER)
+        with self._database.write() as connection:
+            if (cancelled := _cancel(connection, job)) is None:
+                raise ConflictError(
+                    "The job has committed and is about to finish, so it cannot be cancelled."
+                )
+            if job.state in UNFINISHED and cancelled.state == JobState.CANCELLED:
+                journal.record(connection, caller, tenant_id, "job.cancel", job.id, kind=job.kind)
+        if isinstance(realm, Scope) and cancelled.staged_bytes and cancelled.attempts == 0:
+            # Its upload no longer counts against the quota, so it must not wait for a worker to delete it.
+            with suppress(LakewardError):
+                folder = realm.tenant.job_folder(job.id)
+                self._warehouse.store(realm.tenant, folder).delete_folder(folder)
+        return cancelled

@@ -1,0 +1,128 @@
+"""Compaction, deduplication, vacuum and checkpoints, on request or by policy."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from catalog_store.catalog import journal
+from catalog_store.core import Core
+from catalog_store.formats.base import Table
+from catalog_store.hooks import Chore
+from catalog_store.jobs.private_tables import TARGET, job_table
+from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
+from catalog_store.maintenance import store as maintenance
+from catalog_store.maintenance.formats import upkeep_of
+from catalog_store.maintenance.health import examine
+from catalog_store.maintenance.model.compaction import bind_clustering
+from catalog_store.maintenance.model.duplicates import bind_deduplication
+from catalog_store.maintenance.model.health import TableHealth
+from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
+from catalog_store.maintenance.policies import Policies
+from catalog_store.maintenance.scheduler import LANES, Scheduler
+from catalog_store.maintenance.table_maintenance import Upkeep
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.clock import now_ms
+from catalog_store.model.filter_parser import parse_filter
+from catalog_store.model.names import TableName
+from catalog_store.model.records import Job
+
+_SCHEDULER_SECONDS = 1
+MIN_FILES_ON_REQUEST = 4
+
+
+class Maintenance:
+    """Whatever can be refused without Spark is refused here."""
+
+    def __init__(self, core: Core) -> None:
+        self._core, self._database = core, core.resources.database
+        self.policies = Policies(core)
+        self.scheduler = Scheduler(core, self.policies)
+        hooks = core.resources.hooks
+        hooks.on_commit.append(self.scheduler.note_commit)
+        hooks.chores.append(Chore("maintenance", _SCHEDULER_SECONDS, self.scheduler.run))
+        hooks.spares_folders.append(self._holds_another_table)
+        hooks.readings.append(self.scheduler.readings)
+
+    def upkeep(self, scope: Scope, table: Table) -> Upkeep:
+        return upkeep_of(self._core, scope, table)
+
+    def _holds_another_table(self, scope: Scope, table: Table) -> bool:
+        upkeep = self.upkeep(scope, table)
+        return any(upkeep.is_of_another_table(file.location) for file in upkeep.stored_files())
+
+    def compact(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
+        """What the request leaves out is as in the table's policy, so that neither undoes the other's work."""
+        table = self._core.formats.open(scope, name, Permission.WRITE)
+        stated = self.policies.stated(scope, table.entry).compaction
+        strategy = request.get("strategy", stated.strategy)
+        columns = request.get("columns", list(stated.columns) if strategy == stated.strategy else [])
+        bind_clustering(strategy, columns, table.definition())
+        parse_filter(request.get("filter"), table.schema().columns)
+        requested = request.get("target_file_size_bytes")
+        with self._database.write() as connection:
+            maintenance.update_table(connection, scope, table.entry.id, requested_file_bytes=requested)
+        policy = self.policies.in_force(self.upkeep(scope, table)).compaction
+        defaults = {
+            "strategy": strategy,
+            "columns": columns,
+            "target_file_size_bytes": policy.target_file_size_bytes,
+            "min_files": min(policy.min_files, MIN_FILES_ON_REQUEST),
+        }
+        return self._core.writes.submit(scope, table, COMPACT, {**defaults, **request})
+
+    def deduplicate(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
+        table = self._core.formats.open(scope, name, Permission.WRITE)
+        bind_deduplication(request, table.schema())
+        return self._core.writes.submit(scope, table, DEDUPLICATE, request)
+
+    def checkpoint(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
+        table = self._core.formats.open(scope, name, Permission.WRITE)
+        return self._core.writes.submit(scope, table, CHECKPOINT, request)
+
+    def preview_checkpoint(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> dict[str, Any]:
+        """Say how much history a checkpoint would cost, at most."""
+        upkeep = self.upkeep(scope, self._core.formats.open(scope, name, Permission.WRITE))
+        lost = upkeep.snapshots_lost_to_trim(self._versions_to_keep(upkeep, request))
+        return {"dry_run": True, **_history_without(upkeep.table, lost)}
+
+    def trim_metadata(self, upkeep: Upkeep, request: Mapping[str, Any]) -> dict[str, Any]:
+        """Do the part of a checkpoint job that deletes, by the policy as it is now."""
+        keep = self._versions_to_keep(upkeep, request)
+        lost = set(upkeep.snapshots_lost_to_trim(keep))
+        deleted = upkeep.trim_metadata_files(keep)
+        if lost:
+            # Other jobs may have held some.
+            table = self._core.formats.open(upkeep.scope, job_table(TARGET), Permission.READ)
+            lost.difference_update(snapshot.snapshot_id for snapshot in table.snapshots())
+        return {"metadata_files_deleted": deleted, **_history_without(upkeep.table, lost)}
+
+    def _versions_to_keep(self, upkeep: Upkeep, request: Mapping[str, Any]) -> int | None:
+        policy = self.policies.stated(upkeep.scope, upkeep.table.entry)
+        return upkeep.versions_to_keep(request, policy, now_ms())
+
+    def vacuum(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
+        table = self._core.formats.open(scope, name, Permission.WRITE)
+        self.upkeep(scope, table).ensure_collectable()
+        hours = self.policies.stated(scope, table.entry).vacuum.retention_hours
+        job = new_job(scope.caller, scope.tenant.id, table.entry.id, VACUUM, LANES[VACUUM])
+        with self._database.write() as connection:
+            ensure_queue_room(connection, job, self._core.settings)
+            journal.record(
+                connection, scope.caller, scope.tenant.id, "job.submit", name, kind=VACUUM, job_id=job.id
+            )
+            return enqueue(connection, job, {"retention_hours": hours, **request})
+
+    def is_vacuuming(self, table: Table) -> bool:
+        """A job that adds existing files must wait: a vacuum that began before it takes them for orphans."""
+        with self._database.read() as connection:
+            return maintenance.is_running(connection, table.entry.id, VACUUM)
+
+    def health(self, scope: Scope, name: TableName) -> TableHealth:
+        upkeep = self.upkeep(scope, self._core.formats.open(scope, name, Permission.READ))
+        with self._database.read() as connection:
+            runs = self.scheduler.latest_runs(connection, scope, upkeep.table.entry)
+        return examine(upkeep, self.policies.in_force(upkeep), runs, now_ms())
+
+
+def _history_without(table: Table, lost: Collection[int]) -> dict[str, Any]:
+    kept = (one.snapshot_id for one in reversed(table.snapshots()) if one.snapshot_id not in lost)
+    return {"snapshots_expired": len(lost), "oldest_snapshot_id": next(kept, None)}

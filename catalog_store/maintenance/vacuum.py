@@ -1,0 +1,264 @@
+"""Expires snapshots, then deletes the files that nothing needs. It runs beside the table's writes, and stops none.
+
+A file goes only if it was chosen from a listing before the expiry, and is still not needed just before it goes.
+So a dry run, which stops after the choice, names all that a real run can delete.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import tenacity
+
+from catalog_store.catalog import journal
+from catalog_store.core import Core
+from catalog_store.jobs import job_steps
+from catalog_store.jobs.private_tables import TARGET, job_table
+from catalog_store.jobs.queue import Claim
+from catalog_store.maintenance.formats import upkeep_of
+from catalog_store.maintenance.table_maintenance import Expiry, Upkeep
+from catalog_store.maintenance.vacuum_pins import Holds, find_holds
+from catalog_store.model.access import Caller, Permission, Scope
+from catalog_store.model.clock import DAY_MS, HOUR_MS
+from catalog_store.model.errors import (
+    CommitFailedError,
+    ConflictError,
+    DamagedTableError,
+    InvalidInputError,
+    NoSuchTableError,
+    UnavailableError,
+)
+from catalog_store.model.location import Location
+from catalog_store.model.previews import ensure_as_previewed, preview_id_of
+from catalog_store.storage.base import StoredFile
+
+MAX_FILES_PER_VACUUM = 100_000
+_BATCH_FILES = 500
+_MOST_ERRORS = 10
+_ATTEMPTS = 4
+_INTERRUPTED = "The vacuum was interrupted, and may have left files: run it again."
+
+
+@dataclass
+class _Plan:
+    upkeep: Upkeep
+    expiry: Expiry
+    needed: set[Location] = field(default_factory=set)
+    # What has been read to find `needed`, so that a second look costs only what is new.
+    seen: set[str] = field(default_factory=set)
+    doomed: list[StoredFile] = field(default_factory=list)
+    scanned: int = 0
+    remaining: int = 0
+    errors: list[str] = field(default_factory=list)
+
+    def keep(self, upkeep: Upkeep, snapshot_ids: Collection[int]) -> None:
+        self.needed.update(upkeep.files_of(snapshot_ids, self.seen), upkeep.other_files(snapshot_ids))
+
+    def preview_id(self) -> str:
+        """It begins with the time, so that a later run can make the same plan."""
+        digest = preview_id_of(
+            self.upkeep.table.entry.id,
+            sorted(self.expiry.snapshots),
+            sorted(self.expiry.refs),
+            sorted(str(file.location) for file in self.doomed),
+        )
+        return f"{self.expiry.now_ms}-{digest}"
+
+    def result(self, deleted: Sequence[StoredFile]) -> dict[str, Any]:
+        return {
+            "snapshots_expired": len(self.expiry.snapshots),
+            "refs_expired": list(self.expiry.refs),
+            "files_scanned": self.scanned,
+            "files_retained": self.scanned - len(deleted),
+            "files_deleted": len(deleted),
+            "files_remaining": self.remaining,
+            "bytes_freed": sum(file.size for file in deleted),
+            "errors": self.errors,
+        }
+
+
+class Vacuum:
+    """One attempt at a vacuum job. It takes the time, so that tests can move it."""
+
+    def __init__(self, core: Core, claim: Claim, now: int, report: Callable[[float], None]) -> None:
+        self._core = core
+        self._database = core.resources.database
+        self._report = report
+        self._expected_preview_id = claim.parameters.get("expected_preview_id")
+        # What has grown old since the dry run was not shown, and so stays.
+        previewed_at = re.match(r"([0-9]{1,15})-", self._expected_preview_id or "")
+        self._now = min(now, int(previewed_at[1])) if previewed_at else now
+        self._dry_run = claim.parameters.get("dry_run", False)
+        self._hours = float(claim.parameters["retention_hours"])
+        self._cutoff = self._now - int(self._hours * HOUR_MS)
+        # It waits in the queries' lane, so as to hold up no write, but it commits.
+        self._lease = replace(claim.lease, writes=True)
+        tenant = claim.scope.tenant
+        self._scope = Scope(Caller.for_job(self._lease, claim.job.actor, tenant.id), tenant)
+
+    def run(self) -> dict[str, Any]:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(CommitFailedError),
+            stop=tenacity.stop_after_attempt(_ATTEMPTS),
+            reraise=True,
+        )
+        plan = retrying(self._plan if self._dry_run else self._expire)
+        if self._dry_run:
+            listed = sorted(str(file.location) for file in plan.doomed)
+            preview = {"files_to_delete": listed, "preview_id": plan.preview_id()}
+            return self._result(plan, plan.doomed) | preview
+        result = self._result(plan, list(self._delete(plan)))
+        if plan.doomed:
+            figures = {name: result[name] for name in ("files_deleted", "bytes_freed")}
+            with self._database.write() as connection:
+                name, tenant = plan.upkeep.table.entry.name, self._scope.tenant
+                journal.audit(connection, self._scope.caller, tenant.id, "table.sweep", name, **figures)
+        return result
+
+    def _result(self, plan: _Plan, deleted: Sequence[StoredFile]) -> dict[str, Any]:
+        return plan.result(deleted) | {"dry_run": self._dry_run, "retention_hours": self._hours}
+
+    def _look(self) -> tuple[Holds, Upkeep]:
+        """In this order: a job that ends in between has committed what the table then shows."""
+        holds = find_holds(self._database, self._scope, self._lease)
+        table = self._core.formats.open(self._scope, job_table(TARGET), Permission.WRITE)
+        upkeep = upkeep_of(self._core, self._scope, table)
+        upkeep.ensure_collectable()
+        return holds, upkeep
+
+    def _ensure_leased(self) -> None:
+        with self._database.write() as connection:
+            job_steps.ensure_leased(connection, self._scope)
+
+    def _ensure_alone(self, upkeep: Upkeep, strays: Sequence[StoredFile]) -> None:
+        if upkeep.shares_a_folder():
+            raise ConflictError(
+                "A dropped table has files in the same folder: purge it, or wait until it has gone."
+            )
+        for file in strays:
+            # The second look tells a commit of our own, made during the listing, from another catalog's.
+            if upkeep.is_of_another_table(file.location) and self._look()[1].is_of_another_table(
+                file.location
+            ):
+                raise ConflictError(f"Another table has files in the same folder, such as {file.location}.")
+
+    def _plan(self) -> _Plan:
+        holds, upkeep = self._look()
+        plan = _Plan(upkeep, upkeep.expiry(holds.cutoff(upkeep.table, self._cutoff), self._now))
+        kept = _snapshot_ids(upkeep).difference(plan.expiry.snapshots)
+        try:
+            plan.needed.update(upkeep.files_of(kept, plan.seen))
+            self._report(0.3)
+            unneeded = _list_unneeded(plan)
+        except DamagedTableError as damage:
+            if not kept <= _snapshot_ids(self._look()[1]):
+                raise CommitFailedError("Another expiry came first. Try again.") from damage
+            raise DamagedTableError(f"{damage.message} The vacuum changed nothing.") from None
+        plan.needed.update(upkeep.other_files(kept), holds.files)
+        self._report(0.5)
+        self._choose(plan, [file for file in unneeded if file.location not in plan.needed])
+        ensure_as_previewed(self._expected_preview_id, plan.preview_id(), upkeep.table.entry.name)
+        return plan
+
+    def _choose(self, plan: _Plan, unneeded: Sequence[StoredFile]) -> None:
+        upkeep = plan.upkeep
+        released = _released(plan)
+        strays = [file for file in unneeded if file.location not in released]
+        self._ensure_alone(upkeep, strays)
+        # A writer may be about to commit any file that is younger.
+        settled = min(plan.expiry.cutoff_ms, self._now - DAY_MS)
+        doomed = [file for file in unneeded if file.location in released]
+        lately = upkeep.removed_too_lately(plan.expiry)
+        strays = [file for file in strays if file.location not in lately]
+        doomed += [
+            file for file in strays if file.modified_ms < settled and not _is_hidden(plan, file.location)
+        ]
+        plan.doomed, plan.remaining = doomed[:MAX_FILES_PER_VACUUM], len(doomed[MAX_FILES_PER_VACUUM:])
+
+    def _expire(self) -> _Plan:
+        plan = self._plan()
+        self._ensure_leased()
+        interrupted = self._result(plan, []) | {"errors": [_INTERRUPTED]}
+        self._core.job_queue.note_result(self._lease, interrupted)
+        if plan.expiry.snapshots or plan.expiry.refs:
+            plan.upkeep.expire(plan.expiry)
+        plan.upkeep.mark_committed()
+        return plan
+
+    def _delete(self, plan: _Plan) -> Iterator[StoredFile]:
+        for start in range(0, len(plan.doomed), _BATCH_FILES):
+            self._report(0.6 + 0.4 * start / len(plan.doomed))
+            try:
+                self._spare_what_is_needed_now(plan)
+            except (NoSuchTableError, InvalidInputError, DamagedTableError, UnavailableError) as error:
+                plan.errors.append(f"The vacuum stopped deleting. {error.message}")
+                return
+            batch = [f for f in plan.doomed[start : start + _BATCH_FILES] if f.location not in plan.needed]
+            yield from _delete_batch(plan, batch)
+            if len(plan.errors) >= _MOST_ERRORS:
+                return
+
+    def _spare_what_is_needed_now(self, plan: _Plan) -> None:
+        self._ensure_leased()
+        holds, current = self._look()
+        plan.keep(current, _snapshot_ids(current))
+        plan.needed.update(holds.files)
+        # A job that began between the plan and the commit may be reading a snapshot that has since expired.
+        before, expiry = plan.upkeep, plan.expiry
+        if (cutoff := holds.cutoff(before.table, expiry.cutoff_ms)) < expiry.cutoff_ms:
+            plan.keep(before, set(expiry.snapshots).difference(before.expiry(cutoff, self._now).snapshots))
+
+
+def _snapshot_ids(upkeep: Upkeep) -> set[int]:
+    return {snapshot.snapshot_id for snapshot in upkeep.table.snapshots()}
+
+
+def _list_unneeded(plan: _Plan) -> list[StoredFile]:
+    """A needed file that is not listed may be there under another name, as through a link, and look like an orphan."""
+    unneeded, missing = [], set(plan.needed)
+    for file in plan.upkeep.stored_files():
+        plan.scanned += 1
+        missing.discard(file.location)
+        if file.location not in plan.needed:
+            unneeded.append(file)
+    if missing:
+        raise DamagedTableError(
+            f"{len(missing):,} of the files that the table needs are not found, such as {min(map(str, missing))}."
+        )
+    return unneeded
+
+
+def _released(plan: _Plan) -> set[Location]:
+    """What the expiring snapshots name. Damage there only leaves files to be found as orphans later."""
+    upkeep, seen = plan.upkeep, set(plan.seen)
+    released = set(upkeep.other_files_released(plan.expiry))
+    try:
+        released.update(upkeep.files_of(plan.expiry.snapshots, seen))
+    except DamagedTableError as damage:
+        plan.errors.append(f"Some files of expired snapshots are left for a later vacuum. {damage.message}")
+    return released
+
+
+def _is_hidden(plan: _Plan, file: Location) -> bool:
+    """By Hadoop's custom these are no part of a table, such as a stream's `_checkpoints`. A partition has an `=`."""
+    depth = min(len(folder.parts) for folder in plan.upkeep.files.locations if folder.contains(file))
+    *folders, name = file.parts[depth:]
+    if name.startswith(".") and name.endswith(".crc") and file.parent / name[1:-4] in plan.needed:
+        return True
+    return not name or name[0] == "_" or any(part[:1] in "._" and "=" not in part for part in folders)
+
+
+def _delete_batch(plan: _Plan, batch: Sequence[StoredFile]) -> Iterator[StoredFile]:
+    try:
+        plan.upkeep.files.store.delete(file.location for file in batch)
+    except UnavailableError as error:
+        if len(batch) == 1:
+            plan.errors.append(error.message)
+            return
+        # One file that cannot be deleted must not keep the others.
+        for file in batch:
+            if len(plan.errors) < _MOST_ERRORS:
+                yield from _delete_batch(plan, [file])
+    else:
+        yield from batch

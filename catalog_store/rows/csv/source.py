@@ -1,0 +1,189 @@
+"""Reads CSV as people save it."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from catalog_store.model import limits, types
+from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.types import Column, DataType
+from catalog_store.rows.arrays import first_true, null_where
+from catalog_store.rows.csv.blocks import Block, Grammar, count_lines
+from catalog_store.rows.csv.decimals import DecimalPointCheck
+from catalog_store.rows.csv.dialect import SAMPLE_ROWS, Layout, find_layout
+from catalog_store.rows.csv.header import is_total
+from catalog_store.rows.inference import CellProfile
+from catalog_store.rows.names import NameIndex
+from catalog_store.rows.omissions import Omitted, omitted_in_array
+from catalog_store.rows.options import ReadOptions
+from catalog_store.rows.problems import AmbiguousValueError, BadValueError, Choice, shown
+from catalog_store.rows.spool import read_text
+from catalog_store.rows.text_columns import convert_texts
+from catalog_store.rows.transport import is_binary
+
+_NOT_AVAILABLE = "NA"
+
+
+class CsvChunk:
+    def __init__(
+        self,
+        block: Block,
+        grammar: Grammar,
+        layout: Layout,
+        options: ReadOptions,
+        points: DecimalPointCheck,
+        *,
+        keeps_null_rows: bool = False,
+    ) -> None:
+        self._block = block
+        self._grammar = grammar
+        self._layout = layout
+        self._options = options
+        self._points = points
+        cells = grammar.parse(block)
+        self._kept = pc.invert(_blank_rows(cells))
+        if keeps_null_rows and self._kept.false_count:
+            self._kept = pc.or_(self._kept, grammar.bare_records(block))
+        if self._kept.false_count:
+            cells = [texts.filter(self._kept) for texts in cells]
+        self._cells = dict(zip(layout.names, cells, strict=True))
+        self.names = layout.filled
+        for position, name in enumerate(layout.names):
+            if not name.strip():
+                self._ensure_unused(position, cells[position])
+
+    def __len__(self) -> int:
+        return self._kept.true_count
+
+    def row_number(self, index: int) -> int:
+        return self._grammar.line_of(self._block, pc.indices_nonzero(self._kept)[index].as_py())
+
+    def first_mention(self, name: str) -> int:
+        return self._layout.first_line
+
+    def convert(self, names: Sequence[str], column: Column) -> pa.Array:
+        if column.type == types.STRING:
+            texts = _without(self._cells[names[0]], self._options.null)
+        else:
+            texts = self.values(names[0], keep_empty=is_binary(column.type))
+        if (
+            self._options.decimal is None
+            and types.is_numeric(column.type)
+            and column.type not in types.INTEGERS
+        ):
+            self._points.add(column.name, texts, self.row_number)
+        try:
+            return convert_texts(texts, column, self._options)
+        except BadValueError as problem:
+            text = texts[problem.index].as_py()
+            if text and not problem.path and len(text) < 10 and not any(map(str.isdigit, text)):
+                problem.args = (f"{problem} If it stands for no value, pass null={text}",)
+                problem.choices.append(Choice(option="null", value=text, example="null"))
+            raise
+
+    def omitted(self, names: Sequence[str], column: Column) -> Omitted:
+        if not isinstance(column.type, types.StructType):
+            return {}
+        return omitted_in_array(self.values(names[0]), column, (column.name,))
+
+    def values(self, name: str, *, keep_empty: bool = False) -> pa.Array:
+        """The cells as a column that is not text reads them."""
+        markers = [_NOT_AVAILABLE, *(marker.strip() for marker in self._options.null)]
+        return _without(pc.utf8_trim_whitespace(self._cells[name]), markers if keep_empty else [*markers, ""])
+
+    def ensure_no_total(self) -> None:
+        """Refuse a last row that sums up the others, which would count twice in a new table."""
+        last = [texts[-1].as_py() or "" for texts in self._cells.values()]
+        if is_total(last):
+            line = self.row_number(len(self) - 1)
+            raise InvalidInputError(
+                f"Line {line} looks like a total of the rows above it. Remove it, or, to load it as a row, "
+                "create the table first.",
+                row=line,
+            )
+
+    def _ensure_unused(self, position: int, texts: pa.Array) -> None:
+        if (index := first_true(pc.not_equal(pc.utf8_trim_whitespace(texts), ""))) is not None:
+            line = self.row_number(index)
+            raise InvalidInputError(
+                f"Line {line} has {shown(texts[index].as_py())} in column {position + 1}, which has no name "
+                f"in the header on line {self._layout.first_line}. Name the column or remove it, "
+                "or pass header_row if that is not the header.",
+                row=line,
+            )
+
+
+class CsvSource:
+    unit = "Line"
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._path = path
+        self._options = options
+        self._layout: Layout | None = None
+
+    def chunks(self, columns: Sequence[Column]) -> Iterator[CsvChunk]:
+        # Found once, so that rows are read by the header from which their columns were inferred.
+        self._layout = layout = self._layout or find_layout(self._sample(), self._options, columns)
+        grammar = Grammar(layout)
+        keeps_null_rows = _keeps_null_rows(layout, columns)
+        points = DecimalPointCheck(layout)
+        yield CsvChunk(Block("", layout.last_line + 1), grammar, layout, self._options, points)
+        for block in grammar.blocks(read_text(self._path, self._options.encoding)):
+            yield CsvChunk(block, grammar, layout, self._options, points, keeps_null_rows=keeps_null_rows)
+        points.finish()
+
+    def infer(self, known: Sequence[Column]) -> dict[str, DataType]:
+        index = NameIndex(known)
+        chunks = self.chunks(known)
+        profiles = {name: CellProfile(self._options) for name in next(chunks).names if not index.find(name)}
+        lines: dict[AmbiguousValueError, int] = {}
+        last = None
+        for chunk in chunks if profiles else ():
+            last = chunk if len(chunk) else last
+            for name, profile in profiles.items():
+                profile.add(chunk.values(name))
+                if (ambiguity := profile.ambiguity()) and ambiguity not in lines:
+                    lines[ambiguity] = chunk.row_number(ambiguity.index)
+        if last is not None and not known:
+            last.ensure_no_total()
+        for name, profile in profiles.items():
+            if ambiguity := profile.ambiguity():
+                ambiguity.args = (f"{ambiguity} (To keep it as text, first declare it as a string column.)",)
+                raise ambiguity.in_row(name.strip(), self.unit, lines[ambiguity])
+        return {name: profile.result() for name, profile in profiles.items()}
+
+    def _sample(self) -> str:
+        sample = ""
+        lines = SAMPLE_ROWS + (self._options.header_row or 0)
+        for text in read_text(self._path, self._options.encoding):
+            sample += text
+            if count_lines(sample) > lines or len(sample) > limits.MAX_ROW_BYTES:
+                break
+        return sample
+
+
+def _keeps_null_rows(layout: Layout, columns: Sequence[Column]) -> bool:
+    """Return whether bare delimiters are a row of nulls, which text columns can spell in no other way."""
+    named = map(NameIndex(columns).find, layout.names)
+    return layout.is_quoted and all(
+        column and column.nullable and (column.type == types.STRING or is_binary(column.type))
+        for column in named
+    )
+
+
+def _without(texts: pa.Array, markers: Sequence[str]) -> pa.Array:
+    for marker in markers:
+        texts = null_where(pc.equal(texts, marker), texts)
+    return texts
+
+
+def _blank_rows(cells: Sequence[pa.Array]) -> pa.Array:
+    """Empty lines, and the rows of bare delimiters that spreadsheets save."""
+    blank = pa.repeat(True, len(cells[0]))
+    for texts in cells:
+        blank = pc.and_(blank, texts.is_null())
+        if not blank.true_count:
+            break
+    return blank

@@ -1,0 +1,97 @@
+"""Makes a tenant from a template, or gives one that exists a template: all of it, or nothing."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from catalog_store.access import quotas
+from catalog_store.access.store import tenants
+from catalog_store.access.tenants import TenantReport, report_on
+from catalog_store.core import Core
+from catalog_store.model.access import Caller, Permission, Scope
+from catalog_store.model.errors import (
+    CommitFailedError,
+    CommitStateUnknownError,
+    InvalidInputError,
+    LakewardError,
+    NotFoundError,
+)
+from catalog_store.model.records import Tenant, TenantState
+from catalog_store.templates.applying import Conformer
+from catalog_store.templates.content import Layouts
+from catalog_store.templates.diff import Surveyor, survey_of_new
+from catalog_store.templates.store import templates
+from catalog_store.templates.versions import existing_version
+
+
+class Provisioning:
+    def __init__(self, core: Core, layouts: Layouts, surveyor: Surveyor, conformer: Conformer) -> None:
+        self._tenants, self._database, self._warehouse = (
+            core.tenants,
+            core.resources.database,
+            core.resources.warehouse,
+        )
+        self._layouts, self._surveyor, self._conformer = layouts, surveyor, conformer
+
+    def put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[TenantReport, bool]:
+        """`Tenants.put`, with `template`. A tenant that has that template stays at its version until a rollout."""
+        if fields.get("template") is None:
+            return self._tenants.put(caller, name, fields)
+        try:
+            return self._put(caller, name, fields)
+        except CommitFailedError:
+            # Most likely the same request, sent twice, which has now made the tenant.
+            return self._put(caller, name, fields)
+
+    def _put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[TenantReport, bool]:
+        blank = self._tenants.blank(caller, name, fields)
+        with self._database.read() as connection:
+            try:
+                version = existing_version(connection, fields["template"])
+            except NotFoundError as error:
+                raise InvalidInputError(error.message, field="template") from None
+            layout = self._layouts.get(connection, version.template_id, version.version)
+            existing = tenants.find(connection, name)
+            member = templates.find_member(connection, existing.id) if existing else None
+            tenant = self._tenants.preview(connection, caller, existing, blank, fields)
+
+        def save(connection: Connection) -> Tenant:
+            saved, _ = self._tenants.save(connection, caller, blank, fields)
+            if (saved.id, saved.root) != (tenant.id, tenant.root):
+                raise CommitFailedError(f"Another request changed the tenant {name} meanwhile. Try again.")
+            return saved
+
+        if member and member[1].template_id == version.template_id:
+            with self._database.write() as connection:
+                return report_on(connection, [save(connection)])[0], False
+        # A tenant can be given its tables in the request that makes it read-only, or that ends that.
+        writable = existing is None or existing.state == TenantState.ACTIVE
+        scope = Scope(
+            caller, replace(tenant, state=TenantState.ACTIVE) if writable else tenant
+        ).without_request_key()
+        scope.require(Permission.DEFINE)
+        survey = (
+            self._surveyor.survey(scope, layout, None, None) if existing else survey_of_new(scope, layout)
+        )
+        survey.ensure_possible(migrate=False)
+
+        def first(connection: Connection) -> None:
+            save(connection)
+            quotas.ensure_room(connection, scope, tables=len(survey.missing))
+
+        try:
+            self._conformer.apply(survey, first)
+        except LakewardError as error:
+            if existing is None and not isinstance(error, CommitStateUnknownError):
+                self._remove_folder(tenant)
+            raise
+        with self._database.read() as connection:
+            return report_on(connection, [tenant])[0], existing is None
+
+    def _remove_folder(self, tenant: Tenant) -> None:
+        """Its name is the id that this request chose, so nothing else can be in it."""
+        with suppress(LakewardError):
+            self._warehouse.store(tenant, tenant.root).delete_folder(tenant.root)

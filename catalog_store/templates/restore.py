@@ -1,0 +1,188 @@
+"""Puts all of a tenant's Iceberg tables back to one moment, in one transaction."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy import Connection
+
+from catalog_store.access.store import tenants
+from catalog_store.capture.model.tables import is_mirror
+from catalog_store.catalog import journal
+from catalog_store.catalog.changes import Edit
+from catalog_store.catalog.documents import Stored
+from catalog_store.catalog.store import entries
+from catalog_store.catalog.store.journal import details_since
+from catalog_store.core import Core
+from catalog_store.formats.iceberg import restore
+from catalog_store.formats.iceberg.commit.apply import update_table
+from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.table import ICEBERG, IcebergTable
+from catalog_store.model.access import Permission, Scope
+from catalog_store.model.clock import now_ms, rfc3339
+from catalog_store.model.errors import (
+    CommitFailedError,
+    ConflictError,
+    InvalidInputError,
+    NoSuchSnapshotError,
+    NoSuchTableError,
+)
+from catalog_store.model.names import TableName
+from catalog_store.model.previews import ensure_as_previewed, preview_id_of
+from catalog_store.model.records import GONE, Entry, EntryState, Kind
+from catalog_store.templates.model.reports import RestoreStatus, TableOutcome
+
+_LAYOUT_KEYS = ("current-schema-id", "default-spec-id", "default-sort-order-id")
+
+
+@dataclass(frozen=True, slots=True)
+class RestoreReport:
+    as_of: int
+    dry_run: bool
+    tables: Sequence[TableOutcome]
+    preview_id: str | None = None
+
+    @property
+    def complete(self) -> bool:
+        return all(table.status != RestoreStatus.SKIPPED for table in self.tables)
+
+
+class Restores:
+    def __init__(self, core: Core) -> None:
+        self._resources, self._commits = core.resources, core.commits
+
+    def restore(
+        self,
+        scope: Scope,
+        *,
+        as_of: int,
+        dry_run: bool = False,
+        allow_partial: bool = False,
+        force: bool = False,
+        expected_preview_id: str | None = None,
+    ) -> RestoreReport:
+        """Later snapshots stay, so another restore undoes this one. No table is dropped or brought back."""
+        scope.require(Permission.WRITE)
+        scope.require(Permission.ADMINISTER)
+        if as_of > now_ms():
+            raise InvalidInputError("as_of is in the future.", field="as_of")
+        with self._resources.database.read() as connection:
+            found = [entry for entry in entries.list_stored(connection, scope) if entry.kind == Kind.TABLE]
+            outcomes = {f"gone {n}": one for n, one in enumerate(_gone_for_good(connection, scope, as_of))}
+        edits = []
+        layouts: dict[str, list[int]] = {}
+
+        def transform(entry_id: str, write: bool, stored: Stored) -> Json:
+            if stored.entry.id != entry_id:
+                raise CommitFailedError(f"{stored.entry.name} was replaced during the restore. Try again.")
+            document, outcomes[entry_id] = self._plan(scope, stored, as_of, force=force, write=write)
+            layouts[entry_id] = [stored.document.parsed[key] for key in _LAYOUT_KEYS]
+            return document
+
+        def preview_id() -> str:
+            return _preview_id(scope, as_of, outcomes, layouts)
+
+        def first(connection: Connection, _tables: Sequence[Stored]) -> None:
+            # The outcomes are now those of the versions that this transaction replaces.
+            ensure_as_previewed(expected_preview_id, preview_id(), scope.tenant.name)
+            _record(connection, scope, as_of, len(skipped))
+
+        for entry in sorted(found, key=lambda entry: str(entry.name)):
+            try:
+                if _can_join(entry, as_of):
+                    self._commits.rehearse(
+                        scope, Edit(entry.name, Kind.TABLE, partial(transform, entry.id, False))
+                    )
+                    # Even one that is as it was, since a writer may change it before the transaction.
+                    edits.append(Edit(entry.name, Kind.TABLE, partial(transform, entry.id, True)))
+            except (ConflictError, InvalidInputError, NoSuchSnapshotError, NoSuchTableError) as refusal:
+                outcomes[entry.id] = TableOutcome(entry.name, RestoreStatus.SKIPPED, reason=refusal.message)
+        ensure_as_previewed(expected_preview_id, preview_id(), scope.tenant.name)
+        if dry_run:
+            return RestoreReport(as_of, dry_run, list(outcomes.values()), preview_id())
+        skipped = [one for one in outcomes.values() if one.status == RestoreStatus.SKIPPED]
+        if skipped and not allow_partial:
+            named = " ".join(f"{one.name}: {one.reason}" for one in skipped[:20])
+            raise ConflictError(
+                f'Nothing was restored. Add "allow_partial": true to go on without these. {named}',
+                skipped=[{"table": str(one.name), "reason": one.reason} for one in skipped],
+            )
+        self._commits.commit(scope.without_request_key(), edits, "table.rollback", first)
+        return RestoreReport(as_of, dry_run, list(outcomes.values()))
+
+    def _plan(
+        self, scope: Scope, stored: Stored, as_of: int, *, force: bool, write: bool
+    ) -> tuple[Json, TableOutcome]:
+        entry, metadata = stored.entry, stored.document.metadata
+        table = IcebergTable(
+            entry, metadata, self._resources.warehouse.files(scope.tenant, entry), self._resources.planner
+        )
+        past, before = restore.state_at(table, as_of), metadata.current_snapshot_id
+        document = update_table(metadata.document, past.updates, now_ms=now_ms())
+        empties = past.snapshot_id is None and restore.has_files(table)
+        if document is metadata.document and not empties:
+            return document, TableOutcome(entry.name, RestoreStatus.UNCHANGED, before, before)
+        if is_mirror(metadata.properties) and not force:
+            raise ConflictError(
+                'It mirrors a source, which will not send the later changes again: add "force": true.'
+            )
+        if not empties:
+            return document, TableOutcome(entry.name, RestoreStatus.RESTORED, before, past.snapshot_id)
+        after = None
+        if write:
+            document = update_table(document, restore.emptying_updates(table, now_ms()), now_ms=now_ms())
+            after = document["current-snapshot-id"]
+        reason = "It was made after that moment." if entry.created_at > as_of else "It had no rows then."
+        return document, TableOutcome(entry.name, RestoreStatus.EMPTIED, before, after, reason)
+
+
+def _gone_for_good(connection: Connection, scope: Scope, as_of: int) -> Iterator[TableOutcome]:
+    for details in details_since(connection, scope.tenant.id, ("table.purge", "table.unregister"), as_of):
+        created_at, ended_at = details["lived_ms"]
+        if created_at <= as_of < ended_at:
+            name = TableName(tuple(details["namespace"]), details["name"])
+            yield TableOutcome(
+                name, RestoreStatus.SKIPPED, reason="It was purged or unregistered after that moment."
+            )
+
+
+def _can_join(entry: Entry, as_of: int) -> bool:
+    """False for what is no part of the tenant, neither then nor now. Raises for what cannot go back."""
+    if entry.state in GONE and entry.created_at <= as_of < (entry.dropped_at or 0):
+        advice = (
+            f": restore {entry.id} from the dropped tables first" if entry.state == EntryState.DROPPED else ""
+        )
+        raise ConflictError(f"It was dropped after that moment{advice}.")
+    if entry.state == EntryState.LIVE and entry.format != ICEBERG:
+        raise ConflictError(f"A {entry.format} table cannot join the transaction: roll it back by itself.")
+    return entry.state == EntryState.LIVE
+
+
+def _preview_id(
+    scope: Scope, as_of: int, outcomes: Mapping[str, TableOutcome], layouts: Mapping[str, Sequence[int]]
+) -> str:
+    """An emptied table's new snapshot is left out, since a dry run makes none."""
+    tables = [
+        (
+            key,
+            outcome.status,
+            outcome.from_snapshot_id,
+            None if outcome.status == RestoreStatus.EMPTIED else outcome.to_snapshot_id,
+            layouts.get(key),
+        )
+        for key, outcome in sorted(outcomes.items())
+    ]
+    return preview_id_of(scope.tenant.id, as_of, tables)
+
+
+def _record(connection: Connection, scope: Scope, as_of: int, skipped: int) -> None:
+    tenant = tenants.lock(connection, scope.tenant)
+    journal.record(
+        connection,
+        scope.caller,
+        tenant.id,
+        "tenant.rollback",
+        tenant.name,
+        as_of=rfc3339(as_of),
+        skipped=skipped,
+    )

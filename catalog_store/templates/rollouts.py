@@ -1,0 +1,83 @@
+"""Rollouts as their callers see them. `rollout_run` is the worker's side."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from catalog_store.catalog import journal
+from catalog_store.core import Core
+from catalog_store.db.database import lock_globally
+from catalog_store.jobs.service import enqueue, new_job
+from catalog_store.jobs.store import jobs
+from catalog_store.model import exact_json
+from catalog_store.model.access import Caller, Permission
+from catalog_store.model.errors import ConflictError, InvalidInputError, NotFoundError
+from catalog_store.model.records import Job, Lane, Page, PageRequest
+from catalog_store.templates.model.reports import TenantOutcome
+from catalog_store.templates.model.templates import Version
+from catalog_store.templates.store import rollouts, templates
+from catalog_store.templates.versions import TEMPLATES_LOCK, existing_version
+
+ROLLOUT = "rollout"
+
+
+class Rollouts:
+    def __init__(self, core: Core) -> None:
+        self._database, self._jobs = core.resources.database, core.jobs
+
+    def submit(
+        self,
+        caller: Caller,
+        name: str,
+        *,
+        version: int | None = None,
+        tenants: Sequence[str] | None = None,
+        dry_run: bool = False,
+        migrate: bool = False,
+        expected_preview_id: str | None = None,
+    ) -> Job:
+        """The version is chosen now, so the job is not affected by a later one."""
+        caller.require(Permission.PROVISION)
+        if migrate and not dry_run:
+            # As for one table's migration, which rewrites rows and may quote them.
+            caller.require(Permission.WRITE)
+        with self._database.write() as connection:
+            lock_globally(connection, TEMPLATES_LOCK)
+            target, chosen = existing_version(connection, name, version), None
+            if tenants is not None:
+                members = templates.list_tenants(connection, target.template_id)
+                if strangers := [tenant[:100] for tenant in tenants if tenant not in members]:
+                    raise InvalidInputError(
+                        f"These are not tenants of the template {name}: {', '.join(strangers[:20])}.",
+                        field="tenants",
+                    )
+                chosen = [members[tenant] for tenant in tenants]
+            if expected_preview_id is not None:
+                _ensure_dry_run_of(connection, expected_preview_id, target)
+            job = new_job(caller, None, target.template_id, ROLLOUT, Lane.CATALOG)
+            asked = {"version": target.version, "dry_run": dry_run, "migrate": migrate}
+            journal.record(connection, caller, None, "job.submit", name, kind=ROLLOUT, job_id=job.id, **asked)
+            return enqueue(
+                connection, job, {**asked, "tenant_ids": chosen, "preview_job_id": expected_preview_id}
+            )
+
+    def report(
+        self, caller: Caller, job_id: str, page: PageRequest, status: str | None = None
+    ) -> Page[TenantOutcome]:
+        """As far as the job has come, whether it is running or how it ended."""
+        if self._jobs.get(caller, job_id).kind != ROLLOUT:
+            raise NotFoundError(f"The job {job_id} is not a rollout, and so has no report.")
+        with self._database.read() as connection:
+            return rollouts.list_outcomes(connection, job_id, page, status)
+
+
+def _ensure_dry_run_of(connection: Connection, job_id: str, version: Version) -> None:
+    job = jobs.find(connection, None, job_id)
+    if job is not None and (job.kind, job.entry_id) == (ROLLOUT, version.template_id):
+        asked = exact_json.loads(jobs.parameters(connection, job_id))
+        if asked["dry_run"] and asked["version"] == version.version:
+            return
+    raise ConflictError(
+        f"That is no dry run of version {version.version} of {version.name}, so nothing was done.",
+        field="expected_preview_id",
+    )

@@ -1,0 +1,28 @@
+"""Many tenants run as one: templates, restores and quotas."""
+
+from functools import partial
+
+from catalog_store.access.rates import Rates
+from catalog_store.core import Core
+from catalog_store.templates.applying import Conformer
+from catalog_store.templates.content import Layouts
+from catalog_store.templates.diff import Surveyor
+from catalog_store.templates.provisioning import Provisioning
+from catalog_store.templates.restore import Restores
+from catalog_store.templates.rollout_run import RolloutRun
+from catalog_store.templates.rollouts import Rollouts
+from catalog_store.templates.table_formats import TemplateFormats
+from catalog_store.templates.versions import Templates
+
+
+class Tenancy:
+    def __init__(self, core: Core) -> None:
+        layouts, formats = Layouts(), TemplateFormats(core)
+        surveyor = Surveyor(core, formats)
+        conformer = Conformer(core, formats, surveyor)
+        self.templates = Templates(core.resources.database, formats)
+        self.provisioning = Provisioning(core, layouts, surveyor, conformer)
+        self.rollouts = Rollouts(core)
+        self.begin_rollout = partial(RolloutRun, core, layouts, surveyor, conformer)
+        self.restores = Restores(core)
+        self.rates = Rates()
