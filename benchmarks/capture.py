@@ -17,8 +17,8 @@ from pyiceberg.expressions import In
 from benchmarks.capture_events import ROW, changes, latest, messages, row_for, summary
 from benchmarks.report import duration, heading, row, timed
 from catalog_store.model.settings import Settings
-from engine.jars import ensure_jars
-from engine.spark import Spark
+from engine.spark.jars import ensure_jars
+from engine.spark.session import Spark
 from tests.capture.senders import Socket
 from tests.support.servers import Server
 

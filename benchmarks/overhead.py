@@ -13,8 +13,8 @@ from pyspark.sql import functions as F
 
 from benchmarks.report import duration, heading, row, timed
 from catalog_store.model.settings import read_settings
-from engine.jars import ensure_jars
-from engine.spark import Spark
+from engine.spark.jars import ensure_jars
+from engine.spark.session import Spark
 from tests.support.servers import Server
 
 _ROWS = 1_000_000

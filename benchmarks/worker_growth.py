@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.report import heading, row
-from engine.java import find_java
+from engine.spark.java import find_java
 from tests.support.servers import Server
 from tests.support.services import Minio
 

@@ -27,8 +27,8 @@ from catalog_store.model.filters import Filter, Matches, conditions
 from catalog_store.model.records import Kind, Lane
 from catalog_store.model.types import Column
 from catalog_store.services import Catalog
-from engine import failures, sql
-from engine.spark import Spark
+from engine.spark import failures, sql
+from engine.spark.session import Spark
 
 Result = Mapping[str, Any]
 Handler = Callable[["JobContext"], Result]

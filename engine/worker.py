@@ -23,11 +23,12 @@ from catalog_store.model.errors import (
 )
 from catalog_store.model.records import Lane, new_id
 from catalog_store.services import Catalog
-from engine import capture, failures, feed, fleet, jobs, maintenance, tenancy
 from engine.admission import Admission, Ticket
 from engine.context import JobContext
-from engine.patterns import PatternWatch
-from engine.spark import Spark
+from engine.jobs import capture, data, feed, fleet, maintenance, templates
+from engine.spark import failures
+from engine.spark.patterns import PatternWatch
+from engine.spark.session import Spark
 
 _BUSY_POLL_SECONDS = 0.02
 _IDLE_POLL_SECONDS = 0.2
@@ -41,7 +42,7 @@ _LEFTOVER_TASKS_SECONDS = 10.0
 
 _HANDLERS = {
     kind: run
-    for area in (jobs, capture, feed, maintenance, tenancy, fleet)
+    for area in (data, capture, feed, maintenance, templates, fleet)
     for kind, run in area.HANDLERS.items()
 }
 

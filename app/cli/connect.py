@@ -36,7 +36,7 @@ class Target:
 
 
 def _spark(target: Target) -> str:
-    from engine.jars import ICEBERG_JARS
+    from engine.spark.jars import ICEBERG_JARS
 
     prefix = f"spark.sql.catalog.{target.catalog}"
     options = {

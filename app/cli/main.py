@@ -90,7 +90,7 @@ def adopt() -> None:
 def jars() -> None:
     """Fetch the worker's jars, as its first start would, and print where they are."""
     from catalog_store.model.settings import read_settings
-    from engine.jars import ensure_jars
+    from engine.spark.jars import ensure_jars
 
     click.echo("\n".join(map(str, ensure_jars(read_settings()))))
 

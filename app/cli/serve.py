@@ -19,8 +19,8 @@ from catalog_store.model.settings import Settings, read_settings
 from catalog_store.resources import ADMIN_TOKEN_FILE, admin_token, connect_database, open_database
 from catalog_store.services import Catalog
 from catalog_store.storage.warehouse import default_storage
-from engine.jars import ensure_jars
-from engine.java import find_java
+from engine.spark.jars import ensure_jars
+from engine.spark.java import find_java
 
 _IN_MEMORY = "memory://"
 _WORKER = "app.cli.worker_process"

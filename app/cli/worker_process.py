@@ -11,8 +11,8 @@ from app.cli.supervisor import stop_on_signal, when_orphaned
 from catalog_store.logs import configure_logs
 from catalog_store.model.settings import read_settings
 from catalog_store.services import Catalog
-from engine.jars import ensure_jars
-from engine.spark import Spark
+from engine.spark.jars import ensure_jars
+from engine.spark.session import Spark
 from engine.worker import Worker
 
 

@@ -1,4 +1,4 @@
-"""The seam between maintenance and a table format. `engine.maintenance.rewriter` is its counterpart in Spark."""
+"""The seam between maintenance and a table format. `engine.formats.rewriter` is its counterpart in Spark."""
 
 import re
 from abc import ABC, abstractmethod

@@ -6,7 +6,7 @@ from catalog_store.formats.iceberg.table import ICEBERG
 from engine.context import JobContext
 from engine.formats.base import SparkTable
 from engine.formats.delta.table import DeltaSparkTable
-from engine.formats.iceberg import IcebergSparkTable
+from engine.formats.iceberg.table import IcebergSparkTable
 
 _FORMATS: dict[str, type[SparkTable]] = {ICEBERG: IcebergSparkTable, DELTA: DeltaSparkTable}
 # Spark's search for the nested fields that a job needs takes time by the square of the columns.

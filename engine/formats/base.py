@@ -11,8 +11,8 @@ from catalog_store.model.evolution import Evolution
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import TableVersion
-from engine.conditions import condition
 from engine.context import JobContext
+from engine.spark.conditions import condition
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from catalog_store.model.errors import (
     QuotaExceededError,
     SparkStoppedError,
 )
-from engine.failures import explain
+from engine.spark.failures import explain
 from tests.capture.senders import Sender, insert
 from tests.capture.worker import buffered
 

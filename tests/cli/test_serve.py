@@ -13,7 +13,7 @@ import requests
 
 from app.cli import demo
 from catalog_store.model.errors import SetupError
-from engine.java import find_java
+from engine.spark.java import find_java
 from tests.support.client import Client
 from tests.support.servers import LAKEWARD, Server, is_alive
 from tests.support.services import free_port, wait_for

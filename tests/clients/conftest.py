@@ -8,7 +8,7 @@ from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
 from catalog_store.model.settings import read_settings
-from engine.jars import ICEBERG_JARS, ensure_jars
+from engine.spark.jars import ICEBERG_JARS, ensure_jars
 from tests.clients.engines import spark_arguments
 from tests.conftest import REMOTE
 from tests.support.servers import InProcess

@@ -8,7 +8,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from catalog_store.model.settings import read_settings
-from engine.jars import ensure_jars
+from engine.spark.jars import ensure_jars
 
 
 def race(session, path):

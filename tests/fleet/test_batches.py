@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from engine.fleet.batches import BATCH_SCANS
+from engine.jobs.fleet.batches import BATCH_SCANS
 from tests.fleet.fleets import COUNT, Fleet, append
 
 pytestmark = pytest.mark.exhaustive

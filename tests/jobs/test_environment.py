@@ -6,8 +6,8 @@ import pytest
 
 from catalog_store.model.errors import SetupError
 from catalog_store.model.settings import Settings
-from engine.environment import java_environment, replaced_environment
-from engine.jars import ensure_jars
+from engine.spark.environment import java_environment, replaced_environment
+from engine.spark.jars import ensure_jars
 
 FOR_A_CLUSTER = {
     "YARN_CONF_DIR",

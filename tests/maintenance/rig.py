@@ -91,8 +91,8 @@ def _trap_commits(catalog):
 
 def _run_worker():
     from app.cli import worker_process
-    from engine.maintenance import vacuum
-    from engine.maintenance.arrange import Arrangement
+    from engine.jobs.maintenance import vacuum
+    from engine.jobs.maintenance.arrange import Arrangement
 
     rows_of, open_catalog = Arrangement.rows_of, worker_process.Catalog
 

@@ -20,8 +20,8 @@ from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
 from catalog_store.model.records import new_id
 from catalog_store.model.types import Column
-from engine import sql
 from engine.context import JobContext
+from engine.spark import sql
 
 
 class Mount:

@@ -25,11 +25,11 @@ from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import TableVersion
 from catalog_store.model.types import Column
-from engine import sql
-from engine.conditions import condition
 from engine.context import JobContext
 from engine.formats.base import Merge, SparkTable
 from engine.formats.delta.mounts import Mount
+from engine.spark import sql
+from engine.spark.conditions import condition
 
 
 class DeltaSparkTable(SparkTable):

@@ -1,0 +1,86 @@
+"""Reads what a Delta commit changed: from its change data if it has any, and otherwise from its files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
+
+import orjson
+from pyspark.sql import DataFrame
+
+from catalog_store.feed.model.changes import Step
+from catalog_store.feed.model.cursors import START_AGAIN
+from catalog_store.formats.base import Table
+from catalog_store.formats.delta import properties, schemas
+from catalog_store.formats.delta.actions import LoggedFile, file_key, locate
+from catalog_store.formats.delta.log import reading
+from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.table import DeltaTable
+from catalog_store.model.errors import OffsetExpiredError
+from engine.context import JobContext
+from engine.formats.commit_rows import Sides
+from engine.formats.delta.table import DeltaSparkTable
+
+_CHANGE_TYPE = "_change_type"
+# Change data has no row counts, so they are guessed from its size.
+_BYTES_PER_ROW = 2
+
+
+class DeltaCommits:
+    def __init__(self, context: JobContext, table: Table) -> None:
+        self._table, self._source = cast(DeltaTable, table), DeltaSparkTable(context, table)
+
+    def __call__(self, step: Step) -> Sides:
+        table, version = self._table, step.snapshot_id
+        actions, layout = table.log.read_entry(version), table.layout_at(version)
+        layout.ensure_readable()
+        if actions.changes:
+            with reading(table.log.entry_location(version)):
+                files = [LoggedFile.of(dict(action)) for action in actions.changes]
+            return self._from_change_data(step, files, layout)
+
+        added = [file for file in actions.added if file.action.get("dataChange", True)]
+        keys = {file_key(action) for action in actions.removed if action.get("dataChange", True)}
+        # A `remove` action need not say enough to read its file.
+        earlier = table.state(version - 1).files if keys and version else {}
+        removed = [earlier[key] for key in keys if key in earlier]
+        # The commit may have changed how the table is partitioned.
+        same_columns = removed and table.snapshot(version - 1).schema_id == step.schema_id
+        counts = [file.rows for file in (*removed, *added)]
+        return Sides(
+            self._read(step, removed, table.layout_at(version - 1) if same_columns else layout),
+            self._read(step, added, layout),
+            None if None in counts else sum(filter(None, counts)),
+        )
+
+    def _from_change_data(self, step: Step, files: Sequence[LoggedFile], layout: Layout) -> Sides:
+        [rows] = self._read(step, files, _with_change_type(layout))
+        removed, added = (
+            rows.where(rows[_CHANGE_TYPE].isin(kinds)).drop(_CHANGE_TYPE)
+            for kinds in (["delete", "update_preimage"], ["insert", "update_postimage"])
+        )
+        return Sides([removed], [added], sum(file.size for file in files) // _BYTES_PER_ROW)
+
+    def _read(self, step: Step, files: Sequence[LoggedFile], layout: Layout) -> list[DataFrame]:
+        if not files:
+            return []
+        # Another engine's vacuum deletes old files, but leaves their versions in the log.
+        if self._table.files.store.size(locate(self._table.files, files[0].action["path"])) is None:
+            raise OffsetExpiredError(
+                f"The files of version {step.snapshot_id} are gone, as after a vacuum. {START_AGAIN}"
+            )
+        return [self._source.read_files(files, layout)]
+
+
+def _with_change_type(layout: Layout) -> Layout:
+    """The table that its change data files would make."""
+    configuration = {**layout.properties, properties.CHANGE_FEED: "false"}
+    marks = {}
+    if layout.mapped:
+        column_id = properties.number(layout.properties, properties.MAX_COLUMN_ID, 0) + 1
+        marks = {schemas.MAPPING_ID: column_id, schemas.PHYSICAL_NAME: _CHANGE_TYPE}
+        # By name, since the files give this column no id.
+        configuration |= {properties.MAPPING_MODE: "name", properties.MAX_COLUMN_ID: str(column_id)}
+    schema = orjson.loads(layout.metadata["schemaString"])
+    schema["fields"].append({"name": _CHANGE_TYPE, "type": "string", "nullable": True, "metadata": marks})
+    changed = {"schemaString": orjson.dumps(schema).decode(), "configuration": configuration}
+    return replace(layout, metadata=layout.metadata | changed)

@@ -1,0 +1,68 @@
+"""Reads just the files that an Iceberg commit affected.
+
+Iceberg's changelog scan refuses snapshots that have delete files. So we plan the files ourselves, and hand them
+to its reader in the way that its own compaction does.
+"""
+
+from itertools import count
+from typing import Any, cast
+
+from pyspark.sql import DataFrame
+
+from catalog_store.feed.model.changes import Step
+from catalog_store.formats.base import Table
+from catalog_store.formats.iceberg.scan.changes import FileRead, changed_files
+from catalog_store.formats.iceberg.schemas import chains_by_id
+from catalog_store.formats.iceberg.table import IcebergTable
+from catalog_store.formats.iceberg.trimmed import pinned_name
+from catalog_store.model.tables import TableVersion
+from engine.context import JobContext
+from engine.formats.commit_rows import Sides
+from engine.formats.iceberg.lineage import with_lineage_as_metadata
+from engine.formats.iceberg.scan_tasks import parse_tasks
+from engine.spark import sql
+
+
+class IcebergCommits:
+    def __init__(self, context: JobContext, table: Table) -> None:
+        self._context, self._table = context, cast(IcebergTable, table)
+        self._catalog, self._numbers = f"{context.group}_files", count()
+        self._in_java: dict[int, Any] = {}
+        context.session.conf.set(
+            f"spark.sql.catalog.{self._catalog}", "org.apache.iceberg.spark.SparkRewriteTableCatalog"
+        )
+
+    def __call__(self, step: Step) -> Sides:
+        table, planner = self._table, self._context.catalog.resources.planner
+        # The planner refuses any path outside the table, and Spark reads only what it names.
+        removed, added = changed_files(
+            *(planner.open(table.files, table.metadata, one) for one in (step.parent_id, step.snapshot_id))
+        )
+        return Sides(
+            [self._read(step, files) for files in removed],
+            [self._read(step, files) for files in added],
+            sum(files.most_rows for files in (*removed, *added)),
+        )
+
+    def _read(self, step: Step, files: FileRead) -> DataFrame:
+        context, iceberg = self._context, self._context.jvm.org.apache.iceberg
+        schema, name = self._table.schema(step.schema_id), f"{self._catalog}_{next(self._numbers)}"
+        if schema.schema_id not in self._in_java:
+            # It lends only its schema and its keys to the storage.
+            self._in_java[schema.schema_id] = context.load_in_java(pinned_name(TableVersion(None, schema)))
+        table = self._in_java[schema.schema_id]
+        column_ids = chains_by_id(schema.columns).keys()
+        tasks = parse_tasks(context.jvm, files.tasks, self._table.metadata, table, column_ids)
+
+        tables, task_sets = iceberg.spark.SparkTableCache.get(), iceberg.spark.ScanTaskSetManager.get()
+        tables.add(name, table)
+        context.cleanups.callback(tables.remove, name)
+        task_sets.stageTasks(table, name, tasks)
+        context.cleanups.callback(task_sets.removeTasks, table, name)
+
+        rows = context.session.table(f"{self._catalog}.{name}")
+        if files.deleted_rows and len(rows.columns) > len(schema.columns):
+            rows = with_lineage_as_metadata(context, rows)
+        if files.deleted_rows:
+            rows = rows.where("_deleted")
+        return rows.selectExpr(*(sql.name(column.name) for column in schema.columns))

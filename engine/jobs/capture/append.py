@@ -1,0 +1,45 @@
+"""Appends a flush's events to a log table."""
+
+from collections.abc import Collection
+
+import pyarrow as pa
+from pyspark.sql import functions as F
+
+from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.rows.log import SOUGHT_COLUMNS, possible_repeats
+from catalog_store.formats.base import Table
+from engine.context import JobContext
+from engine.formats import in_spark
+from engine.jobs.capture.staging import stage, staged_value
+from engine.spark import sql
+
+_IS_LOGGED = """
+    t._source <=> s._source AND t._source_row_id <=> s._source_row_id AND t._operation <=> s._operation
+    AND t._sequence BETWEEN s.lowest AND s.highest AND (s._timestamp IS NULL OR t._timestamp = s._timestamp)
+"""
+
+
+class LogTable:
+    def __init__(self, context: JobContext, table: Table) -> None:
+        self._context = context
+        self._table = table
+
+    def repeats(self, arrivals: Arrivals) -> Collection[int]:
+        """Return the indices of the events that the table has, though the intake no longer knew them."""
+        flushes = self._context.catalog.capture.flushes
+        scope = self._context.claim.scope
+        old = possible_repeats(arrivals, lambda source, epoch: flushes.highest_fading(scope, source, epoch))
+        if not len(old) or self._table.branch_head(None) is None:
+            return ()
+        whole = in_spark(self._context, self._table)
+        named = [f"c{at} AS {sql.name(column.name)}" for at, column in enumerate(SOUGHT_COLUMNS)]
+        sought = stage(self._context, old, SOUGHT_COLUMNS).selectExpr(*named).alias("s")
+        found = whole.read(whole.head()).alias("t").join(F.broadcast(sought), F.expr(_IS_LOGGED))
+        return set(found.select("s.index").distinct().toArrow()[0].to_pylist())
+
+    def append(self, rows: pa.Table) -> None:
+        columns = self._table.schema().columns
+        values = (
+            f"{staged_value(at, column)} AS {sql.name(column.name)}" for at, column in enumerate(columns)
+        )
+        in_spark(self._context, self._table).append(stage(self._context, rows, columns).selectExpr(*values))

@@ -1,0 +1,199 @@
+"""One table's flush. It may only make or migrate the table, and the events then go in with the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from catalog_store.capture.model import tables
+from catalog_store.capture.model.events import MAX_SEQUENCE, Mode
+from catalog_store.capture.model.records import Memory, Outcome, first_events
+from catalog_store.capture.rows.column_builder import Growth, Layout, Sheet, TooManyCellsError
+from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.rows.log import lay_out_log, log_memories, log_rows
+from catalog_store.capture.rows.mirror import Mirror
+from catalog_store.capture.rows.truncation import Truncation, find_truncation
+from catalog_store.capture.scheduler import CAPTURE
+from catalog_store.formats.base import Table
+from catalog_store.model.access import Scope
+from catalog_store.model.errors import CommitFailedError, ConflictError
+from catalog_store.model.types import Column
+from catalog_store.rows.options import ReadOptions
+from engine.context import JobContext, Result
+from engine.jobs.capture import formats
+from engine.jobs.capture.append import LogTable
+from engine.jobs.capture.merge import MirrorTable
+from engine.jobs.capture.schema_evolution import Grower, create_table
+from engine.jobs.data.migrate import migrate
+
+# Sparse rows are small as text, but take a cell in every column.
+_MAX_CELLS = 30_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """The events laid out in the table's columns. A log has no `mirror`, nor what follows it."""
+
+    arrivals: Arrivals
+    sheet: Sheet
+    mirror: Mirror | None = None
+    truncation: Truncation = field(default_factory=lambda: Truncation([], {}, {}))
+    retried_ids: list[int] = field(default_factory=list)
+
+
+def run(context: JobContext) -> Result:
+    # The buffer keeps its events, and `/status` should say soon why they wait.
+    context.is_patient = False
+    return _Flush(context).run()
+
+
+class _Flush:
+    def __init__(self, context: JobContext) -> None:
+        self._context, self._scope, capture = context, context.claim.scope, context.catalog.capture
+        self._flushes, parameters = capture.flushes, context.parameters
+        self._stream, parts = self._flushes.read(
+            self._scope, parameters["stream_id"], parameters["positions"]
+        )
+        self._parts = first_events(parts, parameters.get("events", MAX_SEQUENCE))
+        self._settings, _ = capture.settings(Scope(CAPTURE, self._scope.tenant))
+        self._fixed: set[str] = set()
+        self._bytes_written = 0
+
+    def run(self) -> Result:
+        if not self._parts:
+            # An earlier attempt has retired them.
+            return {}
+        # Release 0.1 queued such a job under the stream's id.
+        if self._context.claim.job.entry_id in (None, self._stream.id):
+            self._create()
+            return {}
+        result = self._context.write(self._change)
+        self._flushes.finish(self._scope)
+        return {**result, "bytes_written": self._bytes_written}
+
+    def _create(self) -> None:
+        stream = self._stream
+        sheet = self._plan(stream.mode, None).sheet
+        properties = {tables.MODE_PROPERTY: stream.mode.value, tables.MADE_PROPERTY: "true"}
+        properties |= formats.wanted_properties(stream.format, properties, self._settings)
+        create_table(
+            self._context, stream, (*sheet.growth.added, *tables.OWN_COLUMNS[stream.mode]), properties
+        )
+
+    def _change(self, table: Table) -> None:
+        table, mode = self._adopt(table)
+        formats.configure_session(self._context, table, self._settings)
+        while True:
+            plan = self._plan(mode, table)
+            growth = plan.sheet.growth
+            if not growth.typed and not growth.outgrown:
+                break
+            if not self._retype(table, growth):
+                return
+            table = self._context.open_table()
+        table = self._with_columns(table, growth.added)
+        if plan.mirror:
+            self._merge(table, plan, plan.mirror)
+        else:
+            self._append(table, plan)
+        self._bytes_written = formats.bytes_written(table, self._context.open_table())
+
+    def _plan(self, mode: Mode, table: Table | None) -> _Plan:
+        """The later events are left in the buffer if all would take too much memory."""
+        layout = Layout(
+            table.schema().columns if table else (),
+            tables.OWN_COLUMNS[mode],
+            self._fixed,
+            limits=formats.limits_of(table.entry.format if table else self._stream.format, table),
+            options=ReadOptions(decimal=self._settings.decimal, date_format=self._settings.date_format),
+        )
+        while True:
+            count = sum(len(part.events) for part in self._parts)
+            bounded = replace(layout, max_cells=_MAX_CELLS if count > 1 else None)
+            try:
+                if mode == Mode.MIRROR:
+                    return self._plan_mirror(table, bounded)
+                arrivals = Arrivals(self._parts)
+                return _Plan(arrivals, lay_out_log(arrivals, bounded))
+            except TooManyCellsError:
+                self._parts = first_events(self._parts, count // 2)
+
+    def _plan_mirror(self, table: Table | None, layout: Layout) -> _Plan:
+        retried = self._flushes.released_by(self._stream, self._parts)
+        furthest = partial(self._flushes.furthest, self._scope) if table else lambda _name: None
+        truncation = find_truncation([*retried, *self._parts], furthest)
+        arrivals = Arrivals(truncation.parts)
+        key = MirrorTable(self._context, table, truncation.new_floors).primary_key() if table else None
+        mirror = Mirror(arrivals, layout, key)
+        retried_ids = [part.letter_id for part in retried if part.letter_id is not None]
+        return _Plan(arrivals, mirror.sheet, mirror, truncation, retried_ids)
+
+    def _adopt(self, table: Table) -> tuple[Table, Mode]:
+        """Give the table the properties and the columns that change capture needs."""
+        present = table.definition().properties
+        mode = tables.mode_of(present, has_key=bool(table.schema().primary_key), asked=self._stream.mode)
+        types = {column.name: column.type for column in table.schema().columns}
+        for own in tables.OWN_COLUMNS[mode]:
+            if types.get(own.name, own.type) != own.type:
+                raise ConflictError(f"Change capture fills the column {own.name}, which must be {own.type}.")
+        wanted = formats.wanted_properties(table.entry.format, present, self._settings)
+        if present.get(tables.MODE_PROPERTY) != mode:
+            wanted[tables.MODE_PROPERTY] = mode.value
+        if wanted:
+            Grower(self._context, table).set_properties(wanted)
+            table = self._context.open_table()
+        return self._with_columns(
+            table, [own for own in tables.OWN_COLUMNS[mode] if own.name not in types]
+        ), mode
+
+    def _retype(self, table: Table, growth: Growth) -> bool:
+        """False if that took a migration, which is then this job's commit."""
+        grower = Grower(self._context, table)
+        if growth.typed:
+            grower.give_types(growth.typed)
+            return True
+        chosen = grower.choose_types(growth.outgrown)
+        self._fixed |= growth.outgrown.keys() - chosen.keys()
+        change = {"change_type": {name: str(new) for name, new in chosen.items()}}
+        if not chosen or grower.promote(change):
+            return True
+        self._flushes.stage(self._scope, self._stream, None)
+        migrate(self._context, table, change)
+        return False
+
+    def _with_columns(self, table: Table, added: Sequence[Column]) -> Table:
+        if not added:
+            return table
+        Grower(self._context, table).add(added)
+        widened = self._context.open_table()
+        expected = [(column.name, column.type) for column in (*table.schema().columns, *added)]
+        if [(column.name, column.type) for column in widened.schema().columns] != expected:
+            raise CommitFailedError("The table's columns kept changing during the flush.")
+        return widened
+
+    def _merge(self, table: Table, plan: _Plan, mirror: Mirror) -> None:
+        truncation = plan.truncation
+        target = MirrorTable(self._context, table, truncation.new_floors)
+        changes = mirror.changes(table.schema().columns, target, truncation.floors)
+        self._stage_outcome(table, plan, [*changes.memories, *truncation.memories()])
+        target.apply(changes)
+
+    def _append(self, table: Table, plan: _Plan) -> None:
+        target = LogTable(self._context, table)
+        rows = log_rows(plan.arrivals, plan.sheet, table.schema().columns, target.repeats(plan.arrivals))
+        self._stage_outcome(table, plan, log_memories(self._parts))
+        if len(rows):
+            target.append(rows)
+
+    def _stage_outcome(self, table: Table, plan: _Plan, memories: list[Memory]) -> None:
+        arrivals = plan.arrivals
+        outcome = Outcome(
+            table.entry.id,
+            [part.position for part in self._parts],
+            arrivals.refusals(),
+            memories,
+            taken_of_last=len(self._parts[-1].events),
+            awaits=arrivals.awaited_rows(),
+            retried_ids=plan.retried_ids,
+            refused_again=arrivals.count_refused_again(),
+        )
+        self._flushes.stage(self._scope, self._stream, outcome)

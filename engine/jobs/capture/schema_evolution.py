@@ -1,0 +1,118 @@
+"""Makes a table, and changes its columns, so that it holds what a flush brings."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from catalog_store.capture.model.records import Stream
+from catalog_store.capture.model.tables import INFERRED
+from catalog_store.capture.scheduler import CAPTURE
+from catalog_store.data.schema_changes import plan_migration
+from catalog_store.formats.base import Table
+from catalog_store.model.access import Scope
+from catalog_store.model.errors import AlreadyExistsError, CommitFailedError, ConflictError, ViewExistsError
+from catalog_store.model.evolution import Evolution, is_promotion
+from catalog_store.model.tables import define_table, ensure_valid_columns
+from catalog_store.model.types import Column, DataType
+from engine.context import JobContext
+from engine.formats import in_spark
+from engine.spark import casts, sql
+
+
+def create_table(
+    context: JobContext, stream: Stream, columns: Sequence[Column], properties: Mapping[str, str]
+) -> None:
+    catalog, scope = context.catalog, _own_scope(context)
+    with suppress(AlreadyExistsError):
+        catalog.namespaces.create(scope, stream.table.namespace, {})
+    try:
+        catalog.formats.named(stream.format).create(
+            scope, stream.table, define_table(columns, properties=properties)
+        )
+    except AlreadyExistsError as error:
+        # A table that someone else has just made will do as well.
+        if isinstance(error, ViewExistsError):
+            raise
+
+
+class Grower:
+    """These changes are not the job's one commit: each stands whether or not the flush then succeeds."""
+
+    def __init__(self, context: JobContext, table: Table) -> None:
+        self._context, self._table = context, table
+        self._format = context.catalog.formats.named(table.entry.format)
+
+    def set_properties(self, properties: Mapping[str, str]) -> None:
+        self._format.set_properties(_own_scope(self._context), self._table.entry.name, properties)
+
+    def add(self, columns: Sequence[Column]) -> None:
+        widened = (*self._table.schema().columns, *columns)
+        ensure_valid_columns(widened)
+        self._evolve(Evolution(widened))
+
+    def give_types(self, typed: Sequence[Column]) -> None:
+        """A column of nulls is replaced by a new one, which rewrites no file."""
+        old = {column.name: column for column in self._table.schema().columns}
+        retyped = [c for c in typed if c.type != old[c.name].type and self._may({"drop": [c.name]})]
+        is_empty = self._hold_everywhere([f"{sql.name(column.name)} IS NULL" for column in retyped])
+        # Any other has been given text by another writer, or cannot be replaced, and so stays text.
+        new = {column.name: replace(old[column.name], doc=INFERRED) for column in typed}
+        new |= {c.name: replace(c, id=0) for c, empty in zip(retyped, is_empty, strict=True) if empty}
+        dropped = {old[name].id for name, column in new.items() if column.id != old[name].id}
+        self._evolve(Evolution(tuple((old | new).values()), dropped=dropped), same_rows=True)
+
+    def choose_types(self, outgrown: Mapping[str, Sequence[DataType]]) -> dict[str, DataType]:
+        """For each column, the first candidate that its present values fit too. It may have none."""
+        old = {column.name: column.type for column in self._table.schema().columns}
+        allowed = [
+            (name, new)
+            for name, candidates in outgrown.items()
+            for new in candidates
+            if self._may({"change_type": {name: str(new)}})
+        ]
+        to_check = [(name, new) for name, new in allowed if not is_promotion(old[name], new)]
+        fits = self._hold_everywhere(
+            [
+                f"{sql.name(name)} IS NULL OR {casts.exactly(sql.name(name), old[name], new)} IS NOT NULL"
+                for name, new in to_check
+            ]
+        )
+        misfits = {choice for choice, fit in zip(to_check, fits, strict=True) if not fit}
+        return dict(choice for choice in reversed(allowed) if choice not in misfits)
+
+    def promote(self, change: Mapping[str, Any]) -> bool:
+        """False if the change takes a migration."""
+        if (evolution := plan_migration(self._table, change)).breaking:
+            return False
+        self._evolve(evolution)
+        return True
+
+    def _may(self, change: Mapping[str, Any]) -> bool:
+        try:
+            plan_migration(self._table, change)
+        except ConflictError:
+            return False
+        return True
+
+    def _hold_everywhere(self, conditions: Sequence[str]) -> list[bool]:
+        if not conditions or self._table.branch_head(None) is None:
+            return [True] * len(conditions)
+        whole = in_spark(self._context, self._table)
+        counts = whole.read(whole.head()).selectExpr(*(f"count_if(NOT ({test}))" for test in conditions))
+        return [not exceptions for exceptions in counts.collect()[0]]
+
+    def _evolve(self, evolution: Evolution, *, same_rows: bool = False) -> None:
+        def state(table: Table) -> tuple[object, ...]:
+            return table.entry.id, table.schema().schema_id, same_rows and table.branch_head(None)
+
+        def plan(current: Table) -> Evolution:
+            if state(current) != state(self._table):
+                raise CommitFailedError("The table changed while a flush was adding to its columns.")
+            return evolution
+
+        self._format.set_schema(_own_scope(self._context), self._table.entry.name, plan)
+
+
+def _own_scope(context: JobContext) -> Scope:
+    return Scope(CAPTURE, context.claim.scope.tenant)

@@ -1,0 +1,86 @@
+"""Works out the changes of some commits, and leaves them in the warehouse for the API to page through."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+import pyarrow.parquet as pq
+
+from catalog_store.feed.model.changes import Operation, Step, stored_columns
+from catalog_store.formats.base import Table
+from catalog_store.formats.delta.table import DELTA
+from catalog_store.formats.iceberg.scratch import ScratchFile
+from catalog_store.formats.iceberg.table import ICEBERG
+from catalog_store.model.errors import NoSuchSnapshotError, OffsetExpiredError
+from catalog_store.model.limits import MIB
+from catalog_store.model.tables import TableVersion
+from engine.context import JobContext, Result
+from engine.formats import in_spark
+from engine.formats.commit_rows import ReadCommit, Sides
+from engine.formats.delta.changes import DeltaCommits
+from engine.formats.iceberg.changes import IcebergCommits
+from engine.jobs.feed.compare import changes_of
+from engine.spark.result_files import as_transport, save_rows
+
+_COMMIT_READERS: dict[str, Callable[[JobContext, Table], ReadCommit]] = {
+    ICEBERG: IcebergCommits,
+    DELTA: DeltaCommits,
+}
+_COLLECTED_ROWS = 20_000
+# A page decodes its file from the start, so files are small.
+_FILE_BYTES = 2 * MIB
+
+
+def run(context: JobContext) -> Result:
+    context.time_limit = context.catalog.settings.query_timeout_seconds
+    steps = [Step(**step) for step in context.parameters["steps"]]
+    try:
+        job = _Job(context, context.open_table())
+        alike = groupby(steps, lambda step: (step.before_schema_id, step.schema_id, step.initial))
+        return {"parts": [job.save(list(group)) for _, group in alike]}
+    except NoSuchSnapshotError as error:
+        raise OffsetExpiredError(f"The history expired while the request waited. {error.message}") from None
+
+
+class _Job:
+    def __init__(self, context: JobContext, table: Table) -> None:
+        self._context, self._table, self._source = context, table, in_spark(context, table)
+        self._read_commit = _COMMIT_READERS[table.entry.format](context, table)
+
+    def save(self, steps: Sequence[Step]) -> Result:
+        """Steps that have the same schemas go through Spark together, and share their files."""
+        before, after = map(self._table.schema, (steps[0].before_schema_id, steps[0].schema_id))
+        commits = {number: self._sides(step) for number, step in enumerate(steps)}
+        files: list[ScratchFile] = []
+        if any(sides.removed or sides.added for sides in commits.values()):
+            columns = stored_columns(before, after)
+            frame = as_transport(changes_of(commits, before, after, initial=steps[0].initial), columns)
+            bounds = [sides.most_rows for sides in commits.values()]
+            few = None not in bounds and sum(filter(None, bounds)) <= _COLLECTED_ROWS
+            files = save_rows(self._context, frame, columns, few=few, file_bytes=_FILE_BYTES)
+        counts = self._count(files)
+        return {
+            "files": [(str(file.location), file.rows) for file in files],
+            "steps": [(step.key, [counts[n, op] for op in Operation]) for n, step in enumerate(steps)],
+        }
+
+    def _sides(self, step: Step) -> Sides:
+        if not (step.initial or step.migrates):
+            return self._read_commit(step)
+        versions = [TableVersion(step.snapshot_id, self._table.schema(step.schema_id))]
+        if step.migrates:
+            versions.append(TableVersion(step.parent_id, self._table.schema(step.before_schema_id)))
+        added, *removed = map(self._source.read, versions)
+        counts = [self._table.row_count(version.snapshot_id) for version in versions]
+        return Sides(removed, [added], None if None in counts else sum(filter(None, counts)))
+
+    def _count(self, files: Sequence[ScratchFile]) -> Counter[tuple[int, int]]:
+        """By step and operation, so that the API can find any change, and filter, without reading others."""
+        warehouse, tenant = self._context.catalog.resources.warehouse, self._context.claim.scope.tenant
+        counts: Counter[tuple[int, int]] = Counter()
+        for file in files:
+            with warehouse.store(tenant, file.location).open(file.location) as stream:
+                labels = pq.ParquetFile(stream).read(["c0", "c1"], use_threads=False)
+            for row in labels.group_by(["c0", "c1"]).aggregate([([], "count_all")]).to_pylist():
+                counts[row["c0"], row["c1"]] += row["count_all"]
+        return counts

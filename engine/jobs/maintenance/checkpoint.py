@@ -1,0 +1,17 @@
+"""Makes a table quick to open, and deletes the metadata files that are no longer wanted."""
+
+from catalog_store.formats.base import Table
+from engine.context import JobContext, Result
+from engine.jobs.maintenance.formats import rewriter_of
+
+
+def run(context: JobContext) -> Result:
+    def change(table: Table) -> None:
+        rewriter = rewriter_of(context, table)
+        context.note_result(manifests_before=rewriter.upkeep.count_manifests())
+        rewriter.checkpoint()
+
+    committed = context.write(change)
+    upkeep = context.catalog.maintenance.upkeep(context.claim.scope, context.open_table())
+    trimmed = context.catalog.maintenance.trim_metadata(upkeep, context.parameters)
+    return {**committed, **trimmed, "manifests_after": upkeep.count_manifests()}
