@@ -11,7 +11,7 @@ from flask import Flask
 from flask.json.provider import JSONProvider
 from flask_cors import CORS
 
-from app import api, dashboard, iceberg, ingest
+from app import api, dashboard, iceberg
 from app.api.shared import ErrorResponseSchema
 from app.web import openapi, operations
 from app.web.errors import handle_errors
@@ -68,7 +68,7 @@ def _routed_app() -> Flask:
     app.config.update(API_TITLE="Lakeward", API_VERSION=version("lakeward"), OPENAPI_VERSION="3.1.0")
     documented = _Api(app, spec_kwargs={"security": [{"bearer": []}]})
     documented.spec.components.security_scheme("bearer", {"type": "http", "scheme": "bearer"})
-    for blueprint in (operations.blueprint, *api.BLUEPRINTS, *ingest.BLUEPRINTS, *iceberg.BLUEPRINTS):
+    for blueprint in (operations.blueprint, *api.BLUEPRINTS, *iceberg.BLUEPRINTS):
         documented.register_blueprint(blueprint)
     app.extensions["openapi"] = cache(lambda: openapi.as_yaml(documented.spec.to_dict()))
     handle_errors(app)

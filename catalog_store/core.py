@@ -2,6 +2,7 @@
 
 from catalog_store.access.authentication import Authentication
 from catalog_store.access.principals import Principals
+from catalog_store.access.rates import Rates
 from catalog_store.access.storage_access import StorageAccess
 from catalog_store.access.tenants import Tenants
 from catalog_store.catalog.commits import Commits
@@ -40,6 +41,7 @@ class Core:
         self.authentication = Authentication(resources)
         self.journal = Journal(resources.database)
         self.tenants = Tenants(resources)
+        self.rates = Rates()
         self.principals = Principals(resources)
         self.namespaces = Namespaces(resources)
         self.entries = Entries(resources)

@@ -7,7 +7,8 @@ from catalog_store.feed.service import Feed
 from catalog_store.fleet.service import Fleet
 from catalog_store.maintenance.service import Maintenance
 from catalog_store.model.settings import Settings
-from catalog_store.templates.service import Tenancy
+from catalog_store.restore.service import Restores
+from catalog_store.templates.service import Templates
 
 
 class Catalog(Core):
@@ -17,5 +18,6 @@ class Catalog(Core):
         self.debezium = Debezium(self, self.capture.intake)
         self.feed = Feed(self)
         self.maintenance = Maintenance(self)
-        self.tenancy = Tenancy(self)
+        self.templates = Templates(self)
+        self.restores = Restores(self)
         self.fleet = Fleet(self)

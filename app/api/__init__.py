@@ -1,28 +1,23 @@
-"""/api/v1: the API for scripts, dashboards and the command line."""
+"""/api/v1, the API for scripts, dashboards and the command line, and change capture's routes beside it."""
 
-from app.api import (
-    audit,
-    dropped,
-    feed,
-    fleet,
-    history,
-    jobs,
-    maintenance,
-    namespaces,
-    principals,
-    queries,
-    rows,
-    schemas,
-    tables,
-    tenancy,
-    tenants,
-)
-from app.api.results import RESULT_HEADERS
+from app.api import capture, feed, fleet, maintenance, templates
+from app.api.access import principals, tenants
+from app.api.catalog import audit, dropped, history, namespaces, schemas, tables
+from app.api.data import queries, rows
+from app.api.jobs import routes as jobs
+from app.api.jobs.results import RESULT_HEADERS
+from app.api.restore import routes as restore
 
 _CORE = (tenants, principals, namespaces, tables, schemas, history, rows, queries, jobs, dropped, audit)
+# In the order of openapi.yaml.
 BLUEPRINTS = (
     *(module.blueprint for module in _CORE),
-    *(blueprint for feature in (feed, maintenance, tenancy, fleet) for blueprint in feature.BLUEPRINTS),
+    *feed.BLUEPRINTS,
+    *maintenance.BLUEPRINTS,
+    *templates.BLUEPRINTS,
+    restore.blueprint,
+    *fleet.BLUEPRINTS,
+    *capture.BLUEPRINTS,
 )
 
 __all__ = ["BLUEPRINTS", "RESULT_HEADERS"]

@@ -10,9 +10,9 @@ from typing import Any
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
+from app.api.capture.sockets import IS_STOPPING
 from app.cli.supervisor import when_orphaned
 from app.factory import create_app
-from app.ingest.sockets import IS_STOPPING
 from app.web.gunicorn_worker import Worker
 from catalog_store.logs import configure_logs
 from catalog_store.model.settings import Settings, read_settings

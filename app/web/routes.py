@@ -204,7 +204,7 @@ def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, 
     if caller.tenant_id is not None and not caller.lease:
         # Only the tenant's own principals spend its rate, whichever tenant they ask about.
         named = visit.tenant if visit.tenant and visit.tenant.id == caller.tenant_id else None
-        catalog().tenancy.rates.charge(named or catalog().authentication.home(caller).tenant)
+        catalog().rates.charge(named or catalog().authentication.home(caller).tenant)
     if tenant_name == FLEET_WAREHOUSE and speaks_iceberg():
         return catalog().fleet.warehouse.admit(caller, rules.needs, arguments)
     caller = with_expected_ids(caller, tenant_name, arguments)

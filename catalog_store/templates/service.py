@@ -1,28 +1,24 @@
-"""Many tenants run as one: templates, restores and quotas."""
+"""Templates: many tenants get the same tables, and change together."""
 
 from functools import partial
 
-from catalog_store.access.rates import Rates
 from catalog_store.core import Core
 from catalog_store.templates.applying import Conformer
 from catalog_store.templates.content import Layouts
 from catalog_store.templates.diff import Surveyor
 from catalog_store.templates.provisioning import Provisioning
-from catalog_store.templates.restore import Restores
 from catalog_store.templates.rollout_run import RolloutRun
 from catalog_store.templates.rollouts import Rollouts
 from catalog_store.templates.table_formats import TemplateFormats
-from catalog_store.templates.versions import Templates
+from catalog_store.templates.versions import TemplateVersions
 
 
-class Tenancy:
+class Templates:
     def __init__(self, core: Core) -> None:
         layouts, formats = Layouts(), TemplateFormats(core)
         surveyor = Surveyor(core, formats)
         conformer = Conformer(core, formats, surveyor)
-        self.templates = Templates(core.resources.database, formats)
+        self.versions = TemplateVersions(core.resources.database, formats)
         self.provisioning = Provisioning(core, layouts, surveyor, conformer)
         self.rollouts = Rollouts(core)
         self.begin_rollout = partial(RolloutRun, core, layouts, surveyor, conformer)
-        self.restores = Restores(core)
-        self.rates = Rates()

@@ -60,7 +60,7 @@ def existing_version(connection: Connection, name: str, number: int | str | None
     return found
 
 
-class Templates:
+class TemplateVersions:
     def __init__(self, database: Database, formats: TemplateFormats) -> None:
         self._database, self._formats = database, formats
 

@@ -43,7 +43,7 @@ def moment():
 
 
 def run_rollout(api, claim, progress=lambda _: None):
-    api.catalog.job_queue.succeed(claim, api.catalog.tenancy.begin_rollout(claim, Event()).run(progress))
+    api.catalog.job_queue.succeed(claim, api.catalog.templates.begin_rollout(claim, Event()).run(progress))
 
 
 class Template(Client):

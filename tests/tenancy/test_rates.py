@@ -18,7 +18,7 @@ class Clock:
 
 @pytest.fixture
 def clock(local_api, monkeypatch):
-    monkeypatch.setattr(local_api.catalog.tenancy, "rates", Rates(clock := Clock()))
+    monkeypatch.setattr(local_api.catalog, "rates", Rates(clock := Clock()))
     return clock
 
 

@@ -25,7 +25,7 @@ def test_twenty_times_the_tenants_cost_a_request_no_more_work(new_api):
 
     def costs_with(more, column):
         for _ in range(more):
-            api.catalog.tenancy.provisioning.put(SYSTEM, next(names), {"template": template.name})
+            api.catalog.templates.provisioning.put(SYSTEM, next(names), {"template": template.name})
         path, marks = f"/api/v1/tenants/{(name := next(names))}", []
         found = {
             "provision": cost(

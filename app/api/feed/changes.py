@@ -6,8 +6,8 @@ from flask import Response
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 from webargs.fields import DelimitedList
 
-from app.api.history import id_or_time
-from app.api.results import SPARK_CALL, WaitSchema, answer, present
+from app.api.catalog.history import id_or_time
+from app.api.jobs.results import SPARK_CALL, WaitSchema, answer, present
 from app.api.shared import TABLE, about
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint

@@ -5,8 +5,8 @@ from typing import Any
 from flask import Response
 from marshmallow import Schema, fields, validate
 
-from app.api.queries import QueryTermsSchema
-from app.api.results import (
+from app.api.data.queries import QueryTermsSchema
+from app.api.jobs.results import (
     ROW_CONTENT,
     SKIPPED_HEADER,
     SPARK_CALL,

@@ -5,8 +5,8 @@ from flask import Response
 from marshmallow import Schema, fields, validate
 
 from app.api import previews
+from app.api.jobs.results import SPARK_CALL, JobSchema, WaitSchema, answer, answer_again, present
 from app.api.maintenance import policies
-from app.api.results import SPARK_CALL, JobSchema, WaitSchema, answer, answer_again, present
 from app.api.shared import TABLE, SnapshotId, about, names, row_filter
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint

@@ -1,11 +1,9 @@
-"""What a rollout says of each tenant, and a restore of each table."""
+"""What a rollout says of each tenant."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
-
-from catalog_store.model.names import TableName
 
 
 class RolloutStatus(StrEnum):
@@ -24,20 +22,4 @@ class TenantOutcome:
     from_version: int
     changes: Sequence[Mapping[str, Any]] = ()
     breaking: Sequence[Mapping[str, Any]] = ()
-    reason: str | None = None
-
-
-class RestoreStatus(StrEnum):
-    RESTORED = "restored"
-    EMPTIED = "emptied"
-    UNCHANGED = "unchanged"
-    SKIPPED = "skipped"
-
-
-@dataclass(frozen=True, slots=True)
-class TableOutcome:
-    name: TableName
-    status: RestoreStatus
-    from_snapshot_id: int | None = None
-    to_snapshot_id: int | None = None
     reason: str | None = None

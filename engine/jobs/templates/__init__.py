@@ -10,7 +10,7 @@ def _roll_out(context: JobContext) -> Result:
     def advance(progress: float) -> None:
         context.progress = progress
 
-    return context.catalog.tenancy.begin_rollout(context.claim, context.stopped).run(advance)
+    return context.catalog.templates.begin_rollout(context.claim, context.stopped).run(advance)
 
 
 HANDLERS: dict[str, Handler] = {ROLLOUT: _roll_out}

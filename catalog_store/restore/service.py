@@ -30,7 +30,7 @@ from catalog_store.model.errors import (
 from catalog_store.model.names import TableName
 from catalog_store.model.previews import ensure_as_previewed, preview_id_of
 from catalog_store.model.records import GONE, Entry, EntryState, Kind
-from catalog_store.templates.model.reports import RestoreStatus, TableOutcome
+from catalog_store.restore.model import RestoreStatus, TableOutcome
 
 _LAYOUT_KEYS = ("current-schema-id", "default-spec-id", "default-sort-order-id")
 

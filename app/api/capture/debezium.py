@@ -6,8 +6,8 @@ from typing import Any
 from flask import request
 from marshmallow import Schema, fields, validate
 
+from app.api.capture.messages import DestinationSchema, destination_of
 from app.api.shared import TENANT, about
-from app.ingest.messages import DestinationSchema, destination_of
 from app.web.context import body_bytes, catalog
 from app.web.routes import Blueprint
 from catalog_store.capture.sources.debezium.service import Options, Receipt

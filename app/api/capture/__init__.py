@@ -1,6 +1,6 @@
 """/ws, /status, /flush and T/cdc: row changes on their way in."""
 
-from app.ingest import cdc, dead_letters, debezium, sockets, status
+from app.api.capture import cdc, dead_letters, debezium, sockets, status
 from app.web.routes import Blueprint
 
 BLUEPRINTS: tuple[Blueprint, ...] = (

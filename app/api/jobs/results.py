@@ -10,8 +10,8 @@ from typing import Any
 from flask import Response, request
 from marshmallow import Schema, fields, validate
 
+from app.api.catalog.tables import ColumnSchema
 from app.api.shared import API, SnapshotId, Time, about
-from app.api.tables import ColumnSchema
 from app.web.context import catalog, json_response
 from app.web.errors import describe
 from app.web.routes import parse_query

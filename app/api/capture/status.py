@@ -6,7 +6,7 @@ from typing import Any
 from flask import Response
 from marshmallow import Schema, fields
 
-from app.api.results import SPARK_CALL, WaitSchema, answer, answer_again, present
+from app.api.jobs.results import SPARK_CALL, WaitSchema, answer, answer_again, present
 from app.api.shared import NamespaceName, about
 from app.web.context import catalog, json_response
 from app.web.routes import Anyone, Blueprint, bearer_token, parse_query

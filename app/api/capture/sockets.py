@@ -8,10 +8,10 @@ from typing import Any
 
 from flask import Response, current_app, request
 
-from app.ingest import messages
-from app.ingest.session import Session
-from app.ingest.status import OwnTenantSchema, scope_of
-from app.ingest.websocket import WebSocket
+from app.api.capture import messages
+from app.api.capture.session import Session
+from app.api.capture.status import OwnTenantSchema, scope_of
+from app.api.capture.websocket import WebSocket
 from app.web.context import catalog
 from app.web.routes import Anyone, Blueprint, bearer_token
 from catalog_store.model.access import Caller, Permission

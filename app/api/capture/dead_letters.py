@@ -6,8 +6,8 @@ from typing import Any
 import orjson
 from marshmallow import Schema, fields, validate
 
+from app.api.capture.cdc import CDC
 from app.api.shared import NamespaceName, PagingSchema, Time, about, page_of, requested_page
-from app.ingest.cdc import CDC
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.capture.dead_letters import Selection

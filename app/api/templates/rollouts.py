@@ -5,9 +5,9 @@ from flask import Response
 from marshmallow import Schema, fields, validate
 
 from app.api import previews
-from app.api.results import SPARK_CALL, WaitSchema, answer, answer_again, present
+from app.api.jobs.results import SPARK_CALL, WaitSchema, answer, answer_again, present
 from app.api.shared import API, PagingSchema, about, page_of, requested_page
-from app.api.tenancy.templates import TEMPLATE
+from app.api.templates.templates import TEMPLATE
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
 from catalog_store.jobs.service import result_of
@@ -67,7 +67,7 @@ def _result(realm: Scope | Caller, job: Job, _query: Mapping[str, Any]) -> Respo
     caller = realm.caller if isinstance(realm, Scope) else realm
     result = {
         **result_of(job),
-        "items": catalog().tenancy.rollouts.report(caller, job.id, PageRequest()).items,
+        "items": catalog().templates.rollouts.report(caller, job.id, PageRequest()).items,
     }
     return json_response(RolloutResultSchema().dump(result))
 
@@ -86,7 +86,7 @@ present(ROLLOUT, _result)
 )
 def roll_out(caller: Caller, template: str, query: Mapping[str, Any], body: Mapping[str, Any]) -> Response:
     """Bring a template's tenants up to it. Those where that would break something are skipped, and named."""
-    return answer(caller, catalog().tenancy.rollouts.submit(caller, template, **body), query)
+    return answer(caller, catalog().templates.rollouts.submit(caller, template, **body), query)
 
 
 @blueprint.serve(
@@ -97,4 +97,4 @@ def roll_out(caller: Caller, template: str, query: Mapping[str, Any], body: Mapp
 )
 def report(caller: Caller, job_id: str, query: Mapping[str, Any]) -> Page[TenantOutcome]:
     """List what a rollout has done to each tenant so far, even if it is running or was cancelled."""
-    return catalog().tenancy.rollouts.report(caller, job_id, requested_page(query), query.get("status"))
+    return catalog().templates.rollouts.report(caller, job_id, requested_page(query), query.get("status"))

@@ -136,7 +136,7 @@ def put(caller: Caller, tenant: str, body: Mapping[str, Any]) -> tuple[TenantRep
 
     With the tenant's id as `Lakeward-Expected-Tenant-Id` it only updates, and with `none` it only creates.
     """
-    report, created = catalog().tenancy.provisioning.put(caller, tenant, body)
+    report, created = catalog().templates.provisioning.put(caller, tenant, body)
     return report, 201 if created else 200
 
 
@@ -151,7 +151,7 @@ def usage(scope: Scope) -> dict[str, Any]:
     """Get a tenant's usage and request rate, beside its quota."""
     return {
         **asdict(catalog().tenants.get(scope).usage),
-        "requests_last_minute": catalog().tenancy.rates.last_minute(scope.tenant),
+        "requests_last_minute": catalog().rates.last_minute(scope.tenant),
         "quota": scope.tenant.quota,
     }
 

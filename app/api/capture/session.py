@@ -7,10 +7,10 @@ from typing import Any
 
 import structlog
 
-from app.ingest import messages
-from app.ingest.messages import Message, reply
-from app.ingest.status import CaptureStatusSchema, flush_result
-from app.ingest.websocket import Oversized, WebSocket
+from app.api.capture import messages
+from app.api.capture.messages import Message, reply
+from app.api.capture.status import CaptureStatusSchema, flush_result
+from app.api.capture.websocket import Oversized, WebSocket
 from catalog_store.capture.model.events import Destination
 from catalog_store.model import errors, exact_json
 from catalog_store.model.access import Permission, Scope
@@ -97,7 +97,7 @@ class Session:
             return reply("pong", message, serverTime=now_ms())
         scope = self._scope()
         if scope.caller.tenant_id is not None:
-            self._catalog.tenancy.rates.charge(scope.tenant)
+            self._catalog.rates.charge(scope.tenant)
         match message.type:
             case "cdc_batch":
                 batch = messages.read_batch(message, self._source, self._shard)

@@ -7,9 +7,9 @@ from typing import Any
 from flask import Response
 from marshmallow import Schema, fields, validate
 
-from app.api.results import SPARK_CALL, SchemaChangeResultSchema, WaitSchema, answer, answer_again
+from app.api.catalog.tables import ColumnSchema
+from app.api.jobs.results import SPARK_CALL, SchemaChangeResultSchema, WaitSchema, answer, answer_again
 from app.api.shared import TABLE, PagingSchema, about, names, page_of, requested_page
-from app.api.tables import ColumnSchema
 from app.web.context import catalog, json_response
 from app.web.paging import cut_page
 from app.web.routes import Blueprint

@@ -5,8 +5,8 @@ import orjson
 from flask import Response
 from marshmallow import Schema, fields, validate
 
-from app.api.history import DataFileSchema
-from app.api.results import (
+from app.api.catalog.history import DataFileSchema
+from app.api.jobs.results import (
     ROW_CONTENT,
     SPARK_CALL,
     PresentationSchema,

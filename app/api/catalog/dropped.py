@@ -4,10 +4,10 @@ from typing import Any
 from flask import Response
 from marshmallow import Schema, fields
 
-from app.api.results import SPARK_CALL, PurgeResultSchema, WaitSchema, answer, answer_again
+from app.api.access.tenants import TenantSchema
+from app.api.catalog.tables import TableSummarySchema
+from app.api.jobs.results import SPARK_CALL, PurgeResultSchema, WaitSchema, answer, answer_again
 from app.api.shared import API, TENANT, NamespaceName, PagingSchema, Time, about, page_of, requested_page
-from app.api.tables import TableSummarySchema
-from app.api.tenants import TenantSchema
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.access.tenants import TenantReport

@@ -4,15 +4,10 @@ from typing import Any
 from flask import Response
 from marshmallow import fields, validate
 
+from app.api.capture.status import FlushResultSchema
 from app.api.feed.changes import ChangePageSchema
 from app.api.fleet.queries import FleetResultSchema, RefreshResultSchema
-from app.api.maintenance.calls import (
-    CheckpointResultSchema,
-    CompactionResultSchema,
-    DeduplicationResultSchema,
-    VacuumResultSchema,
-)
-from app.api.results import (
+from app.api.jobs.results import (
     ROW_CONTENT,
     SPARK_CALL,
     JobSchema,
@@ -23,9 +18,14 @@ from app.api.results import (
     WriteResultSchema,
     answer,
 )
+from app.api.maintenance.calls import (
+    CheckpointResultSchema,
+    CompactionResultSchema,
+    DeduplicationResultSchema,
+    VacuumResultSchema,
+)
 from app.api.shared import API, TENANT, PagingSchema, page_of, requested_page
-from app.api.tenancy.rollouts import RolloutResultSchema
-from app.ingest.status import FlushResultSchema
+from app.api.templates.rollouts import RolloutResultSchema
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission, Scope

@@ -7,8 +7,8 @@ from typing import Any, get_args
 from flask import Response, request
 from marshmallow import Schema, fields, validate
 
+from app.api.capture import messages
 from app.api.shared import TENANT, PagingSchema, Time, about, page_of, requested_page
-from app.ingest import messages
 from app.web.context import body_bytes, catalog, json_response
 from app.web.routes import Blueprint
 from catalog_store.capture import settings

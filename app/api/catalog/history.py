@@ -5,7 +5,7 @@ from typing import Any
 from marshmallow import Schema, fields, validate
 
 from app.api import previews
-from app.api.rows import ExpectedSnapshotId
+from app.api.data.rows import ExpectedSnapshotId
 from app.api.shared import (
     TABLE,
     PagingSchema,

@@ -3,9 +3,9 @@ from typing import Any
 
 from marshmallow import Schema, fields, validate
 
+from app.api.catalog.tables import ColumnSchema, TableDefinitionSchema
 from app.api.maintenance.policies import TenantPolicySchema
 from app.api.shared import API, NamespaceName, PagingSchema, Time, about, page_of, properties, requested_page
-from app.api.tables import ColumnSchema, TableDefinitionSchema
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission
@@ -90,7 +90,7 @@ class DeleteTemplateSchema(Schema):
 )
 def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[VersionReport]:
     """List templates."""
-    return catalog().tenancy.templates.list(caller, requested_page(query))
+    return catalog().templates.versions.list(caller, requested_page(query))
 
 
 @blueprint.serve(
@@ -105,20 +105,20 @@ def put(caller: Caller, template: str, body: Mapping[str, Any]) -> tuple[Version
 
     New tenants get the latest version. Those that exist change only in a rollout.
     """
-    report, created = catalog().tenancy.templates.put(caller, template, body)
+    report, created = catalog().templates.versions.put(caller, template, body)
     return report, 201 if created else 200
 
 
 @blueprint.serve(f"GET {TEMPLATE}", Permission.LIST_TENANTS, returns=TemplateSchema)
 def get(caller: Caller, template: str) -> VersionReport:
     """Get a template's latest version."""
-    return catalog().tenancy.templates.get(caller, template)
+    return catalog().templates.versions.get(caller, template)
 
 
 @blueprint.serve(f"DELETE {TEMPLATE}", Permission.PROVISION, query=DeleteTemplateSchema, status=204)
 def delete(caller: Caller, template: str, query: Mapping[str, bool]) -> None:
     """Delete a template and all its versions."""
-    catalog().tenancy.templates.delete(caller, template, **query)
+    catalog().templates.versions.delete(caller, template, **query)
 
 
 @blueprint.serve(
@@ -129,7 +129,7 @@ def delete(caller: Caller, template: str, query: Mapping[str, bool]) -> None:
 )
 def list_versions(caller: Caller, template: str, query: Mapping[str, Any]) -> Page[VersionReport]:
     """List a template's versions, newest first."""
-    return catalog().tenancy.templates.list_versions(caller, template, requested_page(query))
+    return catalog().templates.versions.list_versions(caller, template, requested_page(query))
 
 
 @blueprint.serve(
@@ -137,10 +137,10 @@ def list_versions(caller: Caller, template: str, query: Mapping[str, Any]) -> Pa
 )
 def get_version(caller: Caller, template: str, version: str) -> VersionReport:
     """Get one version of a template."""
-    return catalog().tenancy.templates.get(caller, template, version)
+    return catalog().templates.versions.get(caller, template, version)
 
 
 @blueprint.serve(f"DELETE {TEMPLATE}/versions/{{version}}", Permission.PROVISION, status=204)
 def delete_version(caller: Caller, template: str, version: str) -> None:
     """Delete a version that no tenant is at."""
-    catalog().tenancy.templates.delete_version(caller, template, version)
+    catalog().templates.versions.delete_version(caller, template, version)

@@ -8,8 +8,8 @@ from app.api.shared import TENANT, NamespaceName, SnapshotId, Time, about
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Permission, Scope
-from catalog_store.templates.model.reports import RestoreStatus
-from catalog_store.templates.restore import RestoreReport
+from catalog_store.restore.model import RestoreStatus
+from catalog_store.restore.service import RestoreReport
 
 blueprint = Blueprint("restore", __name__, description="A whole tenant, back to one moment")
 
@@ -47,4 +47,4 @@ def restore(scope: Scope, body: Mapping[str, Any]) -> RestoreReport:
 
     A table that cannot join in is named, and makes the call a 409 unless it has `allow_partial`.
     """
-    return catalog().tenancy.restores.restore(scope, **body)
+    return catalog().restores.restore(scope, **body)

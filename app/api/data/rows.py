@@ -5,7 +5,7 @@ from typing import Any
 from flask import Response, request
 from marshmallow import Schema, fields, validate
 
-from app.api.results import SPARK_CALL, WaitSchema, WriteResultSchema, answer, answer_again
+from app.api.jobs.results import SPARK_CALL, WaitSchema, WriteResultSchema, answer, answer_again
 from app.api.shared import TABLE, SnapshotId, about, row_filter
 from app.web import idempotency
 from app.web.context import catalog, whole_body
