@@ -32,7 +32,7 @@ def run(folder: Path) -> None:
             "-m",
             "pytest",
             "-q",
-            "tests/spark/test_flights.py",
+            "tests/data/test_flights.py",
             "--basetemp",
             str(folder / "test"),
         ]

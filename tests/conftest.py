@@ -12,7 +12,7 @@ from tests.support.servers import InProcess, Server
 from tests.support.services import Minio, Mysql, Postgres, find_program
 
 LOCAL, REMOTE = "sqlite-files", "postgres-minio"
-# Between them, these and the other modules of tests/spark take Delta to both stacks.
+# Between them, these and the other modules of tests/data take Delta to both stacks.
 DELTA_IN_A_BUCKET = ("test_row_changes", "test_history", "test_schema_evolution")
 
 
@@ -50,8 +50,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         stack, folder = _spark_stack(item), item.path.parent.name
         item.add_marker(pytest.mark.xdist_group(stack or folder))
-        # `make test` has time for one JVM, which tests/spark keeps busy, and for no browser.
-        if stack == REMOTE or (stack and folder != "spark") or {"browser", "attach_spark"} & _asked_for(item):
+        # `make test` has time for one JVM, which tests/data keeps busy, and for no browser.
+        if stack == REMOTE or (stack and folder != "data") or {"browser", "attach_spark"} & _asked_for(item):
             item.add_marker(pytest.mark.long)
         # Delta's jobs cost several times Iceberg's, so CI runs only those in a bucket.
         if stack == LOCAL and "delta" in _asked_for(item):
@@ -70,7 +70,7 @@ def _spark_stack(item):
     asked = _asked_for(item)
     if "s3_server" in asked or {"server", REMOTE} <= asked:
         return REMOTE
-    if item.path.parent.name == "spark":
+    if item.path.parent.name == "data":
         return REMOTE if "delta" in asked and item.path.stem in DELTA_IN_A_BUCKET else LOCAL
     return LOCAL if asked & {"server", "local_server"} else None
 
@@ -153,6 +153,23 @@ def new_api(tmp_path_factory):
             return server
 
         yield start
+
+
+@pytest.fixture(scope="module", params=[LOCAL, REMOTE])
+def own_api(request, tmp_path_factory):
+    """An API for one module alone, which may therefore move its time and run whatever is in its queue."""
+    environment = {}
+    if request.param == REMOTE:
+        environment = request.getfixturevalue("minio").new_warehouse()
+        environment["LAKEWARD_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
+    server = InProcess(tmp_path_factory.mktemp("own"), environment)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def tenant(api):
+    return api.operator.new_tenant()
 
 
 @pytest.fixture(params=[LOCAL, REMOTE])

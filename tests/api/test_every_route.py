@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import pytest
 
 from catalog_store.model.records import Lane
-from tests.api.helpers import ID, append, spanning, stored_rows, unique, view_request
 from tests.api.openapi_checks import ensure_described
 from tests.api.route_table import (
     ALLOWED,
@@ -19,6 +18,7 @@ from tests.api.route_table import (
     routes_of,
 )
 from tests.support.client import Client
+from tests.support.tables import ID, append, spanning, stored_rows, unique, view_request
 
 IN_TENANT = [route for route in ALLOWED if re.match(r"\w+ [TP]\b", route)]
 ON_CONTENT = [route for route in IN_TENANT if re.search(r"/(N|TB|VW)\b|rename|transactions", route)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.api.helpers import ID, ID_COLUMNS, names, unique
+from tests.support.tables import ID, ID_COLUMNS, names, unique
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.api.helpers import ID, outside_folder, unique, with_token
+from tests.support.tables import ID, outside_folder, unique, with_token
 
 # The long one is varied, so that Postgres cannot compress it to fit an index.
 TEXTS = ["a\0b", "", "\x1f", "\ud800", "".join(chr(0x4E00 + n * 7919 % 20000) for n in range(1500))]

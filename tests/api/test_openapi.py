@@ -3,10 +3,10 @@ import re
 import pytest
 from openapi_spec_validator import validate
 
-from tests.api.helpers import ICEBERG_SCHEMA, ID_COLUMNS, unique, view_request
 from tests.api.openapi_checks import ensure_described, openapi_document, template_of
 from tests.api.route_table import OPEN, routes_of
 from tests.support.client import Client
+from tests.support.tables import ICEBERG_SCHEMA, ID_COLUMNS, unique, view_request
 
 TABLE = "/api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}"
 

@@ -10,8 +10,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from catalog_store.logs import configure_logs
-from tests.api.helpers import ID, spanning, unique, with_token
 from tests.support.client import Client, Operator
+from tests.support.tables import ID, spanning, unique, with_token
 
 ORIGIN = "https://app.example"
 

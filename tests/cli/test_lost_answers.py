@@ -6,9 +6,9 @@ import pytest
 from urllib3 import Retry
 
 from app.cli.client.connection import Connection
-from tests.api.helpers import ID
 from tests.cli.commands import Commands
 from tests.support.lost_answers import losing_answers
+from tests.support.tables import ID
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from catalog_store.model import limits
-from tests.api.helpers import ID, append, unique
 from tests.cli.commands import Commands
 from tests.support.client import Client
+from tests.support.tables import ID, append, unique
 
 
 @pytest.fixture

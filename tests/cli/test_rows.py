@@ -3,8 +3,8 @@ import gzip
 import pyarrow.parquet as pq
 import pytest
 
-from tests.api.helpers import unique
 from tests.cli.commands import Commands
+from tests.support.tables import unique
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.api.helpers import ID, append, unique
 from tests.cli.commands import Commands
+from tests.support.tables import ID, append, unique
 
 TEMPLATE = (
     "namespaces:\n- name: app\n  tables:\n  - name: users\n    columns:\n    - {name: id, type: int64}\n"

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.helpers import ID, append, spanning
 from tests.dashboard.visitor import page_of
 from tests.support.client import Client
+from tests.support.tables import ID, append, spanning
 
 TABS = ["Overview", "Query", "Snapshots", "Schema", "Partitions", "Health"]
 

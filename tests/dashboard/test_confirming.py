@@ -5,12 +5,12 @@ from playwright.sync_api import expect
 
 from catalog_store.model.clock import DAY_MS, now_ms
 from catalog_store.model.records import Lane
-from tests.api.helpers import ID, append, read_ids
 from tests.dashboard.visitor import field_time, page_of
 from tests.maintenance.checkpoints import old_delta_table, run_checkpoint
 from tests.maintenance.tables import snapshot_ids
 from tests.maintenance.vacuums import run_vacuum
-from tests.tenancy import helpers as tenancy
+from tests.support.tables import ID, append, read_ids
+from tests.templates import helpers as templates
 
 OUT_OF_DATE = "Something changed meanwhile, so nothing was done."
 
@@ -142,19 +142,19 @@ def test_a_restore_asks_again_when_it_would_empty_a_table_that_it_did_not_list(t
 
 @pytest.mark.exhaustive
 def test_a_rollout_leaves_a_tenant_that_its_dry_run_skipped(own_api, visit):
-    template = tenancy.Template(own_api, tenancy.table("t", ID))
+    template = templates.Template(own_api, templates.table("t", ID))
     member = template.new_tenant(state="read_only")
-    template.change(tenancy.table("t", {**ID, "note": "string"}))
+    template.change(templates.table("t", {**ID, "note": "string"}))
     visitor = visit(own_api.operator, page_of(template))
     visitor.press("Roll out")
     visitor.submit("Preview")
-    tenancy.run_rollout(own_api, own_api.next_claim(Lane.CATALOG))
+    templates.run_rollout(own_api, own_api.next_claim(Lane.CATALOG))
     expect(visitor.dialog).to_contain_text("is read-only")
     own_api.operator.put(member.base, {"state": "active"})
     visitor.submit("Roll out")
-    tenancy.run_rollout(own_api, own_api.next_claim(Lane.CATALOG))
+    templates.run_rollout(own_api, own_api.next_claim(Lane.CATALOG))
     expect(visitor.dialog).to_contain_text("The dry run did not show this.")
-    assert tenancy.columns_of(member.table("t")) == ID
+    assert templates.columns_of(member.table("t")) == ID
 
     template.submit()
     visitor.open("/jobs")

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.helpers import ID, append, read_ids
 from tests.dashboard.visitor import page_of
+from tests.support.tables import ID, append, read_ids
 
 BIG = 2**53 + 1
 

@@ -5,9 +5,9 @@ from playwright.sync_api import expect
 
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.records import Lane
-from tests.api.helpers import ID
 from tests.dashboard.visitor import page_of
 from tests.support.lost_answers import losing_answers
+from tests.support.tables import ID
 
 ROWS = ("orders.csv", "id\n1\n2\n")
 IN_DOUBT = "it will not be done twice"

@@ -4,9 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from catalog_store.model.records import Lane
-from tests.api.helpers import ID, append, read_ids
 from tests.dashboard.visitor import field_time, page_of
 from tests.support.client import Client
+from tests.support.tables import ID, append, read_ids
 
 pytestmark = pytest.mark.exhaustive
 

@@ -6,7 +6,7 @@ import requests
 from app.dashboard.session import COOKIE, CSRF_HEADER, SESSION_SECONDS
 from catalog_store.access import authentication
 from catalog_store.model.clock import now_ms
-from tests.api.test_oidc import issuer  # noqa: F401
+from tests.access.test_oidc import issuer  # noqa: F401
 
 
 class Session:

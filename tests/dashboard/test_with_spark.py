@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.helpers import ID, append, read_ids, spanning, unique
 from tests.dashboard.visitor import field_time, page_of
+from tests.support.tables import ID, append, read_ids, spanning, unique
 
 BIG = 2**63 - 1
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from catalog_store.model.errors import SetupError
-from tests.api.helpers import ID, append
 from tests.support.client import Tenant
 from tests.support.servers import LAKEWARD
 from tests.support.services import find_program
+from tests.support.tables import ID, append
 
 
 def ids(table):

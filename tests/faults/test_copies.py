@@ -13,9 +13,9 @@ import pytest
 from app.cli import serve
 from catalog_store.model.errors import SetupError
 from catalog_store.model.settings import Settings
-from tests.api.helpers import ID, append, read_ids
 from tests.support.client import Tenant
 from tests.support.servers import LAKEWARD
+from tests.support.tables import ID, append, read_ids
 
 pytestmark = pytest.mark.long
 

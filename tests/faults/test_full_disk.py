@@ -13,12 +13,12 @@ import pytest
 import sqlalchemy as sa
 
 from catalog_store.logs import configure_logs
-from tests.api.helpers import ID, ID_COLUMNS, append, names, read_ids, stored_rows
 from tests.capture.senders import Sender, insert
 from tests.support.client import Client
 from tests.support.disks import filled, small_disk
 from tests.support.servers import Server
 from tests.support.services import wait_for
+from tests.support.tables import ID, ID_COLUMNS, append, names, read_ids, stored_rows
 
 pytestmark = pytest.mark.long
 

@@ -11,9 +11,9 @@ import requests
 
 from app.web.thread_shares import ANONYMOUS, ThreadShares
 from catalog_store.model.errors import RateLimitedError
-from tests.api.helpers import ID
 from tests.support.servers import Server
 from tests.support.services import wait_for
+from tests.support.tables import ID
 
 pytestmark = pytest.mark.long
 

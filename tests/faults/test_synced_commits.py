@@ -9,8 +9,8 @@ from catalog_store.model.access import Permission
 from catalog_store.model.location import Location
 from catalog_store.model.records import Kind, Lane
 from catalog_store.storage.local import LocalStore, local_path
-from tests.api.helpers import ID, append
 from tests.support.fsyncs import record_fsyncs
+from tests.support.tables import ID, append
 
 
 @pytest.fixture

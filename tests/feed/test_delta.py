@@ -2,8 +2,8 @@ import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-from tests.delta.outside import register
 from tests.feed.consuming import brief, changes_after, drain, feed_jobs, page
+from tests.formats.delta.outside import register
 
 pytestmark = pytest.mark.exhaustive
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from pyiceberg import manifest
 from pyiceberg.typedef import Record
 
-from tests.planning.tables import DeleteManifestWriter
+from tests.formats.pruning.tables import DeleteManifestWriter
 
 MERGE_ON_READ = {f"write.{kind}.mode": "merge-on-read" for kind in ("delete", "update", "merge")}
 

@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 from pyiceberg import manifest
 from pyiceberg.typedef import Record
 
-from tests.api.helpers import spanning, unique
-from tests.planning.tables import DeleteManifestWriter
+from tests.formats.pruning.tables import DeleteManifestWriter
 from tests.support.client import Client
+from tests.support.tables import spanning, unique
 
 COUNT = {"n": {"$count": "*"}}
 ORDERS = {"id": "int64", "amount": "int64"}

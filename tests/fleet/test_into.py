@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from tests.api.helpers import unique
 from tests.clients.engines import tuples
 from tests.fleet.fleets import COUNT, ORDERS, append, orders
 from tests.support.client import Tenant
 from tests.support.services import wait_for
+from tests.support.tables import unique
 
 TOTALS = {"group_by": ["_tenant"], "aggregate": {"total": {"$sum": "amount"}}}
 

@@ -12,9 +12,9 @@ from catalog_store.model.access import SYSTEM
 from catalog_store.model.errors import LakewardError
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.records import Lane
-from tests.api.helpers import spanning, unique
 from tests.fleet.fleets import COUNT, ORDERS, Fleet, append, moment, ms, orders
 from tests.support.client import Client
+from tests.support.tables import spanning, unique
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.api.helpers import spanning
 from tests.fleet.fleets import COUNT, ORDERS, Fleet, append, commit_file, moment, orders, write_file
 from tests.support.services import wait_for
+from tests.support.tables import spanning
 
 
 @pytest.fixture(scope="module")

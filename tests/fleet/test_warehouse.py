@@ -7,7 +7,6 @@ import pyarrow as pa
 import pytest
 from pyiceberg.exceptions import ForbiddenError
 
-from tests.api.helpers import spanning, stored_rows, view_request
 from tests.api.route_table import ALLOWED, bodies, routes_of
 from tests.clients.engines import attach_duckdb, attach_pyiceberg, tuples
 from tests.conftest import REMOTE
@@ -15,6 +14,7 @@ from tests.fleet.fleets import ORDERS, Fleet, orders
 from tests.storage.buckets import at, minio_storage, outcome, vended_client
 from tests.support.client import Client
 from tests.support.servers import InProcess
+from tests.support.tables import spanning, stored_rows, view_request
 
 
 @pytest.fixture(scope="module")

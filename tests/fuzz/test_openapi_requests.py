@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from tests.api.helpers import append
 from tests.api.openapi_checks import openapi_document
 from tests.support.servers import InProcess
+from tests.support.tables import append
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 8))
 COLUMNS = {"id": "int64"}

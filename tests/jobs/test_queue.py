@@ -15,9 +15,9 @@ from catalog_store.model.access import SYSTEM
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import InvalidInputError, UnavailableError
 from catalog_store.model.records import JobState, Lane
-from tests.api.helpers import names
 from tests.support.client import Client
 from tests.support.services import wait_for
+from tests.support.tables import names
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

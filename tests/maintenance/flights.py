@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.csv
 
+from tests.data.test_flights import read_flights
 from tests.maintenance.tables import Writer
-from tests.spark.test_flights import read_flights
 
 FILES = 64
 ROWS = 336_776

@@ -8,7 +8,7 @@ from deltalake import write_deltalake
 from pyiceberg.exceptions import CommitFailedException
 
 from catalog_store.model.clock import now_ms
-from tests.delta.outside import open_with_deltalake, read_with_deltalake
+from tests.formats.delta.outside import open_with_deltalake, read_with_deltalake
 
 FORMATS = ["iceberg", "delta"]
 COLUMNS = {"id": "int64", "part": "string"}

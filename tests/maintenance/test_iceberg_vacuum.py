@@ -7,10 +7,10 @@ import pytest
 from catalog_store.model.clock import DAY_MS
 from catalog_store.model.location import Location
 from catalog_store.storage.local import local_path
-from tests.api.helpers import append, table_at
 from tests.maintenance.tables import COLUMNS, append_each, loaded, moment, read_ids, snapshot_ids
 from tests.maintenance.test_vacuum import with_a_dead_file
 from tests.maintenance.vacuums import DELETING, LISTED, Folder, vacuum
+from tests.support.tables import append, table_at
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from catalog_store.model.clock import HOUR_MS
 from catalog_store.model.errors import LakewardError
 from catalog_store.model.location import Location
 from catalog_store.model.records import Lane
-from tests.api.helpers import files_in, store_of
 from tests.maintenance.tables import moment
+from tests.support.tables import files_in, store_of
 
 LISTED, DELETING = 0.5, 0.6
 

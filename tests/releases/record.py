@@ -12,10 +12,10 @@ from pathlib import Path
 
 from app.cli.main import cli
 from catalog_store.model.settings import Settings
-from tests.api.helpers import view_request
 from tests.api.openapi_checks import openapi_document
 from tests.support.client import Tenant
 from tests.support.servers import Server
+from tests.support.tables import view_request
 
 ARCHIVES = Path(__file__).parent
 # Iceberg's metadata spells out every path, so the directory opens only where it was written.
