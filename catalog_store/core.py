@@ -5,13 +5,14 @@ from catalog_store.access.principals import Principals
 from catalog_store.access.rates import Rates
 from catalog_store.access.storage_access import StorageAccess
 from catalog_store.access.tenants import Tenants
+from catalog_store.catalog.audit import AuditLog
 from catalog_store.catalog.commits import Commits
 from catalog_store.catalog.dropped import DroppedEntries, DroppedTenants
 from catalog_store.catalog.entries import Entries
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.formats.delta.format import DeltaFormat
 from catalog_store.catalog.formats.iceberg.format import IcebergFormat
-from catalog_store.catalog.journal import Journal
+from catalog_store.catalog.idempotency import Receipts
 from catalog_store.catalog.namespaces import Namespaces
 from catalog_store.catalog.purging import Purging
 from catalog_store.catalog.rest.scan_planning import ScanPlanning
@@ -39,7 +40,8 @@ class Core:
         self.commits = commits = Commits(resources)
 
         self.authentication = Authentication(resources)
-        self.journal = Journal(resources.database)
+        self.audit_log = AuditLog(resources.database)
+        self.receipts = Receipts(resources.database)
         self.tenants = Tenants(resources)
         self.rates = Rates()
         self.principals = Principals(resources)
@@ -70,5 +72,5 @@ class Core:
         self.health = Health(resources)
 
     def close(self) -> None:
-        self.journal.flush_refusals()
+        self.audit_log.flush_refusals()
         self.resources.database.close()

@@ -40,8 +40,8 @@ def other_request() -> InvalidInputError:
 
 
 def run_once(caller: Caller, run: Callable[[], Response], replay: Replay | None) -> Response:
-    journal = catalog().journal
-    if receipt := journal.find_receipt(caller):
+    receipts = catalog().receipts
+    if receipt := receipts.find(caller):
         return _answer(caller, receipt, replay)
     try:
         response = run()
@@ -50,15 +50,15 @@ def run_once(caller: Caller, run: Callable[[], Response], replay: Replay | None)
             raise
         if speaks_iceberg() and status_of(error) not in (401, 403):
             # The protocol has final refusals repeated too. Once this one is kept, no twin of it can commit.
-            journal.keep_response(caller, status_of(error), error_response(error).get_data())
+            receipts.keep_response(caller, status_of(error), error_response(error).get_data())
         # The same request may have overtaken this one. With a replay, this may also be its own job's failure.
-        if (receipt := journal.find_receipt(caller)) and receipt.body != error_response(error).get_data():
+        if (receipt := receipts.find(caller)) and receipt.body != error_response(error).get_data():
             return _answer(caller, receipt, replay)
         raise
     if replay is None:
         # The change is stored, so a failure here must not turn its answer into an error.
         with suppress(LakewardError):
-            journal.keep_response(caller, response.status_code, response.get_data())
+            receipts.keep_response(caller, response.status_code, response.get_data())
     return response
 
 

@@ -174,7 +174,7 @@ def note_refusal(refusal: LakewardError) -> None:
     caller = g.get("caller", ANONYMOUS)
     # To one who may see every tenant, a missing one is no refusal.
     if caller.tenant_id is not None or not isinstance(refusal, NoSuchTenantError):
-        catalog().journal.note_refusal(
+        catalog().audit_log.note_refusal(
             caller, f"{request.method} {request.url_rule}", request.path, refusal.message
         )
 

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from catalog_store.access.authentication import digest_of, new_secret
 from catalog_store.access.store import principals, tenants
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.catalog.lookup import existing_entry, existing_namespace
 from catalog_store.model.access import GLOBAL_ROLES, OPERATOR, TENANT_ROLES, Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
@@ -62,7 +62,7 @@ class Principals:
             if not principals.insert(connection, issued.principal):
                 raise AlreadyExistsError(f"Principal already exists: {name}", field="name")
             principals.add_credential(connection, digest_of(issued.secret), principal_id=issued.principal.id)
-            journal.record(connection, caller, tenant_id, "principal.create", name, role=role)
+            audit.append_with_receipt(connection, caller, tenant_id, "principal.create", name, role=role)
         return issued
 
     def get(self, realm: Scope | Caller, name: str) -> Principal:
@@ -81,7 +81,7 @@ class Principals:
         with self._database.write() as connection:
             principal = replace(_existing(connection, caller, tenant_id, name, lock=True), role=role)
             principals.update(connection, principal)
-            journal.record(connection, caller, tenant_id, "principal.update", name, role=role)
+            audit.append_with_receipt(connection, caller, tenant_id, "principal.update", name, role=role)
         return principal
 
     def rotate(self, realm: Scope | Caller, name: str, grace_seconds: int) -> Issued:
@@ -99,7 +99,7 @@ class Principals:
             )
             principals.add_credential(connection, digest_of(issued.secret), principal_id=issued.principal.id)
             principals.update(connection, issued.principal)
-            journal.record(
+            audit.append_with_receipt(
                 connection, caller, tenant_id, "principal.rotate", name, grace_seconds=grace_seconds
             )
         return issued
@@ -108,7 +108,7 @@ class Principals:
         caller, tenant_id = _administered(realm)
         with self._database.write() as connection:
             principals.delete(connection, _existing(connection, caller, tenant_id, name, lock=True))
-            journal.record(connection, caller, tenant_id, "principal.delete", name)
+            audit.append_with_receipt(connection, caller, tenant_id, "principal.delete", name)
 
     def grants(self, scope: Scope, name: str, page: PageRequest) -> Page[Grant]:
         principal = self.get(scope, name)
@@ -148,4 +148,4 @@ class Principals:
 
 def _record_grant(connection: Connection, scope: Scope, action: str, name: str, grant: Grant) -> None:
     details = {"role": grant.role, "namespace": show_namespace(grant.namespace), "table": grant.table}
-    journal.record(connection, scope.caller, scope.tenant.id, action, name, **details)
+    audit.append_with_receipt(connection, scope.caller, scope.tenant.id, action, name, **details)

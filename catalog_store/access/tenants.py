@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.catalog.store import entries
 from catalog_store.db.database import lock_globally
 from catalog_store.jobs.service import cancel_all
@@ -48,7 +48,7 @@ class Tenants:
                 and templates.names_for(connection, [tenant.id])
             ):
                 templates.set_membership(connection, tenant, None)
-                journal.audit(connection, caller, tenant.id, "tenant.detach", name)
+                audit.append(connection, caller, tenant.id, "tenant.detach", name)
             return report_on(connection, [tenant])[0], created
 
     def blank(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> Tenant:
@@ -92,7 +92,7 @@ class Tenants:
             tenants.save(connection, tenant)
             action = "tenant.update" if existing else "tenant.create"
             quota = {"quota": asdict(tenant.quota)} if "quota" in fields else {}
-            journal.record(
+            audit.append_with_receipt(
                 connection,
                 caller,
                 tenant.id,
@@ -131,8 +131,8 @@ class Tenants:
             tenants.save(connection, replace(tenant, dropped_at=now_ms(), purge=purge))
             cancel_all(connection, tenant.id)
             # In the log that spans tenants too, since the tenant's own goes when it is purged.
-            journal.audit(connection, scope.caller, tenant.id, "tenant.drop", tenant.name, purge=purge)
-            journal.record(
+            audit.append(connection, scope.caller, tenant.id, "tenant.drop", tenant.name, purge=purge)
+            audit.append_with_receipt(
                 connection, scope.caller, None, "tenant.drop", tenant.name, purge=purge, id=tenant.id
             )
 

@@ -14,7 +14,7 @@ from catalog_store.capture.model.records import DeadLetter, Refusal
 from catalog_store.capture.store import accounts, dead_letters, parts, sources, streams
 from catalog_store.capture.store.dead_letters import Selection
 from catalog_store.capture.targets import find_target
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import NotFoundError
 from catalog_store.model.limits import MIB
@@ -61,7 +61,7 @@ class DeadLetters:
             allowed = _allowed(connection, scope, Permission.WRITE, chosen)
             if not (deleted := dead_letters.delete(connection, scope.tenant.id, allowed)):
                 raise NotFoundError("No dead letter matches.")
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, "capture.discard", "dead-letters", events=deleted
             )
         return deleted
@@ -81,7 +81,7 @@ class DeadLetters:
                 break
             replayed += moved
         with self._database.write() as connection:
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, tenant_id, "capture.replay", "dead-letters", events=replayed
             )
         return replayed, total - replayed
@@ -98,7 +98,7 @@ class DeadLetters:
             with self._database.write() as connection:
                 accounts.lock(connection, tenant_id)
                 if not (step := _take_some(connection, tenant_id, table, newest)):
-                    journal.record(
+                    audit.append_with_receipt(
                         connection, scope.caller, tenant_id, "capture.give_up", table, events=moved
                     )
                     return moved

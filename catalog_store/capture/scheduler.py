@@ -14,7 +14,7 @@ from catalog_store.capture.model.records import FlushRequest, Stream, first_even
 from catalog_store.capture.settings import FlushSettings
 from catalog_store.capture.store import accounts, flushes, parts, streams
 from catalog_store.capture.targets import find_target
-from catalog_store.catalog import journal
+from catalog_store.catalog import idempotency
 from catalog_store.jobs.service import enqueue, new_job
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
@@ -58,7 +58,7 @@ class Scheduler:
                 "bytes_written": account.bytes_written,
             }
             flushes.add_request(connection, tenant_id, job.id, account.position + 1, before)
-            journal.keep_receipt(connection, caller, job_id=job.id)
+            idempotency.keep_receipt(connection, caller, job_id=job.id)
         self.run(now_ms(), tenant_id)
         return job
 

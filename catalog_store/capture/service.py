@@ -14,7 +14,7 @@ from catalog_store.capture.scheduler import Scheduler
 from catalog_store.capture.settings import OVERRIDABLE, FlushSettings
 from catalog_store.capture.sources.registry import Sources
 from catalog_store.capture.store import accounts, memory, sources
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.core import Core
 from catalog_store.hooks import Chore
 from catalog_store.model.access import Permission, Scope
@@ -69,7 +69,9 @@ class Capture:
         with self._database.write() as connection:
             accounts.lock(connection, tenant.id)
             accounts.update(connection, tenant.id, {name: overrides.get(name) for name in OVERRIDABLE})
-            journal.record(connection, scope.caller, tenant.id, "capture.settings", tenant.name, **overrides)
+            audit.append_with_receipt(
+                connection, scope.caller, tenant.id, "capture.settings", tenant.name, **overrides
+            )
 
     def ensure_not_mirror(self, scope: Scope, name: TableName) -> None:
         if is_mirror(self._formats.open(scope, name, Permission.WRITE).definition().properties):

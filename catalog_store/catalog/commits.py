@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants
-from catalog_store.catalog import journal, locations
+from catalog_store.catalog import audit, idempotency, locations
 from catalog_store.catalog.changes import Change, Creation, Edit, Prelude, Prepared
 from catalog_store.catalog.documents import Document, Stored
 from catalog_store.catalog.lookup import ensure_name_free, existing_entry
@@ -105,7 +105,7 @@ class Commits:
             if scope.caller.request_key:
                 # Sent again later, the same request might change something.
                 with self._database.write() as connection:
-                    journal.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
+                    idempotency.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
             return [item.new for item in prepared]
         committing = False
         try:
@@ -291,11 +291,11 @@ def _store(
             hooks.check(connection, commit)
             job_steps.record(connection, scope, item)
             hooks.committed(connection, commit)
-            journal.audit(
+            audit.append(
                 connection, scope.caller, scope.tenant.id, action, entry.name, **item.audit_details()
             )
     if prepared:
-        journal.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
+        idempotency.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
 
 
 def _ensure_room(connection: Connection, scope: Scope, prepared: Sequence[Prepared]) -> None:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants
 from catalog_store.access.tenants import TENANTS_LOCK
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.catalog.entries import changed
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.lookup import ensure_name_free
@@ -82,7 +82,7 @@ class DroppedEntries:
                 quotas.ensure_room(connection, scope, tables=1, size_bytes=entry.stored_bytes)
             restored = changed(entry, name=name, state=EntryState.LIVE, dropped_at=None, purge=False)
             entries.swap(connection, scope, entry, restored)
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, f"{entry.kind}.restore", name, id=entry.id
             )
         return restored
@@ -93,7 +93,7 @@ class DroppedEntries:
             entry = _dropped_entry(connection, scope, entry_id)
             scope.require(Permission.DEFINE)
             job = start_entry_purge(connection, scope, entry, purge=files)
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, "job.submit", entry.name, kind=PURGE, job_id=job.id
             )
         return job
@@ -128,8 +128,8 @@ class DroppedTenants:
                     f"Tenant already exists: {restored.name}. Restore it under another name.", field="name"
                 )
             tenants.save(connection, restored)
-            journal.audit(connection, caller, tenant.id, "tenant.restore", restored.name)
-            journal.record(connection, caller, None, "tenant.restore", restored.name, id=tenant.id)
+            audit.append(connection, caller, tenant.id, "tenant.restore", restored.name)
+            audit.append_with_receipt(connection, caller, None, "tenant.restore", restored.name, id=tenant.id)
         return restored
 
     def purge(self, caller: Caller, tenant_id: str, *, files: bool) -> Job:
@@ -137,7 +137,9 @@ class DroppedTenants:
         with self._database.write() as connection:
             tenant = _dropped_tenant(connection, caller, tenant_id, lock=True)
             job = start_tenant_purge(connection, caller, tenant, purge=files)
-            journal.record(connection, caller, None, "job.submit", tenant.name, kind=PURGE, job_id=job.id)
+            audit.append_with_receipt(
+                connection, caller, None, "job.submit", tenant.name, kind=PURGE, job_id=job.id
+            )
         return job
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.catalog.documents import Stored
 from catalog_store.catalog.lookup import existing_entry, existing_namespace, missing
 from catalog_store.catalog.store import entries
@@ -51,7 +51,7 @@ class Entries:
             if dry_run:
                 return
             entries.swap(connection, scope, entry, changed(entry, name=target))
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, f"{kind}.rename", source, to=str(target)
             )
 
@@ -65,7 +65,7 @@ class Entries:
                 entry,
                 changed(entry, state=EntryState.DROPPED, dropped_at=now_ms(), purge=purge),
             )
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, f"{kind}.drop", name, purge=purge, id=entry.id
             )
 
@@ -79,14 +79,14 @@ class Entries:
                 if self._locked(connection, scope, name, Kind.TABLE) == stored.entry:
                     forget(connection, scope, stored.entry)
                     file = stored.entry.metadata_location
-                    journal.record(
+                    audit.append_with_receipt(
                         connection,
                         scope.caller,
                         scope.tenant.id,
                         "table.unregister",
                         name,
                         metadata_location=file,
-                        **journal.lifetime(stored.entry),
+                        **audit.lifetime(stored.entry),
                     )
                     return stored
 

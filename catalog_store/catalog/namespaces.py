@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.catalog.lookup import existing_namespace
 from catalog_store.catalog.store import entries, namespaces
 from catalog_store.model.access import Permission, Scope
@@ -48,7 +48,7 @@ class Namespaces:
                 raise AlreadyExistsError(f"Namespace already exists: {show_namespace(levels)}")
             make_missing(connection, scope, levels[:-1])
             namespaces.insert(connection, scope, record)
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, "namespace.create", show_namespace(levels)
             )
         return record
@@ -80,7 +80,7 @@ class Namespaces:
             } | dict(updates)
             _ensure_few_enough(properties)
             namespaces.set_properties(connection, scope, record, properties)
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, "namespace.update", show_namespace(levels)
             )
         missing = sorted(set(removals) - removed)
@@ -98,7 +98,7 @@ class Namespaces:
             ):
                 raise NamespaceNotEmptyError(f"Namespace {show_namespace(levels)} is not empty.")
             namespaces.delete(connection, scope, record)
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, "namespace.drop", show_namespace(levels)
             )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from catalog_store.access.store import tenants
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.catalog.commits import is_metadata_file_of
 from catalog_store.catalog.entries import forget
 from catalog_store.catalog.formats.base import TableFormats
@@ -38,14 +38,14 @@ class Purging:
         with self._database.write() as connection:
             tenants.find_by_id(connection, tenant.id, lock=True)
             (entries.delete if wanted else forget)(connection, scope, entry)
-            journal.audit(
+            audit.append(
                 connection,
                 SYSTEM,
                 tenant.id,
                 f"{entry.kind}.purge",
                 entry.name,
                 files_deleted=deletes,
-                **journal.lifetime(entry),
+                **audit.lifetime(entry),
             )
         return deletes
 
@@ -69,7 +69,7 @@ class Purging:
         self._delete(tenant, [*folders, tenant.root / JOBS_FOLDER])
         with self._database.write() as connection:
             tenants.delete(connection, tenant)
-            journal.audit(connection, SYSTEM, None, "tenant.purge", tenant.name, files_deleted=bool(folders))
+            audit.append(connection, SYSTEM, None, "tenant.purge", tenant.name, files_deleted=bool(folders))
         return bool(folders)
 
     def _owns_its_files(self, scope: Scope, entry: Entry, *, look: bool) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from catalog_store.access import quotas
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit, idempotency
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.namespaces import Namespaces
 from catalog_store.formats.base import Table
@@ -277,7 +277,7 @@ def importable(scope: Scope, path: str) -> Location:
 
 
 def _record(connection: Connection, scope: Scope, table: Table, job: Job, **details: str) -> None:
-    journal.audit(
+    audit.append(
         connection,
         scope.caller,
         scope.tenant.id,
@@ -286,7 +286,7 @@ def _record(connection: Connection, scope: Scope, table: Table, job: Job, **deta
         kind=job.kind,
         job_id=job.id,
     )
-    journal.keep_receipt(connection, scope.caller, job_id=job.id, **details)
+    idempotency.keep_receipt(connection, scope.caller, job_id=job.id, **details)
 
 
 def _ensure_loadable(table: Table, load: Load) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from catalog_store.catalog import journal, lookup
+from catalog_store.catalog import audit, idempotency, lookup
 from catalog_store.catalog.store import entries
 from catalog_store.core import Core
 from catalog_store.feed import store as feed
@@ -73,10 +73,10 @@ class Consumers:
                 if feed.count_consumers(connection, entry) >= MAX_CONSUMERS:
                     raise ConflictError(f"A table has at most {MAX_CONSUMERS:,} consumers: delete one first.")
                 # Moves are too many to be worth an audit record each.
-                journal.audit(connection, caller, scope.tenant.id, "consumer.create", table, consumer=name)
+                audit.append(connection, caller, scope.tenant.id, "consumer.create", table, consumer=name)
             made = (old.owner, old.actor, old.created_at) if old else (caller.key, caller.name, now)
             feed.save_consumer(connection, entry, consumer := Consumer(name, cursor, *made, now))
-            journal.keep_receipt(connection, caller)
+            idempotency.keep_receipt(connection, caller)
         return _status(consumer, line), old is None
 
     def delete(self, scope: Scope, table: TableName, name: str) -> None:
@@ -85,7 +85,9 @@ class Consumers:
             _lock(connection, scope, entry)
             _ensure_may_change(scope, entry, _existing(connection, entry, name))
             feed.delete_consumer(connection, entry, name)
-            journal.record(connection, scope.caller, scope.tenant.id, "consumer.delete", table, consumer=name)
+            audit.append_with_receipt(
+                connection, scope.caller, scope.tenant.id, "consumer.delete", table, consumer=name
+            )
 
     def _open(self, scope: Scope, name: TableName) -> tuple[Entry, MainLine]:
         table = self._formats.open(scope, name, Permission.READ)

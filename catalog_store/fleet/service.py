@@ -7,7 +7,7 @@ from typing import Any
 
 from catalog_store.access.store import tenants
 from catalog_store.access.tenants import TENANTS_LOCK
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit, idempotency
 from catalog_store.core import Core
 from catalog_store.data.queries import QueryResult
 from catalog_store.db.database import lock_globally
@@ -50,8 +50,8 @@ class Fleet:
         table = TableName(tuple(request["namespace"]), request["table"])
         with self._database.write() as connection:
             ensure_queue_room(connection, job, self._core.settings)
-            journal.audit(connection, caller, None, "job.submit", table, kind=job.kind, job_id=job.id)
-            journal.keep_receipt(connection, caller, job_id=job.id)
+            audit.append(connection, caller, None, "job.submit", table, kind=job.kind, job_id=job.id)
+            idempotency.keep_receipt(connection, caller, job_id=job.id)
             return enqueue(
                 connection, replace(job, result={"presentation": presentation}), {**request, "capped": capped}
             )

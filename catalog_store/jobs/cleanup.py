@@ -4,11 +4,11 @@ import structlog
 from sqlalchemy import Connection
 
 from catalog_store.access.store import principals, tenants
+from catalog_store.catalog import audit
 from catalog_store.catalog.dropped import start_entry_purge, start_tenant_purge
 from catalog_store.catalog.entries import changed
 from catalog_store.catalog.formats.base import TableFormats
-from catalog_store.catalog.journal import audit
-from catalog_store.catalog.store import entries, journal
+from catalog_store.catalog.store import entries, idempotency
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import SYSTEM, Scope
@@ -54,7 +54,7 @@ class Housekeeping:
     def expire(self, now: int) -> None:
         with self._database.write() as connection:
             principals.delete_expired_credentials(connection, before=now)
-            journal.delete_receipts(connection, before=now - RECEIPT_HOURS * HOUR_MS)
+            idempotency.delete_receipts(connection, before=now - RECEIPT_HOURS * HOUR_MS)
             jobs.abandon_preparing(connection, now=now, before=now - DAY_MS)
             jobs.delete_finished(connection, before=now - _JOB_RECORD_DAYS * DAY_MS)
         dropped_before = now - int(self._settings.undrop_days * DAY_MS)
@@ -126,4 +126,6 @@ def _undo_creation(connection: Connection, tenant: Tenant, job: Job) -> None:
             entry,
             changed(entry, state=EntryState.DROPPED, dropped_at=now_ms(), purge=True),
         )
-        audit(connection, SYSTEM, tenant.id, "table.drop", entry.name, purge=True, id=entry.id, job_id=job.id)
+        audit.append(
+            connection, SYSTEM, tenant.id, "table.drop", entry.name, purge=True, id=entry.id, job_id=job.id
+        )

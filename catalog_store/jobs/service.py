@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.db.database import lock_globally
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
@@ -135,7 +135,7 @@ class Jobs:
                     "The job has committed and is about to finish, so it cannot be cancelled."
                 )
             if job.state in UNFINISHED and cancelled.state == JobState.CANCELLED:
-                journal.record(connection, caller, tenant_id, "job.cancel", job.id, kind=job.kind)
+                audit.append_with_receipt(connection, caller, tenant_id, "job.cancel", job.id, kind=job.kind)
         if isinstance(realm, Scope) and cancelled.staged_bytes and cancelled.attempts == 0:
             # Its upload no longer counts against the quota, so it must not wait for a worker to delete it.
             with suppress(LakewardError):

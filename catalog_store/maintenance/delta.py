@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, cast
 
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.formats.delta import checkpoints, properties
 from catalog_store.formats.delta.actions import LOG_FOLDER, LoggedFile, locate
 from catalog_store.formats.delta.table import DeltaTable
@@ -186,7 +186,7 @@ class DeltaUpkeep(Upkeep):
         scope, entry = self.scope, self.table.entry
         self.core.delta.commits.forget_before(scope, entry, version)
         with self.core.resources.database.write() as connection:
-            journal.audit(
+            audit.append(
                 connection, scope.caller, scope.tenant.id, action, entry.name, oldest_snapshot_id=str(version)
             )
 

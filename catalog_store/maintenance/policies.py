@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from catalog_store.capture.model.tables import is_made_by_capture
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.catalog.lookup import missing
 from catalog_store.catalog.store import entries
 from catalog_store.core import Core
@@ -33,7 +33,7 @@ class Policies:
         with self._database.write() as connection:
             maintenance.set_tenant_policy(connection, scope, overrides, now=now_ms())
             tenant = scope.tenant
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, tenant.id, "tenant.maintenance", tenant.name, **overrides
             )
         return Policy().overridden(overrides)
@@ -50,7 +50,9 @@ class Policies:
             if entries.lock(connection, scope, table.entry) is None:
                 raise missing(name, Kind.TABLE)
             maintenance.update_table(connection, scope, table.entry.id, policy=overrides, due_at=now_ms())
-            journal.record(connection, scope.caller, scope.tenant.id, "table.maintenance", name, **overrides)
+            audit.append_with_receipt(
+                connection, scope.caller, scope.tenant.id, "table.maintenance", name, **overrides
+            )
         return self.in_force(upkeep_of(self._core, scope, table))
 
     def stated(self, scope: Scope, entry: Entry) -> Policy:

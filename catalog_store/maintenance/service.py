@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.core import Core
 from catalog_store.formats.base import Table
 from catalog_store.hooks import Chore
@@ -106,7 +106,7 @@ class Maintenance:
         job = new_job(scope.caller, scope.tenant.id, table.entry.id, VACUUM, LANES[VACUUM])
         with self._database.write() as connection:
             ensure_queue_room(connection, job, self._core.settings)
-            journal.record(
+            audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, "job.submit", name, kind=VACUUM, job_id=job.id
             )
             return enqueue(connection, job, {"retention_hours": hours, **request})

@@ -11,7 +11,7 @@ from typing import Any
 
 import tenacity
 
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.core import Core
 from catalog_store.jobs import job_steps
 from catalog_store.jobs.private_tables import TARGET, job_table
@@ -113,7 +113,7 @@ class Vacuum:
             figures = {name: result[name] for name in ("files_deleted", "bytes_freed")}
             with self._database.write() as connection:
                 name, tenant = plan.upkeep.table.entry.name, self._scope.tenant
-                journal.audit(connection, self._scope.caller, tenant.id, "table.sweep", name, **figures)
+                audit.append(connection, self._scope.caller, tenant.id, "table.sweep", name, **figures)
         return result
 
     def _result(self, plan: _Plan, deleted: Sequence[StoredFile]) -> dict[str, Any]:

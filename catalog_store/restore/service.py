@@ -8,11 +8,11 @@ from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants
 from catalog_store.capture.model.tables import is_mirror
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.catalog.changes import Edit
 from catalog_store.catalog.documents import Stored
 from catalog_store.catalog.store import entries
-from catalog_store.catalog.store.journal import details_since
+from catalog_store.catalog.store.audit import details_since
 from catalog_store.core import Core
 from catalog_store.formats.iceberg import restore
 from catalog_store.formats.iceberg.commit.apply import update_table
@@ -177,7 +177,7 @@ def _preview_id(
 
 def _record(connection: Connection, scope: Scope, as_of: int, skipped: int) -> None:
     tenant = tenants.lock(connection, scope.tenant)
-    journal.record(
+    audit.append_with_receipt(
         connection,
         scope.caller,
         tenant.id,

@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.catalog.changes import Change, Edit
 from catalog_store.catalog.documents import Stored
 from catalog_store.catalog.store import entries, namespaces
@@ -152,4 +152,4 @@ def _set_membership(connection: Connection, survey: Survey, changed: dict[str, T
     membership = Membership(version.template_id, version.version, bindings_of(survey, changed))
     templates.set_membership(connection, scope.tenant, membership)
     details = {"template": version.name, "version": version.version}
-    journal.audit(connection, scope.caller, scope.tenant.id, "tenant.template", scope.tenant.name, **details)
+    audit.append(connection, scope.caller, scope.tenant.id, "tenant.template", scope.tenant.name, **details)

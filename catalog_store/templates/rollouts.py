@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.core import Core
 from catalog_store.db.database import lock_globally
 from catalog_store.jobs.service import enqueue, new_job
@@ -56,7 +56,9 @@ class Rollouts:
                 _ensure_dry_run_of(connection, expected_preview_id, target)
             job = new_job(caller, None, target.template_id, ROLLOUT, Lane.CATALOG)
             asked = {"version": target.version, "dry_run": dry_run, "migrate": migrate}
-            journal.record(connection, caller, None, "job.submit", name, kind=ROLLOUT, job_id=job.id, **asked)
+            audit.append_with_receipt(
+                connection, caller, None, "job.submit", name, kind=ROLLOUT, job_id=job.id, **asked
+            )
             return enqueue(
                 connection, job, {**asked, "tenant_ids": chosen, "preview_job_id": expected_preview_id}
             )

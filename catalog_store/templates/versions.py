@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection
 
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.db.database import Database, lock_globally
 from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Caller, Permission
@@ -85,7 +85,7 @@ class TemplateVersions:
             version = Version(template_id, name, number, now_ms(), caller.name)
             templates.insert(connection, version, content, layouts.trace(content, traces, number))
             action = "template.update" if latest else "template.create"
-            journal.record(connection, caller, None, action, name, version=number)
+            audit.append_with_receipt(connection, caller, None, action, name, version=number)
             return _report(connection, version, content), latest is None
 
     def get(self, caller: Caller, name: str, number: str | None = None) -> VersionReport:
@@ -122,7 +122,7 @@ class TemplateVersions:
                     f"The template {name} has tenants ({count:,}): add ?detach=true to leave them without one."
                 )
             templates.delete(connection, version.template_id)
-            journal.record(connection, caller, None, "template.delete", name, detached=count)
+            audit.append_with_receipt(connection, caller, None, "template.delete", name, detached=count)
 
     def delete_version(self, caller: Caller, name: str, number: str) -> None:
         caller.require(Permission.PROVISION)
@@ -137,7 +137,9 @@ class TemplateVersions:
                     "and their next rollout starts from it."
                 )
             templates.delete_version(connection, version)
-            journal.record(connection, caller, None, "template.delete_version", name, version=version.version)
+            audit.append_with_receipt(
+                connection, caller, None, "template.delete_version", name, version=version.version
+            )
 
 
 def _take_out(connection: Connection, name: str, number: str | None) -> tuple[Version, int]:

@@ -1,5 +1,5 @@
-from catalog_store.catalog import journal
-from catalog_store.catalog.store import journal as journal_rows
+from catalog_store.catalog import audit
+from catalog_store.catalog.store import audit as audit_store
 from catalog_store.model.clock import HOUR_MS
 from catalog_store.model.errors import UnavailableError
 from tests.support.client import Client
@@ -56,7 +56,7 @@ def test_every_change_is_logged_in_its_own_transaction(own_api, monkeypatch):
     for action, target, client, method, path, body in changes(own_api, tenant):
         before = stored_rows(own_api)
         with monkeypatch.context() as patch:
-            patch.setattr(journal_rows, "append", fail)
+            patch.setattr(audit_store, "append", fail)
             assert client.send(method, path, json=body).status_code == 503, action
         assert stored_rows(own_api) == before, action
         response = client.send(method, path, json=body)
@@ -86,10 +86,10 @@ def test_the_log_is_filtered_and_paged_newest_first(tenant):
 def test_refusals_share_one_record_an_hour_for_each_caller_and_route(api, tenant, monkeypatch):
     reader, other = tenant.new_principal("reader", "r"), api.operator.new_tenant()
     for hour, times in ((1, 5), (1, 2), (2, 1)):
-        monkeypatch.setattr(journal, "now_ms", lambda hour=hour: hour * HOUR_MS)
+        monkeypatch.setattr(audit, "now_ms", lambda hour=hour: hour * HOUR_MS)
         for index in range(times):
             reader.delete(f"namespaces/n{index}", expect=403)
-        api.catalog.journal.flush_refusals()
+        api.catalog.audit_log.flush_refusals()
     with_token(other, reader.token).get(expect=404)
 
     records = tenant.get("audit?actor=r")["items"]
@@ -104,7 +104,7 @@ def test_refusals_share_one_record_an_hour_for_each_caller_and_route(api, tenant
 
 
 def test_unknown_tokens_and_spanning_principals_are_in_the_operators_log(own_api, monkeypatch):
-    monkeypatch.setattr(journal, "now_ms", lambda: HOUR_MS)
+    monkeypatch.setattr(audit, "now_ms", lambda: HOUR_MS)
     own_api.operator.post("/api/v1/principals", {"name": "watcher", "role": "metrics"})
     for _ in range(10):
         Client(own_api.url, unique("lw_")).get(f"/api/v1/tenants/{unique()}", expect=401)

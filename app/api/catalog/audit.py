@@ -42,7 +42,7 @@ def _filters(query: Mapping[str, Any]) -> dict[str, str]:
 )
 def list_all(scope: Scope, query: Mapping[str, Any]) -> Page[AuditRecord]:
     """List a tenant's changes and its principals' refusals, newest first."""
-    return catalog().journal.list(scope, requested_page(query), _filters(query))
+    return catalog().audit_log.list(scope, requested_page(query), _filters(query))
 
 
 @blueprint.serve(
@@ -50,4 +50,4 @@ def list_all(scope: Scope, query: Mapping[str, Any]) -> Page[AuditRecord]:
 )
 def list_global(caller: Caller, query: Mapping[str, Any]) -> Page[AuditRecord]:
     """List what belongs to no one tenant: principals that span tenants, dropped tenants, unknown tokens."""
-    return catalog().journal.list_global(caller, requested_page(query), _filters(query))
+    return catalog().audit_log.list_global(caller, requested_page(query), _filters(query))

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from catalog_store.capture.model.records import ANY_OFFSET, Source
 from catalog_store.capture.store import accounts, sources
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ForbiddenError, InvalidInputError, NotFoundError
@@ -66,7 +66,7 @@ class Sources:
             )
             sources.save(connection, scope.tenant.id, source, deleted=delete)
             action = "source.delete" if delete else "source.reset"
-            journal.record(connection, scope.caller, scope.tenant.id, action, source_id)
+            audit.append_with_receipt(connection, scope.caller, scope.tenant.id, action, source_id)
         return source
 
     def connect(self, scope: Scope, socket_id: str, source_id: str, shard: str | None) -> Source:

@@ -22,11 +22,11 @@ from sqlalchemy import Connection
 
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants
-from catalog_store.catalog import journal
+from catalog_store.catalog import audit, idempotency
 from catalog_store.catalog.documents import Document, Stored
 from catalog_store.catalog.entries import changed
 from catalog_store.catalog.store import entries
-from catalog_store.catalog.store.journal import find_receipt
+from catalog_store.catalog.store.idempotency import find_receipt
 from catalog_store.formats.delta import features, properties
 from catalog_store.formats.delta.actions import Actions
 from catalog_store.formats.delta.history import History, catch_up
@@ -113,7 +113,7 @@ class DeltaCommits:
             proposal = propose(table)
             if proposal.actions.is_empty:
                 with self._database.write() as connection:
-                    journal.keep_receipt(connection, scope.caller, entry_id=entry.id)
+                    idempotency.keep_receipt(connection, scope.caller, entry_id=entry.id)
                 return table
             pending, state = _prepare(scope.caller, table, proposal, action)
             _sync_new_files(table, proposal.actions)
@@ -178,7 +178,7 @@ class DeltaCommits:
             if self._swap(connection, scope, before, after, history.document()):
                 self._resources.hooks.committed(connection, Commit(scope, before, after, None))
                 details = {"snapshot_id": str(history.head), "outside": True}
-                journal.audit(connection, SYSTEM, scope.tenant.id, "table.commit", after.name, **details)
+                audit.append(connection, SYSTEM, scope.tenant.id, "table.commit", after.name, **details)
 
     def _promise(self, scope: Scope, stored: Stored, pending: Json, permission: Permission) -> Stored | None:
         """None if the table has moved on."""
@@ -247,7 +247,7 @@ class DeltaCommits:
                 if job_id:
                     jobs.record_step(connection, job_id, after.id, {"snapshot_id": version})
                 self._resources.hooks.committed(connection, Commit(scope, before, after, job_id))
-                journal.audit(
+                audit.append(
                     connection,
                     caller,
                     scope.tenant.id,
@@ -256,7 +256,7 @@ class DeltaCommits:
                     snapshot_id=str(version),
                 )
                 with suppress(ConflictError):
-                    journal.keep_receipt(connection, caller, entry_id=after.id)
+                    idempotency.keep_receipt(connection, caller, entry_id=after.id)
         return True
 
     def _swap(

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants
-from catalog_store.catalog import journal, locations
+from catalog_store.catalog import audit, idempotency, locations
 from catalog_store.catalog.documents import Document, Stored
 from catalog_store.catalog.entries import Entries
 from catalog_store.catalog.formats.base import TableFormat, ensure_compatible, with_rewrites
@@ -96,7 +96,7 @@ class DeltaFormat(TableFormat):
         commit = Commit(scope, None, entry, None)
         self._resources.hooks.check(connection, commit)
         self._resources.hooks.committed(connection, commit)
-        journal.audit(connection, scope.caller, scope.tenant.id, action, entry.name, format=DELTA)
+        audit.append(connection, scope.caller, scope.tenant.id, action, entry.name, format=DELTA)
 
     def register(self, scope: Scope, name: TableName, location: str) -> Table:
         scope.require(Permission.WRITE)
@@ -178,7 +178,7 @@ class DeltaFormat(TableFormat):
     def _adopt(self, scope: Scope, stored: Stored, action: str) -> Table:
         with self._database.write() as connection:
             self.insert(connection, scope, stored, action)
-            journal.keep_receipt(connection, scope.caller, entry_id=stored.entry.id)
+            idempotency.keep_receipt(connection, scope.caller, entry_id=stored.entry.id)
         return self.commits.as_recorded(scope, stored)
 
     def _set_layout(

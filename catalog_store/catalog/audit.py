@@ -1,4 +1,4 @@
-"""The audit log and `Idempotency-Key` receipts: both are written in the transaction of the change."""
+"""The audit log. A record is written in the transaction of its change."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,18 +9,19 @@ import structlog
 from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants
-from catalog_store.catalog.store import journal
+from catalog_store.catalog.idempotency import keep_receipt
+from catalog_store.catalog.store import audit as store
 from catalog_store.db.database import Database
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import HOUR_MS, now_ms
-from catalog_store.model.errors import ConflictError, LakewardError
-from catalog_store.model.records import AuditRecord, Entry, Page, PageRequest, Receipt
+from catalog_store.model.errors import LakewardError
+from catalog_store.model.records import AuditRecord, Entry, Page, PageRequest
 
 _FLUSH_SECONDS = 1.0
 
 
-def audit(
+def append(
     connection: Connection,
     caller: Caller,
     tenant_id: str | None,
@@ -31,7 +32,7 @@ def audit(
 ) -> None:
     if caller.lease:
         details["job_id"] = caller.lease.job_id
-    journal.append(connection, _record(caller, tenant_id, action, str(target), details))
+    store.append(connection, _record(caller, tenant_id, action, str(target), details))
 
 
 def lifetime(entry: Entry) -> dict[str, Any]:
@@ -45,16 +46,7 @@ def lifetime(entry: Entry) -> dict[str, Any]:
     }
 
 
-def keep_receipt(connection: Connection, caller: Caller, /, **details: Any) -> None:
-    if (request := caller.request_key) is None:
-        return
-    if not journal.add_receipt(
-        connection, caller.key, request.key, Receipt(request.fingerprint, details), now=now_ms()
-    ):
-        raise ConflictError("A request with this Idempotency-Key has just been applied.")
-
-
-def record(
+def append_with_receipt(
     connection: Connection,
     caller: Caller,
     tenant_id: str | None,
@@ -64,7 +56,7 @@ def record(
     **details: Any,
 ) -> None:
     """For a request that makes one change."""
-    audit(connection, caller, tenant_id, action, target, **details)
+    append(connection, caller, tenant_id, action, target, **details)
     keep_receipt(connection, caller, **details)
 
 
@@ -82,10 +74,11 @@ def _record(
     }
 
 
-class Journal:
+class AuditLog:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._lock, self._flushing = Lock(), Lock()
+        self._lock = Lock()
+        self._flushing = Lock()
         self._refusals: dict[str, dict[str, Any]] = {}
         self._counts: Counter[str] = Counter()
 
@@ -100,7 +93,7 @@ class Journal:
     def _list(self, tenant_id: str | None, page: PageRequest, equal: Mapping[str, str]) -> Page[AuditRecord]:
         self.flush_refusals()
         with self._database.read() as connection:
-            return journal.list_audit(connection, tenant_id, page, equal)
+            return store.list_audit(connection, tenant_id, page, equal)
 
     def note_refusal(self, caller: Caller, action: str, target: str, reason: str) -> None:
         """One row an hour for each caller and route, and one write a second, however many are refused."""
@@ -131,26 +124,8 @@ class Journal:
                 logs = {None, *tenants.hold(connection, {row["tenant_id"] for row in refusals.values()})}
                 # In one order, so that two processes cannot deadlock.
                 for key in sorted(key for key in counts if refusals[key]["tenant_id"] in logs):
-                    journal.count_refusals(connection, {**refusals[key], "refusal_key": key}, counts[key])
+                    store.count_refusals(connection, {**refusals[key], "refusal_key": key}, counts[key])
         except LakewardError as error:
             structlog.get_logger().warning(
                 "refusals not recorded", count=counts.total(), reason=error.message
             )
-
-    def find_receipt(self, caller: Caller) -> Receipt | None:
-        if (request := caller.request_key) is None:
-            return None
-        with self._database.read() as connection:
-            return journal.find_receipt(connection, caller.key, request.key)
-
-    def keep_response(self, caller: Caller, status: int, body: bytes) -> None:
-        """After the fact: the receipt in the change's transaction is what prevents a second change."""
-        if (request := caller.request_key) is None:
-            return
-        with self._database.write() as connection:
-            receipt = Receipt(request.fingerprint, {}, status, body)
-            if (
-                not journal.add_receipt(connection, caller.key, request.key, receipt, now=now_ms())
-                and status < 400
-            ):
-                journal.set_response(connection, caller.key, request.key, status, body)
