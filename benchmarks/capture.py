@@ -16,7 +16,7 @@ from pyiceberg.expressions import In
 
 from benchmarks.capture_events import ROW, changes, latest, messages, row_for, summary
 from benchmarks.report import duration, heading, row, timed
-from catalog_store.model.settings import Settings
+from catalog_store.settings import Settings
 from engine.spark.jars import ensure_jars
 from engine.spark.session import Spark
 from tests.capture.senders import Socket

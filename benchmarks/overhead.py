@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from pyspark.sql import functions as F
 
 from benchmarks.report import duration, heading, row, timed
-from catalog_store.model.settings import read_settings
+from catalog_store.settings import read_settings
 from engine.spark.jars import ensure_jars
 from engine.spark.session import Spark
 from tests.support.servers import Server

@@ -8,8 +8,8 @@ from flask_sock import Sock
 from app.factory import create_app
 from catalog_store.db.migrate import upgrade
 from catalog_store.logs import configure_logs
-from catalog_store.model.settings import read_settings
 from catalog_store.services import Catalog
+from catalog_store.settings import read_settings
 
 
 def build() -> Flask:

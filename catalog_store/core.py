@@ -29,12 +29,12 @@ from catalog_store.jobs.cleanup import Housekeeping
 from catalog_store.jobs.private_tables import PrivateTables
 from catalog_store.jobs.queue import JobQueue
 from catalog_store.jobs.service import Jobs
-from catalog_store.model.settings import Settings
+from catalog_store.model.settings import CoreSettings
 from catalog_store.resources import Resources
 
 
 class Core:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CoreSettings) -> None:
         self.settings = settings
         self.resources = resources = Resources.open(settings)
         self.commits = commits = Commits(resources)

@@ -42,18 +42,12 @@ class Reading:
 
 @dataclass(frozen=True, slots=True)
 class Hooks:
-    # These may raise, to refuse the commit. Iceberg's run in its transaction.
-    before_commit: list[Callable[[Connection, Commit], None]] = field(default_factory=list)
     # These run in the transaction that records the commit, and must not refuse it.
     on_commit: list[Callable[[Connection, Commit], None]] = field(default_factory=list)
     # Any that is true for a table keeps its folders from a purge.
     spares_folders: list[Callable[[Scope, Table], bool]] = field(default_factory=list)
     chores: list[Chore] = field(default_factory=list)
     readings: list[Callable[[], Iterable[Reading]]] = field(default_factory=list)
-
-    def check(self, connection: Connection, commit: Commit) -> None:
-        for hook in self.before_commit:
-            hook(connection, commit)
 
     def committed(self, connection: Connection, commit: Commit) -> None:
         for hook in self.on_commit:

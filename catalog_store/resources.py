@@ -12,7 +12,7 @@ from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
 from catalog_store.hooks import Hooks
 from catalog_store.model.errors import SetupError
 from catalog_store.model.limits import MIB
-from catalog_store.model.settings import Settings
+from catalog_store.model.settings import CoreSettings
 from catalog_store.storage.fsync import sync_folders
 from catalog_store.storage.warehouse import Warehouse, default_storage
 
@@ -21,7 +21,7 @@ ADMIN_TOKEN_FILE = "admin-token"
 
 @dataclass(frozen=True, slots=True)
 class Resources:
-    settings: Settings
+    settings: CoreSettings
     database: Database
     warehouse: Warehouse
     documents: Documents
@@ -29,7 +29,7 @@ class Resources:
     hooks: Hooks
 
     @classmethod
-    def open(cls, settings: Settings) -> "Resources":
+    def open(cls, settings: CoreSettings) -> "Resources":
         database = open_database(settings)
         return cls(
             settings,
@@ -41,7 +41,7 @@ class Resources:
         )
 
 
-def open_database(settings: Settings) -> Database:
+def open_database(settings: CoreSettings) -> Database:
     """Connect to the catalog's database, unless it is a copy or has been moved."""
     warehouse, _ = default_storage(settings)
     database = connect_database(settings)
@@ -53,13 +53,13 @@ def open_database(settings: Settings) -> Database:
     return database
 
 
-def connect_database(settings: Settings) -> Database:
+def connect_database(settings: CoreSettings) -> Database:
     _make_data_dir(settings.data_dir)
     url = settings.database_url or f"sqlite:///{settings.data_dir.resolve() / DATABASE_NAME}"
     return Database(url, pool_size=settings.database_pool_size)
 
 
-def admin_token(settings: Settings) -> str:
+def admin_token(settings: CoreSettings) -> str:
     return settings.admin_token or _kept_secret(settings.data_dir / ADMIN_TOKEN_FILE)
 
 

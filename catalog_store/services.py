@@ -6,18 +6,20 @@ from catalog_store.core import Core
 from catalog_store.feed.service import Feed
 from catalog_store.fleet.service import Fleet
 from catalog_store.maintenance.service import Maintenance
-from catalog_store.model.settings import Settings
 from catalog_store.restore.service import Restores
+from catalog_store.settings import Settings
 from catalog_store.templates.service import Templates
 
 
 class Catalog(Core):
+    settings: Settings
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.capture = Capture(self)
+        self.capture = Capture(self, settings)
         self.debezium = Debezium(self, self.capture.intake)
         self.feed = Feed(self)
-        self.maintenance = Maintenance(self)
+        self.maintenance = Maintenance(self, settings)
         self.templates = Templates(self)
         self.restores = Restores(self)
         self.fleet = Fleet(self)

@@ -15,8 +15,8 @@ from app.cli.supervisor import when_orphaned
 from app.factory import create_app
 from app.web.gunicorn_worker import Worker
 from catalog_store.logs import configure_logs
-from catalog_store.model.settings import Settings, read_settings
 from catalog_store.services import Catalog
+from catalog_store.settings import Settings, read_settings
 
 
 def _tell_sockets_when_stopping(worker: Any) -> None:

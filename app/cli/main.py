@@ -66,7 +66,7 @@ def db() -> None:
 def upgrade() -> None:
     """Bring the database to the newest schema."""
     from app.cli.serve import migrate
-    from catalog_store.model.settings import read_settings
+    from catalog_store.settings import read_settings
 
     migrate(read_settings())
     click.echo("The database is up to date.")
@@ -80,7 +80,7 @@ def adopt() -> None:
     No table moves. Run it only if no other copy of this catalog will run again.
     """
     from app.cli import serve
-    from catalog_store.model.settings import read_settings
+    from catalog_store.settings import read_settings
 
     serve.adopt(read_settings())
     click.echo("The database and the warehouse are adopted. Existing tenants' files stay where they are.")
@@ -89,7 +89,7 @@ def adopt() -> None:
 @cli.command()
 def jars() -> None:
     """Fetch the worker's jars, as its first start would, and print where they are."""
-    from catalog_store.model.settings import read_settings
+    from catalog_store.settings import read_settings
     from engine.spark.jars import ensure_jars
 
     click.echo("\n".join(map(str, ensure_jars(read_settings()))))

@@ -15,9 +15,9 @@ from catalog_store.catalog import installation
 from catalog_store.db.migrate import upgrade
 from catalog_store.logs import configure_logs
 from catalog_store.model.errors import SetupError
-from catalog_store.model.settings import Settings, read_settings
 from catalog_store.resources import ADMIN_TOKEN_FILE, admin_token, connect_database, open_database
 from catalog_store.services import Catalog
+from catalog_store.settings import Settings, read_settings
 from catalog_store.storage.warehouse import default_storage
 from engine.spark.jars import ensure_jars
 from engine.spark.java import find_java

@@ -9,8 +9,8 @@ from threading import Thread
 
 from app.cli.supervisor import stop_on_signal, when_orphaned
 from catalog_store.logs import configure_logs
-from catalog_store.model.settings import read_settings
 from catalog_store.services import Catalog
+from catalog_store.settings import read_settings
 from engine.spark.jars import ensure_jars
 from engine.spark.session import Spark
 from engine.worker import Worker

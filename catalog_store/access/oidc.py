@@ -15,7 +15,7 @@ from catalog_store.model.clock import rfc3339
 from catalog_store.model.errors import SetupError, UnauthenticatedError, UnavailableError
 from catalog_store.model.names import is_tenant_name
 from catalog_store.model.records import Tenant
-from catalog_store.model.settings import Settings
+from catalog_store.model.settings import CoreSettings
 
 # Never a shared-secret algorithm: the issuer's public key would then sign tokens.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
@@ -63,7 +63,7 @@ class Identity:
 
 
 class OidcVerifier:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CoreSettings) -> None:
         if not settings.oidc_audience:
             raise SetupError("LAKEWARD_OIDC_ISSUER needs LAKEWARD_OIDC_AUDIENCE too.")
         self._settings = settings

@@ -2,7 +2,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import ColumnElement, Connection
 
 from catalog_store.access.store import tenants
 from catalog_store.catalog import audit
@@ -19,7 +19,6 @@ from catalog_store.model.records import Page, PageRequest, Quota, Tenant, Tenant
 from catalog_store.resources import Resources
 from catalog_store.storage.profile import parse_storage
 from catalog_store.storage.warehouse import SECRET_FIELDS
-from catalog_store.templates.store import templates
 
 # Held by whatever changes which names and locations tenants have.
 TENANTS_LOCK = "tenants"
@@ -29,27 +28,12 @@ TENANTS_LOCK = "tenants"
 class TenantReport:
     tenant: Tenant
     usage: Usage
-    template: str | None = None
-    template_version: int | None = None
 
 
 class Tenants:
     def __init__(self, resources: Resources) -> None:
         self._database, self._warehouse = resources.database, resources.warehouse
         self._data_dir = Location.parse(str(resources.settings.data_dir.resolve()))
-
-    def put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[TenantReport, bool]:
-        """Create or update. Omitted fields keep their values. Also says whether the tenant is new."""
-        with self._database.write() as connection:
-            tenant, created = self.save(connection, caller, self.blank(caller, name, fields), fields)
-            if (
-                "template" in fields
-                and fields["template"] is None
-                and templates.names_for(connection, [tenant.id])
-            ):
-                templates.set_membership(connection, tenant, None)
-                audit.append(connection, caller, tenant.id, "tenant.detach", name)
-            return report_on(connection, [tenant])[0], created
 
     def blank(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> Tenant:
         """What `fields` apply to if no tenant has the name."""
@@ -111,13 +95,17 @@ class Tenants:
         return report if scope.caller.has(Permission.DESCRIBE) else replace(report, usage=Usage())
 
     def list(
-        self, caller: Caller, page: PageRequest, *, search: str | None = None, template: str | None = None
+        self,
+        caller: Caller,
+        page: PageRequest,
+        *,
+        search: str | None = None,
+        where: Sequence[ColumnElement[bool]] = (),
     ) -> Page[TenantReport]:
         caller.require(Permission.LIST_TENANTS)
         conditions = [tenants.name_contains(search)] if search else []
-        conditions += [templates.made_from(template)] if template else []
         with self._database.read() as connection:
-            found = tenants.list_live(connection, page, *conditions)
+            found = tenants.list_live(connection, page, *conditions, *where)
             return Page(report_on(connection, found.items), found.next_key)
 
     def drop(self, scope: Scope, *, cascade: bool, purge: bool) -> None:
@@ -200,6 +188,5 @@ def _ensure_tables_stay(connection: Connection, scope: Scope, changed: Tenant) -
 
 
 def report_on(connection: Connection, found: Sequence[Tenant]) -> list[TenantReport]:
-    ids = [tenant.id for tenant in found]
-    usage, origins = tenants.usage(connection, ids), templates.names_for(connection, ids)
-    return [TenantReport(tenant, usage[tenant.id], *origins.get(tenant.id, (None, None))) for tenant in found]
+    usage = tenants.usage(connection, [tenant.id for tenant in found])
+    return [TenantReport(tenant, usage[tenant.id]) for tenant in found]

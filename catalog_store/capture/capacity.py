@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from sqlalchemy import Connection
 
 from catalog_store.capture.model.records import Account
+from catalog_store.capture.settings import CaptureSettings
 from catalog_store.capture.store import streams
 from catalog_store.model.errors import BufferFullError
 from catalog_store.model.limits import MIB
-from catalog_store.model.settings import Settings
 
 _RETRY_MS = 1_000
 _DEAD_LETTER_RETRY_MS = 60_000
@@ -19,7 +19,7 @@ _OVERFLOW = 2
 
 
 class Room:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CaptureSettings) -> None:
         self.capacity = settings.capture_buffer_mb * MIB
         self._dead_letter_capacity = settings.capture_dead_letter_mb * MIB
 

@@ -11,6 +11,7 @@ from catalog_store.capture.backlog import give_up
 from catalog_store.capture.model.events import Event
 from catalog_store.capture.model.packing import pack_events
 from catalog_store.capture.model.records import DeadLetter, Refusal
+from catalog_store.capture.settings import CaptureSettings
 from catalog_store.capture.store import accounts, dead_letters, parts, sources, streams
 from catalog_store.capture.store.dead_letters import Selection
 from catalog_store.capture.targets import find_target
@@ -30,8 +31,9 @@ _MOVED = "An admin moved its table's backlog to the dead letters."
 
 
 class DeadLetters:
-    def __init__(self, resources: Resources) -> None:
-        self._database, self._capacity = resources.database, resources.settings.capture_buffer_mb * MIB
+    def __init__(self, resources: Resources, settings: CaptureSettings) -> None:
+        self._database = resources.database
+        self._capacity = settings.capture_buffer_mb * MIB
 
     def list(self, scope: Scope, chosen: Selection, page: PageRequest) -> Page[DeadLetter]:
         """One whose grant is on a namespace sees its dead letters by naming it."""

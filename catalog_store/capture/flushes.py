@@ -9,6 +9,7 @@ from catalog_store.capture.model.events import Event
 from catalog_store.capture.model.identity import awaited_row
 from catalog_store.capture.model.ordering import rank, split_rank
 from catalog_store.capture.model.records import DeadLetter, Outcome, Part, Stream
+from catalog_store.capture.settings import CaptureSettings
 from catalog_store.capture.store import accounts, dead_letters, flushes, memory, parts, streams
 from catalog_store.hooks import Commit
 from catalog_store.jobs import job_steps
@@ -21,9 +22,9 @@ from catalog_store.resources import Resources
 class Flushes:
     """Each scope here is a job's."""
 
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, resources: Resources, settings: CaptureSettings) -> None:
         self._database = resources.database
-        self._span_ms = int(resources.settings.capture_memory_hours * HOUR_MS)
+        self._span_ms = int(settings.capture_memory_hours * HOUR_MS)
 
     def read(self, scope: Scope, stream_id: str, positions: Sequence[int]) -> tuple[Stream, list[Part]]:
         with self._database.read() as connection:

@@ -13,6 +13,7 @@ from catalog_store.capture.model.events import Acknowledgement, Batch, Destinati
 from catalog_store.capture.model.identity import Fingerprints, batch_digest
 from catalog_store.capture.model.packing import Packed, pack_events
 from catalog_store.capture.model.records import Source
+from catalog_store.capture.settings import CaptureSettings
 from catalog_store.capture.sources.registry import open_for_sending
 from catalog_store.capture.store import accounts, memory, parts, sources, streams
 from catalog_store.capture.targets import writable_target
@@ -54,10 +55,10 @@ def prepare(batch: Batch, destination: Destination) -> Prepared:
 
 
 class Intake:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, settings: CaptureSettings) -> None:
         self._database = core.resources.database
         self._formats = core.formats
-        self.room = Room(core.settings)
+        self.room = Room(settings)
         # A tenant's batches queue here, and not for its account, where each would hold a connection.
         self._turns = [Lock() for _ in range(_TURNS)]
 

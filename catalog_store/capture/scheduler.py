@@ -11,7 +11,7 @@ from catalog_store.capture.backlog import give_up
 from catalog_store.capture.model.events import MAX_SEQUENCE
 from catalog_store.capture.model.narrowing import Narrowing, may_be_caused_by_an_event
 from catalog_store.capture.model.records import FlushRequest, Stream, first_events
-from catalog_store.capture.settings import FlushSettings
+from catalog_store.capture.settings import CaptureSettings, FlushSettings
 from catalog_store.capture.store import accounts, flushes, parts, streams
 from catalog_store.capture.targets import find_target
 from catalog_store.catalog import idempotency
@@ -36,8 +36,9 @@ _HEALTHY = {"failures": 0, "retry_at": 0, "error": None}
 
 
 class Scheduler:
-    def __init__(self, resources: Resources) -> None:
-        self._database, self._settings = resources.database, resources.settings
+    def __init__(self, resources: Resources, settings: CaptureSettings) -> None:
+        self._database = resources.database
+        self._settings = settings
 
     def request(self, scope: Scope) -> Job:
         """A job that ends once all that the tenant has buffered by now is flushed."""

@@ -11,7 +11,7 @@ from catalog_store.capture.intake import Intake
 from catalog_store.capture.model.events import Destination
 from catalog_store.capture.model.tables import is_mirror
 from catalog_store.capture.scheduler import Scheduler
-from catalog_store.capture.settings import OVERRIDABLE, FlushSettings
+from catalog_store.capture.settings import OVERRIDABLE, CaptureSettings, FlushSettings
 from catalog_store.capture.sources.registry import Sources
 from catalog_store.capture.store import accounts, memory, sources
 from catalog_store.catalog import audit
@@ -30,15 +30,17 @@ _DEAD_LETTER_SPAN_MS = 30 * DAY_MS
 
 
 class Capture:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, settings: CaptureSettings) -> None:
         resources = core.resources
-        self._database, self._settings, self._formats = resources.database, core.settings, core.formats
-        ReadOptions(date_format=core.settings.capture_date_format)
-        self.intake = Intake(core)
-        self.scheduler = Scheduler(resources)
-        self.flushes = Flushes(resources)
+        self._database = resources.database
+        self._settings = settings
+        self._formats = core.formats
+        ReadOptions(date_format=settings.capture_date_format)
+        self.intake = Intake(core, settings)
+        self.scheduler = Scheduler(resources, settings)
+        self.flushes = Flushes(resources, settings)
         self.sources = Sources(resources)
-        self.dead_letters = DeadLetters(resources)
+        self.dead_letters = DeadLetters(resources, settings)
         resources.hooks.on_commit.append(retire_on_commit)
         resources.hooks.chores.append(Chore("flushing", _SCHEDULE_SECONDS, self.scheduler.run))
         resources.hooks.chores.append(Chore("forgetting", _FORGET_SECONDS, self.forget))

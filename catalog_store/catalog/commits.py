@@ -288,7 +288,6 @@ def _store(
             commit = Commit(
                 scope, item.old.entry if item.old else None, entry, lease.job_id if lease else None
             )
-            hooks.check(connection, commit)
             job_steps.record(connection, scope, item)
             hooks.committed(connection, commit)
             audit.append(

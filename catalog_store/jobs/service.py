@@ -21,7 +21,7 @@ from catalog_store.model.errors import (
     QueueFullError,
 )
 from catalog_store.model.records import UNFINISHED, Job, JobState, Lane, Page, PageRequest, new_id
-from catalog_store.model.settings import Settings
+from catalog_store.model.settings import CoreSettings
 from catalog_store.resources import Resources
 
 _FASTEST_POLL_SECONDS = 0.01
@@ -46,7 +46,7 @@ def enqueue(connection: Connection, job: Job, parameters: Mapping[str, Any]) -> 
     return job
 
 
-def ensure_queue_room(connection: Connection, job: Job, settings: Settings) -> None:
+def ensure_queue_room(connection: Connection, job: Job, settings: CoreSettings) -> None:
     """Refuse a caller's job if its tenant's queue is full. Call it first in the transaction that queues it.
 
     Each lane has its own bound, so that a backlog of writes does not stop queries.

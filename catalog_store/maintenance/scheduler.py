@@ -19,6 +19,7 @@ from catalog_store.maintenance.formats import upkeep_of
 from catalog_store.maintenance.model.compaction import within_budget, worth_packing_unasked
 from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, VACUUM, Policy
 from catalog_store.maintenance.policies import Policies
+from catalog_store.maintenance.settings import MaintenanceSettings
 from catalog_store.maintenance.table_maintenance import END_OF_TIME, Upkeep
 from catalog_store.model.access import SYSTEM, Permission, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
@@ -55,9 +56,11 @@ class Run:
 class Scheduler:
     """Each method takes the time, so that tests can move it."""
 
-    def __init__(self, core: Core, policies: Policies) -> None:
+    def __init__(self, core: Core, settings: MaintenanceSettings, policies: Policies) -> None:
         self._core, self._policies = core, policies
-        self._database, self._settings = core.resources.database, core.settings
+        self._database = core.resources.database
+        self._settings = settings
+        self._lease_ms = int(core.settings.job_lease_seconds * 1000)
         self._quiet_ms = int(self._settings.maintenance_quiet_seconds * 1000)
 
     def note_commit(self, connection: Connection, commit: Commit) -> None:
@@ -110,7 +113,7 @@ class Scheduler:
         }
 
     def _has_room(self, connection: Connection, lane: Lane) -> bool:
-        alive_since = now_ms() - int(self._settings.job_lease_seconds * 1000)
+        alive_since = now_ms() - self._lease_ms
         places = self._settings.maintenance_jobs * max(
             1, jobs.count_workers(connection, seen_since=alive_since)
         )

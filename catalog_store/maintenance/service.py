@@ -18,6 +18,7 @@ from catalog_store.maintenance.model.health import TableHealth
 from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
 from catalog_store.maintenance.policies import Policies
 from catalog_store.maintenance.scheduler import LANES, Scheduler
+from catalog_store.maintenance.settings import MaintenanceSettings
 from catalog_store.maintenance.table_maintenance import Upkeep
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
@@ -32,10 +33,10 @@ MIN_FILES_ON_REQUEST = 4
 class Maintenance:
     """Whatever can be refused without Spark is refused here."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, settings: MaintenanceSettings) -> None:
         self._core, self._database = core, core.resources.database
         self.policies = Policies(core)
-        self.scheduler = Scheduler(core, self.policies)
+        self.scheduler = Scheduler(core, settings, self.policies)
         hooks = core.resources.hooks
         hooks.on_commit.append(self.scheduler.note_commit)
         hooks.chores.append(Chore("maintenance", _SCHEDULER_SECONDS, self.scheduler.run))

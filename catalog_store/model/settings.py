@@ -1,19 +1,15 @@
-"""Every setting, read from `LAKEWARD_*` variables. docs/configuration.md describes each."""
+"""The settings that belong to no one feature."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
-
-from catalog_store.capture.settings import CaptureSettings
-from catalog_store.maintenance.settings import MaintenanceSettings
-from catalog_store.model.errors import SetupError
 
 Secret = Annotated[str | None, Field(repr=False)]
 
 
-class Settings(BaseSettings, CaptureSettings, MaintenanceSettings):
+class CoreSettings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="LAKEWARD_", env_ignore_empty=True, frozen=True, populate_by_name=True
     )
@@ -99,13 +95,3 @@ class Settings(BaseSettings, CaptureSettings, MaintenanceSettings):
     @classmethod
     def _lowercase(cls, value: str) -> str:
         return value.lower()
-
-
-def read_settings() -> Settings:
-    try:
-        return Settings()
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise SetupError(f"LAKEWARD_{str(first['loc'][0]).upper()} is not valid: {first['msg']}.") from None
-    except ValueError as error:
-        raise SetupError(f"A LAKEWARD_ variable is not valid: {error}.") from None

@@ -14,7 +14,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from catalog_store.model.errors import InvalidInputError, SetupError, UnavailableError
 from catalog_store.model.location import Location
 from catalog_store.model.records import JOBS_FOLDER, Entry, Tenant
-from catalog_store.model.settings import Settings
+from catalog_store.model.settings import CoreSettings
 from catalog_store.storage.base import Store
 from catalog_store.storage.confined import TableFiles
 from catalog_store.storage.confinement import Confinement, Findings
@@ -26,7 +26,7 @@ from catalog_store.storage.vending import Reach, TemporaryCredentials, vend
 SECRET_FIELDS = ("access_key_id", "secret_access_key")
 
 
-def default_storage(settings: Settings) -> tuple[Location, BucketProfile]:
+def default_storage(settings: CoreSettings) -> tuple[Location, BucketProfile]:
     url = settings.warehouse or str(settings.data_dir / "warehouse")
     options = {
         "endpoint": settings.s3_endpoint,
@@ -47,7 +47,7 @@ def default_storage(settings: Settings) -> tuple[Location, BucketProfile]:
 
 
 class Warehouse:
-    def __init__(self, settings: Settings, secret_key: str) -> None:
+    def __init__(self, settings: CoreSettings, secret_key: str) -> None:
         self.root, self._default_profile = default_storage(settings)
         self._cipher = Fernet(base64.urlsafe_b64encode(hashlib.sha256(secret_key.encode()).digest()))
         self._credential_seconds = settings.credential_seconds

@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants
-from catalog_store.access.tenants import TenantReport, report_on
+from catalog_store.access.tenants import report_on
+from catalog_store.catalog import audit
 from catalog_store.core import Core
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.errors import (
@@ -23,6 +24,7 @@ from catalog_store.model.records import Tenant, TenantState
 from catalog_store.templates.applying import Conformer
 from catalog_store.templates.content import Layouts
 from catalog_store.templates.diff import Surveyor, survey_of_new
+from catalog_store.templates.members import MemberReport, with_templates
 from catalog_store.templates.store import templates
 from catalog_store.templates.versions import existing_version
 
@@ -36,17 +38,31 @@ class Provisioning:
         )
         self._layouts, self._surveyor, self._conformer = layouts, surveyor, conformer
 
-    def put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[TenantReport, bool]:
-        """`Tenants.put`, with `template`. A tenant that has that template stays at its version until a rollout."""
+    def put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[MemberReport, bool]:
+        """Create or update a tenant, and say whether it is new. Omitted fields keep their values.
+
+        A tenant that has the `template` already stays at its version until a rollout.
+        """
         if fields.get("template") is None:
-            return self._tenants.put(caller, name, fields)
+            return self._put_without_template(caller, name, fields)
         try:
             return self._put(caller, name, fields)
         except CommitFailedError:
             # Most likely the same request, sent twice, which has now made the tenant.
             return self._put(caller, name, fields)
 
-    def _put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[TenantReport, bool]:
+    def _put_without_template(
+        self, caller: Caller, name: str, fields: Mapping[str, Any]
+    ) -> tuple[MemberReport, bool]:
+        blank = self._tenants.blank(caller, name, fields)
+        with self._database.write() as connection:
+            tenant, created = self._tenants.save(connection, caller, blank, fields)
+            if "template" in fields and templates.names_for(connection, [tenant.id]):
+                templates.set_membership(connection, tenant, None)
+                audit.append(connection, caller, tenant.id, "tenant.detach", name)
+            return _report(connection, tenant), created
+
+    def _put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[MemberReport, bool]:
         blank = self._tenants.blank(caller, name, fields)
         with self._database.read() as connection:
             try:
@@ -66,7 +82,7 @@ class Provisioning:
 
         if member and member[1].template_id == version.template_id:
             with self._database.write() as connection:
-                return report_on(connection, [save(connection)])[0], False
+                return _report(connection, save(connection)), False
         # A tenant can be given its tables in the request that makes it read-only, or that ends that.
         writable = existing is None or existing.state == TenantState.ACTIVE
         scope = Scope(
@@ -89,9 +105,13 @@ class Provisioning:
                 self._remove_folder(tenant)
             raise
         with self._database.read() as connection:
-            return report_on(connection, [tenant])[0], existing is None
+            return _report(connection, tenant), existing is None
 
     def _remove_folder(self, tenant: Tenant) -> None:
         """Its name is the id that this request chose, so nothing else can be in it."""
         with suppress(LakewardError):
             self._warehouse.store(tenant, tenant.root).delete_folder(tenant.root)
+
+
+def _report(connection: Connection, tenant: Tenant) -> MemberReport:
+    return with_templates(connection, report_on(connection, [tenant]))[0]

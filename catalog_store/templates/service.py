@@ -6,6 +6,7 @@ from catalog_store.core import Core
 from catalog_store.templates.applying import Conformer
 from catalog_store.templates.content import Layouts
 from catalog_store.templates.diff import Surveyor
+from catalog_store.templates.members import Members
 from catalog_store.templates.provisioning import Provisioning
 from catalog_store.templates.rollout_run import RolloutRun
 from catalog_store.templates.rollouts import Rollouts
@@ -20,5 +21,6 @@ class Templates:
         conformer = Conformer(core, formats, surveyor)
         self.versions = TemplateVersions(core.resources.database, formats)
         self.provisioning = Provisioning(core, layouts, surveyor, conformer)
+        self.members = Members(core)
         self.rollouts = Rollouts(core)
         self.begin_rollout = partial(RolloutRun, core, layouts, surveyor, conformer)

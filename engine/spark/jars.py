@@ -12,7 +12,7 @@ from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 from catalog_store.model.errors import SetupError
-from catalog_store.model.settings import Settings
+from catalog_store.model.settings import CoreSettings
 from engine.spark.environment import java_environment
 from engine.spark.java import find_java
 
@@ -74,7 +74,7 @@ ICEBERG_JARS = (ICEBERG_RUNTIME, ICEBERG_AWS)
 WORKER_JARS = (*ICEBERG_JARS, *DELTA_JARS)
 
 
-def ensure_jars(settings: Settings, jars: Sequence[Jar] = WORKER_JARS) -> list[Path]:
+def ensure_jars(settings: CoreSettings, jars: Sequence[Jar] = WORKER_JARS) -> list[Path]:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lakeward" / "jars"
     folder = (settings.jars_dir or cache).resolve()
     for jar in jars:

@@ -12,7 +12,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from catalog_store.model.settings import Settings
+from catalog_store.model.settings import CoreSettings
 from engine.spark.environment import java_environment, replaced_environment
 
 _EXTENSIONS = (
@@ -32,7 +32,7 @@ class BusyThread:
     is_matching: bool
 
 
-def spark_options(settings: Settings, jars: Sequence[Path], scratch: Path) -> dict[str, str]:
+def spark_options(settings: CoreSettings, jars: Sequence[Path], scratch: Path) -> dict[str, str]:
     log_settings = files("engine") / "log4j2.properties"
     options = {
         "spark.master": settings.spark_master,
@@ -89,7 +89,7 @@ def spark_options(settings: Settings, jars: Sequence[Path], scratch: Path) -> di
 
 
 class Spark:
-    def __init__(self, settings: Settings, jars: Sequence[Path], scratch: Path) -> None:
+    def __init__(self, settings: CoreSettings, jars: Sequence[Path], scratch: Path) -> None:
         if settings.spark_is_local:
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         with replaced_environment(java_environment(on_cluster=not settings.spark_is_local)):

@@ -7,7 +7,7 @@ from flask import request, request_finished
 from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
-from catalog_store.model.settings import read_settings
+from catalog_store.settings import read_settings
 from engine.spark.jars import ICEBERG_JARS, ensure_jars
 from tests.clients.engines import spark_arguments
 from tests.conftest import REMOTE

@@ -37,7 +37,7 @@ def test_a_commit_syncs_its_own_files_first_and_no_others(new_api, synced):
     ).commit_transaction()
     earlier = written_by_engines(table)
     at_commit = set()
-    api.catalog.resources.hooks.before_commit.append(lambda *_: at_commit.update(synced))
+    api.catalog.resources.hooks.on_commit.append(lambda *_: at_commit.update(synced))
     synced.clear()
 
     append(table, [2, 3])

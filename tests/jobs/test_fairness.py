@@ -115,7 +115,7 @@ def test_finding_the_next_job_costs_the_same_however_long_the_queue(new_api, bac
     def steps_after_adding(number):
         if backlog == "many tenants":
             for name in [f"t{next(names)}" for _ in range(number // 10)]:
-                submit(site, site.catalog.tenants.put(SYSTEM, name, {})[0].tenant.id, [name])
+                submit(site, site.catalog.templates.provisioning.put(SYSTEM, name, {})[0].tenant.id, [name])
         else:
             submit(site, tenant, ["table"] * number, lane)
         site.catalog.job_queue.claim(lane)

@@ -14,8 +14,8 @@ from werkzeug.serving import make_server
 
 from app.factory import create_app
 from catalog_store.db.migrate import upgrade
-from catalog_store.model.settings import read_settings
 from catalog_store.services import Catalog
+from catalog_store.settings import read_settings
 from tests.support.client import Operator
 from tests.support.services import answers, free_port, wait_for
 

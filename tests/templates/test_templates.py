@@ -69,14 +69,14 @@ def test_a_tenant_that_cannot_be_made_whole_leaves_nothing(local_api, fault):
 
     rows, files = stored_rows(local_api), set(Path(warehouse).iterdir())
     request = {"template": template.name, "quota": {"max_tables": 2 if fault == "quota" else 3}}
-    local_api.catalog.resources.hooks.before_commit.append(refuses_last)
+    local_api.catalog.resources.hooks.on_commit.append(refuses_last)
     try:
         with mock.patch.object(LocalStore, "write", fails_last):
             local_api.operator.put(
                 f"/api/v1/tenants/{unique()}", request, expect=403 if fault == "quota" else 503
             )
     finally:
-        local_api.catalog.resources.hooks.before_commit.remove(refuses_last)
+        local_api.catalog.resources.hooks.on_commit.remove(refuses_last)
     assert (stored_rows(local_api), set(warehouse.iterdir())) == (rows, files)
 
 

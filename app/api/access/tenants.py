@@ -7,9 +7,9 @@ from marshmallow import Schema, fields, validate
 from app.api.shared import API, TENANT, PagingSchema, Time, about, page_of, properties, requested_page
 from app.web.context import catalog
 from app.web.routes import Blueprint
-from catalog_store.access.tenants import TenantReport
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.records import Page, TenantState
+from catalog_store.templates.members import MemberReport
 
 blueprint = Blueprint("tenants", __name__, description="A tenant is one Iceberg warehouse")
 
@@ -116,9 +116,9 @@ class DropTenantSchema(Schema):
 @blueprint.serve(
     f"GET {API}/tenants", Permission.LIST_TENANTS, query=TenantQuerySchema, returns=page_of(TenantSchema)
 )
-def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[TenantReport]:
+def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[MemberReport]:
     """List tenants, with their usage."""
-    return catalog().tenants.list(
+    return catalog().templates.members.list(
         caller, requested_page(query), search=query.get("search"), template=query.get("template")
     )
 
@@ -131,7 +131,7 @@ def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[TenantReport]:
     others={201: TenantSchema},
     makes_tenant=True,
 )
-def put(caller: Caller, tenant: str, body: Mapping[str, Any]) -> tuple[TenantReport, int]:
+def put(caller: Caller, tenant: str, body: Mapping[str, Any]) -> tuple[MemberReport, int]:
     """Create a tenant (201) or update it (200). Omitted fields keep their values.
 
     With the tenant's id as `Lakeward-Expected-Tenant-Id` it only updates, and with `none` it only creates.
@@ -141,9 +141,9 @@ def put(caller: Caller, tenant: str, body: Mapping[str, Any]) -> tuple[TenantRep
 
 
 @blueprint.serve(f"GET {TENANT}", Permission.DESCRIBE, returns=TenantSchema)
-def get(scope: Scope) -> TenantReport:
+def get(scope: Scope) -> MemberReport:
     """Get a tenant, with its usage."""
-    return catalog().tenants.get(scope)
+    return catalog().templates.members.get(scope)
 
 
 @blueprint.serve(f"GET {TENANT}/usage", Permission.DESCRIBE, returns=UsageReportSchema)

@@ -8,7 +8,7 @@ from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model.errors import NoSuchSnapshotError
-from catalog_store.model.settings import Settings
+from catalog_store.model.settings import CoreSettings
 from catalog_store.model.tables import MAIN, TableVersion
 from catalog_store.model.types import FLOATS, STRING, UUID
 from catalog_store.rows.transport import is_binary
@@ -29,7 +29,7 @@ def only_referenced_snapshots(document: Json) -> Json:
     return {**document, "snapshots": [s for s in document["snapshots"] if s["snapshot-id"] in referenced]}
 
 
-def for_worker(document: Json, settings: Settings) -> Json:
+def for_worker(document: Json, settings: CoreSettings) -> Json:
     # Iceberg reads how to retry from a table's properties, and a job retries by the server's settings.
     retries = {
         "commit.retry.num-retries": str(settings.commit_retries),

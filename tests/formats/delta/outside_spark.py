@@ -7,7 +7,7 @@ import sys
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
-from catalog_store.model.settings import read_settings
+from catalog_store.settings import read_settings
 from engine.spark.jars import ensure_jars
 
 

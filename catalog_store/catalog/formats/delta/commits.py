@@ -202,9 +202,6 @@ class DeltaCommits:
                 connection, scope.caller.key, request.key
             ):
                 raise ConflictError("A request with this Idempotency-Key has just been applied.")
-            self._resources.hooks.check(
-                connection, Commit(scope, before, after, lease.job_id if lease else None)
-            )
             if lease:
                 if jobs.step_outcome(connection, lease.job_id, before.id) is not None:
                     raise ForbiddenError("The job has already committed to this table.")

@@ -94,7 +94,6 @@ class DeltaFormat(TableFormat):
         quotas.ensure_room(connection, scope, tables=1, size_bytes=entry.size_bytes)
         entries.insert(connection, entry, stored.document.compressed())
         commit = Commit(scope, None, entry, None)
-        self._resources.hooks.check(connection, commit)
         self._resources.hooks.committed(connection, commit)
         audit.append(connection, scope.caller, scope.tenant.id, action, entry.name, format=DELTA)
 
