@@ -7,8 +7,7 @@ from catalog_store.access.storage_access import StorageAccess
 from catalog_store.access.tenants import Tenants
 from catalog_store.catalog.audit import AuditLog
 from catalog_store.catalog.commits import Commits
-from catalog_store.catalog.dropped import DroppedEntries, DroppedTenants
-from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.dropped import DroppedTabulars, DroppedTenants
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.formats.delta.format import DeltaFormat
 from catalog_store.catalog.formats.iceberg.format import IcebergFormat
@@ -19,13 +18,14 @@ from catalog_store.catalog.rest.scan_planning import ScanPlanning
 from catalog_store.catalog.rest.service import IcebergCatalog
 from catalog_store.catalog.rollbacks import Rollbacks
 from catalog_store.catalog.tables import Tables
+from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.data.queries import Queries
 from catalog_store.data.schema_changes import SchemaChanges
 from catalog_store.data.writes import Writes
 from catalog_store.formats.delta.table import DELTA
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.health import Health
-from catalog_store.jobs.cleanup import Housekeeping
+from catalog_store.jobs.cleanup import Cleanup
 from catalog_store.jobs.private_tables import PrivateTables
 from catalog_store.jobs.queue import JobQueue
 from catalog_store.jobs.service import Jobs
@@ -46,7 +46,7 @@ class Core:
         self.rates = Rates()
         self.principals = Principals(resources)
         self.namespaces = Namespaces(resources)
-        self.entries = Entries(resources)
+        self.entries = Tabulars(resources)
         self.storage_access = StorageAccess(resources)
 
         self.iceberg = IcebergCatalog(resources, commits)
@@ -65,10 +65,10 @@ class Core:
         self.queries = Queries(resources, self.formats)
         self.schema_changes = SchemaChanges(self.formats, self.writes)
 
-        self.dropped_entries = DroppedEntries(resources, self.formats)
+        self.dropped_entries = DroppedTabulars(resources, self.formats)
         self.dropped_tenants = DroppedTenants(resources)
         self.purging = Purging(resources, self.formats)
-        self.housekeeping = Housekeeping(resources, self.formats)
+        self.housekeeping = Cleanup(resources, self.formats)
         self.health = Health(resources)
 
     def close(self) -> None:

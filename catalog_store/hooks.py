@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Scope
-from catalog_store.model.records import Entry
+from catalog_store.model.records import Tabular
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,14 +15,14 @@ class Commit:
     """A change to a table or view that users can see, in any format. No `before` means that it is new."""
 
     scope: Scope
-    before: Entry | None
-    after: Entry
+    before: Tabular | None
+    after: Tabular
     # The job whose one step this is.
     job_id: str | None
 
 
 @dataclass(frozen=True, slots=True)
-class Chore:
+class PeriodicTask:
     """Work that every worker does now and then, given the time in milliseconds."""
 
     name: str
@@ -31,7 +31,7 @@ class Chore:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Gauge:
     """A metric that is read from the database, so that every server reports the same."""
 
     name: str
@@ -46,8 +46,8 @@ class Hooks:
     on_commit: list[Callable[[Connection, Commit], None]] = field(default_factory=list)
     # Any that is true for a table keeps its folders from a purge.
     spares_folders: list[Callable[[Scope, Table], bool]] = field(default_factory=list)
-    chores: list[Chore] = field(default_factory=list)
-    readings: list[Callable[[], Iterable[Reading]]] = field(default_factory=list)
+    chores: list[PeriodicTask] = field(default_factory=list)
+    readings: list[Callable[[], Iterable[Gauge]]] = field(default_factory=list)
 
     def committed(self, connection: Connection, commit: Commit) -> None:
         for hook in self.on_commit:

@@ -10,7 +10,7 @@ from threading import Event, Lock, Thread
 import structlog
 from py4j.protocol import Py4JError, Py4JJavaError
 
-from catalog_store.hooks import Chore
+from catalog_store.hooks import PeriodicTask
 from catalog_store.jobs.queue import Claim
 from catalog_store.maintenance.model.policy import VACUUM
 from catalog_store.model.clock import now_ms
@@ -273,7 +273,7 @@ class Worker:
             self._job_ended.wait(_CLEAN_SECONDS)
             self._stop.wait(_HEARTBEAT_SECONDS)
 
-    def _repeat(self, chore: Chore) -> None:
+    def _repeat(self, chore: PeriodicTask) -> None:
         while not self._stop.is_set():
             _survive(chore.name, lambda: chore.run(now_ms()))
             self._stop.wait(chore.every_seconds)

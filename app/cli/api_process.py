@@ -13,7 +13,7 @@ from gunicorn.app.base import BaseApplication
 from app.api.capture.sockets import IS_STOPPING
 from app.cli.supervisor import when_orphaned
 from app.factory import create_app
-from app.web.gunicorn_worker import Worker
+from app.web.gunicorn_worker import GuardedThreadWorker
 from catalog_store.logs import configure_logs
 from catalog_store.services import Catalog
 from catalog_store.settings import Settings, read_settings
@@ -33,14 +33,14 @@ def _allow_open_files(count: int) -> None:
             )
 
 
-class Server(BaseApplication):
+class ApiServer(BaseApplication):
     def __init__(self, settings: Settings, socket_number: int, processes: int) -> None:
         self.settings = settings
         self._options: dict[str, Any] = {
             "bind": f"fd://{socket_number}",
             "workers": processes,
             # Threads start only when they are needed. docs/architecture.md has the reasons for this class.
-            "worker_class": Worker,
+            "worker_class": GuardedThreadWorker,
             "threads": settings.threads,
             "worker_connections": 4 * settings.threads,
             # It would write past `ClientSocket`, and so without a timeout.
@@ -71,4 +71,4 @@ if __name__ == "__main__":
     # Four connections for each thread, and the files that its request opens.
     _allow_open_files(16 * current.threads)
     when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
-    Server(current, int(sys.argv[1]), int(sys.argv[2])).run()
+    ApiServer(current, int(sys.argv[1]), int(sys.argv[2])).run()

@@ -14,7 +14,7 @@ _TAKEN_NAMES = ("main", "memory", "temp", "system", "spark_catalog")
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class ConnectTarget:
     url: str
     tenant: str
     client_id: str
@@ -35,7 +35,7 @@ class Target:
         return f"{self.client_id}:{self.client_secret}"
 
 
-def _spark(target: Target) -> str:
+def _spark(target: ConnectTarget) -> str:
     from engine.spark.jars import ICEBERG_JARS
 
     prefix = f"spark.sql.catalog.{target.catalog}"
@@ -62,7 +62,7 @@ def _spark(target: Target) -> str:
     return " \\\n  ".join(lines)
 
 
-def _pyiceberg(target: Target) -> str:
+def _pyiceberg(target: ConnectTarget) -> str:
     oauth = {
         "client_id": target.client_id,
         "client_secret": target.client_secret,
@@ -79,7 +79,7 @@ catalog = load_catalog(
 )"""
 
 
-def _duckdb(target: Target) -> str:
+def _duckdb(target: ConnectTarget) -> str:
     def quoted(text: str) -> str:
         return "'" + text.replace("'", "''") + "'"
 
@@ -96,7 +96,7 @@ ATTACH {quoted(target.tenant)} AS "{target.catalog}" (
 );"""
 
 
-def _trino(target: Target) -> str:
+def _trino(target: ConnectTarget) -> str:
     return f"""# etc/catalog/{target.catalog}.properties
 connector.name=iceberg
 iceberg.catalog.type=rest
@@ -111,7 +111,7 @@ fs.native-s3.enabled=true
 # Add s3.region, and for a store other than AWS, s3.endpoint and s3.path-style-access=true."""
 
 
-_ENGINES: dict[str, Callable[[Target], str]] = {
+_ENGINES: dict[str, Callable[[ConnectTarget], str]] = {
     "spark": _spark,
     "pyiceberg": _pyiceberg,
     "duckdb": _duckdb,
@@ -138,4 +138,6 @@ def connect(engine: str, tenant: str | None, url: str, token: str) -> None:
     config = api.call("GET", "/v1/config", warehouse=tenant)
     if me["client_id"] is None:
         raise click.ClickException("This token is not a principal's secret, so an engine could not renew it.")
-    click.echo(_ENGINES[engine](Target(api.url, config["overrides"]["prefix"], me["client_id"], token)))
+    click.echo(
+        _ENGINES[engine](ConnectTarget(api.url, config["overrides"]["prefix"], me["client_id"], token))
+    )

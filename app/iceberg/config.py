@@ -5,7 +5,7 @@ from typing import Any
 from flask import current_app
 from marshmallow import fields
 
-from app.iceberg.shared import PREFIX, Envelope, text_map
+from app.iceberg.shared import PREFIX, ProtocolSchema, text_map
 from app.web.context import catalog
 from app.web.routes import Anyone, Blueprint, bearer_token
 from catalog_store.jobs.cleanup import RECEIPT_HOURS
@@ -15,7 +15,7 @@ from catalog_store.model.names import FLEET_WAREHOUSE
 blueprint = Blueprint("iceberg_config", __name__, description="Iceberg REST: configuration")
 
 
-class IcebergWarehouseSchema(Envelope):
+class IcebergWarehouseSchema(ProtocolSchema):
     warehouse = fields.String(
         metadata={
             "description": "A tenant's name, or `fleet` to read them all. By default, the token's own tenant."
@@ -23,7 +23,7 @@ class IcebergWarehouseSchema(Envelope):
     )
 
 
-class IcebergConfigSchema(Envelope):
+class IcebergConfigSchema(ProtocolSchema):
     defaults = text_map()
     overrides = text_map()
     endpoints = fields.List(fields.String())

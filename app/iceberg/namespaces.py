@@ -8,8 +8,8 @@ from marshmallow import fields
 from app.iceberg.shared import (
     NAMESPACE,
     PREFIX,
-    Envelope,
     IcebergPagingSchema,
+    ProtocolSchema,
     is_pyiceberg,
     levels,
     requested_page,
@@ -27,7 +27,7 @@ from catalog_store.model.records import NamespaceRecord, Page, PageRequest
 blueprint = Blueprint("iceberg_namespaces", __name__, description="Iceberg REST: namespaces")
 
 
-class IcebergNamespaceSchema(Envelope):
+class IcebergNamespaceSchema(ProtocolSchema):
     levels = levels(data_key="namespace", required=True)
     properties = text_map()
 
@@ -36,17 +36,17 @@ class IcebergNamespaceQuerySchema(IcebergPagingSchema):
     parent = fields.String(load_default="")
 
 
-class IcebergNamespacesSchema(Envelope):
+class IcebergNamespacesSchema(ProtocolSchema):
     namespaces = fields.List(levels())
     next_page_token = fields.String(data_key="next-page-token", allow_none=True)
 
 
-class IcebergPropertyUpdateSchema(Envelope):
+class IcebergPropertyUpdateSchema(ProtocolSchema):
     updates = text_map()
     removals = fields.List(fields.String(), allow_none=True)
 
 
-class IcebergPropertyChangeSchema(Envelope):
+class IcebergPropertyChangeSchema(ProtocolSchema):
     updated = fields.List(fields.String())
     removed = fields.List(fields.String())
     missing = fields.List(fields.String())

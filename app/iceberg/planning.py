@@ -4,7 +4,7 @@ from typing import Any
 from flask import Response
 from marshmallow import fields
 
-from app.iceberg.shared import TABLE, Envelope, OpenEnvelope, documents, is_pyiceberg
+from app.iceberg.shared import TABLE, OpenEnvelope, ProtocolSchema, documents, is_pyiceberg
 from app.iceberg.storage import storage_fields
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
@@ -18,11 +18,11 @@ class IcebergScanSchema(OpenEnvelope):
     filter = fields.Raw(allow_none=True, metadata={"description": "An Iceberg expression."})
 
 
-class IcebergPlanTaskSchema(Envelope):
+class IcebergPlanTaskSchema(ProtocolSchema):
     plan_task = fields.String(data_key="plan-task", required=True)
 
 
-class IcebergTasksSchema(Envelope):
+class IcebergTasksSchema(ProtocolSchema):
     file_scan_tasks = documents(data_key="file-scan-tasks")
     delete_files = documents(data_key="delete-files")
 

@@ -19,7 +19,7 @@ TABLE = f"{NAMESPACE}/tables/{{table}}"
 VIEW = f"{NAMESPACE}/views/{{view}}"
 
 
-class Envelope(Schema):
+class ProtocolSchema(Schema):
     """Clients may be newer than we are, so unknown fields are passed over."""
 
     class Meta:
@@ -45,7 +45,7 @@ def documents(**options: Any) -> fields.List[Any]:
     return fields.List(fields.Dict(), **options)
 
 
-class IcebergIdentifierSchema(Envelope):
+class IcebergIdentifierSchema(ProtocolSchema):
     namespace = levels(required=True)
     name = fields.String(required=True)
 
@@ -54,34 +54,34 @@ class IcebergIdentifierSchema(Envelope):
         return TableName(tuple(data["namespace"]), data["name"])
 
 
-class IcebergPagingSchema(Envelope):
+class IcebergPagingSchema(ProtocolSchema):
     token = fields.String(data_key="pageToken")
     size = fields.Integer(data_key="pageSize", validate=validate.Range(1))
 
 
-class IcebergIdentifiersSchema(Envelope):
+class IcebergIdentifiersSchema(ProtocolSchema):
     identifiers = fields.List(fields.Nested(IcebergIdentifierSchema))
     next_page_token = fields.String(data_key="next-page-token", allow_none=True)
 
 
-class IcebergRenameSchema(Envelope):
+class IcebergRenameSchema(ProtocolSchema):
     source = fields.Nested(IcebergIdentifierSchema, required=True)
     destination = fields.Nested(IcebergIdentifierSchema, required=True)
 
 
-class IcebergRegisterSchema(Envelope):
+class IcebergRegisterSchema(ProtocolSchema):
     name = fields.String(required=True)
     metadata_location = fields.String(data_key="metadata-location", required=True)
     overwrite = fields.Boolean(load_default=False, allow_none=True)
 
 
-class IcebergCommitSchema(Envelope):
+class IcebergCommitSchema(ProtocolSchema):
     identifier = fields.Nested(IcebergIdentifierSchema, allow_none=True)
     requirements = documents(load_default=list, allow_none=True)
     updates = documents(required=True)
 
 
-class IcebergLoadResultSchema(Envelope):
+class IcebergLoadResultSchema(ProtocolSchema):
     metadata_location = fields.String(data_key="metadata-location")
     metadata = fields.Dict(
         metadata={"description": "The metadata document, as Iceberg's specification has it."}

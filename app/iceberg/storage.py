@@ -6,20 +6,20 @@ from typing import Any
 from flask import request
 from marshmallow import fields, validate
 
-from app.iceberg.shared import TABLE, Envelope, documents
+from app.iceberg.shared import TABLE, ProtocolSchema, documents
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.access.storage_access import Access, Delegation
 from catalog_store.catalog.rest.client_config import client_config
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Entry
+from catalog_store.model.records import Tabular
 from catalog_store.storage.signing import SignRequest
 
 blueprint = Blueprint("iceberg_storage", __name__, description="Iceberg REST: storage access")
 
 
-class IcebergTableIdSchema(Envelope):
+class IcebergTableIdSchema(ProtocolSchema):
     table_id = fields.String(
         data_key="table-id",
         validate=validate.Regexp(r"[0-9a-f]{32}\Z"),
@@ -29,11 +29,11 @@ class IcebergTableIdSchema(Envelope):
     )
 
 
-class IcebergCredentialsSchema(Envelope):
+class IcebergCredentialsSchema(ProtocolSchema):
     storage_credentials = documents(data_key="storage-credentials")
 
 
-class IcebergSignatureSchema(Envelope):
+class IcebergSignatureSchema(ProtocolSchema):
     uri = fields.String(required=True)
     headers = fields.Dict(fields.String(), fields.List(fields.String()), required=True)
 
@@ -53,7 +53,7 @@ def asked_delegation() -> Delegation:
     return Delegation.KEYS if takes_keys else Delegation.SIGNING
 
 
-def storage_fields(scope: Scope, name: TableName, entry: Entry) -> dict[str, Any]:
+def storage_fields(scope: Scope, name: TableName, entry: Tabular) -> dict[str, Any]:
     """What a response that loads a table says about reaching its files."""
     access = catalog().storage_access.for_entry(scope, entry, asked_delegation())
     config = client_config(scope, name, entry.id, access)

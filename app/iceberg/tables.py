@@ -12,7 +12,6 @@ from app.iceberg.shared import (
     NAMESPACE,
     PREFIX,
     TABLE,
-    Envelope,
     IcebergCommitSchema,
     IcebergIdentifierSchema,
     IcebergIdentifiersSchema,
@@ -21,18 +20,19 @@ from app.iceberg.shared import (
     IcebergRegisterSchema,
     IcebergRenameSchema,
     OpenEnvelope,
+    ProtocolSchema,
     identifiers,
 )
 from app.iceberg.storage import asked_delegation, storage_fields
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
-from catalog_store.catalog.documents import Stored
+from catalog_store.catalog.documents import LoadedTable
 from catalog_store.catalog.rest.service import CommitRequest
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.limits import MAX_TABLES_PER_TRANSACTION
 from catalog_store.model.names import Namespace, TableName
-from catalog_store.model.records import EntryState, Kind
+from catalog_store.model.records import Kind, TabularState
 
 blueprint = Blueprint("iceberg_tables", __name__, description="Iceberg REST: tables")
 
@@ -43,7 +43,7 @@ class IcebergCreateTableSchema(OpenEnvelope):
     staged = fields.Boolean(data_key="stage-create", load_default=False, allow_none=True)
 
 
-class IcebergDropSchema(Envelope):
+class IcebergDropSchema(ProtocolSchema):
     purge = fields.Boolean(data_key="purgeRequested", load_default=False)
 
 
@@ -51,7 +51,7 @@ class IcebergTableChangeSchema(IcebergCommitSchema):
     identifier = fields.Nested(IcebergIdentifierSchema, required=True)
 
 
-class IcebergTransactionSchema(Envelope):
+class IcebergTransactionSchema(ProtocolSchema):
     changes = fields.List(
         fields.Nested(IcebergTableChangeSchema),
         data_key="table-changes",
@@ -65,14 +65,14 @@ class IcebergReportSchema(OpenEnvelope):
     metrics = fields.Dict(load_default=dict)
 
 
-def _committed(scope: Scope, name: TableName, stored: Stored, **others: Any) -> Response:
+def _committed(scope: Scope, name: TableName, stored: LoadedTable, **others: Any) -> Response:
     only_refs = request.args.get("snapshots") == "refs"
     content = catalog().iceberg.content_for(scope, name, stored, only_refs=only_refs)
     file = {"metadata-location": stored.entry.metadata_location} if stored.entry.metadata_location else {}
     return json_response({**file, "metadata": orjson.Fragment(content), **others})
 
 
-def _loaded(scope: Scope, name: TableName, stored: Stored) -> Response:
+def _loaded(scope: Scope, name: TableName, stored: LoadedTable) -> Response:
     storage = storage_fields(scope, name, stored.entry)
     # The credentials are part of the tag, since on a 304 Java goes on using those that it has.
     identity = orjson.dumps(
@@ -89,7 +89,7 @@ def _loaded(scope: Scope, name: TableName, stored: Stored) -> Response:
 
 def _created_before(details: Mapping[str, Any], scope: Scope, namespace: Namespace) -> Response:
     stored = catalog().iceberg.load_by_id(scope, details["entry_id"])
-    if stored.entry.state not in (EntryState.LIVE, EntryState.STAGED):
+    if stored.entry.state not in (TabularState.LIVE, TabularState.STAGED):
         # No credentials: a dropped table's location may be another table's by now.
         return _committed(scope, stored.entry.name, stored)
     return _loaded(scope, stored.entry.name, stored)

@@ -3,7 +3,7 @@ from urllib.parse import parse_qsl
 from flask import Response, request
 from marshmallow import fields
 
-from app.iceberg.shared import Envelope
+from app.iceberg.shared import ProtocolSchema
 from app.web.context import body_bytes, catalog, json_response
 from app.web.routes import Anyone, Blueprint, note_refusal
 from catalog_store.model.errors import UnauthenticatedError
@@ -14,7 +14,7 @@ _EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
 _ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
 
 
-class TokenRequestSchema(Envelope):
+class TokenRequestSchema(ProtocolSchema):
     grant_type = fields.String(required=True, metadata={"enum": ["client_credentials", _EXCHANGE]})
     client_id = fields.String()
     client_secret = fields.String()
@@ -22,14 +22,14 @@ class TokenRequestSchema(Envelope):
     scope = fields.String(metadata={"description": "Accepted and passed over: the role decides."})
 
 
-class TokenSchema(Envelope):
+class TokenSchema(ProtocolSchema):
     access_token = fields.String()
     token_type = fields.String()
     expires_in = fields.Integer()
     issued_token_type = fields.String()
 
 
-class OAuthErrorSchema(Envelope):
+class OAuthErrorSchema(ProtocolSchema):
     error = fields.String()
     error_description = fields.String()
 

@@ -20,7 +20,7 @@ from app.iceberg.shared import (
 )
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
-from catalog_store.catalog.documents import Stored
+from catalog_store.catalog.documents import LoadedTable
 from catalog_store.catalog.rest.service import CommitRequest
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import Namespace, TableName
@@ -34,7 +34,7 @@ class IcebergCreateViewSchema(OpenEnvelope):
     schema = fields.Dict(required=True)
 
 
-def _loaded(stored: Stored) -> Response:
+def _loaded(stored: LoadedTable) -> Response:
     metadata = orjson.Fragment(stored.document.content)
     return json_response(
         {"metadata-location": stored.entry.metadata_location, "metadata": metadata, "config": {}}

@@ -31,7 +31,7 @@ _CONTENT_LENGTH = re.compile(rb"\ncontent-length:[ \t]*([0-9]{1,18})[ \t]*\r", r
 _EXPECT = re.compile(rb"\nexpect:", re.IGNORECASE)
 
 
-class Worker(ThreadWorker):
+class GuardedThreadWorker(ThreadWorker):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._shares = ThreadShares(self.cfg.threads)

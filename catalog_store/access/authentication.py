@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from catalog_store.access.oidc import OidcVerifier
 from catalog_store.access.store import authentication, principals, tenants
-from catalog_store.access.store.authentication import Holder
+from catalog_store.access.store.authentication import CredentialHolder
 from catalog_store.model.access import ANALYST, OPERATOR, Caller, JobLease, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import InvalidInputError, NoSuchTenantError, UnauthenticatedError
 from catalog_store.model.names import GLOBAL_TENANT, TableName, is_tenant_name
-from catalog_store.model.records import Entry, Grant, PageRequest, Tenant
+from catalog_store.model.records import Grant, PageRequest, Tabular, Tenant
 from catalog_store.resources import Resources, admin_token
 
 _INVALID = "The token is not valid: it is unknown, expired or revoked."
@@ -29,13 +29,13 @@ def digest_of(secret: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
+class AuthContext:
     """A caller, with the tenant and table that its request names, if they exist."""
 
     caller: Caller
     tenant_name: str
     tenant: Tenant | None
-    entry: Entry | None
+    entry: Tabular | None
 
     def scope(self) -> Scope:
         # Another's tenant answers exactly as a missing one.
@@ -50,12 +50,12 @@ class Authentication:
         self._admin_digest = digest_of(admin_token(resources.settings))
         self._oidc = OidcVerifier(self._settings) if self._settings.oidc_issuer else None
 
-    def visit(self, token: str, tenant: str = "", table: TableName | None = None) -> Visit:
+    def visit(self, token: str, tenant: str = "", table: TableName | None = None) -> AuthContext:
         digest = digest_of(token)
         with self._database.read() as connection:
             name = tenant if is_tenant_name(tenant) else ""
             found = authentication.look_up(connection, digest, name, table, now=now_ms())
-        return Visit(self._caller(token, digest, found.holder), tenant, found.tenant, found.entry)
+        return AuthContext(self._caller(token, digest, found.holder), tenant, found.tenant, found.entry)
 
     def home(self, caller: Caller) -> Scope:
         """The tenant that a request means when it names none."""
@@ -102,10 +102,10 @@ class Authentication:
         with self._database.write() as connection:
             principals.delete_issued_token(connection, digest_of(token))
 
-    def _is_operator(self, digest: str, holder: Holder | None) -> bool:
+    def _is_operator(self, digest: str, holder: CredentialHolder | None) -> bool:
         return hmac.compare_digest((holder and holder.issued_for) or digest, self._admin_digest)
 
-    def _caller(self, token: str, digest: str, holder: Holder | None) -> Caller:
+    def _caller(self, token: str, digest: str, holder: CredentialHolder | None) -> Caller:
         if self._is_operator(digest, holder):
             return Caller(OPERATOR, OPERATOR, OPERATOR, client_id=None if holder else OPERATOR)
         if holder and holder.lease and holder.tenant_id:

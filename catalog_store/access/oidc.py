@@ -55,7 +55,7 @@ class TenantClaim:
 
 
 @dataclass(frozen=True, slots=True)
-class Identity:
+class OidcIdentity:
     subject: str
     # None spans tenants.
     tenant: TenantClaim | None
@@ -69,7 +69,7 @@ class OidcVerifier:
         self._settings = settings
         self._keys: jwt.PyJWKClient | None = None
 
-    def verify(self, token: str) -> Identity:
+    def verify(self, token: str) -> OidcIdentity:
         settings, keys = self._settings, self._key_client()
         try:
             claims = jwt.decode(
@@ -91,7 +91,7 @@ class OidcVerifier:
             raise UnauthenticatedError("The token's sub is not a printable name.")
         tenant = self._tenant(claims)
         roles = list(GLOBAL_ROLES) if tenant is None else list(reversed(TENANT_ROLES))
-        return Identity(claims["sub"], tenant, self._role(claims, roles))
+        return OidcIdentity(claims["sub"], tenant, self._role(claims, roles))
 
     def _tenant(self, claims: Mapping[str, Any]) -> TenantClaim | None:
         """Return the tenant that the token claims, or None if it claims all. To claim nothing is refused."""

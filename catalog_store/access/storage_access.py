@@ -7,18 +7,18 @@ from enum import Enum, auto
 from botocore.credentials import Credentials
 
 from catalog_store.catalog.lookup import find_entry, missing
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.formats.delta.table import DELTA
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import ForbiddenError, InvalidInputError
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Entry, EntryState, Kind
+from catalog_store.model.records import Kind, Tabular, TabularState
 from catalog_store.resources import Resources
 from catalog_store.storage.confinement import Confinement
 from catalog_store.storage.profile import BucketProfile
 from catalog_store.storage.signing import Signature, SignRequest, check_request
-from catalog_store.storage.vending import Reach, TemporaryCredentials
+from catalog_store.storage.vending import PolicyScope, TemporaryCredentials
 
 
 class Delegation(Enum):
@@ -43,11 +43,11 @@ class StorageAccess:
     def __init__(self, resources: Resources) -> None:
         self._database, self._warehouse = resources.database, resources.warehouse
 
-    def for_entry(self, scope: Scope, entry: Entry, asked: Delegation = Delegation.ANY) -> Access:
+    def for_entry(self, scope: Scope, entry: Tabular, asked: Delegation = Delegation.ANY) -> Access:
         scope.require_on(Permission.READ, entry)
         writable = scope.can_on(Permission.WRITE, entry)
         if entry.locations[0].scheme == "file":
-            if writable and entry.state == EntryState.STAGED:
+            if writable and entry.state == TabularState.STAGED:
                 # DuckDB writes a new table's manifests without making their folder.
                 self._warehouse.store(scope.tenant, entry.locations[0]).check(entry.locations[0] / "metadata")
             return Access(entry.locations, writable)
@@ -55,7 +55,7 @@ class StorageAccess:
         profile = confinement.store.profile
         if not _gets_keys(scope, confinement, asked, writable=writable):
             return Access(entry.locations, writable, profile)
-        reach = Reach.FOLDER if entry.format == DELTA else Reach.FILES
+        reach = PolicyScope.FOLDER if entry.format == DELTA else PolicyScope.FILES
         credentials = self._warehouse.credentials(
             scope.tenant, entry.id, entry.locations, write=writable, reach=reach
         )
@@ -77,7 +77,7 @@ class StorageAccess:
             _gets_keys(scope, self._warehouse.confinement(tenant, folder), asked, writable=True)
 
     def for_hadoop(
-        self, scope: Scope, entry: Entry, folders: Sequence[Location], *, write: bool
+        self, scope: Scope, entry: Tabular, folders: Sequence[Location], *, write: bool
     ) -> tuple[BucketProfile, Credentials]:
         """For the worker. Hadoop cannot have its requests signed, so a store without STS leaves only our own keys."""
         scope.require_on(Permission.WRITE if write else Permission.READ, entry)
@@ -86,7 +86,7 @@ class StorageAccess:
         if not confinement.signs_with_temporary_keys():
             return store.profile, store.own_credentials()
         vended = self._warehouse.credentials(
-            scope.tenant, entry.id, folders, write=write, reach=Reach.LISTING
+            scope.tenant, entry.id, folders, write=write, reach=PolicyScope.LISTING
         )
         return store.profile, vended.for_signing()
 
@@ -118,15 +118,15 @@ class StorageAccess:
                 return checked.sign(keys, store.profile.region_name)
         raise ForbiddenError(f"{request.method} {checked.uri[:600]} is outside what you may do to {name}.")
 
-    def _candidates(self, scope: Scope, name: TableName, entry_id: str | None) -> list[Entry]:
+    def _candidates(self, scope: Scope, name: TableName, entry_id: str | None) -> list[Tabular]:
         """The live table, then those staged under its name. An id picks one, and outlasts a rename."""
         with self._database.read() as connection:
             if scope.caller.lease:
                 found = [find_entry(connection, scope, name)]
             elif entry_id is not None:
-                found = [entries.find_by_id(connection, scope, entry_id)]
+                found = [tabulars.find_by_id(connection, scope, entry_id)]
             else:
-                found = [find_entry(connection, scope, name), *entries.find_staged(connection, scope, name)]
+                found = [find_entry(connection, scope, name), *tabulars.find_staged(connection, scope, name)]
         usable = [entry for entry in found if entry and entry.kind == Kind.TABLE and _may_reach(scope, entry)]
         if not usable:
             raise missing(name, Kind.TABLE)
@@ -166,8 +166,8 @@ def _ensure_signing_confines(confinement: Confinement) -> None:
         )
 
 
-def _may_reach(scope: Scope, entry: Entry) -> bool:
-    if entry.state == EntryState.PRIVATE:
+def _may_reach(scope: Scope, entry: Tabular) -> bool:
+    if entry.state == TabularState.PRIVATE:
         return scope.caller.lease is not None
-    needed = {EntryState.LIVE: Permission.READ, EntryState.STAGED: Permission.WRITE}.get(entry.state)
+    needed = {TabularState.LIVE: Permission.READ, TabularState.STAGED: Permission.WRITE}.get(entry.state)
     return needed is not None and scope.can_on(needed, entry)

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection
 
 from catalog_store.access.store import tenants
 from catalog_store.catalog import audit
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.db.database import lock_globally
 from catalog_store.jobs.service import cancel_all
 from catalog_store.model.access import Caller, Permission, Scope
@@ -112,7 +112,7 @@ class Tenants:
         scope.caller.require(Permission.PROVISION)
         with self._database.write() as connection:
             tenant = tenants.lock(connection, scope.tenant)
-            if not cascade and entries.any_live(connection, scope):
+            if not cascade and tabulars.any_live(connection, scope):
                 raise ConflictError(
                     f"The tenant {tenant.name} has tables: add ?cascade=true to drop them with it."
                 )
@@ -175,7 +175,7 @@ def _ensure_tables_stay(connection: Connection, scope: Scope, changed: Tenant) -
     if not moved and set(before.allowed_locations) <= set(changed.allowed_locations):
         return
     permitted = (changed.root, *changed.allowed_locations)
-    for entry in entries.list_stored(connection, scope):
+    for entry in tabulars.list_stored(connection, scope):
         if moved or not all(
             any(folder.contains(location) for folder in permitted) for location in entry.locations
         ):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from catalog_store.capture.model.records import Part, Stream
-from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.capture.store import accounts, dead_letters, parts
 
 
@@ -13,7 +13,7 @@ def give_up(connection: Connection, stream: Stream, taken: Sequence[Part], reaso
     """Make dead letters of a stream's oldest events, and return how many. Hold the tenant's account."""
     if not taken:
         return 0
-    arrivals = Arrivals(taken)
+    arrivals = FlushEvents(taken)
     for index in range(len(arrivals.events)):
         arrivals.refuse(index, reason)
     events, size = parts.retire(connection, stream, [part.position for part in taken], len(taken[-1].events))

@@ -18,7 +18,7 @@ _SMALL_BACKLOG = 1 / 8
 _OVERFLOW = 2
 
 
-class Room:
+class BufferCapacity:
     def __init__(self, settings: CaptureSettings) -> None:
         self.capacity = settings.capture_buffer_mb * MIB
         self._dead_letter_capacity = settings.capture_dead_letter_mb * MIB

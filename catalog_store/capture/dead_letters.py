@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from catalog_store.capture.backlog import give_up
 from catalog_store.capture.model.events import Event
 from catalog_store.capture.model.packing import pack_events
-from catalog_store.capture.model.records import DeadLetter, Refusal
+from catalog_store.capture.model.records import DeadLetter, RefusedEvent
 from catalog_store.capture.settings import CaptureSettings
 from catalog_store.capture.store import accounts, dead_letters, parts, sources, streams
 from catalog_store.capture.store.dead_letters import Selection
@@ -161,7 +161,7 @@ def _as_newest(connection: Connection, tenant_id: str, letter: DeadLetter) -> De
     event = msgspec.structs.replace(
         msgspec.json.decode(refusal.event, type=Event), sequence=sequence, checks=0
     )
-    newest: Refusal = msgspec.structs.replace(
+    newest: RefusedEvent = msgspec.structs.replace(
         refusal, epoch=source.epoch, event=msgspec.Raw(msgspec.json.encode(event))
     )
     return replace(letter, refusal=newest)

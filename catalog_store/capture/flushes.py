@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from catalog_store.capture.model.events import Event
 from catalog_store.capture.model.identity import awaited_row
 from catalog_store.capture.model.ordering import rank, split_rank
-from catalog_store.capture.model.records import DeadLetter, Outcome, Part, Stream
+from catalog_store.capture.model.records import DeadLetter, FlushOutcome, Part, Stream
 from catalog_store.capture.settings import CaptureSettings
 from catalog_store.capture.store import accounts, dead_letters, flushes, memory, parts, streams
 from catalog_store.hooks import Commit
@@ -72,7 +72,7 @@ class Flushes:
             reached = memory.furthest(connection, _entry_id(scope), source)
         return None if reached is None else rank(*reached)
 
-    def stage(self, scope: Scope, stream: Stream, outcome: Outcome | None) -> None:
+    def stage(self, scope: Scope, stream: Stream, outcome: FlushOutcome | None) -> None:
         """Say what the job's commit will retire: with None, nothing."""
         packed = msgspec.msgpack.encode(outcome)
         with self._database.write() as connection:
@@ -97,7 +97,7 @@ def retire_on_commit(connection: Connection, commit: Commit) -> None:
 def _retire(connection: Connection, tenant_id: str, job_id: str) -> None:
     if (staged := flushes.take_staged(connection, job_id)) is None:
         return
-    outcome = msgspec.msgpack.decode(staged[1], type=Outcome)
+    outcome = msgspec.msgpack.decode(staged[1], type=FlushOutcome)
     accounts.lock(connection, tenant_id)
     stream = streams.get(connection, tenant_id, staged[0])
     if parts.count_present(connection, stream, outcome.positions) < len(outcome.positions):

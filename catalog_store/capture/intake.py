@@ -8,11 +8,11 @@ from threading import Lock
 
 from sqlalchemy import Connection
 
-from catalog_store.capture.capacity import Room
-from catalog_store.capture.model.events import Acknowledgement, Batch, Destination, Event
+from catalog_store.capture.capacity import BufferCapacity
+from catalog_store.capture.model.events import Acknowledgement, Destination, Event, EventBatch
 from catalog_store.capture.model.identity import Fingerprints, batch_digest
 from catalog_store.capture.model.packing import Packed, pack_events
-from catalog_store.capture.model.records import Source
+from catalog_store.capture.model.records import CaptureSource
 from catalog_store.capture.settings import CaptureSettings
 from catalog_store.capture.sources.registry import open_for_sending
 from catalog_store.capture.store import accounts, memory, parts, sources, streams
@@ -30,10 +30,10 @@ _TURNS = 64
 
 
 @dataclass(frozen=True, slots=True)
-class Prepared:
+class PreparedBatch:
     """A batch, with all that can be worked out before a transaction."""
 
-    batch: Batch
+    batch: EventBatch
     destination: Destination
     prints: Mapping[str, Fingerprints]
     # Most batches repeat nothing, and are stored as they are.
@@ -41,7 +41,7 @@ class Prepared:
     digest: bytes
 
 
-def prepare(batch: Batch, destination: Destination) -> Prepared:
+def prepare(batch: EventBatch, destination: Destination) -> PreparedBatch:
     ensure_name(batch.source, field="sourceDoId")
     prints = {}
     whole = {}
@@ -51,18 +51,18 @@ def prepare(batch: Batch, destination: Destination) -> Prepared:
         prints[name] = Fingerprints(events, identities)
         whole[name] = pack_events(events)
     digest = b"" if batch.number is None else batch_digest(destination.namespace, prints)
-    return Prepared(batch, destination, prints, whole, digest)
+    return PreparedBatch(batch, destination, prints, whole, digest)
 
 
 class Intake:
     def __init__(self, core: Core, settings: CaptureSettings) -> None:
         self._database = core.resources.database
         self._formats = core.formats
-        self.room = Room(settings)
+        self.room = BufferCapacity(settings)
         # A tenant's batches queue here, and not for its account, where each would hold a connection.
         self._turns = [Lock() for _ in range(_TURNS)]
 
-    def accept(self, scope: Scope, batch: Batch, destination: Destination) -> Acknowledgement:
+    def accept(self, scope: Scope, batch: EventBatch, destination: Destination) -> Acknowledgement:
         self._formats.named(destination.format)
         prepared = prepare(batch, destination)
         with self.transaction(scope) as buffer:
@@ -79,14 +79,14 @@ class Intake:
 class OpenBuffer:
     """A tenant's buffer, which nobody else changes until the transaction ends."""
 
-    def __init__(self, connection: Connection, scope: Scope, room: Room) -> None:
+    def __init__(self, connection: Connection, scope: Scope, room: BufferCapacity) -> None:
         self.connection = connection
         self._scope = scope
         self._room = room
         self._account = accounts.lock(connection, scope.tenant.id)
         self._added_bytes = 0
 
-    def add(self, prepared: Prepared, *, is_repeat: bool = False) -> Acknowledgement:
+    def add(self, prepared: PreparedBatch, *, is_repeat: bool = False) -> Acknowledgement:
         """With `is_repeat` the events are only counted, as for a batch whose number has been accepted."""
         connection = self.connection
         batch = prepared.batch
@@ -153,7 +153,7 @@ def _by_table(events: Sequence[Event]) -> dict[str, list[int]]:
 
 
 def _is_repeat(
-    connection: Connection, tenant_id: str, source: Source, number: int | None, digest: bytes
+    connection: Connection, tenant_id: str, source: CaptureSource, number: int | None, digest: bytes
 ) -> bool:
     if number is None:
         return False
@@ -168,7 +168,7 @@ def _is_repeat(
 
 
 def _sift(
-    connection: Connection, tenant_id: str, source: Source, prepared: Prepared
+    connection: Connection, tenant_id: str, source: CaptureSource, prepared: PreparedBatch
 ) -> dict[str, tuple[str, Packed]]:
     """By table, its stream's id and the events that are new, which are remembered from now on."""
     fresh = {}
@@ -184,7 +184,7 @@ def _sift(
     return fresh
 
 
-def _advanced(source: Source, batch: Batch, accepted: int, *, again: bool) -> Source:
+def _advanced(source: CaptureSource, batch: EventBatch, accepted: int, *, again: bool) -> CaptureSource:
     return replace(
         source,
         shard=batch.shard or source.shard,

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants
 from catalog_store.capture.backlog import give_up
+from catalog_store.capture.model.bisection import Bisection, may_be_caused_by_an_event
 from catalog_store.capture.model.events import MAX_SEQUENCE
-from catalog_store.capture.model.narrowing import Narrowing, may_be_caused_by_an_event
 from catalog_store.capture.model.records import FlushRequest, Stream, first_events
 from catalog_store.capture.settings import CaptureSettings, FlushSettings
 from catalog_store.capture.store import accounts, flushes, parts, streams
@@ -35,7 +35,7 @@ _LONGEST_PAUSE_SECONDS = 30
 _HEALTHY = {"failures": 0, "retry_at": 0, "error": None}
 
 
-class Scheduler:
+class FlushScheduler:
     def __init__(self, resources: Resources, settings: CaptureSettings) -> None:
         self._database = resources.database
         self._settings = settings
@@ -132,7 +132,7 @@ def _close_flush(connection: Connection, seen: Stream, now: int) -> None:
     oldest_position = parts.oldest_position(connection, stream)
     streams.update(connection, stream.id, job_id=None, oldest_position=oldest_position)
     if oldest_position is None:
-        streams.update(connection, stream.id, **_HEALTHY, **asdict(Narrowing()))
+        streams.update(connection, stream.id, **_HEALTHY, **asdict(Bisection()))
 
 
 def _note_success(connection: Connection, stream: Stream, job: Job) -> None:

@@ -10,13 +10,13 @@ from catalog_store.capture.flushes import Flushes, retire_on_commit
 from catalog_store.capture.intake import Intake
 from catalog_store.capture.model.events import Destination
 from catalog_store.capture.model.tables import is_mirror
-from catalog_store.capture.scheduler import Scheduler
+from catalog_store.capture.scheduler import FlushScheduler
 from catalog_store.capture.settings import OVERRIDABLE, CaptureSettings, FlushSettings
 from catalog_store.capture.sources.registry import Sources
 from catalog_store.capture.store import accounts, memory, sources
 from catalog_store.catalog import audit
 from catalog_store.core import Core
-from catalog_store.hooks import Chore
+from catalog_store.hooks import PeriodicTask
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS
 from catalog_store.model.errors import ConflictError
@@ -37,13 +37,13 @@ class Capture:
         self._formats = core.formats
         ReadOptions(date_format=settings.capture_date_format)
         self.intake = Intake(core, settings)
-        self.scheduler = Scheduler(resources, settings)
+        self.scheduler = FlushScheduler(resources, settings)
         self.flushes = Flushes(resources, settings)
         self.sources = Sources(resources)
         self.dead_letters = DeadLetters(resources, settings)
         resources.hooks.on_commit.append(retire_on_commit)
-        resources.hooks.chores.append(Chore("flushing", _SCHEDULE_SECONDS, self.scheduler.run))
-        resources.hooks.chores.append(Chore("forgetting", _FORGET_SECONDS, self.forget))
+        resources.hooks.chores.append(PeriodicTask("flushing", _SCHEDULE_SECONDS, self.scheduler.run))
+        resources.hooks.chores.append(PeriodicTask("forgetting", _FORGET_SECONDS, self.forget))
         resources.hooks.readings.append(partial(status.readings, resources.database))
 
     def ensure_destination(self, scope: Scope, destination: Destination) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from catalog_store.capture.model.records import Account, Source, Stream
+from catalog_store.capture.model.records import Account, CaptureSource, Stream
 from catalog_store.capture.sources.registry import alive_since
 from catalog_store.capture.store import accounts, parts, sources, streams
 from catalog_store.db.database import Database
-from catalog_store.hooks import Reading
+from catalog_store.hooks import Gauge
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.limits import MAX_PAGE_SIZE
@@ -30,7 +30,7 @@ class Status:
     connected_sources: int
     account: Account
     # Only those that the caller may see.
-    sources: Sequence[Source]
+    sources: Sequence[CaptureSource]
     tables: Sequence[Stream]
 
 
@@ -59,7 +59,7 @@ def _state(backlog: Sequence[Stream]) -> str:
     return "receiving" if backlog else "idle"
 
 
-def readings(database: Database) -> Iterator[Reading]:
+def readings(database: Database) -> Iterator[Gauge]:
     with database.read() as connection:
         totals, (events, oldest_at, failing) = accounts.totals(connection), streams.backlog(connection)
         connected = sources.count_connected(connection, None, alive_since=alive_since())
@@ -72,7 +72,7 @@ def readings(database: Database) -> Iterator[Reading]:
         ("dead_letters", "Events that could not be applied.", totals["dead_letters"]),
         ("connected_sources", "Sources that have a socket open.", connected),
     ):
-        yield Reading(f"lakeward_capture_{name}", description, value)
+        yield Gauge(f"lakeward_capture_{name}", description, value)
     for name, description, value in (
         ("events", "Events acknowledged, duplicates included.", totals["events_received"]),
         ("duplicates", "Events that had been acknowledged before.", totals["duplicates"]),
@@ -82,4 +82,4 @@ def readings(database: Database) -> Iterator[Reading]:
         ("flush_seconds", "The time that those jobs took.", totals["flush_ms"] / 1000),
         ("failed_flushes", "Flush jobs that failed.", totals["failed_flushes"]),
     ):
-        yield Reading(f"lakeward_capture_{name}", description, value, only_grows=True)
+        yield Gauge(f"lakeward_capture_{name}", description, value, only_grows=True)

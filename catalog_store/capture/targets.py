@@ -3,24 +3,24 @@
 from sqlalchemy import Connection
 
 from catalog_store.capture.store import streams
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Entry, EntryState
+from catalog_store.model.records import Tabular, TabularState
 
 
-def find_target(connection: Connection, scope: Scope, name: TableName) -> Entry | None:
+def find_target(connection: Connection, scope: Scope, name: TableName) -> Tabular | None:
     """Return what has the name, or else the table that its stream fed before that was renamed."""
-    if (entry := entries.find(connection, scope, name)) is not None:
+    if (entry := tabulars.find(connection, scope, name)) is not None:
         return entry
     stream = streams.find_named(connection, scope.tenant.id, name)
     if stream is None or stream.entry_id is None:
         return None
-    entry = entries.find_by_id(connection, scope, stream.entry_id)
-    return entry if entry and entry.state == EntryState.LIVE else None
+    entry = tabulars.find_by_id(connection, scope, stream.entry_id)
+    return entry if entry and entry.state == TabularState.LIVE else None
 
 
-def writable_target(connection: Connection, scope: Scope, name: TableName) -> Entry | None:
+def writable_target(connection: Connection, scope: Scope, name: TableName) -> Tabular | None:
     """`find_target`, for a caller who must be allowed to write to it, or to make it."""
     entry = find_target(connection, scope, name)
     if not (scope.can_on(Permission.WRITE, entry) if entry else scope.can(Permission.WRITE, name.namespace)):

@@ -16,7 +16,7 @@ from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import HOUR_MS, now_ms
 from catalog_store.model.errors import LakewardError
-from catalog_store.model.records import AuditRecord, Entry, Page, PageRequest
+from catalog_store.model.records import AuditRecord, Page, PageRequest, Tabular
 
 _FLUSH_SECONDS = 1.0
 
@@ -35,7 +35,7 @@ def append(
     store.append(connection, _record(caller, tenant_id, action, str(target), details))
 
 
-def lifetime(entry: Entry) -> dict[str, Any]:
+def lifetime(entry: Tabular) -> dict[str, Any]:
     """For the record of an entry's end, by which a tenant's restore knows that it is missing."""
     was_only_staged = entry.format == ICEBERG and entry.metadata_location is None
     ended_at = entry.created_at if was_only_staged else entry.dropped_at or now_ms()

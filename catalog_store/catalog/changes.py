@@ -6,13 +6,13 @@ from typing import Any, TypeAlias
 
 from sqlalchemy import Connection
 
-from catalog_store.catalog.documents import Stored
+from catalog_store.catalog.documents import LoadedTable
 from catalog_store.formats.iceberg import sizes
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model.access import Permission
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
-from catalog_store.model.records import EntryState, Kind
+from catalog_store.model.records import Kind, TabularState
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Edit:
 
     name: TableName
     kind: Kind
-    transform: Callable[[Stored], Json]
+    transform: Callable[[LoadedTable], Json]
     permission: Permission = Permission.WRITE
     # Set when the metadata file exists already, and none is to be written.
     registered_file: str | None = None
@@ -34,22 +34,22 @@ class Creation:
     name: TableName
     kind: Kind
     build: Callable[[str], Json]
-    state: EntryState = EntryState.LIVE
+    state: TabularState = TabularState.LIVE
     registered_file: str | None = None
 
 
 Change: TypeAlias = Edit | Creation
 # Runs first in a commit's transaction, given the tables as they will be. It may raise, to call the commit off.
-Prelude: TypeAlias = Callable[[Connection, Sequence[Stored]], None]
+Prelude: TypeAlias = Callable[[Connection, Sequence[LoadedTable]], None]
 
 
 @dataclass(frozen=True, slots=True)
-class Prepared:
+class PreparedChange:
     """A change that has been applied and checked, but not stored."""
 
     change: Change
-    old: Stored | None
-    new: Stored
+    old: LoadedTable | None
+    new: LoadedTable
     # The metadata file to write first, and those to delete once the commit is known to be stored.
     file: Location | None = None
     obsolete: Sequence[str] = ()
@@ -74,7 +74,7 @@ class Prepared:
     def charged_bytes(self) -> int:
         """What it adds to its tenant's bytes, or takes away. Growth that brings no new data is not held against it."""
         entry = self.new.entry
-        if entry.kind != Kind.TABLE or entry.state != EntryState.LIVE:
+        if entry.kind != Kind.TABLE or entry.state != TabularState.LIVE:
             return 0
         if self.old is None or self.makes_a_table:
             return entry.stored_bytes

@@ -15,10 +15,10 @@ from sqlalchemy import Connection
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants
 from catalog_store.catalog import audit, idempotency, locations
-from catalog_store.catalog.changes import Change, Creation, Edit, Prelude, Prepared
-from catalog_store.catalog.documents import Document, Stored
+from catalog_store.catalog.changes import Change, Creation, Edit, Prelude, PreparedChange
+from catalog_store.catalog.documents import Document, LoadedTable
 from catalog_store.catalog.lookup import ensure_name_free, existing_entry
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.formats.iceberg import sizes
 from catalog_store.formats.iceberg.commit import guards
 from catalog_store.formats.iceberg.commit.apply import with_previous_file
@@ -37,7 +37,7 @@ from catalog_store.model.errors import (
     StorageFullError,
 )
 from catalog_store.model.location import Location
-from catalog_store.model.records import Entry, EntryState, Kind, new_id
+from catalog_store.model.records import Kind, Tabular, TabularState, new_id
 from catalog_store.resources import Resources
 from catalog_store.storage.confined import TableFiles
 
@@ -57,7 +57,7 @@ class Commits:
 
     def commit(
         self, scope: Scope, changes: Sequence[Change], action: str, first: Prelude | None = None
-    ) -> list[Stored]:
+    ) -> list[LoadedTable]:
         """All or nothing. Any error but `CommitStateUnknownError` means that nothing was stored.
 
         `first` may make the tenant and the namespaces that the changes need.
@@ -96,7 +96,7 @@ class Commits:
 
     def _attempt(
         self, scope: Scope, changes: Sequence[Change], action: str, first: Prelude | None
-    ) -> list[Stored]:
+    ) -> list[LoadedTable]:
         prepared = [
             self._edit(scope, c) if isinstance(c, Edit) else self._create(scope, c, look_ahead=first is None)
             for c in changes
@@ -128,7 +128,7 @@ class Commits:
         self._delete_quietly(scope, prepared, lambda item: item.obsolete)
         return [self._resources.documents.remember(item.new) for item in prepared]
 
-    def _sync_new_files(self, scope: Scope, item: Prepared) -> None:
+    def _sync_new_files(self, scope: Scope, item: PreparedChange) -> None:
         """Sync the local files that the commit adds. Engines do not, and the commit must not outlive them."""
         entry = item.new.entry
         if not item.changed or entry.kind != Kind.TABLE or entry.locations[0].scheme != "file":
@@ -141,8 +141,8 @@ class Commits:
             base = before_last_commit(table)
         files.store.sync(new_files(files, base, table))
 
-    def _write_files(self, scope: Scope, prepared: Sequence[Prepared]) -> None:
-        def write(item: Prepared) -> None:
+    def _write_files(self, scope: Scope, prepared: Sequence[PreparedChange]) -> None:
+        def write(item: PreparedChange) -> None:
             if item.file is not None:
                 self._files(scope, item.new.entry).store.write(item.file, item.new.document.content)
 
@@ -154,7 +154,7 @@ class Commits:
             for item in prepared:
                 write(item)
 
-    def _edit(self, scope: Scope, edit: Edit) -> Prepared:
+    def _edit(self, scope: Scope, edit: Edit) -> PreparedChange:
         with self._database.read() as connection:
             entry = existing_entry(connection, scope, edit.name, edit.kind, ICEBERG)
         scope.require_on(edit.permission, entry)
@@ -163,7 +163,7 @@ class Commits:
             raise _OvertakenError
         parsed, obsolete = edit.transform(old), list[str]()
         if parsed is old.document.parsed:
-            return Prepared(edit, old, old)
+            return PreparedChange(edit, old, old)
         if edit.kind == Kind.TABLE and edit.registered_file is None:
             parsed, obsolete = with_previous_file(
                 parsed, old.document.parsed, str(old.entry.metadata_location)
@@ -172,21 +172,21 @@ class Commits:
         files = self._files(scope, prepared.new.entry)
         return replace(prepared, obsolete=[path for path in obsolete if is_metadata_file_of(files, path)])
 
-    def _create(self, scope: Scope, creation: Creation, *, look_ahead: bool) -> Prepared:
+    def _create(self, scope: Scope, creation: Creation, *, look_ahead: bool) -> PreparedChange:
         scope.require(Permission.DEFINE, creation.name.namespace)
-        entry_id, now, staged = new_id(), now_ms(), list[Entry]()
+        entry_id, now, staged = new_id(), now_ms(), list[Tabular]()
         if look_ahead:
             with self._database.read() as connection:
                 ensure_name_free(connection, scope, creation.name, creation.kind)
-                if creation.state == EntryState.LIVE:
-                    staged = entries.find_staged(connection, scope, creation.name)
+                if creation.state == TabularState.LIVE:
+                    staged = tabulars.find_staged(connection, scope, creation.name)
         document = Document.of(creation.build(str(scope.tenant.root / entry_id)))
         location = guards.written_folders(document.parsed)[0]
         # A staged table already holds its location, and becomes the live one.
         if earlier := next((entry for entry in staged if location in entry.locations), None):
             old = self._resources.documents.load(scope, earlier)
-            return self._prepare(scope, creation, old, replace(old.entry, state=EntryState.LIVE), document)
-        entry = Entry(
+            return self._prepare(scope, creation, old, replace(old.entry, state=TabularState.LIVE), document)
+        entry = Tabular(
             entry_id,
             scope.tenant.id,
             creation.name,
@@ -202,8 +202,8 @@ class Commits:
         return self._prepare(scope, creation, None, entry, document)
 
     def _prepare(
-        self, scope: Scope, change: Change, old: Stored | None, entry: Entry, document: Document
-    ) -> Prepared:
+        self, scope: Scope, change: Change, old: LoadedTable | None, entry: Tabular, document: Document
+    ) -> PreparedChange:
         parsed, held = document.parsed, entry.locations
         folders = guards.written_folders(parsed)
         entry = replace(
@@ -224,24 +224,26 @@ class Commits:
                 document.metadata, partial(self._resources.planner.open, files, document.metadata)
             )
             entry = replace(entry, size_bytes=size, branch_bytes=beyond)
-        if change.registered_file is not None or entry.state == EntryState.STAGED:
-            return Prepared(
-                change, old, Stored(replace(entry, metadata_location=change.registered_file), document)
+        if change.registered_file is not None or entry.state == TabularState.STAGED:
+            return PreparedChange(
+                change, old, LoadedTable(replace(entry, metadata_location=change.registered_file), document)
             )
         folder = parsed["properties"].get("write.metadata.path", f"{parsed['location']}/metadata").rstrip("/")
         path = f"{folder}/{entry.version:05d}-{uuid.uuid4()}.metadata.json"
         # Only the job's Spark reads a private table, and it takes the document from us.
-        file = None if entry.state == EntryState.PRIVATE else Location.parse(path)
-        return Prepared(change, old, Stored(replace(entry, metadata_location=path), document), file)
+        file = None if entry.state == TabularState.PRIVATE else Location.parse(path)
+        return PreparedChange(
+            change, old, LoadedTable(replace(entry, metadata_location=path), document), file
+        )
 
-    def _files(self, scope: Scope, entry: Entry) -> TableFiles:
+    def _files(self, scope: Scope, entry: Tabular) -> TableFiles:
         return self._resources.warehouse.files(scope.tenant, entry)
 
     def _delete_quietly(
         self,
         scope: Scope,
-        prepared: Sequence[Prepared],
-        choose: Callable[[Prepared], Sequence[Location | str]],
+        prepared: Sequence[PreparedChange],
+        choose: Callable[[PreparedChange], Sequence[Location | str]],
     ) -> None:
         """A file left behind is only an orphan, and must not change the commit's answer."""
         for item in prepared:
@@ -265,7 +267,7 @@ def is_metadata_file_of(files: TableFiles, path: str) -> bool:
 def _store(
     connection: Connection,
     scope: Scope,
-    prepared: Sequence[Prepared],
+    prepared: Sequence[PreparedChange],
     packed: Mapping[str, bytes],
     action: str,
     hooks: Hooks,
@@ -280,10 +282,10 @@ def _store(
         if item.claims_something:
             _claim(connection, scope, item)
         if item.old is None:
-            entries.insert(connection, entry, packed[entry.id])
-        elif not entries.swap(connection, scope, item.old.entry, entry, packed.get(entry.id)):
+            tabulars.insert(connection, entry, packed[entry.id])
+        elif not tabulars.swap(connection, scope, item.old.entry, entry, packed.get(entry.id)):
             raise _OvertakenError
-        if item.changed and entry.state != EntryState.PRIVATE:
+        if item.changed and entry.state != TabularState.PRIVATE:
             lease = scope.caller.lease
             commit = Commit(
                 scope, item.old.entry if item.old else None, entry, lease.job_id if lease else None
@@ -297,7 +299,7 @@ def _store(
         idempotency.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
 
 
-def _ensure_room(connection: Connection, scope: Scope, prepared: Sequence[Prepared]) -> None:
+def _ensure_room(connection: Connection, scope: Scope, prepared: Sequence[PreparedChange]) -> None:
     """For the transaction as a whole, which may move rows from one table to another."""
     limited, lease = scope.tenant.quota.max_bytes is not None, scope.caller.lease
     growth = sum(item.charged_bytes() for item in prepared) if limited else 0
@@ -308,7 +310,7 @@ def _ensure_room(connection: Connection, scope: Scope, prepared: Sequence[Prepar
     )
 
 
-def _claim(connection: Connection, scope: Scope, item: Prepared) -> None:
+def _claim(connection: Connection, scope: Scope, item: PreparedChange) -> None:
     entry = item.new.entry
     if isinstance(item.change, Creation):
         ensure_name_free(connection, scope, entry.name, entry.kind)
@@ -318,5 +320,5 @@ def _claim(connection: Connection, scope: Scope, item: Prepared) -> None:
         connection, scope, entry, item.old.entry.locations if item.old else ()
     ):
         # Registering a dropped table's files takes them over, and so cancels its purge.
-        if other.state == EntryState.STAGED or item.change.registered_file is not None:
-            entries.delete(connection, scope, other)
+        if other.state == TabularState.STAGED or item.change.registered_file is not None:
+            tabulars.delete(connection, scope, other)

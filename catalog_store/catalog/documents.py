@@ -8,14 +8,14 @@ import orjson
 import zstandard
 from cachetools import LRUCache
 
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.db.database import Database
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model.access import Scope
 from catalog_store.model.errors import NoSuchTableError, TooLargeError
 from catalog_store.model.limits import MAX_METADATA_BYTES
-from catalog_store.model.records import Entry
+from catalog_store.model.records import Tabular
 
 # A parsed document takes about four times its text again.
 _MEMORY_PER_BYTE = 5
@@ -48,8 +48,8 @@ class Document:
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
-    entry: Entry
+class LoadedTable:
+    entry: Tabular
     document: Document
 
 
@@ -57,26 +57,26 @@ class Documents:
     def __init__(self, database: Database, budget_bytes: int) -> None:
         self._database = database
         self._lock = Lock()
-        self._cache: LRUCache[str, Stored] = LRUCache(budget_bytes, _cost)
+        self._cache: LRUCache[str, LoadedTable] = LRUCache(budget_bytes, _cost)
 
-    def load(self, scope: Scope, entry: Entry) -> Stored:
+    def load(self, scope: Scope, entry: Tabular) -> LoadedTable:
         """The result's entry may be newer than the one given."""
         with self._lock:
             cached = self._cache.get(entry.id)
         if cached is not None and cached.entry.version == entry.version:
-            return Stored(entry, cached.document)
+            return LoadedTable(entry, cached.document)
         with self._database.read() as connection:
-            found = entries.read_document(connection, scope, entry)
+            found = tabulars.read_document(connection, scope, entry)
         if found is None:
             raise NoSuchTableError(f"Table does not exist: {entry.name}")
-        return self.remember(Stored(found[0], Document(zstandard.decompress(found[1]))))
+        return self.remember(LoadedTable(found[0], Document(zstandard.decompress(found[1]))))
 
-    def remember(self, stored: Stored) -> Stored:
+    def remember(self, stored: LoadedTable) -> LoadedTable:
         if _cost(stored) <= self._cache.maxsize:
             with self._lock:
                 self._cache[stored.entry.id] = stored
         return stored
 
 
-def _cost(stored: Stored) -> int:
+def _cost(stored: LoadedTable) -> int:
     return _MEMORY_PER_BYTE * len(stored.document.content) + 2048

@@ -8,11 +8,11 @@ from catalog_store.access import quotas
 from catalog_store.access.store import tenants
 from catalog_store.access.tenants import TENANTS_LOCK
 from catalog_store.catalog import audit
-from catalog_store.catalog.entries import changed
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.lookup import ensure_name_free
 from catalog_store.catalog.namespaces import make_missing
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
+from catalog_store.catalog.tabulars import changed
 from catalog_store.db.database import lock_globally
 from catalog_store.jobs.service import enqueue, new_job
 from catalog_store.jobs.store import jobs
@@ -20,20 +20,20 @@ from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import AlreadyExistsError, ConflictError, NotFoundError
 from catalog_store.model.names import TableName, ensure_new_tenant_name
-from catalog_store.model.records import GONE, Entry, EntryState, Job, Kind, Page, PageRequest, Tenant
+from catalog_store.model.records import GONE, Job, Kind, Page, PageRequest, Tabular, TabularState, Tenant
 from catalog_store.resources import Resources
 
 PURGE = "purge"
 
 
-def start_entry_purge(connection: Connection, scope: Scope, entry: Entry, *, purge: bool) -> Job:
+def start_entry_purge(connection: Connection, scope: Scope, entry: Tabular, *, purge: bool) -> Job:
     """Hold the tenant's lock. From here on the entry cannot be restored, and its folders cannot be taken."""
-    if entry.state != EntryState.PURGING:
-        entries.swap(
+    if entry.state != TabularState.PURGING:
+        tabulars.swap(
             connection,
             scope,
             entry,
-            changed(entry, state=EntryState.PURGING, purge=purge, dropped_at=entry.dropped_at or now_ms()),
+            changed(entry, state=TabularState.PURGING, purge=purge, dropped_at=entry.dropped_at or now_ms()),
         )
     return _purge_job(connection, scope.caller, scope.tenant.id, entry.id)
 
@@ -49,39 +49,39 @@ def _purge_job(connection: Connection, caller: Caller, tenant_id: str | None, ta
     return under_way or enqueue(connection, new_job(caller, tenant_id, target_id, PURGE), {})
 
 
-class DroppedEntries:
+class DroppedTabulars:
     def __init__(self, resources: Resources, formats: TableFormats) -> None:
         self._database, self._documents, self._formats = resources.database, resources.documents, formats
 
-    def list(self, scope: Scope, page: PageRequest) -> Page[Entry]:
+    def list(self, scope: Scope, page: PageRequest) -> Page[Tabular]:
         scope.require(Permission.ADMINISTER)
         with self._database.read() as connection:
-            return entries.list_dropped(connection, scope, page)
+            return tabulars.list_dropped(connection, scope, page)
 
-    def get(self, scope: Scope, entry_id: str) -> Entry:
+    def get(self, scope: Scope, entry_id: str) -> Tabular:
         with self._database.read() as connection:
             return _dropped_entry(connection, scope, entry_id)
 
-    def restore(self, scope: Scope, entry_id: str, name: TableName) -> Entry:
+    def restore(self, scope: Scope, entry_id: str, name: TableName) -> Tabular:
         entry = self.get(scope, entry_id)
         scope.require(Permission.DEFINE)
-        if (entry.kind, entry.state) == (Kind.TABLE, EntryState.DROPPED):
+        if (entry.kind, entry.state) == (Kind.TABLE, TabularState.DROPPED):
             # An engine may have deleted the files itself.
             self._formats.open_stored(scope, self._documents.load(scope, entry)).ensure_files_exist()
         with self._database.write() as connection:
             tenants.lock(connection, scope.tenant)
             entry = _dropped_entry(connection, scope, entry_id)
-            if entry.state == EntryState.PURGING:
+            if entry.state == TabularState.PURGING:
                 raise ConflictError(f"{entry.name} is being purged.")
             make_missing(connection, scope, name.namespace)
             ensure_name_free(connection, scope, name, entry.kind)
-            for other in entries.find_overlapping(connection, scope, entry.locations):
-                if other.state != EntryState.DROPPED:
+            for other in tabulars.find_overlapping(connection, scope, entry.locations):
+                if other.state != TabularState.DROPPED:
                     raise ConflictError(f"The location of {entry.name} now belongs to {other.name}.")
             if entry.kind == Kind.TABLE:
                 quotas.ensure_room(connection, scope, tables=1, size_bytes=entry.stored_bytes)
-            restored = changed(entry, name=name, state=EntryState.LIVE, dropped_at=None, purge=False)
-            entries.swap(connection, scope, entry, restored)
+            restored = changed(entry, name=name, state=TabularState.LIVE, dropped_at=None, purge=False)
+            tabulars.swap(connection, scope, entry, restored)
             audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, f"{entry.kind}.restore", name, id=entry.id
             )
@@ -143,9 +143,9 @@ class DroppedTenants:
         return job
 
 
-def _dropped_entry(connection: Connection, scope: Scope, entry_id: str) -> Entry:
+def _dropped_entry(connection: Connection, scope: Scope, entry_id: str) -> Tabular:
     scope.require(Permission.ADMINISTER)
-    entry = entries.find_by_id(connection, scope, entry_id)
+    entry = tabulars.find_by_id(connection, scope, entry_id)
     if entry is None or entry.state not in GONE:
         raise NotFoundError(f"No dropped table or view has the id {entry_id}.")
     return entry

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import ForbiddenError, InvalidInputError
 from catalog_store.model.limits import MAX_LOCATIONS_PER_TABLE
 from catalog_store.model.location import Location
-from catalog_store.model.records import JOBS_FOLDER, Entry, EntryState, Tenant
+from catalog_store.model.records import JOBS_FOLDER, Tabular, TabularState, Tenant
 
 
 def ensure_permitted(tenant: Tenant, location: Location, *, field: str = "location") -> None:
@@ -43,8 +43,8 @@ def extended(held: Sequence[Location], wanted: Sequence[Location]) -> tuple[Loca
 
 
 def ensure_claimable(
-    connection: Connection, scope: Scope, entry: Entry, held: Sequence[Location]
-) -> list[Entry]:
+    connection: Connection, scope: Scope, entry: Tabular, held: Sequence[Location]
+) -> list[Tabular]:
     """Check the entry's folders that are not among those `held`. Hold the tenant's lock for the answer to last.
 
     Returns the entries there that give way: dropped ones, and earlier stagings of the same name.
@@ -57,9 +57,12 @@ def ensure_claimable(
     scope.require(Permission.WRITE)
     for location in chosen:
         ensure_permitted(scope.tenant, location)
-    others = [other for other in entries.find_overlapping(connection, scope, chosen) if other.id != entry.id]
+    others = [other for other in tabulars.find_overlapping(connection, scope, chosen) if other.id != entry.id]
     for other in others:
-        if other.state != EntryState.DROPPED and (other.state, other.name) != (EntryState.STAGED, entry.name):
+        if other.state != TabularState.DROPPED and (other.state, other.name) != (
+            TabularState.STAGED,
+            entry.name,
+        ):
             raise ForbiddenError(
                 f"That location overlaps the location of the {other.kind} {other.name}.", field="location"
             )

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from catalog_store.catalog.store import entries, namespaces
+from catalog_store.catalog.store import namespaces, tabulars
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import (
     AlreadyExistsError,
@@ -14,7 +14,7 @@ from catalog_store.model.errors import (
 )
 from catalog_store.model.expected_ids import Resource
 from catalog_store.model.names import Namespace, TableName, show_namespace
-from catalog_store.model.records import Entry, EntryState, Kind, NamespaceRecord
+from catalog_store.model.records import Kind, NamespaceRecord, Tabular, TabularState
 
 # A job's token sees this one namespace. Its private tables are there by name, and its own table by any other.
 # So no name of a user's reaches Spark, and a rename does not disturb a job.
@@ -29,15 +29,15 @@ def existing_namespace(connection: Connection, scope: Scope, levels: Namespace) 
     return found
 
 
-def find_entry(connection: Connection, scope: Scope, name: TableName) -> Entry | None:
+def find_entry(connection: Connection, scope: Scope, name: TableName) -> Tabular | None:
     if (lease := scope.caller.lease) is None:
-        return entries.find(connection, scope, name)
+        return tabulars.find(connection, scope, name)
     if name.namespace != JOB_NAMESPACE:
         return None
-    if private := entries.find_private(connection, scope, lease.job_id, name):
+    if private := tabulars.find_private(connection, scope, lease.job_id, name):
         return private
-    target = entries.find_by_id(connection, scope, lease.entry_id) if lease.entry_id else None
-    return target if target and target.state == EntryState.LIVE else None
+    target = tabulars.find_by_id(connection, scope, lease.entry_id) if lease.entry_id else None
+    return target if target and target.state == TabularState.LIVE else None
 
 
 def missing(name: TableName, kind: Kind | None) -> NotFoundError:
@@ -47,8 +47,8 @@ def missing(name: TableName, kind: Kind | None) -> NotFoundError:
 
 
 def visible(
-    scope: Scope, name: TableName, entry: Entry | None, kind: Kind | None, table_format: str | None = None
-) -> Entry:
+    scope: Scope, name: TableName, entry: Tabular | None, kind: Kind | None, table_format: str | None = None
+) -> Tabular:
     if (
         entry is None
         or kind not in (None, entry.kind)
@@ -63,14 +63,14 @@ def visible(
 
 def existing_entry(
     connection: Connection, scope: Scope, name: TableName, kind: Kind | None, table_format: str | None = None
-) -> Entry:
+) -> Tabular:
     return visible(scope, name, find_entry(connection, scope, name), kind, table_format)
 
 
 def ensure_name_free(connection: Connection, scope: Scope, name: TableName, kind: Kind) -> None:
     """Also that its namespace exists. The wording is that of Iceberg's own catalogs, which clients match on."""
     existing_namespace(connection, scope, name.namespace)
-    if (holder := entries.find(connection, scope, name)) is not None:
+    if (holder := tabulars.find(connection, scope, name)) is not None:
         same_name = "" if holder.kind == kind else " with same name"
         error = ViewExistsError if holder.kind == Kind.VIEW else AlreadyExistsError
         raise error(f"{holder.kind.title()}{same_name} already exists: {name}")

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 from catalog_store.access.store import tenants
 from catalog_store.catalog import audit
 from catalog_store.catalog.lookup import existing_namespace
-from catalog_store.catalog.store import entries, namespaces
+from catalog_store.catalog.store import namespaces, tabulars
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import (
@@ -93,7 +93,7 @@ class Namespaces:
             tenants.lock(connection, scope.tenant)
             record = existing_namespace(connection, scope, levels)
             scope.require(Permission.DEFINE, levels)
-            if entries.any_live(connection, scope, levels) or namespaces.has_children(
+            if tabulars.any_live(connection, scope, levels) or namespaces.has_children(
                 connection, scope, levels
             ):
                 raise NamespaceNotEmptyError(f"Namespace {show_namespace(levels)} is not empty.")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from catalog_store.access.store import tenants
 from catalog_store.catalog import audit
 from catalog_store.catalog.commits import is_metadata_file_of
-from catalog_store.catalog.entries import forget
 from catalog_store.catalog.formats.base import TableFormats
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
+from catalog_store.catalog.tabulars import forget
 from catalog_store.model.access import SYSTEM, Scope
 from catalog_store.model.location import Location
-from catalog_store.model.records import JOBS_FOLDER, Entry, EntryState, Kind, Tenant
+from catalog_store.model.records import JOBS_FOLDER, Kind, Tabular, TabularState, Tenant
 from catalog_store.resources import Resources
 
 
@@ -23,11 +23,11 @@ class Purging:
     def purge_entry(self, tenant: Tenant, entry_id: str) -> bool:
         scope = Scope(SYSTEM, tenant)
         with self._database.read() as connection:
-            entry = entries.find_by_id(connection, scope, entry_id)
-            if entry is None or entry.state != EntryState.PURGING:
+            entry = tabulars.find_by_id(connection, scope, entry_id)
+            if entry is None or entry.state != TabularState.PURGING:
                 return False
             # A table made later in the same place may have its files among these.
-            holders = entries.find_overlapping(connection, scope, entry.locations)
+            holders = tabulars.find_overlapping(connection, scope, entry.locations)
         others = [other for other in holders if other.id != entry.id]
         wanted = entry.purge and self._owns_its_files(scope, entry, look=not others)
         deletes = wanted and not others and not any(holder.shares_folders for holder in holders)
@@ -37,7 +37,7 @@ class Purging:
             self._delete_metadata_files(scope, entry)
         with self._database.write() as connection:
             tenants.find_by_id(connection, tenant.id, lock=True)
-            (entries.delete if wanted else forget)(connection, scope, entry)
+            (tabulars.delete if wanted else forget)(connection, scope, entry)
             audit.append(
                 connection,
                 SYSTEM,
@@ -55,7 +55,7 @@ class Purging:
             if tenant is None or not tenant.purging:
                 return False
             scope = Scope(SYSTEM, tenant)
-            stored = entries.list_stored(connection, scope)
+            stored = tabulars.list_stored(connection, scope)
         wanted = [entry for entry in stored if _goes_with(tenant, entry)]
         doomed = {
             entry.id
@@ -72,7 +72,7 @@ class Purging:
             audit.append(connection, SYSTEM, None, "tenant.purge", tenant.name, files_deleted=bool(folders))
         return bool(folders)
 
-    def _owns_its_files(self, scope: Scope, entry: Entry, *, look: bool) -> bool:
+    def _owns_its_files(self, scope: Scope, entry: Tabular, *, look: bool) -> bool:
         """A table that the catalog has forgotten may be in any folder but one that was made for this entry."""
         look = look and entry.locations != (scope.tenant.root / entry.id,)
         if entry.kind == Kind.VIEW:
@@ -81,7 +81,7 @@ class Purging:
         spares = self._resources.hooks.spares_folders if look else ()
         return table.owns_its_files and not any(spare(scope, table) for spare in spares)
 
-    def _delete_metadata_files(self, scope: Scope, entry: Entry) -> None:
+    def _delete_metadata_files(self, scope: Scope, entry: Tabular) -> None:
         """Or the last of a folder's tables to be purged would take them for a forgotten table's."""
         log = self._resources.documents.load(scope, entry).document.parsed.get("metadata-log", ())
         paths = [entry.metadata_location or "", *(line["metadata-file"] for line in log)]
@@ -93,12 +93,12 @@ class Purging:
             self._resources.warehouse.store(tenant, folder).delete_folder(folder)
 
 
-def _goes_with(tenant: Tenant, entry: Entry) -> bool:
+def _goes_with(tenant: Tenant, entry: Tabular) -> bool:
     if entry.shares_folders:
         # A forgotten table's files go only with the whole of the tenant's own folder.
         return _goes_with_the_root(tenant, entry)
     return tenant.purge or entry.purge
 
 
-def _goes_with_the_root(tenant: Tenant, entry: Entry) -> bool:
+def _goes_with_the_root(tenant: Tenant, entry: Tabular) -> bool:
     return tenant.purge and all(map(tenant.root.contains, entry.locations))

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from catalog_store.catalog.entries import Entries
 from catalog_store.catalog.formats.base import TableFormats
+from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, LakewardError
@@ -52,7 +52,7 @@ def read_definition(request: Mapping[str, Any]) -> TableDefinition:
 
 
 class Tables:
-    def __init__(self, entries: Entries, formats: TableFormats) -> None:
+    def __init__(self, entries: Tabulars, formats: TableFormats) -> None:
         self._entries, self._formats = entries, formats
 
     def create(self, scope: Scope, namespace: Namespace, request: Mapping[str, Any]) -> Table:

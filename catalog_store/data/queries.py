@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from catalog_store.catalog.formats.base import TableFormats
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.data.result_rows import read_rows
 from catalog_store.formats.iceberg.schemas import read_columns
 from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job, result_of
@@ -71,7 +71,7 @@ class Queries:
 
     def result(self, scope: Scope, job: Job, *, capped: bool) -> QueryResult:
         with self._database.read() as connection:
-            entry = entries.find_by_id(connection, scope, str(job.entry_id))
+            entry = tabulars.find_by_id(connection, scope, str(job.entry_id))
         if entry is not None:
             # The caller may have lost the table since it asked.
             scope.require_on(Permission.READ, entry)

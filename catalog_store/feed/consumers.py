@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from catalog_store.catalog import audit, idempotency, lookup
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.feed import store as feed
 from catalog_store.feed.histories import history_of
@@ -16,7 +16,7 @@ from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ConflictError, NotFoundError, OffsetExpiredError, OffsetRolledBackError
 from catalog_store.model.names import TableName, ensure_name
-from catalog_store.model.records import Entry, Kind, Page, PageRequest
+from catalog_store.model.records import Kind, Page, PageRequest, Tabular
 from catalog_store.model.tables import NOW
 
 
@@ -45,7 +45,7 @@ class Consumers:
         entry, line = self._open(scope, table)
         return _status(self.find(entry, name), line)
 
-    def find(self, entry: Entry, name: str) -> Consumer:
+    def find(self, entry: Tabular, name: str) -> Consumer:
         with self._database.read() as connection:
             return _existing(connection, entry, name)
 
@@ -89,17 +89,17 @@ class Consumers:
                 connection, scope.caller, scope.tenant.id, "consumer.delete", table, consumer=name
             )
 
-    def _open(self, scope: Scope, name: TableName) -> tuple[Entry, MainLine]:
+    def _open(self, scope: Scope, name: TableName) -> tuple[Tabular, MainLine]:
         table = self._formats.open(scope, name, Permission.READ)
         return table.entry, MainLine(history_of(table))
 
 
-def _lock(connection: Connection, scope: Scope, entry: Entry) -> None:
-    if entries.lock(connection, scope, entry) is None:
+def _lock(connection: Connection, scope: Scope, entry: Tabular) -> None:
+    if tabulars.lock(connection, scope, entry) is None:
         raise lookup.missing(entry.name, Kind.TABLE)
 
 
-def _existing(connection: Connection, entry: Entry, name: str) -> Consumer:
+def _existing(connection: Connection, entry: Tabular, name: str) -> Consumer:
     if consumer := feed.find_consumer(connection, entry, ensure_name(name, field="consumer")):
         return consumer
     raise NotFoundError(
@@ -107,7 +107,7 @@ def _existing(connection: Connection, entry: Entry, name: str) -> Consumer:
     )
 
 
-def _ensure_may_change(scope: Scope, entry: Entry, consumer: Consumer) -> None:
+def _ensure_may_change(scope: Scope, entry: Tabular, consumer: Consumer) -> None:
     if consumer.owner != scope.caller.key:
         scope.require_on(Permission.WRITE, entry)
 

@@ -7,7 +7,7 @@ from itertools import count, repeat
 import orjson
 import pyarrow as pa
 
-from catalog_store.feed.model.changes import Operation, Run, Step
+from catalog_store.feed.model.changes import ChangeRun, Operation, Step
 from catalog_store.formats.base import Table
 from catalog_store.model.clock import rfc3339
 from catalog_store.model.errors import InvalidInputError
@@ -30,12 +30,12 @@ _DELTA_COLUMNS: Set[str] = {"_change_type", "_commit_version", "_commit_timestam
 
 
 @dataclass(frozen=True, slots=True)
-class Speller:
+class ChangeEncoder:
     table: Table
     shape: str
     int64_as_string: bool
 
-    def spell(self, step: Step, run: Run, batches: Iterator[pa.RecordBatch]) -> Iterator[bytes]:
+    def spell(self, step: Step, run: ChangeRun, batches: Iterator[pa.RecordBatch]) -> Iterator[bytes]:
         """Each change as one object, or in Delta's shape as up to two, with a comma between."""
         before, after = (self.table.schema(i).columns for i in (step.before_schema_id, step.schema_id))
         images = self._images(batches, before, after, run.operation)
@@ -68,7 +68,9 @@ class Speller:
         for lines in encode_rows([image], columns, RowFormat.NDJSON, WriteOptions(self.int64_as_string)):
             yield from lines.split(b"\n")[:-1]
 
-    def _envelopes(self, step: Step, run: Run, images: Iterator[tuple[bytes, bytes]]) -> Iterator[bytes]:
+    def _envelopes(
+        self, step: Step, run: ChangeRun, images: Iterator[tuple[bytes, bytes]]
+    ) -> Iterator[bytes]:
         name = self.table.entry.name
         source = {
             "namespace": join_namespace(name.namespace),
@@ -90,7 +92,7 @@ class Speller:
             yield orjson.dumps(change | constant)
 
 
-def _delta_rows(step: Step, run: Run, images: Iterator[tuple[bytes, bytes]]) -> Iterator[bytes]:
+def _delta_rows(step: Step, run: ChangeRun, images: Iterator[tuple[bytes, bytes]]) -> Iterator[bytes]:
     commit = {"_commit_version": str(step.snapshot_id), "_commit_timestamp": rfc3339(step.committed_ms)}
     endings = [
         kind and b"," + orjson.dumps({"_change_type": kind} | commit)[1:]

@@ -23,7 +23,7 @@ _POSSIBLE: dict[str, tuple[Operation, ...]] = {
 }
 
 
-class History(ABC):
+class CommitHistory(ABC):
     def __init__(self, table: Table) -> None:
         self.table = table
 
@@ -77,7 +77,7 @@ class History(ABC):
         """Whether a column was rewritten as another type between these schemas."""
 
 
-class IcebergHistory(History):
+class IcebergHistory(CommitHistory):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self._metadata = cast(IcebergTable, table).metadata
@@ -99,7 +99,7 @@ class IcebergHistory(History):
         return ids & self._metadata.document.get(GUARDED_IDS, ())
 
 
-class DeltaHistory(History):
+class DeltaHistory(CommitHistory):
     def line(self, snapshot_id: int | None) -> list[int]:
         known, versions = cast(DeltaTable, self.table).history.sizes, []
         while snapshot_id is not None and snapshot_id in known:
@@ -119,8 +119,8 @@ class DeltaHistory(History):
         return {(column.id, column.type) for column in columns if not types.is_nested(column.type)}
 
 
-_HISTORIES: dict[str, type[History]] = {ICEBERG: IcebergHistory, DELTA: DeltaHistory}
+_HISTORIES: dict[str, type[CommitHistory]] = {ICEBERG: IcebergHistory, DELTA: DeltaHistory}
 
 
-def history_of(table: Table) -> History:
+def history_of(table: Table) -> CommitHistory:
     return _HISTORIES[table.entry.format](table)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from catalog_store.feed.histories import History
+from catalog_store.feed.histories import CommitHistory
 from catalog_store.feed.model.changes import Step
 from catalog_store.feed.model.cursors import START_AGAIN, Cursor, Place, parse_cursor
 from catalog_store.model.clock import rfc3339
@@ -27,7 +27,7 @@ class Offset:
 class MainLine:
     """The snapshots that lead to a table's current one."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: CommitHistory) -> None:
         self._history, self._table = history, history.table
         self._ids = history.line(self._table.resolve(NOW).snapshot_id)
         self.head = self._ids[-1] if self._ids else None

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
 
-from catalog_store.feed.encoding import Speller
-from catalog_store.feed.model.changes import OPERATIONS, Run, Step, runs_of
+from catalog_store.feed.encoding import ChangeEncoder
+from catalog_store.feed.model.changes import OPERATIONS, ChangeRun, Step, runs_of
 from catalog_store.feed.model.cursors import Cursor, Place
 from catalog_store.feed.offsets import MainLine, Offset
 from catalog_store.feed.stored import StoredChanges, StoredStep
@@ -42,14 +42,14 @@ class PagePlan:
     """What a page holds, from counts alone."""
 
     cursor: Cursor
-    runs: list[tuple[Step, StoredStep, Run]] = field(default_factory=list)
+    runs: list[tuple[Step, StoredStep, ChangeRun]] = field(default_factory=list)
     has_more: bool = False
     # The steps that Spark must work out before the page can be full.
     missing: list[Step] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class FeedRequest:
     """A request with its offset resolved, so that it means the same after waiting for a job."""
 
     start: Offset
@@ -61,7 +61,7 @@ class Reading:
         return start | {"to": asdict(self.to), "options": asdict(self.options)}
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any], line: MainLine) -> "Reading":
+    def from_record(cls, record: Mapping[str, Any], line: MainLine) -> "FeedRequest":
         start = line.parse(record["cursor"], record["field"])
         return cls(start, PointInTime(**record["to"]), PageOptions(**record["options"]))
 
@@ -88,7 +88,7 @@ class Reading:
             plan.cursor, read = Cursor(plan.cursor.table_id, Place.AFTER_COMMIT, step.snapshot_id), 0
         return plan
 
-    def fill(self, plan: PagePlan, results: StoredChanges, speller: Speller) -> ChangePage:
+    def fill(self, plan: PagePlan, results: StoredChanges, speller: ChangeEncoder) -> ChangePage:
         changes: list[bytes] = []
         size = 0
         for step, stored, run in plan.runs:

@@ -2,15 +2,15 @@
 
 from dataclasses import asdict, dataclass, replace
 
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.feed import store as feed
 from catalog_store.feed.consumers import Consumers
-from catalog_store.feed.encoding import Speller
+from catalog_store.feed.encoding import ChangeEncoder
 from catalog_store.feed.histories import history_of
 from catalog_store.feed.model.changes import Step, stored_columns
 from catalog_store.feed.offsets import MainLine, Offset
-from catalog_store.feed.paging import ChangePage, PageOptions, Reading
+from catalog_store.feed.paging import ChangePage, FeedRequest, PageOptions
 from catalog_store.feed.stored import StoredChanges
 from catalog_store.formats.base import Table
 from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job, result_of
@@ -18,7 +18,7 @@ from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, NoSuchTableError
 from catalog_store.model.names import TableName
-from catalog_store.model.records import EntryState, Job, Lane
+from catalog_store.model.records import Job, Lane, TabularState
 from catalog_store.model.tables import PointInTime
 from catalog_store.rows.transport import arrow_schema
 
@@ -46,27 +46,27 @@ class Feed:
         """A page, or else the job that it waits for. Spark works out each commit once, for all its pages."""
         table = self._formats.open(scope, name, Permission.READ)
         line, results = MainLine(history_of(table)), StoredChanges(self._resources, scope, table.entry)
-        reading = Reading(self._offset(table, line, start, to), to, options)
+        reading = FeedRequest(self._offset(table, line, start, to), to, options)
         if reading.start.field == "after" and line.ends_before(to, reading.start):
             raise InvalidInputError("`to` is earlier than `after`.", field="to")
         plan = reading.plan(line, results)
         if plan.missing:
             return self._submit(scope, table, reading, plan.missing)
-        return reading.fill(plan, results, Speller(table, options.shape, options.int64_as_string))
+        return reading.fill(plan, results, ChangeEncoder(table, options.shape, options.int64_as_string))
 
     def page_after(self, scope: Scope, job: Job) -> ChangePage:
         """The page that waited for this job. It ends early if it needs another."""
         record = result_of(job)["reading"]
         with self._resources.database.read() as connection:
-            entry = entries.find_by_id(connection, scope, str(job.entry_id))
-        if entry is None or entry.state != EntryState.LIVE:
+            entry = tabulars.find_by_id(connection, scope, str(job.entry_id))
+        if entry is None or entry.state != TabularState.LIVE:
             raise NoSuchTableError("The table has been dropped.")
         # The caller may have lost the table since it asked.
         scope.require_on(Permission.READ, entry)
         table = self._formats.open_stored(scope, self._resources.documents.load(scope, entry))
         line, results = MainLine(history_of(table)), StoredChanges(self._resources, scope, entry, job)
-        reading = Reading.from_record(record, line)
-        speller = Speller(table, reading.options.shape, reading.options.int64_as_string)
+        reading = FeedRequest.from_record(record, line)
+        speller = ChangeEncoder(table, reading.options.shape, reading.options.int64_as_string)
         return reading.fill(reading.plan(line, results), results, speller)
 
     def _offset(self, table: Table, line: MainLine, start: Start, to: PointInTime) -> Offset:
@@ -78,7 +78,7 @@ class Feed:
             return line.parse(cursor, "consumer")
         return line.at_rows_of(to) if start.after is None else line.after(start.after)
 
-    def _submit(self, scope: Scope, table: Table, reading: Reading, steps: list[Step]) -> Job:
+    def _submit(self, scope: Scope, table: Table, reading: FeedRequest, steps: list[Step]) -> Job:
         for step in steps:
             # Refuses a type that we cannot carry, before Spark meets it.
             arrow_schema(stored_columns(table.schema(step.before_schema_id), table.schema(step.schema_id)))

@@ -12,34 +12,34 @@ from catalog_store.db.schema import jobs
 from catalog_store.feed.model.consumers import Consumer
 from catalog_store.feed.schema import feed_consumers as consumers
 from catalog_store.feed.schema import feed_steps as steps
-from catalog_store.model.records import Entry, Job, JobState, Page, PageRequest
+from catalog_store.model.records import Job, JobState, Page, PageRequest, Tabular
 
 
 def _consumer(row: RowMapping) -> Consumer:
     return Consumer(*(row[field.name] for field in fields(Consumer)))
 
 
-def find_consumer(connection: Connection, entry: Entry, name: str) -> Consumer | None:
+def find_consumer(connection: Connection, entry: Tabular, name: str) -> Consumer | None:
     query = sa.select(consumers).where(consumers.c.entry_id == entry.id, consumers.c.name == name)
     return next(map(_consumer, connection.execute(query).mappings().all()), None)
 
 
-def list_consumers(connection: Connection, entry: Entry, page: PageRequest) -> Page[Consumer]:
+def list_consumers(connection: Connection, entry: Tabular, page: PageRequest) -> Page[Consumer]:
     query = sa.select(consumers).where(consumers.c.entry_id == entry.id)
     return fetch_page(connection, query, consumers.c.name, page, _consumer)
 
 
-def count_consumers(connection: Connection, entry: Entry) -> int:
+def count_consumers(connection: Connection, entry: Tabular) -> int:
     return connection.execute(sa.select(sa.func.count()).where(consumers.c.entry_id == entry.id)).scalar_one()
 
 
-def save_consumer(connection: Connection, entry: Entry, consumer: Consumer) -> None:
+def save_consumer(connection: Connection, entry: Tabular, consumer: Consumer) -> None:
     statement = upsert(connection, consumers).values(entry_id=entry.id, **asdict(consumer))
     moved = {"cursor": consumer.cursor, "updated_at": consumer.updated_at}
     connection.execute(statement.on_conflict_do_update(index_elements=["entry_id", "name"], set_=moved))
 
 
-def delete_consumer(connection: Connection, entry: Entry, name: str) -> None:
+def delete_consumer(connection: Connection, entry: Tabular, name: str) -> None:
     connection.execute(sa.delete(consumers).where(consumers.c.entry_id == entry.id, consumers.c.name == name))
 
 
@@ -48,7 +48,7 @@ def add_steps(connection: Connection, job: Job, keys: Iterable[str]) -> None:
     connection.execute(sa.insert(steps), rows)
 
 
-def job_with_step(connection: Connection, entry: Entry, key: str, *, finished_since: int) -> str | None:
+def job_with_step(connection: Connection, entry: Tabular, key: str, *, finished_since: int) -> str | None:
     """The latest whose result holds the step's changes."""
     return connection.scalar(
         sa.select(jobs.c.id)

@@ -12,7 +12,7 @@ from catalog_store.feed.model.changes import Step
 from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Scope
 from catalog_store.model.clock import HOUR_MS, now_ms
-from catalog_store.model.records import Entry, Job
+from catalog_store.model.records import Job, Tabular
 from catalog_store.resources import Resources
 
 # A result is left alone for the last of its time, so that it is not deleted under a reader.
@@ -31,7 +31,9 @@ class StoredStep:
 class StoredChanges:
     """One request's view of a table's results. Everyone who may read the table shares them."""
 
-    def __init__(self, resources: Resources, scope: Scope, entry: Entry, own_job: Job | None = None) -> None:
+    def __init__(
+        self, resources: Resources, scope: Scope, entry: Tabular, own_job: Job | None = None
+    ) -> None:
         self._resources, self._scope, self._entry = resources, scope, entry
         self._known: dict[str, StoredStep] = {}
         if own_job and not own_job.cleaned:

@@ -39,7 +39,7 @@ _MAX_RESIDUAL_BYTES = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class FileLayout:
     """All that decides how a file is read. Tables that agree on it can share a scan."""
 
     # The top-level columns to read, by field id, as the table has them.
@@ -53,10 +53,10 @@ class Layout:
 
 
 @dataclass(frozen=True, slots=True)
-class Share:
+class TenantTasks:
     """Some of one tenant's files. Each task comes with its partition's constants by field id."""
 
-    layout: Layout
+    layout: FileLayout
     tasks: Sequence[tuple[Json, Mapping[int, object]]]
     deletes: Sequence[Json]
 
@@ -77,7 +77,7 @@ def shares_of(
     row_filter: Filter,
     wanted: Sequence[Column],
     tenant: str,
-) -> Iterator[Share]:
+) -> Iterator[TenantTasks]:
     """The files that may match. `wanted` are the columns to read, of those in the version's schema."""
     pruner, snapshot = Pruner(row_filter), planner.open(table.files, table.metadata, version.snapshot_id)
     residual = _residual(row_filter)
@@ -98,7 +98,7 @@ def shares_of(
             (task, {TENANT_FIELD_ID: tenant} | {i: v for i, v in _constants(file, task) if i in present})
             for file, task in zip(files, written["file-scan-tasks"], strict=True)
         ]
-        yield Share(layout, tasks, written["delete-files"])
+        yield TenantTasks(layout, tasks, written["delete-files"])
 
 
 def _constants(file: ContentFile, task: Json) -> Iterator[tuple[int, object]]:
@@ -112,7 +112,7 @@ def _constants(file: ContentFile, task: Json) -> Iterator[tuple[int, object]]:
 
 def _layout(
     table: IcebergTable, version: TableVersion, wanted: Sequence[Column], deletes: Sequence[Json]
-) -> Layout:
+) -> FileLayout:
     metadata, columns = table.metadata, {column.id: column for column in wanted}
     for field_id in {field_id for delete in deletes for field_id in delete.get("equality-ids", ())}:
         holder = _holder_of(field_id, metadata, version)
@@ -121,7 +121,7 @@ def _layout(
     if TENANT_FIELD_ID in (ids := chains_by_id(read)):
         raise DamagedTableError(f"A query across tenants cannot read the field id {TENANT_FIELD_ID}.")
     defaults = defaults_by_id(metadata.schemas[version.schema.schema_id])
-    return Layout(
+    return FileLayout(
         read,
         frozenset(column.id for column in wanted),
         orjson.dumps(sorted((field_id, values) for field_id, values in defaults.items() if field_id in ids)),
@@ -165,7 +165,7 @@ def _literal(value: object) -> object:
     return value.isoformat() if isinstance(value, date) else value
 
 
-def pooled_table(layout: Layout, shares: Sequence[Share]) -> tuple[Json, Json]:
+def pooled_table(layout: FileLayout, shares: Sequence[TenantTasks]) -> tuple[Json, Json]:
     """The table's metadata document, and its tasks as the REST protocol spells them."""
     # The tenant's name is the first field of every spec.
     spec_ids: dict[tuple[int, ...], int] = {(TENANT_FIELD_ID,): 0}
@@ -186,7 +186,7 @@ def pooled_table(layout: Layout, shares: Sequence[Share]) -> tuple[Json, Json]:
     return _document(layout, spec_ids), {"file-scan-tasks": tasks, "delete-files": deletes}
 
 
-def _document(layout: Layout, spec_ids: Mapping[tuple[int, ...], int]) -> Json:
+def _document(layout: FileLayout, spec_ids: Mapping[tuple[int, ...], int]) -> Json:
     columns = [replace(c, name=pooled_name(c)) for c in layout.columns]
     columns.append(replace(TENANT, id=TENANT_FIELD_ID))
     sources = {source: 1000 + n for n, source in enumerate({i for spec in spec_ids for i in spec})}

@@ -19,7 +19,7 @@ from catalog_store.model.errors import LakewardError, NoSuchTableError, NoSuchTe
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.names import TableName, is_tenant_name
 from catalog_store.model.query import Query, bind_query
-from catalog_store.model.records import Entry
+from catalog_store.model.records import Tabular
 from catalog_store.model.tables import PointInTime, SchemaVersion, TableVersion
 from catalog_store.model.types import Column
 from catalog_store.rows.transport import arrow_schema
@@ -41,7 +41,7 @@ class Member:
     """A tenant's part in a query. It does not hold the table, since all tenants' metadata may not fit in memory."""
 
     scope: Scope
-    entry: Entry
+    entry: Tabular
     version: TableVersion = _UNOPENED
     # Bound to the tenant's own columns.
     filter: Filter = EVERYTHING

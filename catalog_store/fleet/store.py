@@ -6,15 +6,15 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants as tenant_rows
-from catalog_store.catalog.store import entries as entry_rows
+from catalog_store.catalog.store import tabulars as entry_rows
 from catalog_store.db.schema import entries, tenants
 from catalog_store.model.names import GLOBAL_TENANT, TableName, join_namespace
-from catalog_store.model.records import Entry, Kind, Tenant
+from catalog_store.model.records import Kind, Tabular, Tenant
 
 
 def tables_named(
     connection: Connection, name: TableName, tenant_names: Collection[str] | None
-) -> list[tuple[Tenant, Entry | None]]:
+) -> list[tuple[Tenant, Tabular | None]]:
     """By tenant name. With no names, every tenant but `global`, whose rows came from the others."""
     named = sa.and_(
         entries.c.tenant_id == tenants.c.id,

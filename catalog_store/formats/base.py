@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence, Set
 from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.filters import Filter
 from catalog_store.model.partitioning import PartitionField
-from catalog_store.model.records import Entry
+from catalog_store.model.records import Tabular
 from catalog_store.model.tables import (
     FileDiff,
     PointInTime,
@@ -22,7 +22,7 @@ from catalog_store.model.types import Column
 class Table(ABC):
     """One version of a table's metadata. None of this starts Spark."""
 
-    entry: Entry
+    entry: Tabular
 
     @property
     @abstractmethod

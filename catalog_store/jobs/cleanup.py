@@ -6,16 +6,16 @@ from sqlalchemy import Connection
 from catalog_store.access.store import principals, tenants
 from catalog_store.catalog import audit
 from catalog_store.catalog.dropped import start_entry_purge, start_tenant_purge
-from catalog_store.catalog.entries import changed
 from catalog_store.catalog.formats.base import TableFormats
-from catalog_store.catalog.store import entries, idempotency
+from catalog_store.catalog.store import idempotency, tabulars
+from catalog_store.catalog.tabulars import changed
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import SYSTEM, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import LakewardError, NoSuchTenantError
 from catalog_store.model.names import GLOBAL_TENANT
-from catalog_store.model.records import Entry, EntryState, Job, JobState, PageRequest, Tenant
+from catalog_store.model.records import Job, JobState, PageRequest, Tabular, TabularState, Tenant
 from catalog_store.resources import Resources
 
 RECEIPT_HOURS = 24
@@ -23,7 +23,7 @@ _JOB_RECORD_DAYS = 7
 _STAGED_DAYS = 7
 
 
-class Housekeeping:
+class Cleanup:
     """Each method takes the time, so that tests can move it."""
 
     def __init__(self, resources: Resources, formats: TableFormats) -> None:
@@ -59,7 +59,7 @@ class Housekeeping:
             jobs.delete_finished(connection, before=now - _JOB_RECORD_DAYS * DAY_MS)
         dropped_before = now - int(self._settings.undrop_days * DAY_MS)
         with self._database.read() as connection:
-            old_entries = entries.list_expired(
+            old_entries = tabulars.list_expired(
                 connection, dropped_before=dropped_before, staged_before=now - _STAGED_DAYS * DAY_MS
             )
             old_tenants = tenants.list_dropped(connection, PageRequest(1000), before=dropped_before).items
@@ -85,7 +85,7 @@ class Housekeeping:
         with self._database.write() as connection:
             if tenant and made:
                 _undo_creation(connection, tenant, job)
-            entries.delete_private(connection, job.id)
+            tabulars.delete_private(connection, job.id)
             jobs.mark_cleaned(connection, job.id)
 
     def _made_in_vain(self, scope: Scope, job: Job) -> bool:
@@ -94,19 +94,21 @@ class Housekeeping:
             return False
         with self._database.read() as connection:
             created = exact_json.loads(jobs.parameters(connection, job.id)).get("created")
-            entry = entries.find_by_id(connection, scope, str(job.entry_id)) if created else None
+            entry = tabulars.find_by_id(connection, scope, str(job.entry_id)) if created else None
         return (
             entry is not None
             and self._formats.open_stored(scope, self._documents.load(scope, entry)).entry.version == 0
         )
 
 
-def _expire_entry(connection: Connection, entry: Entry) -> None:
+def _expire_entry(connection: Connection, entry: Tabular) -> None:
     tenant = tenants.find_by_id(connection, entry.tenant_id, lock=True)
-    if tenant is None or entries.find_by_id(connection, scope := Scope(SYSTEM, tenant), entry.id) != entry:
+    if tenant is None or tabulars.find_by_id(connection, scope := Scope(SYSTEM, tenant), entry.id) != entry:
         return
     # A staged table's files go only if the folder was made for it.
-    purge = entry.locations == (tenant.root / entry.id,) if entry.state == EntryState.STAGED else entry.purge
+    purge = (
+        entry.locations == (tenant.root / entry.id,) if entry.state == TabularState.STAGED else entry.purge
+    )
     start_entry_purge(connection, scope, entry, purge=purge)
 
 
@@ -116,15 +118,15 @@ def _undo_creation(connection: Connection, tenant: Tenant, job: Job) -> None:
         scope = Scope(SYSTEM, tenants.lock(connection, tenant))
     except NoSuchTenantError:
         return
-    found = entries.find_by_id(connection, scope, str(job.entry_id))
-    entry = found and entries.lock(connection, scope, found)
+    found = tabulars.find_by_id(connection, scope, str(job.entry_id))
+    entry = found and tabulars.lock(connection, scope, found)
     if entry and entry.version == 0 and not jobs.unfinished_for(connection, entry.id):
         # Not purged at once: another engine may be writing to a Delta log even now.
-        entries.swap(
+        tabulars.swap(
             connection,
             scope,
             entry,
-            changed(entry, state=EntryState.DROPPED, dropped_at=now_ms(), purge=True),
+            changed(entry, state=TabularState.DROPPED, dropped_at=now_ms(), purge=True),
         )
         audit.append(
             connection, SYSTEM, tenant.id, "table.drop", entry.name, purge=True, id=entry.id, job_id=job.id

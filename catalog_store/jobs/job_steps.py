@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from catalog_store.catalog.changes import Prepared
+from catalog_store.catalog.changes import PreparedChange
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import Scope
@@ -20,7 +20,7 @@ def ensure_leased(connection: Connection, scope: Scope) -> None:
         raise ForbiddenError("The job was cancelled, or its lease has passed to another worker.")
 
 
-def record(connection: Connection, scope: Scope, item: Prepared) -> None:
+def record(connection: Connection, scope: Scope, item: PreparedChange) -> None:
     if (lease := scope.caller.lease) is None or item.old is None:
         return
     parameters = exact_json.loads(jobs.parameters(connection, lease.job_id))

@@ -13,10 +13,10 @@ from sqlalchemy import Connection
 from catalog_store.access.store import tenants
 from catalog_store.catalog.changes import Edit
 from catalog_store.catalog.commits import Commits
-from catalog_store.catalog.documents import Document, Stored
-from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.documents import Document, LoadedTable
 from catalog_store.catalog.lookup import JOB_NAMESPACE
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
+from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.iceberg.commit.apply import publish_draft
 from catalog_store.formats.iceberg.scratch import ScratchFile, scratch_table, transport_columns
 from catalog_store.formats.iceberg.shapes import Json
@@ -29,7 +29,7 @@ from catalog_store.model.filters import EVERYTHING
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Entry, EntryState, Kind, new_id
+from catalog_store.model.records import Kind, Tabular, TabularState, new_id
 from catalog_store.model.types import Column
 from catalog_store.resources import Resources
 from catalog_store.rows.transport import arrow_schema
@@ -85,13 +85,13 @@ def job_table(name: str) -> TableName:
     return TableName(JOB_NAMESPACE, name)
 
 
-def insert(connection: Connection, stored: Stored) -> None:
-    entries.insert(connection, stored.entry, stored.document.compressed())
+def insert(connection: Connection, stored: LoadedTable) -> None:
+    tabulars.insert(connection, stored.entry, stored.document.compressed())
 
 
 class PrivateTables:
     def __init__(self, resources: Resources, commits: Commits) -> None:
-        self._resources, self._commits, self._entries = resources, commits, Entries(resources)
+        self._resources, self._commits, self._entries = resources, commits, Tabulars(resources)
 
     def store_file(self, scope: Scope, job_id: str, spooled: Spooled) -> ScratchFile:
         location = scope.tenant.job_folder(job_id) / f"data/{new_id()}.parquet"
@@ -100,7 +100,7 @@ class PrivateTables:
 
     def build(
         self, scope: Scope, job_id: str, columns: Sequence[Column], files: Sequence[ScratchFile], *, name: str
-    ) -> Stored:
+    ) -> LoadedTable:
         """A scratch table of these files, to be inserted."""
         folder = scope.tenant.job_folder(job_id)
         store = self._resources.warehouse.store(scope.tenant, folder)
@@ -129,7 +129,7 @@ class PrivateTables:
         plan = self._resources.planner.plan(files, metadata, metadata.current_snapshot_id, EVERYTHING)
         return [ScratchFile(files.locate(file.path), file.row_count, file.size_bytes) for file in plan.files]
 
-    def open_draft(self, scope: Scope, job_id: str, base: Stored, document: Json) -> str:
+    def open_draft(self, scope: Scope, job_id: str, base: LoadedTable, document: Json) -> str:
         """A copy of the job's table that takes any number of commits, none of which shows until it is published."""
         # With no log, the draft's commits cannot delete the table's old metadata files.
         draft = Document.of({**document, "metadata-log": []})
@@ -138,20 +138,20 @@ class PrivateTables:
             scope, _private(scope, job_id, f"draft_{new_id()}", base.entry.locations, unwritten, draft)
         )
 
-    def publish_draft(self, scope: Scope, name: str, base: Stored, action: str) -> None:
+    def publish_draft(self, scope: Scope, name: str, base: LoadedTable, action: str) -> None:
         draft = self._entries.load(scope, job_table(name), Kind.TABLE, Permission.WRITE)
         # The tenant may have been made read-only since the job began.
         with self._resources.database.read() as connection:
             scope = replace(scope, tenant=tenants.find_by_id(connection, scope.tenant.id) or scope.tenant)
 
-        def transform(current: Stored) -> Json:
+        def transform(current: LoadedTable) -> Json:
             if current.entry.metadata_location != base.entry.metadata_location:
                 raise CommitFailedError("The table changed while the job worked on it.")
             return publish_draft(current.document.parsed, draft.document.parsed, now_ms=now_ms())
 
         self._commits.commit(scope, [Edit(job_table(TARGET), Kind.TABLE, transform)], action)
 
-    def _add(self, scope: Scope, stored: Stored) -> str:
+    def _add(self, scope: Scope, stored: LoadedTable) -> str:
         with self._resources.database.write() as connection:
             job_steps.ensure_leased(connection, scope)
             insert(connection, stored)
@@ -160,19 +160,19 @@ class PrivateTables:
 
 def _private(
     scope: Scope, job_id: str, name: str, locations: tuple[Location, ...], file: str, document: Document
-) -> Stored:
+) -> LoadedTable:
     now = now_ms()
-    entry = Entry(
+    entry = Tabular(
         new_id(),
         scope.tenant.id,
         job_table(name),
         Kind.TABLE,
         ICEBERG,
-        EntryState.PRIVATE,
+        TabularState.PRIVATE,
         locations,
         file,
         0,
         now,
         now,
     )
-    return Stored(replace(entry, job_id=job_id), document)
+    return LoadedTable(replace(entry, job_id=job_id), document)

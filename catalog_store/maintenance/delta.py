@@ -12,7 +12,12 @@ from catalog_store.formats.delta.actions import LOG_FOLDER, LoggedFile, locate
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.maintenance.model.compaction import LiveFile
 from catalog_store.maintenance.model.policy import Policy
-from catalog_store.maintenance.table_maintenance import END_OF_TIME, ICEBERG_METADATA_FILE, Expiry, Upkeep
+from catalog_store.maintenance.table_maintenance import (
+    END_OF_TIME,
+    ICEBERG_METADATA_FILE,
+    Expiry,
+    TableMaintenance,
+)
 from catalog_store.maintenance.vacuum_pins import find_holds
 from catalog_store.model.access import JobLease
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
@@ -23,7 +28,7 @@ from catalog_store.model.location import Location
 _DEFAULT_LOG_RETENTION_MS = 30 * DAY_MS
 
 
-class DeltaUpkeep(Upkeep):
+class DeltaMaintenance(TableMaintenance):
     file_size_property = "delta.targetFileSize"
 
     @cached_property

@@ -1,16 +1,16 @@
-"""Chooses the `Upkeep` for a table's format."""
+"""Chooses the `TableMaintenance` for a table's format."""
 
 from catalog_store.core import Core
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta.table import DELTA
 from catalog_store.formats.iceberg.table import ICEBERG
-from catalog_store.maintenance.delta import DeltaUpkeep
-from catalog_store.maintenance.iceberg import IcebergUpkeep
-from catalog_store.maintenance.table_maintenance import Upkeep
+from catalog_store.maintenance.delta import DeltaMaintenance
+from catalog_store.maintenance.iceberg import IcebergMaintenance
+from catalog_store.maintenance.table_maintenance import TableMaintenance
 from catalog_store.model.access import Scope
 
-_FORMATS: dict[str, type[Upkeep]] = {ICEBERG: IcebergUpkeep, DELTA: DeltaUpkeep}
+_FORMATS: dict[str, type[TableMaintenance]] = {ICEBERG: IcebergMaintenance, DELTA: DeltaMaintenance}
 
 
-def upkeep_of(core: Core, scope: Scope, table: Table) -> Upkeep:
+def upkeep_of(core: Core, scope: Scope, table: Table) -> TableMaintenance:
     return _FORMATS[table.entry.format](core, scope, table)

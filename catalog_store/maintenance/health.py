@@ -6,8 +6,8 @@ from dataclasses import replace
 from catalog_store.maintenance.model.compaction import SMALL, LiveFile, total_size, worth_packing_unasked
 from catalog_store.maintenance.model.health import REPAIR, Advice, TableHealth
 from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, VACUUM, Policy
-from catalog_store.maintenance.scheduler import Run
-from catalog_store.maintenance.table_maintenance import Upkeep
+from catalog_store.maintenance.scheduler import LastRun
+from catalog_store.maintenance.table_maintenance import TableMaintenance
 from catalog_store.model.clock import HOUR_MS
 from catalog_store.model.errors import DamagedTableError
 from catalog_store.model.filters import EVERYTHING
@@ -18,7 +18,7 @@ _MANY_SNAPSHOTS = 100
 _REPAIR = "Put the files back from a backup, or roll back to a snapshot that does not name them."
 
 
-def examine(upkeep: Upkeep, policy: Policy, runs: Mapping[str, Run], now: int) -> TableHealth:
+def examine(upkeep: TableMaintenance, policy: Policy, runs: Mapping[str, LastRun], now: int) -> TableHealth:
     table, target = upkeep.table, policy.compaction.target_file_size_bytes
     cutoff = now - int(policy.vacuum.retention_hours * HOUR_MS)
     health = TableHealth(

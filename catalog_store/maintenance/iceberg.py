@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import cast
 
 from catalog_store.catalog.changes import Edit
-from catalog_store.catalog.documents import Stored
+from catalog_store.catalog.documents import LoadedTable
 from catalog_store.formats.delta.actions import LOG_FOLDER
 from catalog_store.formats.iceberg import live_files, properties, reachable_files, retention
 from catalog_store.formats.iceberg.commit.apply import update_table
@@ -17,7 +17,7 @@ from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.maintenance.model.compaction import LiveFile
-from catalog_store.maintenance.table_maintenance import ICEBERG_METADATA_FILE, Expiry, Upkeep
+from catalog_store.maintenance.table_maintenance import ICEBERG_METADATA_FILE, Expiry, TableMaintenance
 from catalog_store.model.access import OPERATOR, SYSTEM, Caller, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import CommitFailedError, DamagedTableError, InvalidInputError, NotFoundError
@@ -32,7 +32,7 @@ _FULL_MANIFEST_BYTES = 4 * MIB
 _MANY_COMMITS = 200
 
 
-class IcebergUpkeep(Upkeep):
+class IcebergMaintenance(TableMaintenance):
     file_size_property = "write.target-file-size-bytes"
 
     @cached_property
@@ -113,7 +113,7 @@ class IcebergUpkeep(Upkeep):
         updates: list[Json] = [{"action": "remove-snapshot-ref", "ref-name": name} for name in expiry.refs]
         updates.append({"action": "remove-snapshots", "snapshot-ids": list(expiry.snapshots)})
 
-        def transform(current: Stored) -> Json:
+        def transform(current: LoadedTable) -> Json:
             still = _expiry(current.document.metadata, expiry.cutoff_ms, expiry.now_ms)
             if not (set(expiry.snapshots) <= set(still.snapshots) and set(expiry.refs) <= set(still.refs)):
                 raise CommitFailedError("The table's history changed during the vacuum. Try again.")
@@ -128,7 +128,7 @@ class IcebergUpkeep(Upkeep):
         entry, stored = self.table.entry, None
         if keep is not None and len(self.metadata.document["metadata-log"]) > keep:
 
-            def transform(current: Stored) -> Json:
+            def transform(current: LoadedTable) -> Json:
                 if current.entry.id != entry.id:
                     raise CommitFailedError("The table was renamed during the checkpoint.")
                 # The commit itself adds the file that it replaces.
@@ -141,7 +141,7 @@ class IcebergUpkeep(Upkeep):
                 scope, [Edit(entry.name, Kind.TABLE, transform)], "table.checkpoint"
             )
         table = self.core.formats.open_stored(self.scope, stored) if stored else self.table
-        return IcebergUpkeep(self.core, self.scope, table)._delete_unlogged_metadata_files(keep or 0)
+        return IcebergMaintenance(self.core, self.scope, table)._delete_unlogged_metadata_files(keep or 0)
 
     def _delete_unlogged_metadata_files(self, keep: int) -> int:
         """Spare the last `keep` even where the log is shorter, as commits keep it to 100 by default."""

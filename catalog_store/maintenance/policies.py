@@ -7,17 +7,17 @@ from typing import Any
 from catalog_store.capture.model.tables import is_made_by_capture
 from catalog_store.catalog import audit
 from catalog_store.catalog.lookup import missing
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.maintenance import store as maintenance
 from catalog_store.maintenance.formats import upkeep_of
 from catalog_store.maintenance.model.compaction import bind_clustering
 from catalog_store.maintenance.model.policy import Policy
-from catalog_store.maintenance.table_maintenance import Upkeep
+from catalog_store.maintenance.table_maintenance import TableMaintenance
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Entry, Kind
+from catalog_store.model.records import Kind, Tabular
 
 
 class Policies:
@@ -47,7 +47,7 @@ class Policies:
         compaction = Policy().overridden(overrides).compaction
         bind_clustering(compaction.strategy, compaction.columns, table.definition())
         with self._database.write() as connection:
-            if entries.lock(connection, scope, table.entry) is None:
+            if tabulars.lock(connection, scope, table.entry) is None:
                 raise missing(name, Kind.TABLE)
             maintenance.update_table(connection, scope, table.entry.id, policy=overrides, due_at=now_ms())
             audit.append_with_receipt(
@@ -55,13 +55,13 @@ class Policies:
             )
         return self.in_force(upkeep_of(self._core, scope, table))
 
-    def stated(self, scope: Scope, entry: Entry) -> Policy:
+    def stated(self, scope: Scope, entry: Tabular) -> Policy:
         """The defaults of a call: what the tenant and the table set, and nothing that is inferred."""
         with self._database.read() as connection:
             policy = Policy().overridden(maintenance.tenant_policy(connection, scope))
             return policy.overridden(maintenance.table_record(connection, scope, entry.id).policy)
 
-    def in_force(self, upkeep: Upkeep) -> Policy:
+    def in_force(self, upkeep: TableMaintenance) -> Policy:
         scope, table = upkeep.scope, upkeep.table
         with self._database.read() as connection:
             tenants = maintenance.tenant_policy(connection, scope)

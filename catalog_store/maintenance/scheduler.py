@@ -8,10 +8,10 @@ import structlog
 from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.db.database import lock_globally
-from catalog_store.hooks import Commit, Reading
+from catalog_store.hooks import Commit, Gauge
 from catalog_store.jobs.service import enqueue, new_job
 from catalog_store.jobs.store import jobs
 from catalog_store.maintenance import store as maintenance
@@ -20,12 +20,12 @@ from catalog_store.maintenance.model.compaction import within_budget, worth_pack
 from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, VACUUM, Policy
 from catalog_store.maintenance.policies import Policies
 from catalog_store.maintenance.settings import MaintenanceSettings
-from catalog_store.maintenance.table_maintenance import END_OF_TIME, Upkeep
+from catalog_store.maintenance.table_maintenance import END_OF_TIME, TableMaintenance
 from catalog_store.model.access import SYSTEM, Permission, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from catalog_store.model.errors import LakewardError
 from catalog_store.model.limits import MIB
-from catalog_store.model.records import UNFINISHED, Entry, EntryState, Job, JobState, Kind, Lane
+from catalog_store.model.records import UNFINISHED, Job, JobState, Kind, Lane, Tabular, TabularState
 
 # A vacuum changes nothing that a write depends on, so it does not take a writer's turn.
 LANES = {VACUUM: Lane.QUERY, COMPACT: Lane.WRITE, CHECKPOINT: Lane.WRITE}
@@ -45,7 +45,7 @@ class _Task:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class LastRun:
     """The scheduler's latest job of one kind. Its record is gone after some days."""
 
     job: Job | None = None
@@ -53,7 +53,7 @@ class Run:
     version: int = -1
 
 
-class Scheduler:
+class MaintenanceScheduler:
     """Each method takes the time, so that tests can move it."""
 
     def __init__(self, core: Core, settings: MaintenanceSettings, policies: Policies) -> None:
@@ -65,7 +65,11 @@ class Scheduler:
 
     def note_commit(self, connection: Connection, commit: Commit) -> None:
         is_new_and_empty = commit.before is None and not commit.after.size_bytes
-        if commit.after.kind == Kind.TABLE and commit.after.state == EntryState.LIVE and not is_new_and_empty:
+        if (
+            commit.after.kind == Kind.TABLE
+            and commit.after.state == TabularState.LIVE
+            and not is_new_and_empty
+        ):
             maintenance.note_commit(
                 connection,
                 commit.scope,
@@ -98,17 +102,17 @@ class Scheduler:
             with self._database.write() as connection:
                 maintenance.look_again(connection, entry_id, again, taken_until=now + _LOOK_MS)
 
-    def readings(self) -> Iterator[Reading]:
+    def readings(self) -> Iterator[Gauge]:
         with self._database.read() as connection:
             due = maintenance.count_due(connection, now=now_ms())
             running = maintenance.count_automatic_jobs(connection, LANES)
-        yield Reading("lakeward_maintenance_tables_due", "Tables that wait for the scheduler.", due)
-        yield Reading("lakeward_maintenance_jobs", "Automatic jobs that are queued or running.", running)
+        yield Gauge("lakeward_maintenance_tables_due", "Tables that wait for the scheduler.", due)
+        yield Gauge("lakeward_maintenance_jobs", "Automatic jobs that are queued or running.", running)
 
-    def latest_runs(self, connection: Connection, scope: Scope, entry: Entry) -> dict[str, Run]:
+    def latest_runs(self, connection: Connection, scope: Scope, entry: Tabular) -> dict[str, LastRun]:
         runs = maintenance.table_record(connection, scope, entry.id).runs
-        return dict.fromkeys(LANES, Run()) | {
-            kind: Run(jobs.find(connection, scope.tenant.id, run["job_id"]), run["at"], run["version"])
+        return dict.fromkeys(LANES, LastRun()) | {
+            kind: LastRun(jobs.find(connection, scope.tenant.id, run["job_id"]), run["at"], run["version"])
             for kind, run in runs.items()
         }
 
@@ -126,12 +130,16 @@ class Scheduler:
             if (tenant := tenants.find_by_id(connection, tenant_id)) is None:
                 return None
             scope = Scope(SYSTEM, tenant)
-            if (entry := entries.find_by_id(connection, scope, entry_id)) is None:
+            if (entry := tabulars.find_by_id(connection, scope, entry_id)) is None:
                 return None
             runs = self.latest_runs(connection, scope, entry)
             may_vacuum = self._has_room(connection, LANES[VACUUM])
         # Neither a restore nor a tenant's new state is a commit.
-        if entry.state != EntryState.LIVE or tenant.dropped_at is not None or not scope.can(Permission.WRITE):
+        if (
+            entry.state != TabularState.LIVE
+            or tenant.dropped_at is not None
+            or not scope.can(Permission.WRITE)
+        ):
             return now + DAY_MS
         if any(run.job and run.job.state in UNFINISHED for run in runs.values()):
             return now + _SOON_MS
@@ -152,7 +160,9 @@ class Scheduler:
             later.append(now + _vacuum_interval(policy))
         return min(later, default=None)
 
-    def _tasks(self, upkeep: Upkeep, policy: Policy, runs: Mapping[str, Run], now: int) -> Iterator[_Task]:
+    def _tasks(
+        self, upkeep: TableMaintenance, policy: Policy, runs: Mapping[str, LastRun], now: int
+    ) -> Iterator[_Task]:
         if (compaction := policy.compaction).enabled:
             target, budget = compaction.target_file_size_bytes, self._settings.maintenance_compaction_mb * MIB
             if groups := worth_packing_unasked(upkeep.live_files(), target, compaction.min_files):
@@ -175,7 +185,9 @@ class Scheduler:
             if has_left_files or upkeep.expiry(now - int(hours * HOUR_MS), now).snapshots:
                 yield _Task(VACUUM, {"retention_hours": hours})
 
-    def _start(self, scope: Scope, entry: Entry, task: _Task, runs: Mapping[str, Run], now: int) -> None:
+    def _start(
+        self, scope: Scope, entry: Tabular, task: _Task, runs: Mapping[str, LastRun], now: int
+    ) -> None:
         job = new_job(SYSTEM, scope.tenant.id, entry.id, task.kind, LANES[task.kind])
         with self._database.write() as connection:
             lock_globally(connection, f"maintenance.{entry.id}")
@@ -188,7 +200,7 @@ class Scheduler:
             enqueue(connection, job, task.parameters)
 
 
-def _has_failed(run: Run) -> bool:
+def _has_failed(run: LastRun) -> bool:
     return run.job is not None and run.job.state != JobState.SUCCEEDED
 
 
@@ -197,7 +209,7 @@ def _vacuum_interval(policy: Policy) -> int:
     return min(DAY_MS, int(policy.vacuum.retention_hours * HOUR_MS) // 4)
 
 
-def _next_time(kind: str, last: Run, entry: Entry, policy: Policy) -> int | None:
+def _next_time(kind: str, last: LastRun, entry: Tabular, policy: Policy) -> int | None:
     """When a task of this kind may run again. None where the last one found nothing to do in this very version."""
     if _has_failed(last):
         return last.at + _RETRY_MS

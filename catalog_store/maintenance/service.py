@@ -6,7 +6,7 @@ from typing import Any
 from catalog_store.catalog import audit
 from catalog_store.core import Core
 from catalog_store.formats.base import Table
-from catalog_store.hooks import Chore
+from catalog_store.hooks import PeriodicTask
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
 from catalog_store.maintenance import store as maintenance
@@ -17,9 +17,9 @@ from catalog_store.maintenance.model.duplicates import bind_deduplication
 from catalog_store.maintenance.model.health import TableHealth
 from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
 from catalog_store.maintenance.policies import Policies
-from catalog_store.maintenance.scheduler import LANES, Scheduler
+from catalog_store.maintenance.scheduler import LANES, MaintenanceScheduler
 from catalog_store.maintenance.settings import MaintenanceSettings
-from catalog_store.maintenance.table_maintenance import Upkeep
+from catalog_store.maintenance.table_maintenance import TableMaintenance
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.filter_parser import parse_filter
@@ -36,14 +36,14 @@ class Maintenance:
     def __init__(self, core: Core, settings: MaintenanceSettings) -> None:
         self._core, self._database = core, core.resources.database
         self.policies = Policies(core)
-        self.scheduler = Scheduler(core, settings, self.policies)
+        self.scheduler = MaintenanceScheduler(core, settings, self.policies)
         hooks = core.resources.hooks
         hooks.on_commit.append(self.scheduler.note_commit)
-        hooks.chores.append(Chore("maintenance", _SCHEDULER_SECONDS, self.scheduler.run))
+        hooks.chores.append(PeriodicTask("maintenance", _SCHEDULER_SECONDS, self.scheduler.run))
         hooks.spares_folders.append(self._holds_another_table)
         hooks.readings.append(self.scheduler.readings)
 
-    def upkeep(self, scope: Scope, table: Table) -> Upkeep:
+    def upkeep(self, scope: Scope, table: Table) -> TableMaintenance:
         return upkeep_of(self._core, scope, table)
 
     def _holds_another_table(self, scope: Scope, table: Table) -> bool:
@@ -85,7 +85,7 @@ class Maintenance:
         lost = upkeep.snapshots_lost_to_trim(self._versions_to_keep(upkeep, request))
         return {"dry_run": True, **_history_without(upkeep.table, lost)}
 
-    def trim_metadata(self, upkeep: Upkeep, request: Mapping[str, Any]) -> dict[str, Any]:
+    def trim_metadata(self, upkeep: TableMaintenance, request: Mapping[str, Any]) -> dict[str, Any]:
         """Do the part of a checkpoint job that deletes, by the policy as it is now."""
         keep = self._versions_to_keep(upkeep, request)
         lost = set(upkeep.snapshots_lost_to_trim(keep))
@@ -96,7 +96,7 @@ class Maintenance:
             lost.difference_update(snapshot.snapshot_id for snapshot in table.snapshots())
         return {"metadata_files_deleted": deleted, **_history_without(upkeep.table, lost)}
 
-    def _versions_to_keep(self, upkeep: Upkeep, request: Mapping[str, Any]) -> int | None:
+    def _versions_to_keep(self, upkeep: TableMaintenance, request: Mapping[str, Any]) -> int | None:
         policy = self.policies.stated(upkeep.scope, upkeep.table.entry)
         return upkeep.versions_to_keep(request, policy, now_ms())
 

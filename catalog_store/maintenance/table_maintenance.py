@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.formats.base import Table
 from catalog_store.jobs import job_steps
@@ -32,7 +32,7 @@ END_OF_TIME = 2**62
 ICEBERG_METADATA_FILE = re.compile(r".*\.metadata\.json(\.gz)?", re.DOTALL)
 
 
-class Upkeep(ABC):
+class TableMaintenance(ABC):
     """One version of a table. None of this starts Spark."""
 
     # The table property by which writers are told how large a file should be.
@@ -85,7 +85,7 @@ class Upkeep(ABC):
         """A table may be made where a dropped one was, which can be restored for as long as its files last."""
         entry = self.table.entry
         with self.core.resources.database.read() as connection:
-            holders = entries.find_overlapping(connection, self.scope, entry.locations)
+            holders = tabulars.find_overlapping(connection, self.scope, entry.locations)
         return entry.shares_folders or any(holder.id != entry.id for holder in holders)
 
     @abstractmethod

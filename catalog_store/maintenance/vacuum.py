@@ -17,8 +17,8 @@ from catalog_store.jobs import job_steps
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.queue import Claim
 from catalog_store.maintenance.formats import upkeep_of
-from catalog_store.maintenance.table_maintenance import Expiry, Upkeep
-from catalog_store.maintenance.vacuum_pins import Holds, find_holds
+from catalog_store.maintenance.table_maintenance import Expiry, TableMaintenance
+from catalog_store.maintenance.vacuum_pins import VacuumPins, find_holds
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS
 from catalog_store.model.errors import (
@@ -42,7 +42,7 @@ _INTERRUPTED = "The vacuum was interrupted, and may have left files: run it agai
 
 @dataclass
 class _Plan:
-    upkeep: Upkeep
+    upkeep: TableMaintenance
     expiry: Expiry
     needed: set[Location] = field(default_factory=set)
     # What has been read to find `needed`, so that a second look costs only what is new.
@@ -52,7 +52,7 @@ class _Plan:
     remaining: int = 0
     errors: list[str] = field(default_factory=list)
 
-    def keep(self, upkeep: Upkeep, snapshot_ids: Collection[int]) -> None:
+    def keep(self, upkeep: TableMaintenance, snapshot_ids: Collection[int]) -> None:
         self.needed.update(upkeep.files_of(snapshot_ids, self.seen), upkeep.other_files(snapshot_ids))
 
     def preview_id(self) -> str:
@@ -119,7 +119,7 @@ class Vacuum:
     def _result(self, plan: _Plan, deleted: Sequence[StoredFile]) -> dict[str, Any]:
         return plan.result(deleted) | {"dry_run": self._dry_run, "retention_hours": self._hours}
 
-    def _look(self) -> tuple[Holds, Upkeep]:
+    def _look(self) -> tuple[VacuumPins, TableMaintenance]:
         """In this order: a job that ends in between has committed what the table then shows."""
         holds = find_holds(self._database, self._scope, self._lease)
         table = self._core.formats.open(self._scope, job_table(TARGET), Permission.WRITE)
@@ -131,7 +131,7 @@ class Vacuum:
         with self._database.write() as connection:
             job_steps.ensure_leased(connection, self._scope)
 
-    def _ensure_alone(self, upkeep: Upkeep, strays: Sequence[StoredFile]) -> None:
+    def _ensure_alone(self, upkeep: TableMaintenance, strays: Sequence[StoredFile]) -> None:
         if upkeep.shares_a_folder():
             raise ConflictError(
                 "A dropped table has files in the same folder: purge it, or wait until it has gone."
@@ -210,7 +210,7 @@ class Vacuum:
             plan.keep(before, set(expiry.snapshots).difference(before.expiry(cutoff, self._now).snapshots))
 
 
-def _snapshot_ids(upkeep: Upkeep) -> set[int]:
+def _snapshot_ids(upkeep: TableMaintenance) -> set[int]:
     return {snapshot.snapshot_id for snapshot in upkeep.table.snapshots()}
 
 

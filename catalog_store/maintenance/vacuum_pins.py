@@ -13,7 +13,7 @@ from catalog_store.model.location import Location
 
 
 @dataclass(frozen=True, slots=True)
-class Holds:
+class VacuumPins:
     # When each job was asked for, and the times that jobs read as of.
     moments: frozenset[int]
     snapshot_ids: frozenset[int]
@@ -29,7 +29,7 @@ class Holds:
         return min(moments)
 
 
-def find_holds(database: Database, scope: Scope, lease: JobLease) -> Holds:
+def find_holds(database: Database, scope: Scope, lease: JobLease) -> VacuumPins:
     """A job names them in its parameters: `paths`, `as_of_ms`, and any that ends in `snapshot_id`."""
     with database.read() as connection:
         others = maintenance.jobs_that_may_use(connection, scope, str(lease.entry_id))
@@ -44,4 +44,4 @@ def find_holds(database: Database, scope: Scope, lease: JobLease) -> Holds:
         for path in parameters.get("paths", ()):
             with suppress(InvalidInputError):
                 files.add(Location.parse(path))
-    return Holds(frozenset(moments), frozenset(snapshot_ids), frozenset(files))
+    return VacuumPins(frozenset(moments), frozenset(snapshot_ids), frozenset(files))

@@ -6,7 +6,7 @@ from enum import StrEnum
 from catalog_store.model.errors import ForbiddenError
 from catalog_store.model.expected_ids import ExpectedId, Resource
 from catalog_store.model.names import FLEET_WAREHOUSE, Namespace
-from catalog_store.model.records import Entry, Grant, Tenant, TenantState
+from catalog_store.model.records import Grant, Tabular, Tenant, TenantState
 
 
 class Permission(StrEnum):
@@ -142,7 +142,7 @@ class Scope:
             for grant in self.caller.grants
         )
 
-    def can_on(self, permission: Permission, entry: Entry) -> bool:
+    def can_on(self, permission: Permission, entry: Tabular) -> bool:
         if (lease := self.caller.lease) and entry.job_id == lease.job_id:
             # A query writes its result even in a read-only tenant.
             return True
@@ -152,7 +152,7 @@ class Scope:
         if not self.can(permission, namespace):
             raise self._refusal(permission, ".".join(namespace) or f"all of {self.tenant.name}")
 
-    def require_on(self, permission: Permission, entry: Entry) -> None:
+    def require_on(self, permission: Permission, entry: Tabular) -> None:
         if not self.can_on(permission, entry):
             raise self._refusal(permission, str(entry.name))
 

@@ -114,7 +114,7 @@ class Kind(StrEnum):
     VIEW = "view"
 
 
-class EntryState(StrEnum):
+class TabularState(StrEnum):
     # Created with `stage-create`: it holds its location, but not its name.
     STAGED = "staged"
     LIVE = "live"
@@ -124,11 +124,11 @@ class EntryState(StrEnum):
     PURGING = "purging"
 
 
-GONE = (EntryState.DROPPED, EntryState.PURGING)
+GONE = (TabularState.DROPPED, TabularState.PURGING)
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Tabular:
     """A table or a view, without its metadata document."""
 
     id: str
@@ -136,7 +136,7 @@ class Entry:
     name: TableName
     kind: Kind
     format: str
-    state: EntryState
+    state: TabularState
     # Every folder that it has ever written to, since its files stay where they were written.
     locations: tuple[Location, ...]
     metadata_location: str | None

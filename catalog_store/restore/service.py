@@ -10,8 +10,8 @@ from catalog_store.access.store import tenants
 from catalog_store.capture.model.tables import is_mirror
 from catalog_store.catalog import audit
 from catalog_store.catalog.changes import Edit
-from catalog_store.catalog.documents import Stored
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.documents import LoadedTable
+from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.store.audit import details_since
 from catalog_store.core import Core
 from catalog_store.formats.iceberg import restore
@@ -29,7 +29,7 @@ from catalog_store.model.errors import (
 )
 from catalog_store.model.names import TableName
 from catalog_store.model.previews import ensure_as_previewed, preview_id_of
-from catalog_store.model.records import GONE, Entry, EntryState, Kind
+from catalog_store.model.records import GONE, Kind, Tabular, TabularState
 from catalog_store.restore.model import RestoreStatus, TableOutcome
 
 _LAYOUT_KEYS = ("current-schema-id", "default-spec-id", "default-sort-order-id")
@@ -67,12 +67,12 @@ class Restores:
         if as_of > now_ms():
             raise InvalidInputError("as_of is in the future.", field="as_of")
         with self._resources.database.read() as connection:
-            found = [entry for entry in entries.list_stored(connection, scope) if entry.kind == Kind.TABLE]
+            found = [entry for entry in tabulars.list_stored(connection, scope) if entry.kind == Kind.TABLE]
             outcomes = {f"gone {n}": one for n, one in enumerate(_gone_for_good(connection, scope, as_of))}
         edits = []
         layouts: dict[str, list[int]] = {}
 
-        def transform(entry_id: str, write: bool, stored: Stored) -> Json:
+        def transform(entry_id: str, write: bool, stored: LoadedTable) -> Json:
             if stored.entry.id != entry_id:
                 raise CommitFailedError(f"{stored.entry.name} was replaced during the restore. Try again.")
             document, outcomes[entry_id] = self._plan(scope, stored, as_of, force=force, write=write)
@@ -82,7 +82,7 @@ class Restores:
         def preview_id() -> str:
             return _preview_id(scope, as_of, outcomes, layouts)
 
-        def first(connection: Connection, _tables: Sequence[Stored]) -> None:
+        def first(connection: Connection, _tables: Sequence[LoadedTable]) -> None:
             # The outcomes are now those of the versions that this transaction replaces.
             ensure_as_previewed(expected_preview_id, preview_id(), scope.tenant.name)
             _record(connection, scope, as_of, len(skipped))
@@ -111,7 +111,7 @@ class Restores:
         return RestoreReport(as_of, dry_run, list(outcomes.values()))
 
     def _plan(
-        self, scope: Scope, stored: Stored, as_of: int, *, force: bool, write: bool
+        self, scope: Scope, stored: LoadedTable, as_of: int, *, force: bool, write: bool
     ) -> tuple[Json, TableOutcome]:
         entry, metadata = stored.entry, stored.document.metadata
         table = IcebergTable(
@@ -146,16 +146,18 @@ def _gone_for_good(connection: Connection, scope: Scope, as_of: int) -> Iterator
             )
 
 
-def _can_join(entry: Entry, as_of: int) -> bool:
+def _can_join(entry: Tabular, as_of: int) -> bool:
     """False for what is no part of the tenant, neither then nor now. Raises for what cannot go back."""
     if entry.state in GONE and entry.created_at <= as_of < (entry.dropped_at or 0):
         advice = (
-            f": restore {entry.id} from the dropped tables first" if entry.state == EntryState.DROPPED else ""
+            f": restore {entry.id} from the dropped tables first"
+            if entry.state == TabularState.DROPPED
+            else ""
         )
         raise ConflictError(f"It was dropped after that moment{advice}.")
-    if entry.state == EntryState.LIVE and entry.format != ICEBERG:
+    if entry.state == TabularState.LIVE and entry.format != ICEBERG:
         raise ConflictError(f"A {entry.format} table cannot join the transaction: roll it back by itself.")
-    return entry.state == EntryState.LIVE
+    return entry.state == TabularState.LIVE
 
 
 def _preview_id(

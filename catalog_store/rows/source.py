@@ -30,7 +30,7 @@ class Chunk(Protocol):
         """Find the rows that leave out a column, or fields of it. Call it once `convert` has passed."""
 
 
-class Source(Protocol):
+class RowSource(Protocol):
     # What errors call a row: "Line" or "Row".
     unit: str
 

@@ -23,7 +23,7 @@ from catalog_store.rows.names import NameIndex, as_field
 from catalog_store.rows.omissions import FieldPath, Omitted
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.problems import BadValueError, ensure_row_count, shown
-from catalog_store.rows.source import Chunk, Source
+from catalog_store.rows.source import Chunk, RowSource
 from catalog_store.rows.spool import spool
 from catalog_store.rows.transport import arrow_schema, arrow_type
 from catalog_store.rows.values import convert_value
@@ -34,7 +34,7 @@ __all__ = ["ReadOptions", "Upload", "open_upload"]
 class Upload:
     """A spooled body. Each call reads it from the start."""
 
-    def __init__(self, source: Source, digest: str) -> None:
+    def __init__(self, source: RowSource, digest: str) -> None:
         self.digest = digest
         self._source = source
         self._names: set[str] = set()
@@ -151,7 +151,7 @@ def open_upload(
         yield Upload(PartitionedSource(source, folders) if folders else source, digest)
 
 
-def _source(path: Path, row_format: RowFormat, options: ReadOptions, max_bytes: int) -> Source:
+def _source(path: Path, row_format: RowFormat, options: ReadOptions, max_bytes: int) -> RowSource:
     match row_format:
         case RowFormat.CSV:
             return CsvSource(path, options)

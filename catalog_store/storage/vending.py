@@ -29,7 +29,7 @@ class NoStsError(UnavailableError):
     """STS refused, or what answered is no STS."""
 
 
-class Reach(IntEnum):
+class PolicyScope(IntEnum):
     """Hadoop, on which Delta's Spark runtime runs, asks whether a folder's own name is a file."""
 
     FILES = 0
@@ -64,7 +64,7 @@ def vend(
     write: bool,
     seconds: int,
     name: str,
-    reach: Reach = Reach.FILES,
+    reach: PolicyScope = PolicyScope.FILES,
 ) -> TemporaryCredentials:
     """The folders are in one bucket, and came through `Location.parse_prefix`: none holds a wildcard."""
     if store.profile.is_r2:
@@ -91,12 +91,16 @@ def vend(
 
 
 def session_policy(
-    profile: BucketProfile, folders: Sequence[Location], *, write: bool, reach: Reach = Reach.FILES
+    profile: BucketProfile,
+    folders: Sequence[Location],
+    *,
+    write: bool,
+    reach: PolicyScope = PolicyScope.FILES,
 ) -> dict[str, Any]:
     partition = profile.role_arn.split(":")[1] if profile.role_arn and not profile.endpoint else "aws"
     bucket = f"arn:{partition}:s3:::{folders[0].bucket}"
     prefixes = [f"{key_prefix(folder)}*" for folder in folders]
-    prefixes += [folder.key for folder in folders if reach == Reach.LISTING]
+    prefixes += [folder.key for folder in folders if reach == PolicyScope.LISTING]
     statements: list[dict[str, Any]] = [
         {
             "Action": ["s3:GetObject", *(_WRITE_ACTIONS if write else ())],
@@ -109,7 +113,7 @@ def session_policy(
         },
         {"Action": ["s3:GetBucketLocation"], "Resource": [bucket]},
     ]
-    if reach != Reach.FILES:
+    if reach != PolicyScope.FILES:
         statements.append(
             {"Action": ["s3:GetObject"], "Resource": [f"{bucket}/{folder.key}" for folder in folders]}
         )
@@ -130,7 +134,7 @@ def session_policy(
 
 
 def _mint_for_r2(
-    store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int, reach: Reach
+    store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int, reach: PolicyScope
 ) -> TemporaryCredentials:
     """R2 accepts a token signed with the parent key's secret, so this needs no call to Cloudflare."""
     parent, issued_at = store.own_credentials(), now_ms() // 1000
@@ -139,7 +143,7 @@ def _mint_for_r2(
         "scope": "object-read-write" if write else "object-read-only",
         "paths": {
             "prefixPaths": list(map(key_prefix, folders)),
-            "objectPaths": [folder.key for folder in folders if reach != Reach.FILES],
+            "objectPaths": [folder.key for folder in folders if reach != PolicyScope.FILES],
         },
         "sub": store.profile.account_id,
         "iss": parent.access_key,

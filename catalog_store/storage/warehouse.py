@@ -13,7 +13,7 @@ from cryptography.fernet import Fernet, InvalidToken
 
 from catalog_store.model.errors import InvalidInputError, SetupError, UnavailableError
 from catalog_store.model.location import Location
-from catalog_store.model.records import JOBS_FOLDER, Entry, Tenant
+from catalog_store.model.records import JOBS_FOLDER, Tabular, Tenant
 from catalog_store.model.settings import CoreSettings
 from catalog_store.storage.base import Store
 from catalog_store.storage.confined import TableFiles
@@ -21,7 +21,7 @@ from catalog_store.storage.confinement import Confinement, Findings
 from catalog_store.storage.local import LocalStore
 from catalog_store.storage.profile import BucketProfile, parse_storage
 from catalog_store.storage.s3 import S3Store
-from catalog_store.storage.vending import Reach, TemporaryCredentials, vend
+from catalog_store.storage.vending import PolicyScope, TemporaryCredentials, vend
 
 SECRET_FIELDS = ("access_key_id", "secret_access_key")
 
@@ -91,7 +91,7 @@ class Warehouse:
                 self._findings[key] = Findings()
             return Confinement(store, home / JOBS_FOLDER, self._findings[key])
 
-    def files(self, tenant: Tenant, entry: Entry) -> TableFiles:
+    def files(self, tenant: Tenant, entry: Tabular) -> TableFiles:
         return TableFiles(entry.id, self.store(tenant, entry.locations[0]), entry.locations)
 
     def credentials(
@@ -101,7 +101,7 @@ class Warehouse:
         folders: Sequence[Location],
         *,
         write: bool,
-        reach: Reach = Reach.FILES,
+        reach: PolicyScope = PolicyScope.FILES,
     ) -> TemporaryCredentials:
         """The caller has been authorised for this very request: the cache never decides who gets them."""
         store = self.bucket(tenant)

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 
 from catalog_store.catalog import audit
 from catalog_store.catalog.changes import Change, Edit
-from catalog_store.catalog.documents import Stored
-from catalog_store.catalog.store import entries, namespaces
+from catalog_store.catalog.documents import LoadedTable
+from catalog_store.catalog.store import namespaces, tabulars
 from catalog_store.core import Core
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg.shapes import Json
@@ -25,18 +25,18 @@ from catalog_store.model.errors import (
 )
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.records import Kind, NamespaceRecord, new_id
-from catalog_store.templates.diff import Survey, Surveyor
+from catalog_store.templates.diff import Surveyor, TemplateDiff
 from catalog_store.templates.model.templates import Binding, Membership
 from catalog_store.templates.store import templates
 from catalog_store.templates.table_formats import TemplateFormats
 from catalog_store.templates.table_plans import TablePlan
 
 
-class Conformer:
+class DiffApplier:
     def __init__(self, core: Core, formats: TemplateFormats, surveyor: Surveyor) -> None:
         self._core, self._formats, self._surveyor = core, formats, surveyor
 
-    def apply(self, survey: Survey, first: Callable[[Connection], None]) -> None:
+    def apply(self, survey: TemplateDiff, first: Callable[[Connection], None]) -> None:
         """`first` begins the transaction, and must leave the tenant stored and locked. No plan may need Spark."""
         scope, layout = survey.scope, survey.layout
         tables = {key: self._change_logged(survey, key) for key, plan in survey.plans.items() if plan.apart}
@@ -47,9 +47,9 @@ class Conformer:
             for key, plan in survey.plans.items()
             if plan.changes and not plan.apart
         }
-        staged: dict[str, Stored] = {}
+        staged: dict[str, LoadedTable] = {}
 
-        def prelude(connection: Connection, results: Sequence[Stored]) -> None:
+        def prelude(connection: Connection, results: Sequence[LoadedTable]) -> None:
             first(connection)
             if not templates.hold(connection, layout.version):
                 raise NotFoundError(
@@ -82,7 +82,7 @@ class Conformer:
                     files.store.delete_folder(stored.entry.locations[0])
             raise
 
-    def _current_plan(self, survey: Survey, key: str, table: Table) -> TablePlan:
+    def _current_plan(self, survey: TemplateDiff, key: str, table: Table) -> TablePlan:
         """The tenant's writers do not wait for a rollout, so the table may have moved on since the survey."""
         planned = survey.plans[key]
         if table.entry == planned.table.entry:
@@ -92,11 +92,11 @@ class Conformer:
             raise CommitFailedError(f"{table.entry.name} changed while the template was applied. Try again.")
         return plan
 
-    def _transform(self, survey: Survey, key: str, stored: Stored) -> Json:
+    def _transform(self, survey: TemplateDiff, key: str, stored: LoadedTable) -> Json:
         plan = self._current_plan(survey, key, self._core.formats.open_stored(survey.scope, stored))
         return survey.documents[key] if plan.changes else stored.document.parsed
 
-    def _change_logged(self, survey: Survey, key: str) -> Table:
+    def _change_logged(self, survey: TemplateDiff, key: str) -> Table:
         """A table whose log is in storage cannot join the transaction. Doing this again changes nothing more."""
 
         def evolution(table: Table) -> Evolution:
@@ -111,7 +111,7 @@ class Conformer:
         return table
 
 
-def _set_namespaces(connection: Connection, survey: Survey) -> None:
+def _set_namespaces(connection: Connection, survey: TemplateDiff) -> None:
     for levels in survey.namespaces:
         if record := namespaces.find(connection, survey.scope, levels):
             namespaces.set_properties(
@@ -124,17 +124,17 @@ def _set_namespaces(connection: Connection, survey: Survey) -> None:
             )
 
 
-def _set_maintenance(connection: Connection, survey: Survey) -> None:
+def _set_maintenance(connection: Connection, survey: TemplateDiff) -> None:
     if survey.sets_maintenance:
         scope = survey.scope
         # A commit takes its table before the table's schedule, and the other order could deadlock with one.
         for entry in sorted((plan.table.entry for plan in survey.plans.values()), key=lambda entry: entry.id):
-            entries.lock(connection, scope, entry)
+            tabulars.lock(connection, scope, entry)
         policy = survey.policy_for(maintenance.tenant_policy(connection, scope))
         maintenance.set_tenant_policy(connection, scope, policy, now=now_ms())
 
 
-def bindings_of(survey: Survey, changed: dict[str, Table]) -> dict[str, Binding]:
+def bindings_of(survey: TemplateDiff, changed: dict[str, Table]) -> dict[str, Binding]:
     bindings = {}
     for key, wanted in survey.layout.tables.items():
         plan = survey.plans.get(key)
@@ -147,7 +147,7 @@ def bindings_of(survey: Survey, changed: dict[str, Table]) -> dict[str, Binding]
     return bindings
 
 
-def _set_membership(connection: Connection, survey: Survey, changed: dict[str, Table]) -> None:
+def _set_membership(connection: Connection, survey: TemplateDiff, changed: dict[str, Table]) -> None:
     scope, version = survey.scope, survey.layout.version
     membership = Membership(version.template_id, version.version, bindings_of(survey, changed))
     templates.set_membership(connection, scope.tenant, membership)

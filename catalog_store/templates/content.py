@@ -15,10 +15,10 @@ from catalog_store.model.names import Namespace, TableName, show_namespace
 from catalog_store.templates.model import lineage
 from catalog_store.templates.model.templates import (
     MAX_TEMPLATE_TABLES,
-    Layout,
     Lineage,
+    TemplateContent,
     TemplateTable,
-    Version,
+    TemplateVersion,
     table_key,
 )
 from catalog_store.templates.store import templates
@@ -79,14 +79,14 @@ def trace(
     return traces
 
 
-class Layouts:
+class ContentCache:
     """A version never changes, so it is read once however many tenants get it."""
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._cache: LRUCache[tuple[str, int], Layout] = LRUCache(_CACHED_VERSIONS)
+        self._cache: LRUCache[tuple[str, int], TemplateContent] = LRUCache(_CACHED_VERSIONS)
 
-    def get(self, connection: Connection, template_id: str, number: int) -> Layout:
+    def get(self, connection: Connection, template_id: str, number: int) -> TemplateContent:
         with self._lock:
             layout = self._cache.get((template_id, number))
         if layout is None:
@@ -99,7 +99,9 @@ class Layouts:
         return layout
 
 
-def _layout(version: Version, content: Mapping[str, Any], traces: Mapping[str, lineage.Trace]) -> Layout:
+def _layout(
+    version: TemplateVersion, content: Mapping[str, Any], traces: Mapping[str, lineage.Trace]
+) -> TemplateContent:
     namespaces: dict[Namespace, Mapping[str, str]] = {}
     for namespace in content["namespaces"]:
         levels = tuple(namespace["name"])
@@ -112,4 +114,4 @@ def _layout(version: Version, content: Mapping[str, Any], traces: Mapping[str, l
             Lineage(one["id"], tuple(one["names"])) for one in traces[table_key(name)]["columns"]
         )
         tables[table_key(name)] = TemplateTable(name, table["format"], read_definition(table), lineages)
-    return Layout(version, namespaces, tables, content["maintenance"])
+    return TemplateContent(version, namespaces, tables, content["maintenance"])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from catalog_store.catalog.store import entries, namespaces
+from catalog_store.catalog.store import namespaces, tabulars
 from catalog_store.core import Core
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg.shapes import Json
@@ -13,20 +13,20 @@ from catalog_store.maintenance import store as maintenance
 from catalog_store.model.access import Scope
 from catalog_store.model.errors import BreakingChangeError, InvalidInputError
 from catalog_store.model.names import Namespace, show_namespace
-from catalog_store.model.records import Entry, EntryState, Kind, PageRequest
-from catalog_store.templates.model.templates import Layout, Membership, merged
+from catalog_store.model.records import Kind, PageRequest, Tabular, TabularState
+from catalog_store.templates.model.templates import Membership, TemplateContent, merged
 from catalog_store.templates.table_formats import TemplateFormats
 from catalog_store.templates.table_plans import TablePlan, plan_table
 
 
 @dataclass
-class Survey:
+class TemplateDiff:
     """Tables are by their key in the layout."""
 
     scope: Scope
-    layout: Layout
+    layout: TemplateContent
     # Where the tenant stands. Both are None for one that is new to the template.
-    base: Layout | None = None
+    base: TemplateContent | None = None
     membership: Membership | None = None
     # To make, or to give other properties.
     namespaces: dict[Namespace, str] = field(default_factory=dict)
@@ -83,9 +83,9 @@ class Survey:
         return merged(actual, self.base.maintenance if self.base else {}, self.layout.maintenance)
 
 
-def survey_of_new(scope: Scope, layout: Layout) -> Survey:
+def survey_of_new(scope: Scope, layout: TemplateContent) -> TemplateDiff:
     """A tenant that does not exist yet lacks everything."""
-    return Survey(
+    return TemplateDiff(
         scope,
         layout,
         namespaces=dict.fromkeys(layout.namespaces, "namespace_created"),
@@ -99,13 +99,17 @@ class Surveyor:
         self._core, self._formats = core, formats
 
     def survey(
-        self, scope: Scope, layout: Layout, base: Layout | None, membership: Membership | None
-    ) -> Survey:
-        survey = Survey(scope, layout, base, membership)
+        self,
+        scope: Scope,
+        layout: TemplateContent,
+        base: TemplateContent | None,
+        membership: Membership | None,
+    ) -> TemplateDiff:
+        survey = TemplateDiff(scope, layout, base, membership)
         with self._core.resources.database.read() as connection:
             found = namespaces.list_visible(connection, scope, None, PageRequest()).items
             live = [
-                entry for entry in entries.list_stored(connection, scope) if entry.state == EntryState.LIVE
+                entry for entry in tabulars.list_stored(connection, scope) if entry.state == TabularState.LIVE
             ]
             if layout.maintenance != (base.maintenance if base else {}):
                 policy = maintenance.tenant_policy(connection, scope)
@@ -124,7 +128,7 @@ class Surveyor:
             )
         return survey
 
-    def plan(self, survey: Survey, key: str, table: Table) -> TablePlan:
+    def plan(self, survey: TemplateDiff, key: str, table: Table) -> TablePlan:
         """Also for a table that has changed since the survey."""
         binding = survey.membership.bindings.get(key) if survey.membership else None
         bound = survey.base is not None and binding is not None and binding.entry_id == table.entry.id
@@ -140,7 +144,7 @@ class Surveyor:
         return plan
 
 
-def _pair(survey: Survey, live: list[Entry]) -> dict[str, Entry]:
+def _pair(survey: TemplateDiff, live: list[Tabular]) -> dict[str, Tabular]:
     """Each of the template's tables is the one that it was bound to, even if renamed, or else the one of its name."""
     by_id, by_name = {entry.id: entry for entry in live}, {entry.name: entry for entry in live}
     bindings = survey.membership.bindings if survey.membership else {}

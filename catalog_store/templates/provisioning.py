@@ -21,8 +21,8 @@ from catalog_store.model.errors import (
     NotFoundError,
 )
 from catalog_store.model.records import Tenant, TenantState
-from catalog_store.templates.applying import Conformer
-from catalog_store.templates.content import Layouts
+from catalog_store.templates.applying import DiffApplier
+from catalog_store.templates.content import ContentCache
 from catalog_store.templates.diff import Surveyor, survey_of_new
 from catalog_store.templates.members import MemberReport, with_templates
 from catalog_store.templates.store import templates
@@ -30,7 +30,7 @@ from catalog_store.templates.versions import existing_version
 
 
 class Provisioning:
-    def __init__(self, core: Core, layouts: Layouts, surveyor: Surveyor, conformer: Conformer) -> None:
+    def __init__(self, core: Core, layouts: ContentCache, surveyor: Surveyor, conformer: DiffApplier) -> None:
         self._tenants, self._database, self._warehouse = (
             core.tenants,
             core.resources.database,

@@ -29,9 +29,9 @@ from catalog_store.model.errors import (
     UnavailableError,
 )
 from catalog_store.model.records import UNFINISHED, PageRequest
-from catalog_store.templates.applying import Conformer, bindings_of
-from catalog_store.templates.content import Layouts
-from catalog_store.templates.diff import Survey, Surveyor
+from catalog_store.templates.applying import DiffApplier, bindings_of
+from catalog_store.templates.content import ContentCache
+from catalog_store.templates.diff import Surveyor, TemplateDiff
 from catalog_store.templates.model.reports import RolloutStatus, TenantOutcome
 from catalog_store.templates.model.templates import Membership
 from catalog_store.templates.store import rollouts, templates
@@ -72,9 +72,9 @@ class RolloutRun:
     def __init__(
         self,
         core: Core,
-        layouts: Layouts,
+        layouts: ContentCache,
         surveyor: Surveyor,
-        conformer: Conformer,
+        conformer: DiffApplier,
         claim: Claim,
         stopped: Event,
     ) -> None:
@@ -200,7 +200,7 @@ class RolloutRun:
         shown = self._previewed.get(outcome.tenant)
         return shown is not None and _effects(shown) == _effects(outcome)
 
-    def _survey(self, scope: Scope, membership: Membership) -> Survey:
+    def _survey(self, scope: Scope, membership: Membership) -> TemplateDiff:
         with self._database.read() as connection:
             base = self._layouts.get(connection, membership.template_id, membership.version)
         return self._surveyor.survey(scope, self._layout, base, membership)
@@ -226,7 +226,7 @@ class RolloutRun:
             failure = CommitFailedError if moved_on else ConflictError
             raise failure(f"The migration of {name} failed. {error.message}") from None
 
-    def _begin(self, survey: Survey, outcome: TenantOutcome, connection: Connection) -> None:
+    def _begin(self, survey: TemplateDiff, outcome: TenantOutcome, connection: Connection) -> None:
         tenant = tenant_rows.lock(connection, survey.scope.tenant)
         if templates.find_member(connection, tenant.id) != (survey.scope.tenant, survey.membership):
             raise CommitFailedError("The tenant kept changing during the rollout.")

@@ -14,7 +14,7 @@ from catalog_store.model.access import Caller, Permission
 from catalog_store.model.errors import ConflictError, InvalidInputError, NotFoundError
 from catalog_store.model.records import Job, Lane, Page, PageRequest
 from catalog_store.templates.model.reports import TenantOutcome
-from catalog_store.templates.model.templates import Version
+from catalog_store.templates.model.templates import TemplateVersion
 from catalog_store.templates.store import rollouts, templates
 from catalog_store.templates.versions import TEMPLATES_LOCK, existing_version
 
@@ -73,7 +73,7 @@ class Rollouts:
             return rollouts.list_outcomes(connection, job_id, page, status)
 
 
-def _ensure_dry_run_of(connection: Connection, job_id: str, version: Version) -> None:
+def _ensure_dry_run_of(connection: Connection, job_id: str, version: TemplateVersion) -> None:
     job = jobs.find(connection, None, job_id)
     if job is not None and (job.kind, job.entry_id) == (ROLLOUT, version.template_id):
         asked = exact_json.loads(jobs.parameters(connection, job_id))

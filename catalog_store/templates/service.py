@@ -3,8 +3,8 @@
 from functools import partial
 
 from catalog_store.core import Core
-from catalog_store.templates.applying import Conformer
-from catalog_store.templates.content import Layouts
+from catalog_store.templates.applying import DiffApplier
+from catalog_store.templates.content import ContentCache
 from catalog_store.templates.diff import Surveyor
 from catalog_store.templates.members import Members
 from catalog_store.templates.provisioning import Provisioning
@@ -16,9 +16,9 @@ from catalog_store.templates.versions import TemplateVersions
 
 class Templates:
     def __init__(self, core: Core) -> None:
-        layouts, formats = Layouts(), TemplateFormats(core)
+        layouts, formats = ContentCache(), TemplateFormats(core)
         surveyor = Surveyor(core, formats)
-        conformer = Conformer(core, formats, surveyor)
+        conformer = DiffApplier(core, formats, surveyor)
         self.versions = TemplateVersions(core.resources.database, formats)
         self.provisioning = Provisioning(core, layouts, surveyor, conformer)
         self.members = Members(core)

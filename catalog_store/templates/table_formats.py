@@ -20,7 +20,7 @@ from catalog_store.model.names import TableName
 from catalog_store.model.partitioning import parse_partitioning, parse_sorting
 from catalog_store.model.records import Kind
 from catalog_store.model.tables import TableDefinition
-from catalog_store.templates.model.templates import MAX_TEMPLATE_TABLES, TemplateTable, Version
+from catalog_store.templates.model.templates import MAX_TEMPLATE_TABLES, TemplateTable, TemplateVersion
 from catalog_store.templates.table_plans import TablePlan
 
 
@@ -32,9 +32,9 @@ class TemplateFormats:
     def __init__(self, core: Core) -> None:
         self._formats, self._planner = core.formats, core.resources.planner
         self._lock = Lock()
-        self._blanks: LRUCache[tuple[Version, TableName], Json] = LRUCache(2 * MAX_TEMPLATE_TABLES)
+        self._blanks: LRUCache[tuple[TemplateVersion, TableName], Json] = LRUCache(2 * MAX_TEMPLATE_TABLES)
 
-    def iceberg_creation(self, version: Version, table: TemplateTable) -> Creation:
+    def iceberg_creation(self, version: TemplateVersion, table: TemplateTable) -> Creation:
         """Every tenant's metadata is the same but for three members, so it is built and checked once."""
         with self._lock:
             if (blank := self._blanks.get((version, table.name))) is None:

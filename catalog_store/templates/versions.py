@@ -17,7 +17,7 @@ from catalog_store.model.limits import MAX_TENANT_NAME_LENGTH
 from catalog_store.model.names import is_tenant_name
 from catalog_store.model.records import Page, PageRequest
 from catalog_store.templates import content as layouts
-from catalog_store.templates.model.templates import Version
+from catalog_store.templates.model.templates import TemplateVersion
 from catalog_store.templates.store import templates
 from catalog_store.templates.table_formats import TemplateFormats
 
@@ -27,7 +27,7 @@ TEMPLATES_LOCK = "templates"
 
 @dataclass(frozen=True, slots=True)
 class VersionReport:
-    version: Version
+    version: TemplateVersion
     # The template's live tenants, by the version that they have reached.
     tenants_by_version: Mapping[int, int]
     content: Mapping[str, Any] | None = None
@@ -45,7 +45,7 @@ class VersionReport:
         return self.tenants - self.tenants_here
 
 
-def existing_version(connection: Connection, name: str, number: int | str | None = None) -> Version:
+def existing_version(connection: Connection, name: str, number: int | str | None = None) -> TemplateVersion:
     """With no number, the latest."""
     if (latest := templates.latest(connection, name) if is_tenant_name(name) else None) is None:
         raise NotFoundError(f"Template does not exist: {name[:100]}", field="template")
@@ -82,7 +82,7 @@ class TemplateVersions:
             if latest and earlier == content:
                 return _report(connection, latest, content), False
             template_id, number = templates.take_number(connection, name)
-            version = Version(template_id, name, number, now_ms(), caller.name)
+            version = TemplateVersion(template_id, name, number, now_ms(), caller.name)
             templates.insert(connection, version, content, layouts.trace(content, traces, number))
             action = "template.update" if latest else "template.create"
             audit.append_with_receipt(connection, caller, None, action, name, version=number)
@@ -142,7 +142,7 @@ class TemplateVersions:
             )
 
 
-def _take_out(connection: Connection, name: str, number: str | None) -> tuple[Version, int]:
+def _take_out(connection: Connection, name: str, number: str | None) -> tuple[TemplateVersion, int]:
     """The version, which no tenant can now join, and how many the template has."""
     lock_globally(connection, TEMPLATES_LOCK)
     version = existing_version(connection, name, number)
@@ -152,6 +152,6 @@ def _take_out(connection: Connection, name: str, number: str | None) -> tuple[Ve
 
 
 def _report(
-    connection: Connection, version: Version, content: Mapping[str, Any] | None = None
+    connection: Connection, version: TemplateVersion, content: Mapping[str, Any] | None = None
 ) -> VersionReport:
     return VersionReport(version, templates.count_tenants(connection, version.template_id), content)

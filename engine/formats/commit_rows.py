@@ -9,7 +9,7 @@ from catalog_store.feed.model.changes import Step
 
 
 @dataclass(frozen=True, slots=True)
-class Sides:
+class CommitRows:
     """Each frame has the table's columns. A row that is on both sides was only moved."""
 
     removed: list[DataFrame] = field(default_factory=list)
@@ -18,4 +18,4 @@ class Sides:
     most_rows: int | None = None
 
 
-ReadCommit = Callable[[Step], Sides]
+ReadCommit = Callable[[Step], CommitRows]

@@ -10,8 +10,8 @@ from catalog_store.capture.model import tables
 from catalog_store.capture.model.events import Event, Mode
 from catalog_store.capture.model.ordering import rank
 from catalog_store.capture.model.records import Part
-from catalog_store.capture.rows.column_builder import Layout, TooManyCellsError
-from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.rows.column_builder import ColumnLayout, TooManyCellsError
+from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.capture.rows.mirror import Action, Mirror
 from catalog_store.model.type_parser import parse_type
 from catalog_store.model.types import Column
@@ -27,8 +27,8 @@ def inferred(name, spelled):
 def lay_out(rows, columns=(), declared=None, **layout):
     """`rows` are JSON texts."""
     events = [Event(n, "INSERT", "t", n, after=msgspec.Raw(row.encode())) for n, row in enumerate(rows)]
-    arrivals = Arrivals([Part(1, "a", 0, 0, declared or {}, events)])
-    return Mirror(arrivals, Layout(columns, OWN, **layout)).sheet, arrivals.refused
+    arrivals = FlushEvents([Part(1, "a", 0, 0, declared or {}, events)])
+    return Mirror(arrivals, ColumnLayout(columns, OWN, **layout)).sheet, arrivals.refused
 
 
 def values(*texts):
@@ -80,8 +80,8 @@ def test_events_in_any_order_and_any_flushes_fold_to_the_model(seed):
     for some in split(parts, random.choice((1, 3, 20))):
         whole = {name_of(part) for part in some if not part.events[0].unchanged}
         some = [*(part for part in waiting if name_of(part) in whole), *some]
-        arrivals = Arrivals(some)
-        changes = Mirror(arrivals, Layout(columns, OWN)).changes(columns, past, {})
+        arrivals = FlushEvents(some)
+        changes = Mirror(arrivals, ColumnLayout(columns, OWN)).changes(columns, past, {})
         assert len(arrivals.awaited_rows()) == len(arrivals.refused)
         waiting = [part for part in waiting if name_of(part) not in whole] + [
             some[at] for at in arrivals.refused

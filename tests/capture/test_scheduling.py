@@ -2,7 +2,7 @@
 
 import pytest
 
-from catalog_store.capture.model.ordering import Progress
+from catalog_store.capture.model.ordering import SourceProgress
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import ForbiddenError
 from tests.capture.senders import Sender, batch, insert, metrics
@@ -113,7 +113,7 @@ def test_sequences_and_keys_are_remembered_for_a_day_and_while_an_older_event_is
     tenant.new_table({"id": "int64"}, "t")
     first = batch(1, insert(5, 1))
     tenant.post("cdc?namespace=db", first)
-    worker.finish(worker.claim(seconds_later=60), memories=[Progress({"1": 5}).as_memory("a")])
+    worker.finish(worker.claim(seconds_later=60), memories=[SourceProgress({"1": 5}).as_memory("a")])
     worker.capture.forget(now_ms() + 23 * HOUR_MS)
     tenant.post("cdc?namespace=db", batch(2, insert(4, 1)))
     worker.capture.forget(now_ms() + 9 * DAY_MS)
@@ -122,7 +122,7 @@ def test_sequences_and_keys_are_remembered_for_a_day_and_while_an_older_event_is
     flushes, claim = worker.capture.flushes, worker.claim(seconds_later=60)
     assert [len(list(flushes.keys_beyond(claim.scope, "a", rank))) for rank in (4, 5)] == [1, 0]
 
-    worker.finish(claim, memories=[Progress({"2": 3}).as_memory("a")])
+    worker.finish(claim, memories=[SourceProgress({"2": 3}).as_memory("a")])
     worker.capture.forget(now_ms() + 25 * HOUR_MS)
     assert tenant.post("cdc?namespace=db", first)["status"] == "ok"
     assert list(flushes.keys_beyond(claim.scope, "a", 0)) == []

@@ -1,7 +1,7 @@
 """Plays the worker's part in a flush, with no Spark."""
 
-from catalog_store.capture.model.records import Outcome, first_events
-from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.model.records import FlushOutcome, first_events
+from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.records import Lane
@@ -24,10 +24,10 @@ class Worker:
 
     def stage(self, claim, *, refused=(), memories=()):
         stream, parts = self.read(claim)
-        arrivals = Arrivals(parts)
+        arrivals = FlushEvents(parts)
         for index in refused:
             arrivals.refuse(index, "It does not fit.", "id")
-        outcome = Outcome(
+        outcome = FlushOutcome(
             claim.job.entry_id or stream.id,
             [part.position for part in parts],
             arrivals.refusals(),

@@ -12,7 +12,7 @@ import pytest
 
 from app.cli import serve
 from catalog_store.model.errors import SetupError
-from catalog_store.model.settings import CoreSettings
+from catalog_store.settings import Settings
 from tests.support.client import Tenant
 from tests.support.servers import LAKEWARD
 from tests.support.tables import ID, append, read_ids
@@ -36,7 +36,7 @@ def install(new_api, tmp_path):
 
 
 def adopt(folder, **settings):
-    serve.adopt(CoreSettings(data_dir=folder / "data", **settings))
+    serve.adopt(Settings(data_dir=folder / "data", **settings))
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_a_directory_of_the_first_release_is_refused_elsewhere_and_left_as_it_wa
         archive.extractall(tmp_path, filter="data")
 
     with pytest.raises(SetupError, match="lakeward-release/data/"):
-        serve.migrate(CoreSettings(data_dir=tmp_path / "data"))
+        serve.migrate(Settings(data_dir=tmp_path / "data"))
 
     with closing(sqlite3.connect(tmp_path / "data/catalog.db")) as database:
         assert database.execute("SELECT * FROM alembic_version").fetchall() == [("0005",)]

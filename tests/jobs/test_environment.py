@@ -5,7 +5,7 @@ import os
 import pytest
 
 from catalog_store.model.errors import SetupError
-from catalog_store.model.settings import CoreSettings
+from catalog_store.settings import Settings
 from engine.spark.environment import java_environment, replaced_environment
 from engine.spark.jars import ensure_jars
 
@@ -54,5 +54,5 @@ def test_neither_the_version_check_nor_the_download_of_jars_gets_a_secret(tmp_pa
     for name, value in {"JAVA_HOME": str(tmp_path), "TZ": "UTC", "PGPASSWORD": "secret"}.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(SetupError, match="Could not download"):
-        ensure_jars(CoreSettings(jars_dir=tmp_path))
+        ensure_jars(Settings(jars_dir=tmp_path))
     assert (tmp_path / "seen").read_text().splitlines() == ["-version UTC", "-jar UTC"]

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from app.cli.main import cli
-from catalog_store.model.settings import CoreSettings
+from catalog_store.settings import Settings
 from tests.api.openapi_checks import openapi_document
 from tests.support.client import Tenant
 from tests.support.servers import Server
@@ -31,7 +31,7 @@ def flags_and_settings(command=cli, path="lakeward"):
     for name, inner in getattr(command, "commands", {}).items():
         yield from (f"{path} {name}", *flags_and_settings(inner, f"{path} {name}"))
     if command is cli:
-        yield from (f"LAKEWARD_{name.upper()}" for name in CoreSettings.model_fields)
+        yield from (f"LAKEWARD_{name.upper()}" for name in Settings.model_fields)
 
 
 def batch(number, *events):

@@ -4,7 +4,7 @@ import pytest
 
 from catalog_store.model.errors import ForbiddenError, InvalidInputError, SetupError
 from catalog_store.model.location import Location
-from catalog_store.model.settings import CoreSettings
+from catalog_store.settings import Settings
 from catalog_store.storage.profile import BucketProfile, parse_storage
 from catalog_store.storage.signing import SignRequest, check_request
 from catalog_store.storage.vending import session_policy
@@ -26,7 +26,7 @@ ROLE = "arn:aws:iam::123456789012:role/lakeward"
     ],
 )
 def test_a_urls_region_outranks_the_environments(url):
-    location, profile = default_storage(CoreSettings(warehouse=url, s3_region="us-east-2"))
+    location, profile = default_storage(Settings(warehouse=url, s3_region="us-east-2"))
     assert str(location) == "s3://my.lake/a/b"
     assert profile.client_settings() == {"client.region": "eu-west-1", "s3.region": "eu-west-1"}
 
@@ -40,7 +40,7 @@ def test_a_urls_region_outranks_the_environments(url):
     ],
 )
 def test_r2s_endpoint_comes_from_the_account_and_jurisdiction(url, jurisdiction, host):
-    settings = CoreSettings(
+    settings = Settings(
         warehouse=url, r2_account_id=ACCOUNT, r2_jurisdiction=jurisdiction, s3_region="us-east-2"
     )
     location, profile = default_storage(settings)
@@ -98,7 +98,7 @@ def test_what_cannot_work_is_refused_with_its_cause(url, options, message):
 
 def test_a_bad_warehouse_stops_the_start():
     with pytest.raises(SetupError, match="The warehouse cannot be used: An r2:// location needs"):
-        default_storage(CoreSettings(warehouse="r2://lake"))
+        default_storage(Settings(warehouse="r2://lake"))
 
 
 def test_a_readers_policy_names_the_roles_partition_and_the_kms_key():

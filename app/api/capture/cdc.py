@@ -12,7 +12,7 @@ from app.api.shared import TENANT, PagingSchema, Time, about, page_of, requested
 from app.web.context import body_bytes, catalog, json_response
 from app.web.routes import Blueprint
 from catalog_store.capture import settings
-from catalog_store.capture.model.records import Source
+from catalog_store.capture.model.records import CaptureSource
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.records import Page
@@ -113,19 +113,19 @@ def send_batch(scope: Scope, query: Mapping[str, Any]) -> Response:
 
 
 @blueprint.serve(f"GET {CDC}/sources", Permission.DESCRIBE, query=PagingSchema, returns=page_of(SourceSchema))
-def list_sources(scope: Scope, query: Mapping[str, Any]) -> Page[Source]:
+def list_sources(scope: Scope, query: Mapping[str, Any]) -> Page[CaptureSource]:
     """List the sources that have connected or sent changes."""
     return catalog().capture.sources.list(scope, requested_page(query))
 
 
 @blueprint.serve(f"GET {CDC}/sources/{{source}}", Permission.DESCRIBE, returns=SourceSchema)
-def get_source(scope: Scope, source: str) -> Source:
+def get_source(scope: Scope, source: str) -> CaptureSource:
     """Get a source."""
     return catalog().capture.sources.get(scope, source)
 
 
 @blueprint.serve(f"POST {CDC}/sources/{{source}}/reset", Permission.WRITE, returns=SourceSchema)
-def reset_source(scope: Scope, source: str) -> Source:
+def reset_source(scope: Scope, source: str) -> CaptureSource:
     """Let a source start its numbering again. All that it sends from now on is newer than what it has sent."""
     return catalog().capture.sources.reset(scope, source)
 

@@ -10,7 +10,7 @@ from app.api.capture.messages import DestinationSchema, destination_of
 from app.api.shared import TENANT, about
 from app.web.context import body_bytes, catalog
 from app.web.routes import Blueprint
-from catalog_store.capture.sources.debezium.service import Options, Receipt
+from catalog_store.capture.sources.debezium.service import DebeziumReceipt, Options
 from catalog_store.capture.sources.debezium.values import DEFAULT_PLACEHOLDER
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, RateLimitedError, TooLargeError
@@ -79,7 +79,7 @@ class DebeziumReceiptSchema(Schema):
     # An event that is sent again is known by its position, so no Idempotency-Key is needed.
     writes=False,
 )
-def accept(scope: Scope, query: Mapping[str, Any]) -> Receipt:
+def accept(scope: Scope, query: Mapping[str, Any]) -> DebeziumReceipt:
     """Take in Debezium's change events. They are stored durably before the answer, and reach the tables later."""
     options = Options(
         destination_of(query),

@@ -9,9 +9,9 @@ from marshmallow import Schema, fields, validate
 from app.api.shared import NamespaceName, about
 from catalog_store.capture.model.events import (
     Acknowledgement,
-    Batch,
     Destination,
     Event,
+    EventBatch,
     Mode,
     SequenceNumber,
 )
@@ -71,7 +71,7 @@ def read_message(content: bytes | str) -> Message:
         raise InvalidInputError("The message is not UTF-8.") from None
 
 
-def read_batch(message: Message, source: str | None, shard: str | None) -> Batch:
+def read_batch(message: Message, source: str | None, shard: str | None) -> EventBatch:
     """`source` and `shard` stand in for those that the message leaves out."""
     if (source := message.source_do_id or source) is None:
         raise InvalidInputError(f"Name the source, in sourceDoId or {SOURCE_HEADER}.", field="sourceDoId")
@@ -90,7 +90,7 @@ def read_batch(message: Message, source: str | None, shard: str | None) -> Batch
                 f"events[{index}] is an {event.operation}, so its `after` must be an object.",
                 field=f"events[{index}].after",
             )
-    return Batch(source, events, message.sequence_number, shard=shard_of(message, shard))
+    return EventBatch(source, events, message.sequence_number, shard=shard_of(message, shard))
 
 
 def shard_of(message: Message, otherwise: str | None) -> str | None:

@@ -40,7 +40,7 @@ _REASONS: list[tuple[type[Exception] | tuple[type[Exception], ...], str, bool]] 
 ]
 
 
-class Session:
+class SocketSession:
     def __init__(
         self, catalog: Catalog, socket: WebSocket, token: str, scope: Scope, destination: Destination
     ) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from flask import Response, current_app, request
 
 from app.api.capture import messages
-from app.api.capture.session import Session
+from app.api.capture.session import SocketSession
 from app.api.capture.status import OwnTenantSchema, scope_of
 from app.api.capture.websocket import WebSocket
 from app.web.context import catalog
@@ -41,7 +41,7 @@ def open_socket(caller: Caller, query: Mapping[str, Any]) -> Response:
     stream = request.environ.get("gunicorn.socket") or request.environ["werkzeug.socket"]
     with _place():
         socket = WebSocket(stream, "/ws", request.headers, MAX_JSON_BODY_BYTES)
-        with closing(Session(catalog(), socket, bearer_token(), scope, destination)) as session:
+        with closing(SocketSession(catalog(), socket, bearer_token(), scope, destination)) as session:
             shard = messages.shard_of(messages.Message(), request.headers.get(messages.SHARD_HEADER))
             session.identify(scope, request.headers.get(messages.SOURCE_HEADER) or None, shard)
             with suppress(OSError):

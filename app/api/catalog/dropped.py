@@ -14,12 +14,12 @@ from catalog_store.access.tenants import TenantReport
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import DAY_MS, rfc3339
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Entry, Page, Tenant
+from catalog_store.model.records import Page, Tabular, Tenant
 
 blueprint = Blueprint("dropped", __name__, description="Undrop")
 
 
-def _restorable_until(dropped: Entry | Tenant) -> str:
+def _restorable_until(dropped: Tabular | Tenant) -> str:
     return rfc3339((dropped.dropped_at or 0) + int(catalog().settings.undrop_days * DAY_MS))
 
 
@@ -63,13 +63,13 @@ _PURGE: dict[str, Any] = {
 @blueprint.serve(
     f"GET {TENANT}/dropped", Permission.ADMINISTER, query=PagingSchema, returns=page_of(DroppedEntrySchema)
 )
-def list_entries(scope: Scope, query: Mapping[str, Any]) -> Page[Entry]:
+def list_entries(scope: Scope, query: Mapping[str, Any]) -> Page[Tabular]:
     """List a tenant's dropped tables and views."""
     return catalog().dropped_entries.list(scope, requested_page(query))
 
 
 @blueprint.serve(f"GET {TENANT}/dropped/{{id}}", Permission.ADMINISTER, returns=DroppedEntrySchema)
-def get_entry(scope: Scope, id: str) -> Entry:
+def get_entry(scope: Scope, id: str) -> Tabular:
     """Get a dropped table or view."""
     return catalog().dropped_entries.get(scope, id)
 
@@ -80,7 +80,7 @@ def get_entry(scope: Scope, id: str) -> Entry:
     body=EntryRestorationSchema,
     returns=TableSummarySchema,
 )
-def restore_entry(scope: Scope, id: str, body: Mapping[str, Any]) -> Entry:
+def restore_entry(scope: Scope, id: str, body: Mapping[str, Any]) -> Tabular:
     """Bring back a table or view with its history and grants, after checking that its files are there."""
     was = catalog().dropped_entries.get(scope, id).name
     name = TableName(body.get("namespace", was.namespace), body.get("name", was.name))

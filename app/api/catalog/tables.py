@@ -25,7 +25,7 @@ from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import DamagedTableError, UnavailableError
 from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.names import Namespace, TableName
-from catalog_store.model.records import Entry, Kind, Page
+from catalog_store.model.records import Kind, Page, Tabular
 from catalog_store.model.tables import NOW
 
 blueprint = Blueprint("tables", __name__, description="Tables")
@@ -138,7 +138,7 @@ def _described(table: Table) -> dict[str, Any]:
 @blueprint.serve(
     f"GET {NAMESPACE}/tables", Permission.DESCRIBE, query=PagingSchema, returns=page_of(TableSummarySchema)
 )
-def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> Page[Entry]:
+def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> Page[Tabular]:
     """List a namespace's tables."""
     return catalog().entries.list(scope, namespace, Kind.TABLE, requested_page(query))
 

@@ -22,7 +22,7 @@ blueprint = Blueprint("maintenance", __name__, description="Compaction, deduplic
 _JOB: dict[str, Any] = {"query": WaitSchema, "others": SPARK_CALL, "replay": answer_again}
 
 
-class ColumnNames(fields.List[str]):
+class ColumnList(fields.List[str]):
     """A list, or one name by itself."""
 
     def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
@@ -78,7 +78,7 @@ class CompactionResultSchema(Schema):
 
 
 class DeduplicationSchema(Schema):
-    primary_key = ColumnNames(
+    primary_key = ColumnList(
         fields.String(), validate=validate.Length(1, 100), **about("By default the table's own.")
     )
     keep = fields.String(

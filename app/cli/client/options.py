@@ -98,7 +98,7 @@ class _TextualDates(yaml.SafeLoader):
 _TextualDates.add_constructor("tag:yaml.org,2002:timestamp", lambda _loader, node: node.value)
 
 
-class Document(click.File):
+class DocumentFile(click.File):
     """An object in a YAML or JSON file."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ import click
 from app.cli.client import output
 from app.cli.client.addresses import TENANT_OR_NAMESPACE, Address, realm, table_argument
 from app.cli.client.connection import Connection, RefusalError
-from app.cli.client.options import Document, calls_api, given, pairs_option, point_in_time
+from app.cli.client.options import DocumentFile, calls_api, given, pairs_option, point_in_time
 from catalog_store.model.names import join_namespace
 
 format_option = click.option("--format", "table_format", type=click.Choice(["iceberg", "delta"]))
@@ -63,7 +63,7 @@ def show(api: Connection, table: Address) -> None:
 @click.option("--primary-key", multiple=True)
 @pairs_option("--property", "properties")
 @format_option
-@click.option("--file", type=Document(), help="The definition, as YAML or JSON. Options go on top.")
+@click.option("--file", type=DocumentFile(), help="The definition, as YAML or JSON. Options go on top.")
 @calls_api
 def create(
     api: Connection,

@@ -10,7 +10,7 @@ import yaml
 from app.cli.client import output
 from app.cli.client.addresses import API, segment
 from app.cli.client.connection import Connection
-from app.cli.client.options import Document, calls_api, given
+from app.cli.client.options import DocumentFile, calls_api, given
 from catalog_store.model import exact_json
 
 _name = click.argument("name")
@@ -51,7 +51,7 @@ def show(api: Connection, name: str) -> None:
 
 @template.command()
 @_name
-@click.argument("file", type=Document())
+@click.argument("file", type=DocumentFile())
 @calls_api
 def put(api: Connection, name: str, file: Mapping[str, Any]) -> None:
     """Make a template, or its next version, from a YAML or JSON file."""

@@ -8,7 +8,7 @@ import click
 from app.cli.client import output
 from app.cli.client.addresses import API, realm
 from app.cli.client.connection import Connection, parsed
-from app.cli.client.options import Command, Document, JsonText, calls_api, given, pairs_option
+from app.cli.client.options import Command, DocumentFile, JsonText, calls_api, given, pairs_option
 from catalog_store.model.expected_ids import Resource
 
 
@@ -39,7 +39,7 @@ def show(api: Connection, name: str) -> None:
 def _settings(command: Command) -> Command:
     for option in (
         click.option(
-            "--file", type=Document(), help="The whole request, as YAML or JSON. Options go on top."
+            "--file", type=DocumentFile(), help="The whole request, as YAML or JSON. Options go on top."
         ),
         pairs_option(
             "--quota",

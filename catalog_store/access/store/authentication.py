@@ -9,12 +9,12 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants as tenant_rows
-from catalog_store.catalog.store import entries as entry_rows
+from catalog_store.catalog.store import tabulars as entry_rows
 from catalog_store.db.json_rows import JsonRow
 from catalog_store.db.schema import credentials, entries, grants, jobs, principals, tenants
 from catalog_store.model.access import JobLease
 from catalog_store.model.names import TableName, join_namespace
-from catalog_store.model.records import Entry, JobState, Lane, Tenant
+from catalog_store.model.records import JobState, Lane, Tabular, Tenant
 
 _HOME = tenants.alias("home")
 _HAS_GRANTS = sa.exists().where(grants.c.principal_id == principals.c.id).label("has_grants")
@@ -35,7 +35,7 @@ _LONGEST_REMEMBERED = 4096
 
 
 @dataclass(frozen=True, slots=True)
-class Holder:
+class CredentialHolder:
     """A principal, a job, or with neither, the operator."""
 
     principal_id: str | None
@@ -48,10 +48,10 @@ class Holder:
 
 
 @dataclass(frozen=True, slots=True)
-class Lookup:
-    holder: Holder | None
+class CredentialLookup:
+    holder: CredentialHolder | None
     tenant: Tenant | None
-    entry: Entry | None
+    entry: Tabular | None
 
 
 @cache
@@ -81,7 +81,9 @@ def _statement(dialect: str, with_entry: bool) -> sa.Select[Any]:
     return sa.select(_ROWS[with_entry].expression(dialect)).select_from(source)
 
 
-def look_up(connection: Connection, digest: str, tenant: str, table: TableName | None, *, now: int) -> Lookup:
+def look_up(
+    connection: Connection, digest: str, tenant: str, table: TableName | None, *, now: int
+) -> CredentialLookup:
     parameters = {"digest": digest, "tenant": tenant, "now": now}
     if table:
         parameters |= {"namespace": join_namespace(table.namespace), "table": table.name}
@@ -90,9 +92,9 @@ def look_up(connection: Connection, digest: str, tenant: str, table: TableName |
     return (_remembered if len(answer) <= _LONGEST_REMEMBERED else _read)(answer, with_entry)
 
 
-def _read(answer: str, with_entry: bool) -> Lookup:
+def _read(answer: str, with_entry: bool) -> CredentialLookup:
     row = _ROWS[with_entry].read(answer)
-    return Lookup(
+    return CredentialLookup(
         _holder(row),
         tenant_rows.from_row(row) if row[tenants.c.id] else None,
         entry_rows.from_row(row) if with_entry and row[entries.c.id] else None,
@@ -103,11 +105,11 @@ def _read(answer: str, with_entry: bool) -> Lookup:
 _remembered = lru_cache(maxsize=1024)(_read)
 
 
-def _holder(row: Mapping[Any, Any]) -> Holder | None:
+def _holder(row: Mapping[Any, Any]) -> CredentialHolder | None:
     job_id, lane = row[credentials.c.job_id], row[jobs.c.lane]
     if row[credentials.c.digest] is None or row[_HOME.c.dropped_at] is not None or (job_id and lane is None):
         return None
-    return Holder(
+    return CredentialHolder(
         principal_id=row[credentials.c.principal_id],
         name=row[principals.c.name] or row[jobs.c.actor],
         role=row[principals.c.role],

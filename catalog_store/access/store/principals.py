@@ -9,7 +9,7 @@ from catalog_store.db.database import upsert
 from catalog_store.db.queries import fetch_page
 from catalog_store.db.schema import credentials, entries, grants, namespaces, principals
 from catalog_store.model.names import split_namespace
-from catalog_store.model.records import EntryState, Grant, Page, PageRequest, Principal
+from catalog_store.model.records import Grant, Page, PageRequest, Principal, TabularState
 
 
 def _from_row(row: RowMapping) -> Principal:
@@ -75,7 +75,7 @@ def list_grants(connection: Connection, principal_id: str, page: PageRequest) ->
             grants.outerjoin(entries).outerjoin(namespaces, namespaces.c.id == grants.c.namespace_id)
         )
         .where(grants.c.principal_id == principal_id)
-        .where(sa.or_(grants.c.entry_id.is_(None), entries.c.state == EntryState.LIVE))
+        .where(sa.or_(grants.c.entry_id.is_(None), entries.c.state == TabularState.LIVE))
     )
 
     def build(row: RowMapping) -> Grant:

@@ -13,12 +13,12 @@ from catalog_store.model.location import Location
 from catalog_store.model.names import GLOBAL_TENANT
 from catalog_store.model.records import (
     UNFINISHED,
-    EntryState,
     JobState,
     Kind,
     Page,
     PageRequest,
     Quota,
+    TabularState,
     Tenant,
     TenantState,
     Usage,
@@ -141,7 +141,9 @@ _STORED = (
         sa.func.count(),
         sa.func.sum(sa.cast(entries.c.size_bytes, sa.Double) + entries.c.branch_bytes),
     )
-    .where(entries.c.tenant_id.in_(_AMONG), entries.c.state == EntryState.LIVE, entries.c.kind == Kind.TABLE)
+    .where(
+        entries.c.tenant_id.in_(_AMONG), entries.c.state == TabularState.LIVE, entries.c.kind == Kind.TABLE
+    )
     .group_by(entries.c.tenant_id)
 )
 _JOBS = (

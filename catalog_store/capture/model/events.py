@@ -62,7 +62,7 @@ class Event(Struct, rename="camel", omit_defaults=True, gc=False):
 
 
 @dataclass(frozen=True, slots=True)
-class Identity:
+class EventIdentity:
     """What tells an event from the others, where its sequence does not."""
 
     text: str
@@ -71,7 +71,7 @@ class Identity:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class EventBatch:
     """Accepted whole or not at all."""
 
     source: str
@@ -81,7 +81,7 @@ class Batch:
     types: Mapping[str, Mapping[str, DataType]] = field(default_factory=dict)
     shard: str | None = None
     # One for each event. Without them, an event is known by its sequence, operation and row id.
-    identities: Sequence[Identity] | None = None
+    identities: Sequence[EventIdentity] | None = None
 
 
 @dataclass(frozen=True, slots=True)

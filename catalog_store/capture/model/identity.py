@@ -7,7 +7,7 @@ from struct import pack, unpack
 
 import mmh3
 
-from catalog_store.capture.model.events import Event, Identity
+from catalog_store.capture.model.events import Event, EventIdentity
 from catalog_store.model.errors import InvalidSequenceError
 from catalog_store.model.names import Namespace
 
@@ -19,7 +19,7 @@ _MAX_BUCKET_EVENTS = 200_000
 class Fingerprints:
     """Of one table's events in a batch. A bucket is the key under which its fingerprints are stored."""
 
-    def __init__(self, events: Sequence[Event], identities: Sequence[Identity] | None) -> None:
+    def __init__(self, events: Sequence[Event], identities: Sequence[EventIdentity] | None) -> None:
         self._events = events
         hash_of = mmh3.hash64
         self._known_new = {index for index, identity in enumerate(identities or ()) if identity.is_new}

@@ -11,7 +11,7 @@ import msgspec
 import zstandard
 
 from catalog_store.capture.model.events import MAX_SEQUENCE
-from catalog_store.capture.model.records import Memory
+from catalog_store.capture.model.records import KeyMemory
 
 # In place of an event's index: the value that the table holds.
 KEPT = -1
@@ -27,7 +27,7 @@ def split_rank(ranked: int) -> tuple[int, int]:
     return ranked >> 63, ranked & MAX_SEQUENCE
 
 
-class Progress(msgspec.Struct):
+class SourceProgress(msgspec.Struct):
     """How far one source has brought its keys, deleted ones included."""
 
     newest: dict[str, int] = {}
@@ -35,7 +35,7 @@ class Progress(msgspec.Struct):
     lagging: dict[str, dict[str, int]] = {}
 
     def recall(self, stored: bytes, keys: Set[str]) -> None:
-        earlier = msgspec.json.decode(zstandard.decompress(stored), type=Progress)
+        earlier = msgspec.json.decode(zstandard.decompress(stored), type=SourceProgress)
         for key in earlier.newest.keys() & keys:
             older, newer = sorted((self._state(key), earlier._state(key)), key=lambda state: state[0])
             self.newest[key] = newer[0]
@@ -44,12 +44,14 @@ class Progress(msgspec.Struct):
             else:
                 self.lagging.pop(key, None)
 
-    def as_memory(self, source: str) -> Memory:
+    def as_memory(self, source: str) -> KeyMemory:
         keys = zstandard.compress(msgspec.json.encode(self), 1)
-        return Memory(source, *split_rank(max(self.newest.values())), keys)
+        return KeyMemory(source, *split_rank(max(self.newest.values())), keys)
 
-    def copy(self) -> "Progress":
-        return Progress(dict(self.newest), {key: dict(columns) for key, columns in self.lagging.items()})
+    def copy(self) -> "SourceProgress":
+        return SourceProgress(
+            dict(self.newest), {key: dict(columns) for key, columns in self.lagging.items()}
+        )
 
     def _state(self, key: str) -> tuple[int, dict[str, int]]:
         return self.newest.get(key, _UNKNOWN), self.lagging.get(key, {})
@@ -80,7 +82,7 @@ class Fold:
 def fold_events(
     events: Iterable[tuple[int, str, str, int]],
     unchanged: Mapping[int, Sequence[str]],
-    progress: Mapping[str, Progress],
+    progress: Mapping[str, SourceProgress],
     *,
     shared_keys: bool,
 ) -> list[Fold]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
+from catalog_store.capture.model.bisection import Bisection
 from catalog_store.capture.model.events import Event, Mode
-from catalog_store.capture.model.narrowing import Narrowing
 from catalog_store.model.names import TableName
 
 
@@ -53,7 +53,7 @@ class Stream:
     entry_id: str | None
     # How many events the present flush was given.
     events_taken: int
-    narrowing: Narrowing
+    narrowing: Bisection
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +82,7 @@ def first_events(parts: Sequence[Part], count: int) -> list[Part]:
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class CaptureSource:
     id: str
     epoch: int = 0
     shard: str | None = None
@@ -97,7 +97,7 @@ class Source:
     connected: bool = False
 
 
-class Refusal(Struct):
+class RefusedEvent(Struct):
     """An event that could not be applied, with all that a replay needs."""
 
     source: str
@@ -116,7 +116,7 @@ class DeadLetter:
     id: int
     stream_id: str
     table: TableName
-    refusal: Refusal
+    refusal: RefusedEvent
 
 
 # After a source's name, these mark its memories of deletes that gave only a row id, and of truncates.
@@ -126,7 +126,7 @@ TRUNCATED = "\x1e"
 ANY_OFFSET = -1
 
 
-class Memory(Struct):
+class KeyMemory(Struct):
     """How far one flush brought each key of one source."""
 
     source: str
@@ -135,14 +135,14 @@ class Memory(Struct):
     keys: bytes
 
 
-class Outcome(Struct):
+class FlushOutcome(Struct):
     """What the database is to record if, and only if, a flush commits."""
 
     entry_id: str
     positions: list[int]
     # Each refusal as JSON, with the time at which its event came.
     refusals: list[tuple[int, bytes]]
-    memories: list[Memory]
+    memories: list[KeyMemory]
     # How many events it took of the last part. None is all.
     taken_of_last: int | None = None
     # By a refusal's index, the row that it waits for, as `awaited_row` names it.

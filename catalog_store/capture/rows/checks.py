@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from catalog_store.capture.model.events import Check
-from catalog_store.capture.model.ordering import Progress, rank
-from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.model.ordering import SourceProgress, rank
+from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.capture.rows.keys import RowName
 from catalog_store.rows.problems import shown
 
@@ -23,9 +23,9 @@ _SHARED_KEY = (
 
 
 def refuse_overruled(
-    arrivals: Arrivals,
+    arrivals: FlushEvents,
     keys: Sequence[str],
-    recalled: Mapping[str, Progress],
+    recalled: Mapping[str, SourceProgress],
     floor_of: Callable[[str, int], int],
 ) -> None:
     """`floor_of` a source and epoch is the rank below which the table may have forgotten a key's last change."""
@@ -44,14 +44,14 @@ def refuse_overruled(
             newest[name] = max(ranked, before)
 
 
-def refuse_doubtful_truncates(arrivals: Arrivals) -> None:
+def refuse_doubtful_truncates(arrivals: FlushEvents) -> None:
     """Any other has been taken out of the events before."""
     for index in [index for index, event in enumerate(arrivals.events) if event.operation == "TRUNCATE"]:
         arrivals.refuse(index, _OVERRULED, in_doubt=True)
 
 
 def refuse_shared_keys(
-    arrivals: Arrivals, sequences_of: Callable[[Collection[RowName]], Mapping[RowName, int]]
+    arrivals: FlushEvents, sequences_of: Callable[[Collection[RowName]], Mapping[RowName, int]]
 ) -> None:
     """`sequences_of` looks rows up in the table, and gives the `_sequence` of those that it has."""
     events = arrivals.events

@@ -40,7 +40,7 @@ class FormatLimits:
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ColumnLayout:
     columns: Sequence[Column]
     # Those that change capture fills, whether or not the table has them yet.
     own: Sequence[Column]
@@ -53,7 +53,7 @@ class Layout:
 
 
 @dataclass(slots=True)
-class Growth:
+class SchemaDelta:
     """What the rows ask of the table's columns."""
 
     added: list[Column] = field(default_factory=list)
@@ -63,18 +63,18 @@ class Growth:
     outgrown: dict[str, list[DataType]] = field(default_factory=dict)
 
 
-class Sheet:
+class ColumnBuilder:
     """`refuse` is told of each row that does not fit, by its index. A column that is `outgrown` has no array."""
 
     def __init__(
         self,
         rows: Sequence[Row],
-        layout: Layout,
+        layout: ColumnLayout,
         declared: Mapping[str, Set[DataType]],
         refuse: Callable[[int, str, str], None],
     ) -> None:
         self._rows, self._layout, self._declared, self._refuse = list(rows), layout, declared, refuse
-        self.growth = Growth()
+        self.growth = SchemaDelta()
         self.arrays: dict[str, pa.Array] = {}
         own = {folded(column.name) for column in layout.own}
         self.columns = [column for column in layout.columns if folded(column.name) not in own]

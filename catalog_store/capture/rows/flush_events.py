@@ -10,7 +10,7 @@ import msgspec
 
 from catalog_store.capture.model.events import ANY_DECIMAL, JSON_TEXT
 from catalog_store.capture.model.identity import awaited_row
-from catalog_store.capture.model.records import Part, Refusal
+from catalog_store.capture.model.records import Part, RefusedEvent
 from catalog_store.model import types
 from catalog_store.model.type_parser import parse_type
 from catalog_store.model.types import Column, DataType
@@ -26,7 +26,7 @@ _DECLARED_ONLY = {str(JSON_TEXT): types.STRING, str(ANY_DECIMAL): ANY_DECIMAL}
 _UNREADABLE = (msgspec.DecodeError, RecursionError)
 
 
-class Arrivals:
+class FlushEvents:
     def __init__(self, parts: Sequence[Part]) -> None:
         self.parts = parts
         self.events = list(chain.from_iterable(part.events for part in parts))
@@ -108,11 +108,13 @@ class Arrivals:
         letter_ids = self.of_parts(lambda part: part.letter_id) if self.refused else []
         return sum(letter_ids[index] is not None for index in self.refused)
 
-    def _refusal(self, index: int, part: Part) -> Refusal:
+    def _refusal(self, index: int, part: Part) -> RefusedEvent:
         event = msgspec.Raw(msgspec.json.encode(self.events[index]))
         reason, column = self.refused[index]
         in_doubt = index in self._in_doubt
-        return Refusal(part.source, part.epoch, part.received_at, part.types, event, reason, column, in_doubt)
+        return RefusedEvent(
+            part.source, part.epoch, part.received_at, part.types, event, reason, column, in_doubt
+        )
 
     def _decode_one(self, index: int, image: bytes | msgspec.Raw) -> Row:
         try:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from catalog_store.capture.model.events import NULL
 from catalog_store.capture.model.ordering import rank
 from catalog_store.capture.rows.cells import convert_cells
-from catalog_store.capture.rows.flush_events import Arrivals, Row, read_rows
+from catalog_store.capture.rows.flush_events import FlushEvents, Row, read_rows
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.types import Column
 from catalog_store.rows.names import folded
@@ -55,7 +55,7 @@ class PrimaryKey:
 class KeyedRows:
     """A row for each event, and after them one for each key that an update moves a row away from."""
 
-    def __init__(self, arrivals: Arrivals, rows: list[Row], key: PrimaryKey) -> None:
+    def __init__(self, arrivals: FlushEvents, rows: list[Row], key: PrimaryKey) -> None:
         self._arrivals, self._key, self.rows = arrivals, key, rows
         # The updates that change a key, the deletes that gave only a row id, and those of them that name no row.
         self.moves: list[int] = []

@@ -7,10 +7,10 @@ from msgspec import Raw
 
 from catalog_store.capture.model import tables
 from catalog_store.capture.model.events import MAX_SEQUENCE, NULL, Check, Event
-from catalog_store.capture.model.ordering import Progress, rank
-from catalog_store.capture.model.records import Memory, Part
-from catalog_store.capture.rows.column_builder import Layout, Sheet
-from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.model.ordering import SourceProgress, rank
+from catalog_store.capture.model.records import KeyMemory, Part
+from catalog_store.capture.rows.column_builder import ColumnBuilder, ColumnLayout
+from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.model import types
 from catalog_store.model.clock import DAY_MS
 from catalog_store.model.exact_json import dumps
@@ -30,17 +30,17 @@ SOUGHT_COLUMNS = (
 )
 
 
-def lay_out_log(arrivals: Arrivals, layout: Layout) -> Sheet:
+def lay_out_log(arrivals: FlushEvents, layout: ColumnLayout) -> ColumnBuilder:
     images = [event.before if event.operation == "DELETE" else event.after for event in arrivals.events]
     rows = arrivals.decode(images)
     arrivals.parse_json_text(rows, layout.columns)
-    sheet = Sheet(rows, layout, arrivals.declared_types(), arrivals.refuse)
+    sheet = ColumnBuilder(rows, layout, arrivals.declared_types(), arrivals.refuse)
     sheet.require(lambda _index, _column: False)
     return sheet
 
 
 def log_rows(
-    arrivals: Arrivals, sheet: Sheet, columns: Sequence[Column], repeats: Collection[int]
+    arrivals: FlushEvents, sheet: ColumnBuilder, columns: Sequence[Column], repeats: Collection[int]
 ) -> pa.Table:
     """Without the events that are refused, and the `repeats`."""
     events = arrivals.events
@@ -63,7 +63,7 @@ def log_rows(
     )
 
 
-def possible_repeats(arrivals: Arrivals, highest_fading: Callable[[str, int], int | None]) -> pa.Table:
+def possible_repeats(arrivals: FlushEvents, highest_fading: Callable[[str, int], int | None]) -> pa.Table:
     """The events that are too old for the intake to know, as `SOUGHT_COLUMNS`. A null time matches any."""
     bounds = {origin: highest_fading(*origin) for origin in {(p.source, p.epoch) for p in arrivals.parts}}
     found: list[tuple[object, ...]] = []
@@ -85,13 +85,13 @@ def possible_repeats(arrivals: Arrivals, highest_fading: Callable[[str, int], in
     return pa.table({f"c{at}": pa.array([row[at] for row in found], kind) for at, kind in enumerate(kinds)})
 
 
-def log_memories(parts: Sequence[Part]) -> list[Memory]:
+def log_memories(parts: Sequence[Part]) -> list[KeyMemory]:
     """How far each source has come. A log needs no keys."""
     furthest: dict[str, int] = {}
     for part in parts:
         reached = rank(part.epoch, max(event.sequence for event in part.events))
         furthest[part.source] = max(reached, furthest.get(part.source, 0))
-    return [Progress({"": reached}).as_memory(source) for source, reached in furthest.items()]
+    return [SourceProgress({"": reached}).as_memory(source) for source, reached in furthest.items()]
 
 
 def _text(json: Raw) -> bytes | None:

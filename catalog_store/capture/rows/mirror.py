@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from catalog_store.capture.model import tables
 from catalog_store.capture.model.events import MAX_SEQUENCE
-from catalog_store.capture.model.ordering import KEPT, Fold, Progress, fold_events, rank, split_rank
-from catalog_store.capture.model.records import BY_ROW_ID, Memory
+from catalog_store.capture.model.ordering import KEPT, Fold, SourceProgress, fold_events, rank, split_rank
+from catalog_store.capture.model.records import BY_ROW_ID, KeyMemory
 from catalog_store.capture.rows import checks
-from catalog_store.capture.rows.column_builder import Layout, Sheet
-from catalog_store.capture.rows.flush_events import NO_ROW, Arrivals
+from catalog_store.capture.rows.column_builder import ColumnBuilder, ColumnLayout
+from catalog_store.capture.rows.flush_events import NO_ROW, FlushEvents
 from catalog_store.capture.rows.keys import KeyedRows, PrimaryKey, RowName
 from catalog_store.model import types
 from catalog_store.model.types import Column
@@ -54,10 +54,10 @@ class Changes:
     rows: pa.Table
     # The positions of the columns that any row keeps.
     kept: Collection[int]
-    memories: list[Memory]
+    memories: list[KeyMemory]
 
 
-class Past(Protocol):
+class MirrorLookup(Protocol):
     """What the database and the table know. Events that come in order and whole need none of it."""
 
     def keys_beyond(self, source: str, ranked: int) -> Iterable[bytes]: ...
@@ -72,7 +72,7 @@ class Past(Protocol):
 
 
 class Mirror:
-    def __init__(self, arrivals: Arrivals, layout: Layout, key: PrimaryKey | None = None) -> None:
+    def __init__(self, arrivals: FlushEvents, layout: ColumnLayout, key: PrimaryKey | None = None) -> None:
         self._arrivals, self._key, events = arrivals, key, arrivals.events
         self._deletes = [event.operation == "DELETE" for event in events]
         # The event that each of the sheet's rows is from, and the rows in the order that they are applied.
@@ -94,12 +94,12 @@ class Mirror:
                 rows[index] = {}
         arrivals.parse_json_text(rows, layout.columns)
         self._unchanged = self._unchanged_columns(layout)
-        self.sheet = Sheet(rows, layout, arrivals.declared_types(), self._refuse)
+        self.sheet = ColumnBuilder(rows, layout, arrivals.declared_types(), self._refuse)
         self.sheet.require(
             lambda row, column: self._deletes[row] or folded(column.name) in self._unchanged.get(row, ())
         )
 
-    def changes(self, columns: Sequence[Column], past: Past, floors: Mapping[str, int]) -> Changes:
+    def changes(self, columns: Sequence[Column], past: MirrorLookup, floors: Mapping[str, int]) -> Changes:
         """`columns` are the table's, once they hold the whole sheet. `floors` are a `Truncation`'s."""
         arrivals, self._past = self._arrivals, past
         self._sources = self._for_rows(arrivals.of_parts(lambda part: part.source))
@@ -142,7 +142,7 @@ class Mirror:
     def _for_rows(self, of_events: list[T]) -> list[T]:
         return of_events + [of_events[origin] for origin in self._origins[len(of_events) :]]
 
-    def _unchanged_columns(self, layout: Layout) -> dict[int, list[str]]:
+    def _unchanged_columns(self, layout: ColumnLayout) -> dict[int, list[str]]:
         always_given = {
             *(folded(column.name) for column in layout.own),
             *(self._key.columns if self._key else ()),
@@ -160,20 +160,20 @@ class Mirror:
         rows = (row for row in self._order if origins[row] not in refused)
         return ((row, self._sources[row], self._keys[row], self._ranks[row]) for row in rows)
 
-    def _recall(self, keys: Sequence[str], suffix: str) -> dict[str, Progress]:
+    def _recall(self, keys: Sequence[str], suffix: str) -> dict[str, SourceProgress]:
         """Only a flush that went past one of these events can matter to it."""
         lowest: dict[str, int] = {}
         start = 0
         for part in self._arrivals.parts:
             first = min(self._ranks[start : (start := start + len(part.events))])
             lowest[part.source] = min(first, lowest.get(part.source, first))
-        recalled, wanted = {source: Progress() for source in lowest}, set[str]()
+        recalled, wanted = {source: SourceProgress() for source in lowest}, set[str]()
         for source, ranked in lowest.items():
             for stored in self._past.keys_beyond(source + suffix, ranked):
                 recalled[source].recall(stored, wanted := wanted or set(keys))
         return recalled
 
-    def _apply_deleted_row_ids(self) -> list[Memory]:
+    def _apply_deleted_row_ids(self) -> list[KeyMemory]:
         """An event that comes after the delete of its row id shows which key that delete meant."""
         row_ids = [row_id or "" for row_id in self._row_ids]
         deleted = self._recall(row_ids, BY_ROW_ID)

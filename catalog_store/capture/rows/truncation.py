@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from catalog_store.capture.model.events import Check, Event
-from catalog_store.capture.model.ordering import Progress, rank
-from catalog_store.capture.model.records import TRUNCATED, Memory, Part
+from catalog_store.capture.model.ordering import SourceProgress, rank
+from catalog_store.capture.model.records import TRUNCATED, KeyMemory, Part
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,9 +16,10 @@ class Truncation:
     floors: dict[str, int]
     new_floors: dict[str, int]
 
-    def memories(self) -> list[Memory]:
+    def memories(self) -> list[KeyMemory]:
         return [
-            Progress({"": floor}).as_memory(source + TRUNCATED) for source, floor in self.new_floors.items()
+            SourceProgress({"": floor}).as_memory(source + TRUNCATED)
+            for source, floor in self.new_floors.items()
         ]
 
 

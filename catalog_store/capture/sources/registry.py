@@ -5,7 +5,7 @@ from threading import Lock
 
 from sqlalchemy import Connection
 
-from catalog_store.capture.model.records import ANY_OFFSET, Source
+from catalog_store.capture.model.records import ANY_OFFSET, CaptureSource
 from catalog_store.capture.store import accounts, sources
 from catalog_store.catalog import audit
 from catalog_store.model.access import Permission, Scope
@@ -24,7 +24,7 @@ def alive_since() -> int:
     return now_ms() - _ALIVE_MS
 
 
-def open_for_sending(connection: Connection, scope: Scope, source_id: str) -> Source:
+def open_for_sending(connection: Connection, scope: Scope, source_id: str) -> CaptureSource:
     """Its batch numbers span the tenant, so one who may write only a part of that cannot use another's."""
     source = sources.open_named(connection, scope.tenant.id, source_id)
     if source.owner not in (None, scope.caller.key) and not scope.can(Permission.WRITE):
@@ -40,25 +40,25 @@ class Sources:
         self._server_id, self._open_ids = new_id(), set[str]()
         self._renewed_at, self._renewing = now_ms(), Lock()
 
-    def list(self, scope: Scope, page: PageRequest) -> Page[Source]:
+    def list(self, scope: Scope, page: PageRequest) -> Page[CaptureSource]:
         """Sources span the tenant, so one who sees only a part of it sees none."""
         if not scope.can(Permission.DESCRIBE):
             return Page([], None)
         with self._database.read() as connection:
             return sources.list_all(connection, scope.tenant.id, page, alive_since=alive_since())
 
-    def get(self, scope: Scope, source_id: str) -> Source:
+    def get(self, scope: Scope, source_id: str) -> CaptureSource:
         with self._database.read() as connection:
             return _existing(connection, scope, source_id)
 
-    def reset(self, scope: Scope, source_id: str, *, delete: bool = False) -> Source:
+    def reset(self, scope: Scope, source_id: str, *, delete: bool = False) -> CaptureSource:
         """What it has sent stays, and all that it sends from now on is newer."""
         scope.require(Permission.WRITE)
         with self._database.write() as connection:
             accounts.lock(connection, scope.tenant.id)
             old = _existing(connection, scope, source_id)
             source = replace(
-                Source(old.id) if delete else old,
+                CaptureSource(old.id) if delete else old,
                 epoch=old.epoch + 1,
                 last_batch=None,
                 last_sequence=None,
@@ -69,7 +69,7 @@ class Sources:
             audit.append_with_receipt(connection, scope.caller, scope.tenant.id, action, source_id)
         return source
 
-    def connect(self, scope: Scope, socket_id: str, source_id: str, shard: str | None) -> Source:
+    def connect(self, scope: Scope, socket_id: str, source_id: str, shard: str | None) -> CaptureSource:
         ensure_name(source_id, field="sourceDoId")
         tenant_id, now = scope.tenant.id, now_ms()
         self._open_ids.add(socket_id)
@@ -104,7 +104,7 @@ class Sources:
             sources.renew_sockets(connection, self._server_id, tuple(self._open_ids), now=now_ms())
 
 
-def _next_log(source: Source) -> dict[str, int | None]:
+def _next_log(source: CaptureSource) -> dict[str, int | None]:
     """Where we give the sequences, they go on from the old ones, so that a new snapshot can replace the rows."""
     highest = max(
         (source.log or {}).get("highest", -1), -1 if source.last_sequence is None else source.last_sequence
@@ -113,7 +113,7 @@ def _next_log(source: Source) -> dict[str, int | None]:
     return {"highest": highest, "shift": highest + 1, "open_snapshot": open_snapshot}
 
 
-def _existing(connection: Connection, scope: Scope, source_id: str) -> Source:
+def _existing(connection: Connection, scope: Scope, source_id: str) -> CaptureSource:
     try:
         name = ensure_name(source_id, field="source")
         found = sources.find(connection, scope.tenant.id, name, alive_since=alive_since())

@@ -10,7 +10,7 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
 
-from catalog_store.capture.model.records import DeadLetter, Refusal, Stream
+from catalog_store.capture.model.records import DeadLetter, RefusedEvent, Stream
 from catalog_store.capture.schema import capture_dead_letters as letters
 from catalog_store.capture.schema import capture_streams as streams
 from catalog_store.capture.store import accounts
@@ -127,5 +127,5 @@ def _select(tenant_id: str, chosen: Selection, *columns: Any) -> sa.Select[*tupl
 
 def _from_row(row: RowMapping) -> DeadLetter:
     table = TableName(split_namespace(row["namespace"]), row["name"])
-    refusal = msgspec.json.decode(row["refusal"], type=Refusal)
+    refusal = msgspec.json.decode(row["refusal"], type=RefusedEvent)
     return DeadLetter(row["id"], row["stream_id"], table, refusal)

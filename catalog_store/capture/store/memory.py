@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from catalog_store.capture.model.records import BY_ROW_ID, TRUNCATED, Memory, Source
+from catalog_store.capture.model.records import BY_ROW_ID, TRUNCATED, CaptureSource, KeyMemory
 from catalog_store.capture.schema import capture_batches as batches
 from catalog_store.capture.schema import capture_dead_letters as dead_letters
 from catalog_store.capture.schema import capture_fingerprints as fingerprints
@@ -26,7 +26,7 @@ _ADD_BUCKET, _ADD_BATCH = sa.insert(fingerprints), sa.insert(batches)
 
 
 def claim_batch(
-    connection: Connection, tenant_id: str, source: Source, number: int, digest: bytes, *, now: int
+    connection: Connection, tenant_id: str, source: CaptureSource, number: int, digest: bytes, *, now: int
 ) -> bytes | None:
     """The digest that the number already has, if any."""
     key = dict(zip(_BATCH_KEY, (tenant_id, source.id, source.epoch, number), strict=True))
@@ -59,7 +59,7 @@ def save_buckets(
 
 
 def add_keys(
-    connection: Connection, stream_id: str, entry_id: str, added: Sequence[Memory], *, now: int
+    connection: Connection, stream_id: str, entry_id: str, added: Sequence[KeyMemory], *, now: int
 ) -> None:
     if added:
         rows = [

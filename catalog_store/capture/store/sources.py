@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
 
-from catalog_store.capture.model.records import Source
+from catalog_store.capture.model.records import CaptureSource
 from catalog_store.capture.schema import capture_sockets as sockets
 from catalog_store.capture.schema import capture_sources as sources
 from catalog_store.db.queries import below, fetch_page
@@ -29,32 +29,34 @@ _FIND = sa.select(*(sources.c[name] for name in _FIELDS)).where(*_IS_NAMED)
 _SAVE = sa.update(sources).where(*_IS_NAMED)
 
 
-def open_named(connection: Connection, tenant_id: str, source_id: str) -> Source:
+def open_named(connection: Connection, tenant_id: str, source_id: str) -> CaptureSource:
     """Hold the tenant's account."""
     if row := connection.execute(_FIND, {"tenant": tenant_id, "source": source_id}).first():
-        return Source(*row)
+        return CaptureSource(*row)
     connection.execute(sa.insert(sources), {"tenant_id": tenant_id, "id": source_id, "deleted": False})
-    return Source(source_id)
+    return CaptureSource(source_id)
 
 
-def save(connection: Connection, tenant_id: str, source: Source, *, deleted: bool = False) -> None:
+def save(connection: Connection, tenant_id: str, source: CaptureSource, *, deleted: bool = False) -> None:
     values = {name: getattr(source, name) for name in _FIELDS[1:]}
     connection.execute(_SAVE, {"tenant": tenant_id, "source": source.id, "deleted": deleted, **values})
 
 
-def find(connection: Connection, tenant_id: str, source_id: str, *, alive_since: int) -> Source | None:
+def find(connection: Connection, tenant_id: str, source_id: str, *, alive_since: int) -> CaptureSource | None:
     query = _listed(tenant_id, alive_since).where(sources.c.id == source_id)
     return next(map(_from_row, connection.execute(query).mappings()), None)
 
 
-def named_after(connection: Connection, tenant_id: str, name: str) -> list[Source]:
+def named_after(connection: Connection, tenant_id: str, name: str) -> list[CaptureSource]:
     """The source of this name, and those that add a dot and more to it."""
     named = sa.or_(sources.c.id == name, below(sources.c.id, name, "."))
     query = sa.select(*(sources.c[field] for field in _FIELDS)).where(sources.c.tenant_id == tenant_id, named)
-    return [Source(*row) for row in connection.execute(query)]
+    return [CaptureSource(*row) for row in connection.execute(query)]
 
 
-def list_all(connection: Connection, tenant_id: str, page: PageRequest, *, alive_since: int) -> Page[Source]:
+def list_all(
+    connection: Connection, tenant_id: str, page: PageRequest, *, alive_since: int
+) -> Page[CaptureSource]:
     return fetch_page(connection, _listed(tenant_id, alive_since), sources.c.id, page, _from_row)
 
 
@@ -66,8 +68,8 @@ def _listed(tenant_id: str, alive_since: int) -> sa.Select[Any]:
     return query.where(sources.c.tenant_id == tenant_id, sources.c.deleted == sa.false())
 
 
-def _from_row(row: RowMapping) -> Source:
-    return Source(**{name: row[name] for name in _FIELDS}, connected=bool(row["connected"]))
+def _from_row(row: RowMapping) -> CaptureSource:
+    return CaptureSource(**{name: row[name] for name in _FIELDS}, connected=bool(row["connected"]))
 
 
 def add_socket(connection: Connection, socket_id: str, **values: Any) -> None:

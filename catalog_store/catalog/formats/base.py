@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from catalog_store.catalog.documents import Stored
-from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.documents import LoadedTable
+from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import BreakingChangeError, InvalidInputError
@@ -23,7 +23,7 @@ class TableFormat(ABC):
     """
 
     @abstractmethod
-    def open(self, scope: Scope, stored: Stored) -> Table: ...
+    def open(self, scope: Scope, stored: LoadedTable) -> Table: ...
 
     @abstractmethod
     def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table: ...
@@ -85,7 +85,7 @@ def ensure_compatible(evolution: Evolution) -> Evolution:
 
 
 class TableFormats:
-    def __init__(self, entries: Entries, formats: Mapping[str, TableFormat]) -> None:
+    def __init__(self, entries: Tabulars, formats: Mapping[str, TableFormat]) -> None:
         self._entries, self._formats = entries, formats
 
     def named(self, name: str) -> TableFormat:
@@ -99,5 +99,5 @@ class TableFormats:
     def open(self, scope: Scope, name: TableName, permission: Permission) -> Table:
         return self.open_stored(scope, self._entries.load(scope, name, Kind.TABLE, permission))
 
-    def open_stored(self, scope: Scope, stored: Stored) -> Table:
+    def open_stored(self, scope: Scope, stored: LoadedTable) -> Table:
         return self._formats[stored.entry.format].open(scope, stored)

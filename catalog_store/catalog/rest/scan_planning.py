@@ -5,8 +5,8 @@ import zlib
 
 import orjson
 
-from catalog_store.catalog.documents import Stored
-from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.documents import LoadedTable
+from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.iceberg.scan import rest
 from catalog_store.formats.iceberg.shapes import Json, ensure, required
 from catalog_store.model.access import Permission, Scope
@@ -21,12 +21,12 @@ _MAX_PLAN_ID_LENGTH = 2000
 
 
 class ScanPlanning:
-    def __init__(self, resources: Resources, entries: Entries) -> None:
+    def __init__(self, resources: Resources, entries: Tabulars) -> None:
         self._resources, self._entries = resources, entries
 
     def plan(
         self, scope: Scope, name: TableName, request: Json, *, null_partitions: bool
-    ) -> tuple[Stored, str, Json]:
+    ) -> tuple[LoadedTable, str, Json]:
         """The table, the plan's id, and its first tasks with the `plan-tasks` that fetch the rest."""
         stored = self._entries.load(scope, name, Kind.TABLE, Permission.READ)
         page = self._page(scope, stored, request, 0, null_partitions)
@@ -54,7 +54,7 @@ class ScanPlanning:
         return self._page(scope, stored, request, offset, null_partitions).tasks
 
     def _page(
-        self, scope: Scope, stored: Stored, request: Json, offset: int, null_partitions: bool
+        self, scope: Scope, stored: LoadedTable, request: Json, offset: int, null_partitions: bool
     ) -> rest.ScanPage:
         files = self._resources.warehouse.files(scope.tenant, stored.entry)
         return rest.plan_scan(
@@ -68,13 +68,13 @@ class ScanPlanning:
         )
 
 
-def _token(stored: Stored, request: Json, offset: int) -> str:
+def _token(stored: LoadedTable, request: Json, offset: int) -> str:
     """It needs no signature: it asks only for what its holder could ask for directly."""
     content = orjson.dumps({"table": stored.entry.id, "request": request, "offset": offset})
     return base64.urlsafe_b64encode(zlib.compress(content)).decode().rstrip("=")
 
 
-def _read_token(stored: Stored, token: str, unknown: NotFoundError) -> tuple[Json, int]:
+def _read_token(stored: LoadedTable, token: str, unknown: NotFoundError) -> tuple[Json, int]:
     try:
         content = zlib.decompressobj().decompress(base64.urlsafe_b64decode(token + "=="), MAX_JSON_BODY_BYTES)
         # Read as the request was, or the filter's length, and with it the size of a page, would differ.

@@ -12,10 +12,10 @@ import orjson
 from catalog_store.catalog import locations
 from catalog_store.catalog.changes import Change, Creation, Edit
 from catalog_store.catalog.commits import Commits
-from catalog_store.catalog.documents import Document, Stored
-from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.documents import Document, LoadedTable
 from catalog_store.catalog.lookup import find_entry, visible
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
+from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.iceberg import adopt, shapes, trimmed
 from catalog_store.formats.iceberg.commit import apply, create, guards, requirements, views
 from catalog_store.formats.iceberg.shapes import Json
@@ -37,7 +37,7 @@ from catalog_store.model.errors import (
 from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Entry, EntryState, Kind
+from catalog_store.model.records import Kind, Tabular, TabularState
 from catalog_store.resources import Resources
 
 
@@ -51,9 +51,9 @@ class CommitRequest:
 class IcebergCatalog:
     def __init__(self, resources: Resources, commits: Commits) -> None:
         self._resources, self._commits = resources, commits
-        self.entries = Entries(resources, ICEBERG)
+        self.entries = Tabulars(resources, ICEBERG)
 
-    def load_found(self, scope: Scope, name: TableName, entry: Entry | None) -> Stored:
+    def load_found(self, scope: Scope, name: TableName, entry: Tabular | None) -> LoadedTable:
         """Load the table that came with the request's authentication, which makes a load one query."""
         if scope.caller.lease or scope.in_fleet:
             return self.entries.load(scope, name, Kind.TABLE, Permission.READ)
@@ -61,16 +61,18 @@ class IcebergCatalog:
         scope.require_on(Permission.READ, entry)
         return self._resources.documents.load(scope, entry)
 
-    def load_by_id(self, scope: Scope, entry_id: str) -> Stored:
+    def load_by_id(self, scope: Scope, entry_id: str) -> LoadedTable:
         """What an earlier request made or changed, wherever it is now."""
         with self._resources.database.read() as connection:
-            entry = entries.find_by_id(connection, scope, entry_id)
+            entry = tabulars.find_by_id(connection, scope, entry_id)
         if entry is None or not scope.can_on(Permission.READ, entry):
             # No 4xx, which would tell the client that its commit was not stored.
             raise CommitStateUnknownError("This request was applied, but its table can no longer be loaded.")
         return self._resources.documents.load(scope, entry)
 
-    def content_for(self, scope: Scope, name: TableName, stored: Stored, *, only_refs: bool = False) -> bytes:
+    def content_for(
+        self, scope: Scope, name: TableName, stored: LoadedTable, *, only_refs: bool = False
+    ) -> bytes:
         """The metadata as this caller gets it."""
         if scope.caller.lease:
             pinned = trimmed.pinned_by_name(stored.document.metadata, name.name)
@@ -79,13 +81,17 @@ class IcebergCatalog:
             return orjson.dumps(trimmed.only_referenced_snapshots(stored.document.parsed))
         return stored.document.content
 
-    def create_table(self, scope: Scope, name: TableName, request: Json, *, staged: bool = False) -> Stored:
-        state, action = (EntryState.STAGED, "table.stage") if staged else (EntryState.LIVE, "table.create")
+    def create_table(
+        self, scope: Scope, name: TableName, request: Json, *, staged: bool = False
+    ) -> LoadedTable:
+        state, action = (
+            (TabularState.STAGED, "table.stage") if staged else (TabularState.LIVE, "table.create")
+        )
         return self._commits.commit(
             scope, [_table_creation(name, create.creation_updates(request), state)], action
         )[0]
 
-    def commit_tables(self, scope: Scope, requests: Sequence[CommitRequest]) -> list[Stored]:
+    def commit_tables(self, scope: Scope, requests: Sequence[CommitRequest]) -> list[LoadedTable]:
         changes = [_table_change(request) for request in requests]
         creates = all(isinstance(change, Creation) for change in changes)
         try:
@@ -99,7 +105,7 @@ class IcebergCatalog:
                 ) from None
             raise
 
-    def _stored_before(self, scope: Scope, requests: Sequence[CommitRequest]) -> list[Stored]:
+    def _stored_before(self, scope: Scope, requests: Sequence[CommitRequest]) -> list[LoadedTable]:
         """The tables, if these are a stored commit arriving again, as when a proxy or a client resends it.
 
         Its requirements no longer hold, but a 4xx would make the client delete files that a table now names.
@@ -107,7 +113,7 @@ class IcebergCatalog:
         added = [apply.added_snapshots(request.updates) for request in requests]
         if not any(added):
             return []
-        found: list[tuple[Stored, CommitRequest, list[Json]]] = []
+        found: list[tuple[LoadedTable, CommitRequest, list[Json]]] = []
         for request, snapshots in zip(requests, added, strict=True):
             with suppress(NoSuchTableError, ForbiddenError):
                 found.append(
@@ -124,7 +130,7 @@ class IcebergCatalog:
             )
         return [stored for stored, _, _ in found]
 
-    def create_view(self, scope: Scope, name: TableName, request: Json) -> Stored:
+    def create_view(self, scope: Scope, name: TableName, request: Json) -> LoadedTable:
         updates = views.view_creation_updates(request)
 
         def build(location: str) -> Json:
@@ -132,8 +138,8 @@ class IcebergCatalog:
 
         return self._commits.commit(scope, [Creation(name, Kind.VIEW, build)], "view.create")[0]
 
-    def commit_view(self, scope: Scope, request: CommitRequest) -> Stored:
-        def transform(stored: Stored) -> Json:
+    def commit_view(self, scope: Scope, request: CommitRequest) -> LoadedTable:
+        def transform(stored: LoadedTable) -> Json:
             requirements.ensure_requirements(stored.document.parsed, request.requirements)
             return views.update_view(stored.document.parsed, request.updates, now_ms=now_ms())
 
@@ -146,7 +152,7 @@ class IcebergCatalog:
 
     def register(
         self, scope: Scope, name: TableName, kind: Kind, path: str, *, overwrite: bool = False
-    ) -> Stored:
+    ) -> LoadedTable:
         scope.require(Permission.WRITE)
         source = self.read_metadata_file(scope, path).parsed
         document = adopt.adopt_table(source) if kind == Kind.TABLE else views.adopt_view(source)
@@ -179,16 +185,16 @@ class IcebergCatalog:
 
 def _table_change(request: CommitRequest) -> Change:
     if requirements.asserts_create(request.requirements):
-        return _table_creation(request.name, request.updates, EntryState.LIVE)
+        return _table_creation(request.name, request.updates, TabularState.LIVE)
 
-    def transform(stored: Stored) -> Json:
+    def transform(stored: LoadedTable) -> Json:
         requirements.ensure_requirements(stored.document.parsed, request.requirements)
         return apply.update_table(stored.document.parsed, request.updates, now_ms=now_ms())
 
     return Edit(request.name, Kind.TABLE, transform)
 
 
-def _table_creation(name: TableName, updates: Sequence[Json], state: EntryState) -> Creation:
+def _table_creation(name: TableName, updates: Sequence[Json], state: TabularState) -> Creation:
     def build(location: str) -> Json:
         return apply.build_table(updates, default_location=location, now_ms=now_ms())
 

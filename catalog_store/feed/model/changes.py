@@ -57,7 +57,7 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class ChangeRun:
     """Consecutive changes of one step, which all have the same operation."""
 
     operation: Operation
@@ -65,13 +65,13 @@ class Run:
     end: int
 
 
-def runs_of(counts: Sequence[int], wanted: Set[Operation], read: int) -> Iterator[Run]:
+def runs_of(counts: Sequence[int], wanted: Set[Operation], read: int) -> Iterator[ChangeRun]:
     """The wanted changes past those already read, given how many there are of each operation."""
     end = 0
     for operation, count in zip(Operation, counts, strict=True):
         start, end = max(end, read), end + count
         if operation in wanted and start < end:
-            yield Run(operation, start, end)
+            yield ChangeRun(operation, start, end)
 
 
 def key_of(schema: SchemaVersion) -> tuple[str, ...]:

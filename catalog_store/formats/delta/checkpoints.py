@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 
 from catalog_store.formats.delta import features, properties
 from catalog_store.formats.delta.actions import LoggedFile
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import Json
-from catalog_store.formats.delta.state import State
+from catalog_store.formats.delta.state import LogState
 from catalog_store.formats.delta.statistics import parsed_statistics
 from catalog_store.model.clock import DAY_MS
 from catalog_store.model.limits import GIB
@@ -84,7 +84,7 @@ def read_actions(content: bytes) -> Iterator[tuple[str, Json]]:
                 yield kind, {name: value for name, value in action.items() if value is not None}
 
 
-def encode(state: State, version: int, *, now_ms: int) -> tuple[bytes, int]:
+def encode(state: LogState, version: int, *, now_ms: int) -> tuple[bytes, int]:
     """The file, and how many actions it has."""
     layout = state.layout
     kept_ms = properties.duration_ms(layout.properties, properties.TOMBSTONE_RETENTION, 7 * DAY_MS)
@@ -123,7 +123,7 @@ def _decoded(actions: pa.StructArray) -> list[Json]:
     return pa.table(members).to_pylist(maps_as_pydicts="strict")
 
 
-def _add_column(files: Sequence[LoggedFile], layout: Layout) -> pa.StructArray:
+def _add_column(files: Sequence[LoggedFile], layout: DeltaMetadata) -> pa.StructArray:
     """The `add` actions, with their statistics in the forms that the table's properties ask for."""
     as_json = properties.is_on(layout.properties, properties.STATISTICS_AS_JSON, default=True)
     # The struct is on by default in Spark, whose tables may therefore only turn the text off.

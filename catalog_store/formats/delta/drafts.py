@@ -23,7 +23,7 @@ from catalog_store.formats.delta.actions import (
     relative_path,
 )
 from catalog_store.formats.delta.log import entry_name
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.statistics import draft_statistics, indexing
 from catalog_store.model import types
@@ -48,7 +48,7 @@ class Draft:
     def __init__(
         self,
         table: TableFiles,
-        source: Layout,
+        source: DeltaMetadata,
         files: Iterable[LoggedFile],
         url: str,
         *,
@@ -171,7 +171,7 @@ def _with_new_vector(original: LoggedFile, rewritten: LoggedFile) -> LoggedFile:
     return LoggedFile.of({**original.action, **changed, "stats": statistics})
 
 
-def spark_schema(source: Layout) -> Json:
+def spark_schema(source: DeltaMetadata) -> Json:
     """Without the table's SQL. Nested fields take nulls, since Delta would refuse a null struct around them."""
     schema = _plain(orjson.loads(source.metadata["schemaString"]), top=True)
     generated = {p.field.column.name: layout.generation(p.source) for p in source.partitions if p.hidden}

@@ -9,7 +9,7 @@ from itertools import count
 from catalog_store.formats.delta import features, properties
 from catalog_store.formats.delta import metadata as layout
 from catalog_store.formats.delta.defaults import CURRENT_DEFAULT
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import MAPPING_ID, Json, Schema, SchemaWriter
 from catalog_store.formats.delta.statistics import indexing
 from catalog_store.formats.iceberg.properties import ensure_safe
@@ -28,7 +28,7 @@ _HIGH_WATER_MARK = "delta.identity.highWaterMark"
 _TYPE_FEATURES = {types.TIMESTAMP: "timestampNtz", types.VARIANT: "variantType"}
 
 
-def for_new_table(definition: TableDefinition, *, now_ms: int) -> Layout:
+def for_new_table(definition: TableDefinition, *, now_ms: int) -> DeltaMetadata:
     properties.ensure_settable(definition.properties)
     _ensure_partitionable(definition)
     marks: dict[str, Json] = {name: {layout.KEY_POSITION: n} for n, name in enumerate(definition.primary_key)}
@@ -47,7 +47,7 @@ def for_new_table(definition: TableDefinition, *, now_ms: int) -> Layout:
         "configuration": {properties.CHANGE_FEED: "true", **definition.properties},
         "createdTime": now_ms,
     }
-    plain = _written(Layout(metadata, features.OLDEST), Schema(), definition.columns, marks)
+    plain = _written(DeltaMetadata(metadata, features.OLDEST), Schema(), definition.columns, marks)
 
     columns, names, marks = list(plain.columns), [], {}
     physical = {column.name: plain.schema.fields[column.id].physical[0] for column in columns}
@@ -67,7 +67,7 @@ def for_new_table(definition: TableDefinition, *, now_ms: int) -> Layout:
     return _written(_changed(plain, partitionColumns=names), plain.schema, columns, marks)
 
 
-def with_columns(old: Layout, columns: Sequence[Column], *, rewritten: bool = False) -> Layout:
+def with_columns(old: DeltaMetadata, columns: Sequence[Column], *, rewritten: bool = False) -> DeltaMetadata:
     """Columns are known by their ids. `rewritten` says that no file of the old types will remain."""
     after = {chain[-1].id: chain[-1] for chain in types.walk(columns)}
     before = [chain[-1] for chain in types.walk(old.columns)]
@@ -99,7 +99,7 @@ def with_columns(old: Layout, columns: Sequence[Column], *, rewritten: bool = Fa
     return _written(base, old.schema, ordered, marks, records_widening=not rewritten)
 
 
-def retyped(old: Layout, columns: Sequence[Column]) -> list[tuple[Column, ...]]:
+def retyped(old: DeltaMetadata, columns: Sequence[Column]) -> list[tuple[Column, ...]]:
     """Those of the columns whose type is not the one that they had."""
     return [
         chain
@@ -110,7 +110,7 @@ def retyped(old: Layout, columns: Sequence[Column]) -> list[tuple[Column, ...]]:
     ]
 
 
-def needs_rewrite(old: Layout, columns: Sequence[Column]) -> bool:
+def needs_rewrite(old: DeltaMetadata, columns: Sequence[Column]) -> bool:
     """Few readers know Delta's type widening, so it is used only where the table asks for it."""
     widens = properties.is_on(old.properties, properties.TYPE_WIDENING)
     return any(
@@ -119,7 +119,7 @@ def needs_rewrite(old: Layout, columns: Sequence[Column]) -> bool:
     )
 
 
-def with_properties(old: Layout, changes: Mapping[str, str | None]) -> Layout:
+def with_properties(old: DeltaMetadata, changes: Mapping[str, str | None]) -> DeltaMetadata:
     properties.ensure_settable(changes)
     if old.mapped and properties.MAPPING_MODE in changes:
         changes = {key: value for key, value in changes.items() if key != properties.MAPPING_MODE}
@@ -130,7 +130,7 @@ def with_properties(old: Layout, changes: Mapping[str, str | None]) -> Layout:
     return _written(_changed(old, configuration=merged), old.schema, old.schema.columns, {})
 
 
-def rolled_back(current: Layout, target: Layout) -> Layout:
+def rolled_back(current: DeltaMetadata, target: DeltaMetadata) -> DeltaMetadata:
     """Return the target's columns, partitions and constraints, with today's other properties.
 
     Today's constraints were never checked against the target's rows. The protocol regains any feature that was
@@ -147,13 +147,13 @@ def rolled_back(current: Layout, target: Layout) -> Layout:
     if target.mapped and not current.mapped:
         configuration |= {k: v for k, v in target.properties.items() if k.startswith("delta.columnMapping.")}
     changes = {"partitionColumns": target.metadata["partitionColumns"], "configuration": configuration}
-    base = Layout(current.metadata | changes, protocol)
+    base = DeltaMetadata(current.metadata | changes, protocol)
     if same_columns:
         return base
     return _written(base, target.schema, target.schema.columns, _high_water_marks(current, target))
 
 
-def _high_water_marks(current: Layout, target: Layout) -> dict[str, Json]:
+def _high_water_marks(current: DeltaMetadata, target: DeltaMetadata) -> dict[str, Json]:
     """Marks that keep each identity column from handing out a value for the second time."""
     marks = {}
     for column in target.columns:
@@ -166,7 +166,7 @@ def _high_water_marks(current: Layout, target: Layout) -> dict[str, Json]:
     return marks
 
 
-def _ensure_defaults_still_fit(old: Layout, columns: Sequence[Column]) -> None:
+def _ensure_defaults_still_fit(old: DeltaMetadata, columns: Sequence[Column]) -> None:
     for chain in retyped(old, columns):
         field = old.schema.fields[chain[-1].id]
         has_default = any(CURRENT_DEFAULT in old.schema.fields[column.id].metadata for column in chain)
@@ -179,18 +179,18 @@ def _ensure_defaults_still_fit(old: Layout, columns: Sequence[Column]) -> None:
             )
 
 
-def _changed(old: Layout, **metadata: object) -> Layout:
-    return Layout({**old.metadata, **metadata}, old.protocol)
+def _changed(old: DeltaMetadata, **metadata: object) -> DeltaMetadata:
+    return DeltaMetadata({**old.metadata, **metadata}, old.protocol)
 
 
 def _written(
-    base: Layout,
+    base: DeltaMetadata,
     old: Schema,
     columns: Sequence[Column],
     marks: Mapping[str, Json],
     *,
     records_widening: bool = False,
-) -> Layout:
+) -> DeltaMetadata:
     """`base` with these columns, and with the column mapping and protocol that they need."""
     chains, configuration = list(types.walk(columns)), dict(base.properties)
     if not base.mapped and any(
@@ -218,7 +218,7 @@ def _written(
                 f"Delta's change data feed reserves the name {column.name!r}.", field=column.name
             )
     metadata = {**base.metadata, "schemaString": text, "configuration": configuration}
-    return Layout(metadata, features.with_features(base.protocol, wanted))
+    return DeltaMetadata(metadata, features.with_features(base.protocol, wanted))
 
 
 def _ensure_partitionable(definition: TableDefinition) -> None:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from catalog_store.formats.added_files import ensure_values_hold, stored_fields
 from catalog_store.formats.delta.actions import LoggedFile
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.evolution import Chain
@@ -27,7 +27,9 @@ def ensure_visible(path: str) -> None:
             raise InvalidInputError(f"Delta keeps no data files in a hidden folder, as {folder} is.")
 
 
-def ensure_conforms(footer: pq.FileMetaData, chunks: Mapping[Chain, Sequence[Any]], layout: Layout) -> None:
+def ensure_conforms(
+    footer: pq.FileMetaData, chunks: Mapping[Chain, Sequence[Any]], layout: DeltaMetadata
+) -> None:
     """`chunks` has the statistics of each leaf in the file, for each row group."""
     stored = dict(stored_fields(list(footer.schema.to_arrow_schema()), layout.columns, ()))
     for chain, field in stored.items():
@@ -46,7 +48,7 @@ def ensure_indexed(file: LoggedFile, clustering: Sequence[Chain]) -> None:
             raise InvalidInputError(f"its footer cannot bound {types.dotted(chain)}, a clustering column.")
 
 
-def _ensure_same_type(chain: Chain, stored: pa.DataType, layout: Layout) -> None:
+def _ensure_same_type(chain: Chain, stored: pa.DataType, layout: DeltaMetadata) -> None:
     """Delta's readers widen a type only where the table records that it has changed."""
     column = chain[-1]
     spelled = layout.schema.fields[column.id].spelled_type

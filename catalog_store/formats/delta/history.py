@@ -8,10 +8,10 @@ from functools import cached_property
 from itertools import islice
 
 from catalog_store.formats.delta.actions import Actions, LoggedFile
-from catalog_store.formats.delta.log import Listing, Log, reading
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.log import DeltaLog, LogListing, reading
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import Json
-from catalog_store.formats.delta.state import State
+from catalog_store.formats.delta.state import LogState
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import DamagedTableError, NoSuchSnapshotError
 
@@ -21,14 +21,14 @@ _LONGEST_TEXT = 1000
 
 
 @dataclass(frozen=True)
-class History:
+class LogHistory:
     """Both lists are oldest first. Versions that could not be read leave gaps."""
 
     versions: list[Json] = field(default_factory=list)
     layouts: list[Json] = field(default_factory=list)
 
     @classmethod
-    def of(cls, document: Json) -> "History":
+    def of(cls, document: Json) -> "LogHistory":
         return cls(document["versions"], document["layouts"])
 
     def document(self) -> Json:
@@ -49,10 +49,10 @@ class History:
     def layout_at(self, version: int) -> Json:
         return _at_or_before(self.layouts, version) or self.layouts[0]
 
-    def copy(self) -> "History":
-        return History(list(self.versions), list(self.layouts))
+    def copy(self) -> "LogHistory":
+        return LogHistory(list(self.versions), list(self.layouts))
 
-    def since(self, version: int) -> "History":
+    def since(self, version: int) -> "LogHistory":
         """Without the earlier versions. The newest always stays."""
         kept = [line for line in self.versions if line["version"] >= min(version, self.head)]
         first = self.layouts.index(self.layout_at(kept[0]["version"]))
@@ -61,7 +61,7 @@ class History:
     def append(
         self,
         version: int,
-        state: State,
+        state: LogState,
         actions: Actions | None,
         gone: Sequence[LoggedFile],
         *,
@@ -92,15 +92,17 @@ class History:
             }
         )
 
-    def _schema_id(self, layout: Layout) -> int:
+    def _schema_id(self, layout: DeltaMetadata) -> int:
         for known in reversed(self.layouts):
-            other = Layout(known["metadata"], known["protocol"])
+            other = DeltaMetadata(known["metadata"], known["protocol"])
             if (other.columns, other.key) == (layout.columns, layout.key):
                 return known["schema_id"]
         return max((known["schema_id"] for known in self.layouts), default=-1) + 1
 
 
-def catch_up(history: History, log: Log, listing: Listing) -> tuple[History, DamagedTableError | None]:
+def catch_up(
+    history: LogHistory, log: DeltaLog, listing: LogListing
+) -> tuple[LogHistory, DamagedTableError | None]:
     """With the versions that others have committed, and what keeps the log's newest from being read, if anything."""
     newest = max(listing.versions, default=-1)
     if newest <= history.head:
@@ -116,8 +118,8 @@ def catch_up(history: History, log: Log, listing: Listing) -> tuple[History, Dam
     return history, damage
 
 
-def _follow(history: History, log: Log, listing: Listing, newest: int) -> None:
-    state = log.state(history.head, listing).copy() if history.versions else State()
+def _follow(history: LogHistory, log: DeltaLog, listing: LogListing, newest: int) -> None:
+    state = log.state(history.head, listing).copy() if history.versions else LogState()
     versions = range(history.head + 1, newest + 1)
     for version, actions in zip(versions, log.read_entries(versions), strict=True):
         gone = state.apply(actions)
@@ -127,7 +129,7 @@ def _follow(history: History, log: Log, listing: Listing, newest: int) -> None:
         history.append(version, state, actions, gone, entry_bytes=file.size, stored_ms=file.modified_ms)
 
 
-def _skip_to_checkpoint(history: History, log: Log, listing: Listing) -> bool:
+def _skip_to_checkpoint(history: LogHistory, log: DeltaLog, listing: LogListing) -> bool:
     for version in sorted(version for version in listing.checkpoints if version > history.head):
         with suppress(DamagedTableError, NoSuchSnapshotError):
             state, actions = log.state(version, listing), None

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from catalog_store.formats.delta import checkpoints
 from catalog_store.formats.delta.actions import LOG_FOLDER, MALFORMED, Actions
-from catalog_store.formats.delta.state import State
+from catalog_store.formats.delta.state import LogState
 from catalog_store.formats.iceberg.scan.cache import ByteCache
 from catalog_store.model.errors import DamagedTableError, NoSuchSnapshotError
 from catalog_store.model.location import Location
@@ -39,7 +39,7 @@ def entry_name(version: int) -> str:
 
 
 @dataclass(slots=True)
-class Listing:
+class LogListing:
     """A log's files by version, from version `start` on."""
 
     start: int
@@ -58,14 +58,14 @@ class StateCache:
     def __init__(self, shared: ByteCache) -> None:
         self._shared = shared
 
-    def get(self, key: tuple[str, int]) -> State | None:
-        return self._shared.find((State, key))
+    def get(self, key: tuple[str, int]) -> LogState | None:
+        return self._shared.find((LogState, key))
 
-    def put(self, key: tuple[str, int], state: State) -> None:
-        self._shared.put((State, key), state)
+    def put(self, key: tuple[str, int], state: LogState) -> None:
+        self._shared.put((LogState, key), state)
 
 
-class Log:
+class DeltaLog:
     def __init__(self, files: TableFiles, cache: StateCache, sizes: Mapping[int, int | None]) -> None:
         """`sizes` are those that entries had when the catalog first saw them."""
         self.files, self.folder = files, files.locations[0] / LOG_FOLDER
@@ -74,8 +74,8 @@ class Log:
     def entry_location(self, version: int) -> Location:
         return self.folder / entry_name(version)
 
-    def listing(self, start: int = 0, end: int | None = None) -> Listing:
-        found = Listing(start)
+    def listing(self, start: int = 0, end: int | None = None) -> LogListing:
+        found = LogListing(start)
         parts: defaultdict[tuple[int, int, str | None], list[StoredFile]] = defaultdict(list)
         for file in self.files.store.list(self.folder, after=f"{start:020}"):
             match = _NAME.fullmatch(file.location.parts[-1])
@@ -93,7 +93,7 @@ class Log:
                 found.checkpoints.setdefault(version, []).append(files)
         return found
 
-    def recent(self, version: int) -> Listing:
+    def recent(self, version: int) -> LogListing:
         """From far enough before a version to hold its checkpoint, as a rule, to the log's end."""
         return self.listing(max(0, version - _LOOK_BACK[0]))
 
@@ -114,7 +114,7 @@ class Log:
             for start in range(0, len(versions), _READ_AHEAD):
                 yield from pool.map(self.read_entry, versions[start : start + _READ_AHEAD])
 
-    def state(self, version: int, known: Listing | None = None) -> State:
+    def state(self, version: int, known: LogListing | None = None) -> LogState:
         """From the newest checkpoint that can be read, and the entries after it."""
         damage: DamagedTableError | None = None
         tried: set[int] = set()
@@ -146,7 +146,7 @@ class Log:
         store.sync([location])
         return True
 
-    def is_checkpoint_due(self, version: int, interval: int, known: Listing | None) -> bool:
+    def is_checkpoint_due(self, version: int, interval: int, known: LogListing | None) -> bool:
         """At each multiple of the interval, and after it until a checkpoint has been written."""
         due = version - version % interval
         if due in (0, version):
@@ -154,7 +154,7 @@ class Log:
         listing = known if known and known.start <= due else self.listing(due)
         return max(listing.checkpoints, default=0) < due
 
-    def write_checkpoint(self, version: int, state: State, *, now_ms: int) -> Location:
+    def write_checkpoint(self, version: int, state: LogState, *, now_ms: int) -> Location:
         location = self.folder / f"{version:020}.checkpoint.parquet"
         with reading(self.folder):
             content, size = checkpoints.encode(state, version, now_ms=now_ms)
@@ -164,14 +164,14 @@ class Log:
         )
         return location
 
-    def _widening_listings(self, version: int, known: Listing | None) -> Iterator[Listing]:
+    def _widening_listings(self, version: int, known: LogListing | None) -> Iterator[LogListing]:
         if known is not None and known.start <= version:
             yield known
         for start in dict.fromkeys([*(max(0, version - back) for back in _LOOK_BACK), 0]):
             if known is None or start < known.start:
                 yield self.listing(start, version)
 
-    def _replay(self, checkpoint: Sequence[StoredFile], versions: range, listing: Listing) -> State:
+    def _replay(self, checkpoint: Sequence[StoredFile], versions: range, listing: LogListing) -> LogState:
         if (absent := next((n for n in versions if n not in listing.entries), None)) is not None:
             raise missing_entry(self.entry_location(absent))
         steps = (listing.entries[version] for version in versions)
@@ -191,8 +191,8 @@ class Log:
             self._cache.put(keys[-1], state)
         return state
 
-    def _read_checkpoint(self, parts: Sequence[StoredFile]) -> State:
-        actions, state = Actions(), State()
+    def _read_checkpoint(self, parts: Sequence[StoredFile]) -> LogState:
+        actions, state = Actions(), LogState()
         for part in parts:
             self._read_part(part.location, actions)
         for sidecar in list(actions.sidecars):

@@ -53,7 +53,7 @@ class Partition:
 
 
 @dataclass(frozen=True)
-class Layout:
+class DeltaMetadata:
     metadata: Json
     protocol: Json
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from catalog_store.formats.delta.actions import Actions, FileKey, LoggedFile, file_key
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import Json
 
 # Python's objects for one action, and for each character of its statistics once they are parsed.
@@ -12,7 +12,7 @@ _BYTES_PER_CHARACTER = 5
 
 
 @dataclass(slots=True)
-class State:
+class LogState:
     """A cached one is shared: `copy` it before `apply`."""
 
     metadata: Json | None = None
@@ -28,8 +28,8 @@ class State:
     _statistics_length: int = 0
 
     @property
-    def layout(self) -> Layout:
-        return Layout(self.metadata or {}, self.protocol or {})
+    def layout(self) -> DeltaMetadata:
+        return DeltaMetadata(self.metadata or {}, self.protocol or {})
 
     def ensure_whole(self) -> None:
         if self.metadata is None or self.protocol is None:
@@ -46,7 +46,7 @@ class State:
         actions = 1 + len(self.files) + len(self.tombstones)
         return _BYTES_PER_FILE * actions + _BYTES_PER_CHARACTER * self._statistics_length
 
-    def copy(self) -> "State":
+    def copy(self) -> "LogState":
         return replace(
             self,
             files=dict(self.files),

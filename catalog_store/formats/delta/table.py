@@ -10,11 +10,11 @@ import orjson
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta import edits
 from catalog_store.formats.delta.actions import LoggedFile, locate, locate_vector
-from catalog_store.formats.delta.history import History
-from catalog_store.formats.delta.log import Listing, Log
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.history import LogHistory
+from catalog_store.formats.delta.log import DeltaLog, LogListing
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import Json
-from catalog_store.formats.delta.state import State
+from catalog_store.formats.delta.state import LogState
 from catalog_store.formats.delta.statistics import file_statistics, indexing, partial_bounds
 from catalog_store.model import types
 from catalog_store.model.clock import rfc3339
@@ -23,7 +23,7 @@ from catalog_store.model.evolution import Chain
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.partitioning import PartitionField
-from catalog_store.model.records import Entry
+from catalog_store.model.records import Tabular
 from catalog_store.model.tables import (
     MAIN,
     DataFile,
@@ -47,32 +47,32 @@ def refuse_refs(field: str = "ref") -> NoReturn:
 class DeltaTable(Table):
     def __init__(
         self,
-        entry: Entry,
-        history: History,
-        log: Log,
-        listing: Listing | None = None,
+        entry: Tabular,
+        history: LogHistory,
+        log: DeltaLog,
+        listing: LogListing | None = None,
         damage: DamagedTableError | None = None,
     ) -> None:
         """`listing` is the log's end. `damage` is what keeps the versions after the history's from being read."""
         self.entry, self.history, self.log, self.files = entry, history, log, log.files
         self.listing, self.damage, self.version = listing, damage, history.head
-        self._states: dict[int, State] = {}
+        self._states: dict[int, LogState] = {}
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> DeltaMetadata:
         return self.layout_at(self.version)
 
-    def layout_at(self, version: int) -> Layout:
+    def layout_at(self, version: int) -> DeltaMetadata:
         return _layout(self.history.layout_at(version))
 
-    def state(self, version: int) -> State:
+    def state(self, version: int) -> LogState:
         if version not in self._states:
             self.snapshot(version)
             self.layout_at(version).ensure_readable()
             self._states[version] = self.log.state(version, self.listing)
         return self._states[version]
 
-    def writable_state(self) -> State:
+    def writable_state(self) -> LogState:
         """What a commit builds on."""
         if self.damage:
             raise self.damage
@@ -259,5 +259,5 @@ class DeltaTable(Table):
         return version
 
 
-def _layout(known: Json) -> Layout:
-    return Layout(known["metadata"], known["protocol"])
+def _layout(known: Json) -> DeltaMetadata:
+    return DeltaMetadata(known["metadata"], known["protocol"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from catalog_store.formats.delta import properties
 from catalog_store.formats.delta.actions import Actions, FileKey, LoggedFile, file_key
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.model.errors import InvalidInputError
@@ -14,11 +14,11 @@ _LONGEST_PARAMETER = 1000
 
 
 @dataclass(slots=True)
-class Steps:
+class Transaction:
     """Any number of changes to a table's files, which become one commit."""
 
     before: dict[FileKey, LoggedFile]
-    layout: Layout
+    layout: DeltaMetadata
     info: Json = field(default_factory=dict)
     # Whether any step depended on what the table held.
     has_read: bool = False
@@ -49,7 +49,7 @@ class Steps:
         self.has_read = True
         self.add(Actions(removed=[file.removal(now_ms=now_ms, data_change=data_change) for file in files]))
 
-    def squashed(self, base: Layout) -> Actions:
+    def squashed(self, base: DeltaMetadata) -> Actions:
         # A file that went and came back is no change, and one commit cannot say both.
         added = [file for key, file in self._added.items() if key not in self.before]
         removed = [action for key, action in self._removed.items() if key not in self._added]
@@ -74,7 +74,7 @@ class Steps:
         ]
 
 
-def ensure_removable(source: Layout, actions: Actions) -> None:
+def ensure_removable(source: DeltaMetadata, actions: Actions) -> None:
     if properties.is_on(source.properties, properties.APPEND_ONLY) and any(
         action.get("dataChange") for action in actions.removed
     ):

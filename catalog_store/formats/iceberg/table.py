@@ -15,7 +15,7 @@ from catalog_store.model.clock import rfc3339
 from catalog_store.model.errors import DamagedTableError, InvalidInputError, NoSuchSnapshotError
 from catalog_store.model.filters import EVERYTHING, Filter, conditions
 from catalog_store.model.partitioning import PartitionField, SortField
-from catalog_store.model.records import Entry
+from catalog_store.model.records import Tabular
 from catalog_store.model.tables import (
     MAIN,
     FileDiff,
@@ -38,7 +38,7 @@ def summary_count(snapshot: Json, key: str) -> int | None:
 
 class IcebergTable(Table):
     def __init__(
-        self, entry: Entry, metadata: TableMetadata, files: TableFiles, planner: IcebergPlanner
+        self, entry: Tabular, metadata: TableMetadata, files: TableFiles, planner: IcebergPlanner
     ) -> None:
         self.entry, self.metadata, self.files = entry, metadata, files
         self._document, self._planner = metadata.document, planner

@@ -37,7 +37,7 @@ class LiveFile:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class CompactionBatch:
     """One Spark job: the files of one partition, or of many that each come out as one file."""
 
     files: Sequence[LiveFile]
@@ -123,7 +123,7 @@ def within_budget(groups: Iterable[Group], budget: int) -> list[Group]:
     return kept
 
 
-def batches(groups: Iterable[Group], target: int, *, largest_first: bool = True) -> Iterator[Batch]:
+def batches(groups: Iterable[Group], target: int, *, largest_first: bool = True) -> Iterator[CompactionBatch]:
     """A Spark job for each of a thousand small partitions would take far longer than their rows do."""
     waiting: list[Group] = []
     for group in sorted(groups, key=total_size, reverse=largest_first):
@@ -133,15 +133,15 @@ def batches(groups: Iterable[Group], target: int, *, largest_first: bool = True)
             yield _together(waiting)
             waiting = []
         if alone:
-            yield Batch(group, outputs)
+            yield CompactionBatch(group, outputs)
         else:
             waiting.append(group)
     if waiting:
         yield _together(waiting)
 
 
-def _together(groups: Sequence[Group]) -> Batch:
-    return Batch([file for group in groups for file in group], len(groups))
+def _together(groups: Sequence[Group]) -> CompactionBatch:
+    return CompactionBatch([file for group in groups for file in group], len(groups))
 
 
 def bind_clustering(strategy: str, columns: Sequence[str], table: TableDefinition) -> tuple[SortField, ...]:

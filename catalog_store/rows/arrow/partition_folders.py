@@ -9,7 +9,7 @@ from catalog_store.model.types import Column, DataType
 from catalog_store.rows.names import NameIndex, folded
 from catalog_store.rows.omissions import Omitted
 from catalog_store.rows.options import MACHINE_WRITTEN
-from catalog_store.rows.source import Chunk, Source
+from catalog_store.rows.source import Chunk, RowSource
 from catalog_store.rows.text_columns import convert_texts
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -18,7 +18,7 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 class PartitionedSource:
     """A folder counts if it names a column that the table has and the file lacks."""
 
-    def __init__(self, source: Source, folders: Sequence[str]) -> None:
+    def __init__(self, source: RowSource, folders: Sequence[str]) -> None:
         self.unit = source.unit
         self._source = source
         pairs = [folder.split("=", 1) for folder in folders if "=" in folder]

@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from catalog_store.model import limits
 from catalog_store.model.errors import InvalidInputError
-from catalog_store.rows.csv.dialect import Layout
+from catalog_store.rows.csv.dialect import CsvDialect
 from catalog_store.rows.problems import row_too_large, shown
 
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
@@ -31,7 +31,7 @@ class Block:
 
 
 class Grammar:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: CsvDialect) -> None:
         self._layout = layout
         mark = re.escape(layout.delimiter)
         # A quote opens a cell only at its start. Elsewhere, as in 5" disk, it is a character.

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.rows.arrays import first_true
-from catalog_store.rows.csv.dialect import Layout
+from catalog_store.rows.csv.dialect import CsvDialect
 from catalog_store.rows.numbers import THOUSANDS_OR_FRACTION, unclear_decimal_mark
 
 
@@ -17,7 +17,7 @@ class DecimalPointCheck:
     A file that is split at commas is not in doubt: where the comma is the decimal mark, another one is used.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: CsvDialect) -> None:
         self._has_delimiter = len(layout.names) > 1 or layout.delimiter == ";"
         self._is_split_at_commas = len(layout.names) > 1 and layout.delimiter == ","
         self._settled: set[str] = set()

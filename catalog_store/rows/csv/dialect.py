@@ -30,7 +30,7 @@ _NUMERIC = re.compile(r"[-+]?\d[-+\d.,:/ ]*")
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class CsvDialect:
     delimiter: str
     # A column that has no name is "".
     names: tuple[str, ...]
@@ -46,7 +46,7 @@ class Layout:
         return [name for name in self.names if name.strip()]
 
 
-def find_layout(sample: str, options: ReadOptions, columns: Sequence[Column]) -> Layout:
+def find_layout(sample: str, options: ReadOptions, columns: Sequence[Column]) -> CsvDialect:
     """Find the header in the start of a file that is to be loaded into these columns."""
     if not sample.strip():
         raise empty_body()
@@ -67,11 +67,11 @@ def find_layout(sample: str, options: ReadOptions, columns: Sequence[Column]) ->
     return header
 
 
-def _rows(lines: Sequence[str], delimiter: str, first_line: int) -> list[Layout]:
+def _rows(lines: Sequence[str], delimiter: str, first_line: int) -> list[CsvDialect]:
     """The first rows from that line on that are not blank, each as if it were the header."""
     skipped = first_line - 1
     reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=delimiter != " ")
-    rows: list[Layout] = []
+    rows: list[CsvDialect] = []
     lines_above = skipped
     # A cell too long for the csv module is no name, so the header lies above it.
     with suppress(csv.Error):
@@ -82,14 +82,16 @@ def _rows(lines: Sequence[str], delimiter: str, first_line: int) -> list[Layout]
                 is_spaced = len(cells) > 1 and line.count(f"{delimiter} ") == line.count(delimiter) > 0
                 quoted = delimiter.join('"' + cell.replace('"', '""') + '"' for cell in cells)
                 is_quoted = "".join(lines[lines_above:last_line]).rstrip("\r\n") == quoted
-                rows.append(Layout(delimiter, tuple(cells), lines_above + 1, last_line, is_spaced, is_quoted))
+                rows.append(
+                    CsvDialect(delimiter, tuple(cells), lines_above + 1, last_line, is_spaced, is_quoted)
+                )
             if len(rows) == SAMPLE_ROWS:
                 break
             lines_above = last_line
     return rows
 
 
-def _at_line(readings: list[list[Layout]], line: int, index: NameIndex) -> Layout:
+def _at_line(readings: list[list[CsvDialect]], line: int, index: NameIndex) -> CsvDialect:
     """Choose the delimiter for a header that is known to be on this line."""
     if not readings or any(rows[0].first_line != line for rows in readings):
         raise InvalidInputError(
@@ -101,7 +103,7 @@ def _at_line(readings: list[list[Layout]], line: int, index: NameIndex) -> Layou
     return by_names or _best_split([(rows, 0) for rows in readings])[0][0]
 
 
-def _by_names(readings: list[list[Layout]], index: NameIndex) -> Layout | None:
+def _by_names(readings: list[list[CsvDialect]], index: NameIndex) -> CsvDialect | None:
     """The row that names most of the table's columns, provided that no data lies above it."""
     best = None
     most = 0
@@ -123,7 +125,7 @@ def _by_names(readings: list[list[Layout]], index: NameIndex) -> Layout | None:
     return best
 
 
-def _by_shape(readings: list[list[Layout]]) -> Layout:
+def _by_shape(readings: list[list[CsvDialect]]) -> CsvDialect:
     """Find the header among rows that name no known column. No row is passed over on a guess."""
     rows, start = _best_split([(rows, _title_rows(rows)) for rows in readings])
     header = rows[start]
@@ -156,7 +158,7 @@ def _by_shape(readings: list[list[Layout]]) -> Layout:
     return header
 
 
-def _best_split(candidates: list[tuple[list[Layout], int]]) -> tuple[list[Layout], int]:
+def _best_split(candidates: list[tuple[list[CsvDialect], int]]) -> tuple[list[CsvDialect], int]:
     """Choose among each delimiter's rows, which come with the position of their header."""
     best, *others = sorted(candidates, key=lambda candidate: _score(*candidate), reverse=True)
     score = _score(*best)
@@ -175,7 +177,7 @@ def _best_split(candidates: list[tuple[list[Layout], int]]) -> tuple[list[Layout
     return best
 
 
-def _score(rows: list[Layout], start: int) -> tuple[float, ...]:
+def _score(rows: list[CsvDialect], start: int) -> tuple[float, ...]:
     """Prefer the delimiter that splits rows evenly, then the earlier header, then the wider one."""
     header = rows[start]
     even = sum(len(row.names) == len(header.names) for row in islice(rows, start, None))
@@ -183,12 +185,12 @@ def _score(rows: list[Layout], start: int) -> tuple[float, ...]:
     return is_split, is_split * even / (len(rows) - start), -header.first_line, len(header.names)
 
 
-def _usual_width(rows: list[Layout]) -> int:
+def _usual_width(rows: list[CsvDialect]) -> int:
     counts = Counter(len(row.names) for row in rows)
     return max(counts, key=lambda cells: (counts[cells], cells))
 
 
-def _title_rows(rows: list[Layout]) -> int:
+def _title_rows(rows: list[CsvDialect]) -> int:
     """Count the first rows that have the shape of a title."""
     width = _usual_width(rows)
     filled = max(len(row.filled) for row in rows if len(row.names) == width)
@@ -196,20 +198,20 @@ def _title_rows(rows: list[Layout]) -> int:
     return 0 if _NUMERIC.fullmatch(rows[start].filled[0].strip()) else start
 
 
-def _is_set_apart(rows: list[Layout]) -> bool:
+def _is_set_apart(rows: list[CsvDialect]) -> bool:
     """Return whether a blank line follows the first row, and none the second."""
     if len(rows) < 3:
         return False
     return rows[1].first_line > rows[0].last_line + 1 and rows[2].first_line == rows[1].last_line + 1
 
 
-def _is_title(row: Layout, width: int, filled: int) -> bool:
+def _is_title(row: CsvDialect, width: int, filled: int) -> bool:
     if row.names[0].startswith("#") and len(row.names) != width:
         return True
     return bool(row.names[0].strip()) and len(row.filled) * 2 <= filled
 
 
-def _unclear_header(first: Layout, second: Layout) -> InvalidInputError:
+def _unclear_header(first: CsvDialect, second: CsvDialect) -> InvalidInputError:
     return InvalidInputError(
         f"The header could be line {first.first_line}, {shown(_text(first))}, or, below a title, line "
         f"{second.first_line}, {shown(_text(second))}. Pass header_row={first.first_line} or "
@@ -220,19 +222,19 @@ def _unclear_header(first: Layout, second: Layout) -> InvalidInputError:
     )
 
 
-def _header_choice(header: Layout) -> Choice:
+def _header_choice(header: CsvDialect) -> Choice:
     return Choice(option="header_row", value=header.first_line, example=_listed(header))
 
 
-def _listed(header: Layout) -> str:
+def _listed(header: CsvDialect) -> str:
     return shortened(" | ".join(header.filled))
 
 
-def _text(row: Layout) -> str:
+def _text(row: CsvDialect) -> str:
     return (row.delimiter + " " * row.is_spaced).join(row.names)
 
 
-def _ensure_usable(header: Layout) -> None:
+def _ensure_usable(header: CsvDialect) -> None:
     line = header.first_line
     if len(header.names) > 2 * limits.MAX_COLUMNS or len(header.filled) > limits.MAX_COLUMNS:
         raise TooLargeError(

@@ -12,7 +12,7 @@ from catalog_store.model.types import Column, DataType
 from catalog_store.rows.arrays import first_true, null_where
 from catalog_store.rows.csv.blocks import Block, Grammar, count_lines
 from catalog_store.rows.csv.decimals import DecimalPointCheck
-from catalog_store.rows.csv.dialect import SAMPLE_ROWS, Layout, find_layout
+from catalog_store.rows.csv.dialect import SAMPLE_ROWS, CsvDialect, find_layout
 from catalog_store.rows.csv.header import is_total
 from catalog_store.rows.inference import CellProfile
 from catalog_store.rows.names import NameIndex
@@ -31,7 +31,7 @@ class CsvChunk:
         self,
         block: Block,
         grammar: Grammar,
-        layout: Layout,
+        layout: CsvDialect,
         options: ReadOptions,
         points: DecimalPointCheck,
         *,
@@ -121,7 +121,7 @@ class CsvSource:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._path = path
         self._options = options
-        self._layout: Layout | None = None
+        self._layout: CsvDialect | None = None
 
     def chunks(self, columns: Sequence[Column]) -> Iterator[CsvChunk]:
         # Found once, so that rows are read by the header from which their columns were inferred.
@@ -164,7 +164,7 @@ class CsvSource:
         return sample
 
 
-def _keeps_null_rows(layout: Layout, columns: Sequence[Column]) -> bool:
+def _keeps_null_rows(layout: CsvDialect, columns: Sequence[Column]) -> bool:
     """Return whether bare delimiters are a row of nulls, which text columns can spell in no other way."""
     named = map(NameIndex(columns).find, layout.names)
     return layout.is_quoted and all(

@@ -17,7 +17,7 @@ def table_key(name: TableName) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Version:
+class TemplateVersion:
     """One version of a template. It never changes, and its number is never used again."""
 
     template_id: str
@@ -45,10 +45,10 @@ class TemplateTable:
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class TemplateContent:
     """What a version asks of a tenant. Namespaces come with their properties, and tables by `table_key`."""
 
-    version: Version
+    version: TemplateVersion
     namespaces: Mapping[Namespace, Mapping[str, str]]
     tables: Mapping[str, TemplateTable]
     maintenance: Mapping[str, Any]

@@ -10,7 +10,7 @@ from catalog_store.access.store import tenants as tenant_rows
 from catalog_store.db.queries import fetch_page
 from catalog_store.db.schema import tenants
 from catalog_store.model.records import Page, PageRequest, Tenant, new_id
-from catalog_store.templates.model.templates import Binding, Membership, Version
+from catalog_store.templates.model.templates import Binding, Membership, TemplateVersion
 from catalog_store.templates.schema import template_tenants, template_versions, templates
 
 _versions, _members = template_versions.c, template_tenants.c
@@ -42,34 +42,34 @@ _LEAVE = sa.delete(template_tenants).where(_members.tenant_id == sa.bindparam("t
 _JOIN = sa.insert(template_tenants)
 
 
-def _version(row: RowMapping | None) -> Version | None:
-    return None if row is None else Version(**row)
+def _version(row: RowMapping | None) -> TemplateVersion | None:
+    return None if row is None else TemplateVersion(**row)
 
 
-def _key(version: Version) -> dict[str, Any]:
+def _key(version: TemplateVersion) -> dict[str, Any]:
     return {"template_id": version.template_id, "version": version.version}
 
 
-def latest(connection: Connection, name: str) -> Version | None:
+def latest(connection: Connection, name: str) -> TemplateVersion | None:
     return _version(connection.execute(_LATEST_NAMED, {"name": name}).mappings().first())
 
 
-def find_version(connection: Connection, template_id: str, number: int) -> Version | None:
+def find_version(connection: Connection, template_id: str, number: int) -> TemplateVersion | None:
     return _version(
         connection.execute(_NUMBERED, {"template_id": template_id, "version": number}).mappings().first()
     )
 
 
-def list_latest(connection: Connection, page: PageRequest) -> Page[Version]:
-    return fetch_page(connection, _LATEST, templates.c.name, page, lambda row: Version(**row))
+def list_latest(connection: Connection, page: PageRequest) -> Page[TemplateVersion]:
+    return fetch_page(connection, _LATEST, templates.c.name, page, lambda row: TemplateVersion(**row))
 
 
-def list_versions(connection: Connection, template_id: str, page: PageRequest) -> Page[Version]:
+def list_versions(connection: Connection, template_id: str, page: PageRequest) -> Page[TemplateVersion]:
     query = _VERSIONS.where(templates.c.id == template_id)
-    return fetch_page(connection, query, _versions.version, page, lambda row: Version(**row))
+    return fetch_page(connection, query, _versions.version, page, lambda row: TemplateVersion(**row))
 
 
-def read(connection: Connection, version: Version) -> tuple[dict[str, Any], dict[str, Any]] | None:
+def read(connection: Connection, version: TemplateVersion) -> tuple[dict[str, Any], dict[str, Any]] | None:
     """Its content, and its columns' traces."""
     row = connection.execute(
         sa.select(_versions.content, _versions.traces).where(*_ONE), _key(version)
@@ -89,7 +89,7 @@ def take_number(connection: Connection, name: str) -> tuple[str, int]:
 
 
 def insert(
-    connection: Connection, version: Version, content: Mapping[str, Any], traces: Mapping[str, Any]
+    connection: Connection, version: TemplateVersion, content: Mapping[str, Any], traces: Mapping[str, Any]
 ) -> None:
     values = {
         "created_at": version.created_at,
@@ -100,7 +100,7 @@ def insert(
     connection.execute(sa.insert(template_versions), _key(version) | values)
 
 
-def hold(connection: Connection, version: Version) -> bool:
+def hold(connection: Connection, version: TemplateVersion) -> bool:
     """Whether it still exists. It then cannot be deleted until the transaction ends."""
     return connection.scalar(_HOLD, _key(version)) is not None
 
@@ -115,7 +115,7 @@ def delete(connection: Connection, template_id: str) -> None:
     connection.execute(sa.delete(templates).where(templates.c.id == template_id))
 
 
-def delete_version(connection: Connection, version: Version) -> None:
+def delete_version(connection: Connection, version: TemplateVersion) -> None:
     connection.execute(sa.delete(template_versions).where(*_ONE), _key(version))
 
 

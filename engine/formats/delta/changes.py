@@ -13,11 +13,11 @@ from catalog_store.formats.base import Table
 from catalog_store.formats.delta import properties, schemas
 from catalog_store.formats.delta.actions import LoggedFile, file_key, locate
 from catalog_store.formats.delta.log import reading
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.model.errors import OffsetExpiredError
 from engine.context import JobContext
-from engine.formats.commit_rows import Sides
+from engine.formats.commit_rows import CommitRows
 from engine.formats.delta.table import DeltaSparkTable
 
 _CHANGE_TYPE = "_change_type"
@@ -25,11 +25,11 @@ _CHANGE_TYPE = "_change_type"
 _BYTES_PER_ROW = 2
 
 
-class DeltaCommits:
+class DeltaChanges:
     def __init__(self, context: JobContext, table: Table) -> None:
         self._table, self._source = cast(DeltaTable, table), DeltaSparkTable(context, table)
 
-    def __call__(self, step: Step) -> Sides:
+    def __call__(self, step: Step) -> CommitRows:
         table, version = self._table, step.snapshot_id
         actions, layout = table.log.read_entry(version), table.layout_at(version)
         layout.ensure_readable()
@@ -46,21 +46,21 @@ class DeltaCommits:
         # The commit may have changed how the table is partitioned.
         same_columns = removed and table.snapshot(version - 1).schema_id == step.schema_id
         counts = [file.rows for file in (*removed, *added)]
-        return Sides(
+        return CommitRows(
             self._read(step, removed, table.layout_at(version - 1) if same_columns else layout),
             self._read(step, added, layout),
             None if None in counts else sum(filter(None, counts)),
         )
 
-    def _from_change_data(self, step: Step, files: Sequence[LoggedFile], layout: Layout) -> Sides:
+    def _from_change_data(self, step: Step, files: Sequence[LoggedFile], layout: DeltaMetadata) -> CommitRows:
         [rows] = self._read(step, files, _with_change_type(layout))
         removed, added = (
             rows.where(rows[_CHANGE_TYPE].isin(kinds)).drop(_CHANGE_TYPE)
             for kinds in (["delete", "update_preimage"], ["insert", "update_postimage"])
         )
-        return Sides([removed], [added], sum(file.size for file in files) // _BYTES_PER_ROW)
+        return CommitRows([removed], [added], sum(file.size for file in files) // _BYTES_PER_ROW)
 
-    def _read(self, step: Step, files: Sequence[LoggedFile], layout: Layout) -> list[DataFrame]:
+    def _read(self, step: Step, files: Sequence[LoggedFile], layout: DeltaMetadata) -> list[DataFrame]:
         if not files:
             return []
         # Another engine's vacuum deletes old files, but leaves their versions in the log.
@@ -71,7 +71,7 @@ class DeltaCommits:
         return [self._source.read_files(files, layout)]
 
 
-def _with_change_type(layout: Layout) -> Layout:
+def _with_change_type(layout: DeltaMetadata) -> DeltaMetadata:
     """The table that its change data files would make."""
     configuration = {**layout.properties, properties.CHANGE_FEED: "false"}
     marks = {}

@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame
 from catalog_store.formats.delta.actions import LOG_FOLDER, Actions, LoggedFile
 from catalog_store.formats.delta.drafts import Draft
 from catalog_store.formats.delta.log import entry_name
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
@@ -31,7 +31,7 @@ class Mount:
         self,
         context: JobContext,
         table: DeltaTable,
-        layout: Layout,
+        layout: DeltaMetadata,
         files: Iterable[LoggedFile],
         *,
         write: bool,

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from catalog_store.formats.delta import features, metadata
 from catalog_store.formats.delta.actions import LoggedFile, locate
-from catalog_store.maintenance.delta import DeltaUpkeep
+from catalog_store.maintenance.delta import DeltaMaintenance
 from catalog_store.maintenance.model.compaction import LiveFile
 from catalog_store.maintenance.model.policy import BIN_PACKING
 from catalog_store.model.errors import InvalidInputError
@@ -96,7 +96,7 @@ class DeltaRewriter(Rewriter):
             table.replace_files(old, self._new_files, operation, data_change=changes_rows)
 
     def checkpoint(self) -> None:
-        cast(DeltaUpkeep, self.upkeep).write_checkpoint()
+        cast(DeltaMaintenance, self.upkeep).write_checkpoint()
 
     def _ensure_not_reclustered(self, files: Sequence[LiveFile]) -> None:
         """The protocol lets only the implementation that clustered a file put its rows into another order."""

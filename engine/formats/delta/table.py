@@ -13,9 +13,9 @@ from catalog_store.formats.base import Table
 from catalog_store.formats.delta import edits, footers, metadata
 from catalog_store.formats.delta.actions import Actions, LoggedFile
 from catalog_store.formats.delta.drafts import spark_schema
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.table import DeltaTable
-from catalog_store.formats.delta.transaction import Steps, still_applies
+from catalog_store.formats.delta.transaction import Transaction, still_applies
 from catalog_store.jobs.job_steps import ensure_expected_snapshot
 from catalog_store.model import types
 from catalog_store.model.clock import now_ms
@@ -33,7 +33,7 @@ from engine.spark.conditions import condition
 
 
 class DeltaSparkTable(SparkTable):
-    def __init__(self, context: JobContext, table: Table, steps: Steps | None = None) -> None:
+    def __init__(self, context: JobContext, table: Table, steps: Transaction | None = None) -> None:
         """With `steps`, its writes gather there and commit nothing."""
         super().__init__(context, table)
         self.delta, self._steps, self._files_read = cast(DeltaTable, table), steps, 0
@@ -50,7 +50,7 @@ class DeltaSparkTable(SparkTable):
             return self.read_files(self._steps.files())
         return self.read_files(self.delta.data_files(number, matching), self.delta.layout_at(number))
 
-    def read_files(self, files: Sequence[LoggedFile], source: Layout | None = None) -> DataFrame:
+    def read_files(self, files: Sequence[LoggedFile], source: DeltaMetadata | None = None) -> DataFrame:
         """By default with today's columns. The frame has Spark's `_metadata` column too."""
         source, self._files_read = source or self._layout, len(files)
         frame = Mount(self.context, self.delta, source, files, write=False).frame()
@@ -129,7 +129,7 @@ class DeltaSparkTable(SparkTable):
     @contextmanager
     def as_one_commit(self, evolution: Evolution | None, action: str) -> Iterator["DeltaSparkTable"]:
         base = self.delta
-        steps = Steps(base.writable_state().files, base.layout, {"operation": "UPDATE SCHEMA"})
+        steps = Transaction(base.writable_state().files, base.layout, {"operation": "UPDATE SCHEMA"})
         rewrites = evolution is not None and edits.needs_rewrite(base.layout, evolution.columns)
         if evolution is not None:
             steps.layout = edits.with_columns(base.layout, evolution.columns, rewritten=rewrites)
@@ -153,9 +153,9 @@ class DeltaSparkTable(SparkTable):
             self.context.catalog.delta.commits.commit(self.context.claim.scope, base.entry, propose, action)
 
     @property
-    def steps(self) -> Steps:
+    def steps(self) -> Transaction:
         """Of a table that `gathering` or `as_one_commit` gave."""
-        return cast(Steps, self._steps)
+        return cast(Transaction, self._steps)
 
     @contextmanager
     def gathering(self, action: str = "table.commit") -> Iterator["DeltaSparkTable"]:
@@ -204,7 +204,7 @@ class DeltaSparkTable(SparkTable):
             flagged = [file.flagged(data_change=data_change) for file in added]
             table.steps.add(Actions({"operation": operation}, added=flagged, removed=removed))
 
-    def arranged(self, rows: DataFrame, target: Layout | None = None) -> DataFrame:
+    def arranged(self, rows: DataFrame, target: DeltaMetadata | None = None) -> DataFrame:
         """Each partition's rows together, so that they make few files, and in the table's sort order."""
         target = target or self._layout
         rows = _with_hidden(rows, target)
@@ -215,7 +215,7 @@ class DeltaSparkTable(SparkTable):
         return rows.orderBy(*order) if order else rows
 
     @property
-    def _layout(self) -> Layout:
+    def _layout(self) -> DeltaMetadata:
         return self.delta.layout if self._steps is None else self._steps.layout
 
     def _ensure_required_fields_set(self, condition: str, assigned: Sequence[str]) -> None:
@@ -243,7 +243,7 @@ class DeltaSparkTable(SparkTable):
         return rows.select(*(F.col(sql.name(f.name)).cast(f.dataType).alias(f.name) for f in schema.fields))
 
 
-def _with_hidden(rows: DataFrame, target: Layout) -> DataFrame:
+def _with_hidden(rows: DataFrame, target: DeltaMetadata) -> DataFrame:
     missing = [p for p in target.partitions if p.hidden and p.field.column.name not in rows.columns]
     generated = (f"{metadata.generation(p.source)} AS {sql.name(p.field.column.name)}" for p in missing)
     return rows.selectExpr("*", *generated) if missing else rows

@@ -17,13 +17,13 @@ from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.iceberg.trimmed import pinned_name
 from catalog_store.model.tables import TableVersion
 from engine.context import JobContext
-from engine.formats.commit_rows import Sides
+from engine.formats.commit_rows import CommitRows
 from engine.formats.iceberg.lineage import with_lineage_as_metadata
 from engine.formats.iceberg.scan_tasks import parse_tasks
 from engine.spark import sql
 
 
-class IcebergCommits:
+class IcebergChanges:
     def __init__(self, context: JobContext, table: Table) -> None:
         self._context, self._table = context, cast(IcebergTable, table)
         self._catalog, self._numbers = f"{context.group}_files", count()
@@ -32,13 +32,13 @@ class IcebergCommits:
             f"spark.sql.catalog.{self._catalog}", "org.apache.iceberg.spark.SparkRewriteTableCatalog"
         )
 
-    def __call__(self, step: Step) -> Sides:
+    def __call__(self, step: Step) -> CommitRows:
         table, planner = self._table, self._context.catalog.resources.planner
         # The planner refuses any path outside the table, and Spark reads only what it names.
         removed, added = changed_files(
             *(planner.open(table.files, table.metadata, one) for one in (step.parent_id, step.snapshot_id))
         )
-        return Sides(
+        return CommitRows(
             [self._read(step, files) for files in removed],
             [self._read(step, files) for files in added],
             sum(files.most_rows for files in (*removed, *added)),

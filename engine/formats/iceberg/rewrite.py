@@ -16,7 +16,7 @@ from catalog_store.formats.iceberg import live_files
 from catalog_store.formats.iceberg.scan.changes import changed_files
 from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.jobs.private_tables import TARGET
-from catalog_store.maintenance.iceberg import IcebergUpkeep
+from catalog_store.maintenance.iceberg import IcebergMaintenance
 from catalog_store.maintenance.model.compaction import LiveFile
 from catalog_store.model.errors import CommitFailedError
 from catalog_store.model.partitioning import PartitionField
@@ -72,7 +72,7 @@ class IcebergRewriter(Rewriter):
 
     @cached_property
     def _idle_deletes(self) -> set[live_files.DeleteKey]:
-        snapshot = cast(IcebergUpkeep, self.upkeep).snapshot
+        snapshot = cast(IcebergMaintenance, self.upkeep).snapshot
         return live_files.idle_deletes(snapshot, {file.path for file in self.replaced})
 
     def value_of(self, field: PartitionField) -> str:
@@ -87,7 +87,7 @@ class IcebergRewriter(Rewriter):
 
     def read_replaced(self, paths: Mapping[int, Set[str]], target_bytes: int) -> DataFrame:
         jvm = self.context.jvm
-        metadata = cast(IcebergUpkeep, self.upkeep).metadata
+        metadata = cast(IcebergMaintenance, self.upkeep).metadata
         planner = self.context.catalog.resources.planner
         column_ids = chains_by_id(self.table.schema().columns).keys()
         tasks = jvm.java.util.ArrayList()
@@ -102,7 +102,7 @@ class IcebergRewriter(Rewriter):
         return self._read_tasks(tasks, target_bytes)
 
     def may_be_sorted(self) -> bool:
-        return any(cast(IcebergUpkeep, self.upkeep).metadata.sort_orders.values())
+        return any(cast(IcebergMaintenance, self.upkeep).metadata.sort_orders.values())
 
     def replaces_all_rows(self, snapshot: Snapshot) -> bool:
         return REPLACES_ALL_ROWS in snapshot.summary
@@ -151,7 +151,7 @@ class IcebergRewriter(Rewriter):
             (self._overwrite if changes_rows else self._rewrite)(self._loaded).commit()
 
     def checkpoint(self) -> None:
-        if cast(IcebergUpkeep, self.upkeep).count_spare_manifests():
+        if cast(IcebergMaintenance, self.upkeep).count_spare_manifests():
             actions = self._iceberg.spark.actions.SparkActions.get(self.context.session._jsparkSession)
             with _conflicts_retried():
                 actions.rewriteManifests(self._loaded).execute()

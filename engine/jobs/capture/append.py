@@ -5,7 +5,7 @@ from collections.abc import Collection
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.capture.rows.log import SOUGHT_COLUMNS, possible_repeats
 from catalog_store.formats.base import Table
 from engine.context import JobContext
@@ -24,7 +24,7 @@ class LogTable:
         self._context = context
         self._table = table
 
-    def repeats(self, arrivals: Arrivals) -> Collection[int]:
+    def repeats(self, arrivals: FlushEvents) -> Collection[int]:
         """Return the indices of the events that the table has, though the intake no longer knew them."""
         flushes = self._context.catalog.capture.flushes
         scope = self._context.claim.scope

@@ -6,9 +6,14 @@ from functools import partial
 
 from catalog_store.capture.model import tables
 from catalog_store.capture.model.events import MAX_SEQUENCE, Mode
-from catalog_store.capture.model.records import Memory, Outcome, first_events
-from catalog_store.capture.rows.column_builder import Growth, Layout, Sheet, TooManyCellsError
-from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.model.records import FlushOutcome, KeyMemory, first_events
+from catalog_store.capture.rows.column_builder import (
+    ColumnBuilder,
+    ColumnLayout,
+    SchemaDelta,
+    TooManyCellsError,
+)
+from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.capture.rows.log import lay_out_log, log_memories, log_rows
 from catalog_store.capture.rows.mirror import Mirror
 from catalog_store.capture.rows.truncation import Truncation, find_truncation
@@ -22,7 +27,7 @@ from engine.context import JobContext, Result
 from engine.jobs.capture import formats
 from engine.jobs.capture.append import LogTable
 from engine.jobs.capture.merge import MirrorTable
-from engine.jobs.capture.schema_evolution import Grower, create_table
+from engine.jobs.capture.schema_evolution import SchemaEvolver, create_table
 from engine.jobs.data.migrate import migrate
 
 # Sparse rows are small as text, but take a cell in every column.
@@ -33,8 +38,8 @@ _MAX_CELLS = 30_000_000
 class _Plan:
     """The events laid out in the table's columns. A log has no `mirror`, nor what follows it."""
 
-    arrivals: Arrivals
-    sheet: Sheet
+    arrivals: FlushEvents
+    sheet: ColumnBuilder
     mirror: Mirror | None = None
     truncation: Truncation = field(default_factory=lambda: Truncation([], {}, {}))
     retried_ids: list[int] = field(default_factory=list)
@@ -99,7 +104,7 @@ class _Flush:
 
     def _plan(self, mode: Mode, table: Table | None) -> _Plan:
         """The later events are left in the buffer if all would take too much memory."""
-        layout = Layout(
+        layout = ColumnLayout(
             table.schema().columns if table else (),
             tables.OWN_COLUMNS[mode],
             self._fixed,
@@ -112,16 +117,16 @@ class _Flush:
             try:
                 if mode == Mode.MIRROR:
                     return self._plan_mirror(table, bounded)
-                arrivals = Arrivals(self._parts)
+                arrivals = FlushEvents(self._parts)
                 return _Plan(arrivals, lay_out_log(arrivals, bounded))
             except TooManyCellsError:
                 self._parts = first_events(self._parts, count // 2)
 
-    def _plan_mirror(self, table: Table | None, layout: Layout) -> _Plan:
+    def _plan_mirror(self, table: Table | None, layout: ColumnLayout) -> _Plan:
         retried = self._flushes.released_by(self._stream, self._parts)
         furthest = partial(self._flushes.furthest, self._scope) if table else lambda _name: None
         truncation = find_truncation([*retried, *self._parts], furthest)
-        arrivals = Arrivals(truncation.parts)
+        arrivals = FlushEvents(truncation.parts)
         key = MirrorTable(self._context, table, truncation.new_floors).primary_key() if table else None
         mirror = Mirror(arrivals, layout, key)
         retried_ids = [part.letter_id for part in retried if part.letter_id is not None]
@@ -139,15 +144,15 @@ class _Flush:
         if present.get(tables.MODE_PROPERTY) != mode:
             wanted[tables.MODE_PROPERTY] = mode.value
         if wanted:
-            Grower(self._context, table).set_properties(wanted)
+            SchemaEvolver(self._context, table).set_properties(wanted)
             table = self._context.open_table()
         return self._with_columns(
             table, [own for own in tables.OWN_COLUMNS[mode] if own.name not in types]
         ), mode
 
-    def _retype(self, table: Table, growth: Growth) -> bool:
+    def _retype(self, table: Table, growth: SchemaDelta) -> bool:
         """False if that took a migration, which is then this job's commit."""
-        grower = Grower(self._context, table)
+        grower = SchemaEvolver(self._context, table)
         if growth.typed:
             grower.give_types(growth.typed)
             return True
@@ -163,7 +168,7 @@ class _Flush:
     def _with_columns(self, table: Table, added: Sequence[Column]) -> Table:
         if not added:
             return table
-        Grower(self._context, table).add(added)
+        SchemaEvolver(self._context, table).add(added)
         widened = self._context.open_table()
         expected = [(column.name, column.type) for column in (*table.schema().columns, *added)]
         if [(column.name, column.type) for column in widened.schema().columns] != expected:
@@ -184,9 +189,9 @@ class _Flush:
         if len(rows):
             target.append(rows)
 
-    def _stage_outcome(self, table: Table, plan: _Plan, memories: list[Memory]) -> None:
+    def _stage_outcome(self, table: Table, plan: _Plan, memories: list[KeyMemory]) -> None:
         arrivals = plan.arrivals
-        outcome = Outcome(
+        outcome = FlushOutcome(
             table.entry.id,
             [part.position for part in self._parts],
             arrivals.refusals(),

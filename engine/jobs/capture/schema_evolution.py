@@ -36,7 +36,7 @@ def create_table(
             raise
 
 
-class Grower:
+class SchemaEvolver:
     """These changes are not the job's one commit: each stands whether or not the flush then succeeds."""
 
     def __init__(self, context: JobContext, table: Table) -> None:

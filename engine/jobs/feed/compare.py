@@ -11,7 +11,7 @@ from catalog_store.model import types
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.tables import SchemaVersion
 from catalog_store.model.types import Column, DataType, MapType
-from engine.formats.commit_rows import Sides
+from engine.formats.commit_rows import CommitRows
 from engine.spark import sql
 
 # A table with no key is ordered by its first columns, which is how people expect to see it.
@@ -19,7 +19,7 @@ _LEADING_COLUMNS = 2
 
 
 def changes_of(
-    commits: Mapping[int, Sides], before: SchemaVersion, after: SchemaVersion, *, initial: bool
+    commits: Mapping[int, CommitRows], before: SchemaVersion, after: SchemaVersion, *, initial: bool
 ) -> DataFrame:
     """The frame has `feed.model.changes.stored_columns`, as `c0`, `c1` and so on. Some side must have a frame."""
     key, leading = key_of(after), _leading(before, after)

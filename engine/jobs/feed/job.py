@@ -16,15 +16,15 @@ from catalog_store.model.limits import MIB
 from catalog_store.model.tables import TableVersion
 from engine.context import JobContext, Result
 from engine.formats import in_spark
-from engine.formats.commit_rows import ReadCommit, Sides
-from engine.formats.delta.changes import DeltaCommits
-from engine.formats.iceberg.changes import IcebergCommits
+from engine.formats.commit_rows import CommitRows, ReadCommit
+from engine.formats.delta.changes import DeltaChanges
+from engine.formats.iceberg.changes import IcebergChanges
 from engine.jobs.feed.compare import changes_of
 from engine.spark.result_files import as_transport, save_rows
 
 _COMMIT_READERS: dict[str, Callable[[JobContext, Table], ReadCommit]] = {
-    ICEBERG: IcebergCommits,
-    DELTA: DeltaCommits,
+    ICEBERG: IcebergChanges,
+    DELTA: DeltaChanges,
 }
 _COLLECTED_ROWS = 20_000
 # A page decodes its file from the start, so files are small.
@@ -64,7 +64,7 @@ class _Job:
             "steps": [(step.key, [counts[n, op] for op in Operation]) for n, step in enumerate(steps)],
         }
 
-    def _sides(self, step: Step) -> Sides:
+    def _sides(self, step: Step) -> CommitRows:
         if not (step.initial or step.migrates):
             return self._read_commit(step)
         versions = [TableVersion(step.snapshot_id, self._table.schema(step.schema_id))]
@@ -72,7 +72,7 @@ class _Job:
             versions.append(TableVersion(step.parent_id, self._table.schema(step.before_schema_id)))
         added, *removed = map(self._source.read, versions)
         counts = [self._table.row_count(version.snapshot_id) for version in versions]
-        return Sides(removed, [added], None if None in counts else sum(filter(None, counts)))
+        return CommitRows(removed, [added], None if None in counts else sum(filter(None, counts)))
 
     def _count(self, files: Sequence[ScratchFile]) -> Counter[tuple[int, int]]:
         """By step and operation, so that the API can find any change, and filter, without reading others."""

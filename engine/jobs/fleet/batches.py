@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from pyspark.sql import DataFrame
 
-from catalog_store.fleet.iceberg_pooling import Layout, Share, pooled_name, shares_of
+from catalog_store.fleet.iceberg_pooling import FileLayout, TenantTasks, pooled_name, shares_of
 from catalog_store.fleet.model.columns import TENANT
 from catalog_store.fleet.planning import Member, on_behalf_of
 from catalog_store.formats.iceberg.table import ICEBERG, IcebergTable
@@ -28,8 +28,8 @@ BATCH_SCANS = 8
 
 
 @dataclass
-class Batch:
-    pools: dict[Layout, list[tuple[Member, Share]]] = field(default_factory=dict)
+class TenantBatch:
+    pools: dict[FileLayout, list[tuple[Member, TenantTasks]]] = field(default_factory=dict)
     # Tenants whose format's reader takes one table at a time.
     singles: list[Member] = field(default_factory=list)
     members: dict[str, Member] = field(default_factory=dict)
@@ -40,7 +40,7 @@ class Batch:
         scans = len(self.pools) + len(self.singles)
         return len(self.members) >= BATCH_TENANTS or self.files >= BATCH_FILES or scans >= BATCH_SCANS
 
-    def add(self, member: Member, share: Share | None) -> None:
+    def add(self, member: Member, share: TenantTasks | None) -> None:
         self.members[member.name] = member
         if share is None:
             self.singles.append(member)
@@ -50,33 +50,33 @@ class Batch:
             self.files += len(share.tasks) + len(share.deletes)
 
 
-class Reader:
+class BatchReader:
     def __init__(self, context: JobContext, columns: Sequence[Column]) -> None:
         self._context, self._columns = context, columns
         self._planner = context.catalog.fleet.planner
         self._names = {column.name for column in columns} - {TENANT.name}
 
-    def batches(self, members: Sequence[Member]) -> Iterator[Batch]:
+    def batches(self, members: Sequence[Member]) -> Iterator[TenantBatch]:
         """At least one, which may be empty."""
-        batch = Batch()
+        batch = TenantBatch()
         for member in members:
             if self._context.stopped.is_set():
                 raise JobCancelledError("The query was stopped.")
             for share in self._shares(member):
                 if batch.is_full:
                     yield batch
-                    batch = Batch()
+                    batch = TenantBatch()
                 batch.add(member, share)
         yield batch
 
     @contextmanager
-    def rows(self, batch: Batch) -> Iterator[DataFrame]:
+    def rows(self, batch: TenantBatch) -> Iterator[DataFrame]:
         with ExitStack() as cleanups:
             frames = [self._pooled(layout, shares, cleanups) for layout, shares in batch.pools.items()]
             frames += [self._single(member, cleanups) for member in batch.singles]
             yield reduce(DataFrame.union, frames) if frames else self._nothing()
 
-    def _shares(self, member: Member) -> Iterator[Share | None]:
+    def _shares(self, member: Member) -> Iterator[TenantTasks | None]:
         if member.entry.format != ICEBERG:
             yield None
             return
@@ -92,7 +92,7 @@ class Reader:
         return [column for column in member.version.schema.columns if column.name in self._names]
 
     def _pooled(
-        self, layout: Layout, shares: Sequence[tuple[Member, Share]], cleanups: ExitStack
+        self, layout: FileLayout, shares: Sequence[tuple[Member, TenantTasks]], cleanups: ExitStack
     ) -> DataFrame:
         frame = read_pool(self._context, layout, shares, cleanups)
         return self._conformed(frame, TENANT.name, self._own(shares[0][0]), pooled_name)

@@ -8,12 +8,12 @@ import structlog
 from catalog_store.fleet.planning import Member, blamed
 from catalog_store.model.errors import DamagedTableError, InvalidInputError, LakewardError, TooLargeError
 from engine.context import JobContext
-from engine.jobs.fleet.batches import Batch, Reader
+from engine.jobs.fleet.batches import BatchReader, TenantBatch
 from engine.spark import failures
 
 
 @contextmanager
-def naming_the_tenant(context: JobContext, reader: Reader, batch: Batch) -> Iterator[None]:
+def naming_the_tenant(context: JobContext, reader: BatchReader, batch: TenantBatch) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -23,7 +23,7 @@ def naming_the_tenant(context: JobContext, reader: Reader, batch: Batch) -> Iter
         raise
 
 
-def _raise_for_first_unreadable(context: JobContext, reader: Reader, suspects: Sequence[Member]) -> None:
+def _raise_for_first_unreadable(context: JobContext, reader: BatchReader, suspects: Sequence[Member]) -> None:
     while len(suspects) > 1:
         first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
         suspects = first if _failure(reader, first) else second
@@ -37,7 +37,7 @@ def _raise_for_first_unreadable(context: JobContext, reader: Reader, suspects: S
         raise blamed(explained, suspects[0].name) from error
 
 
-def _failure(reader: Reader, members: Sequence[Member]) -> Exception | None:
+def _failure(reader: BatchReader, members: Sequence[Member]) -> Exception | None:
     try:
         for batch in reader.batches(members):
             with reader.rows(batch) as rows:

@@ -9,7 +9,7 @@ import orjson
 from pyspark.sql import DataFrame
 
 from catalog_store.catalog.rest.client_config import client_config
-from catalog_store.fleet.iceberg_pooling import Layout, Share, pooled_table
+from catalog_store.fleet.iceberg_pooling import FileLayout, TenantTasks, pooled_table
 from catalog_store.fleet.planning import Member, for_each, on_behalf_of
 from catalog_store.jobs.queue import JOB_USER
 from catalog_store.model import types
@@ -26,7 +26,7 @@ _OPEN_FILE_BYTES = MIB
 
 
 def read_pool(
-    context: JobContext, layout: Layout, shares: Sequence[tuple[Member, Share]], cleanups: ExitStack
+    context: JobContext, layout: FileLayout, shares: Sequence[tuple[Member, TenantTasks]], cleanups: ExitStack
 ) -> DataFrame:
     """It has `_tenant`, and the layout's columns by their `pooled_name`. It can be used until `cleanups` close."""
     iceberg, session, name = context.jvm.org.apache.iceberg, context.session, f"pool_{new_id()}"
@@ -59,7 +59,7 @@ def _in_java(context: JobContext, document: object) -> Any:
     return context.jvm.org.apache.iceberg.util.JsonUtil.mapper().readTree(orjson.dumps(document).decode())
 
 
-def _buckets(context: JobContext, shares: Sequence[tuple[Member, Share]]) -> Any:
+def _buckets(context: JobContext, shares: Sequence[tuple[Member, TenantTasks]]) -> Any:
     """A reader that takes each file from its own tenant's store, with keys for that one table."""
     iceberg = context.jvm.org.apache.iceberg
     members = {member.name: member for member, _ in shares}
@@ -93,7 +93,7 @@ def _buckets(context: JobContext, shares: Sequence[tuple[Member, Share]]) -> Any
     return files
 
 
-def _prefixes(member: Member, share: Share) -> set[str]:
+def _prefixes(member: Member, share: TenantTasks) -> set[str]:
     """The reader picks keys by a path's text, and with none that fit would look for the machine's own."""
     spellings = [
         f"{scheme}://{folder.bucket}/{folder.key}/"

@@ -11,7 +11,7 @@ from catalog_store.model.access import ANALYST, Caller
 from catalog_store.model.names import GLOBAL_TENANT, TableName
 from engine.context import JobContext, Result
 from engine.jobs.data.query import cut, row_limit, save_result
-from engine.jobs.fleet.batches import Batch, Reader
+from engine.jobs.fleet.batches import BatchReader, TenantBatch
 from engine.jobs.fleet.failing_tenant import naming_the_tenant
 from engine.jobs.fleet.partials import GroupParts, RowParts
 from engine.jobs.fleet.publishing import publish
@@ -28,7 +28,7 @@ def run(context: JobContext) -> Result:
     matches = condition(context.checked(plan.query.filter))
     context.claim = replace(context.claim, tenant=fleet.global_tenant())
 
-    reader = Reader(context, plan.columns)
+    reader = BatchReader(context, plan.columns)
     batches = reader.batches(plan.members)
     first, second = next(batches), next(batches, None)
     if second is not None:
@@ -40,7 +40,7 @@ def run(context: JobContext) -> Result:
 
 
 def _in_parts(
-    context: JobContext, plan: Plan, reader: Reader, batches: Iterable[Batch], matches: str
+    context: JobContext, plan: Plan, reader: BatchReader, batches: Iterable[TenantBatch], matches: str
 ) -> DataFrame:
     """Each batch leaves its part in a private table, so nothing of it stays in memory."""
     query = plan.query

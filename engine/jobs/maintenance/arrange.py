@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from catalog_store.maintenance.model.compaction import Batch, is_oversized
+from catalog_store.maintenance.model.compaction import CompactionBatch, is_oversized
 from catalog_store.maintenance.model.policy import BIN_PACKING, HILBERT, Z_ORDER
 from catalog_store.model.partitioning import SortField
 from engine.formats.rewriter import Rewriter
@@ -23,7 +23,7 @@ class Arrangement:
     order: Sequence[SortField]
     target_bytes: int
 
-    def rows_of(self, batch: Batch) -> DataFrame:
+    def rows_of(self, batch: CompactionBatch) -> DataFrame:
         rewriter, target = self.rewriter, self.target_bytes
         only_joins = self.strategy == BIN_PACKING and not any(
             is_oversized(file, target) for file in batch.files
@@ -33,7 +33,7 @@ class Arrangement:
         rows = rewriter.read(batch.files, target).coalesce(batch.outputs)
         return rows.sortWithinPartitions(*self._sort_keys()) if self.order else rows
 
-    def shuffled(self, rows: DataFrame, batch: Batch) -> DataFrame:
+    def shuffled(self, rows: DataFrame, batch: CompactionBatch) -> DataFrame:
         """The rows have their places, and come out without."""
         rewriter, keys = self.rewriter, self._sort_keys()
         columns = [sql.name(name) for name in rows.columns if name not in rewriter.place]

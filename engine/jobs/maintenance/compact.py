@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
 from catalog_store.maintenance.model import compaction
-from catalog_store.maintenance.model.compaction import Batch, Group, total_size
+from catalog_store.maintenance.model.compaction import CompactionBatch, Group, total_size
 from catalog_store.maintenance.model.policy import BIN_PACKING
 from catalog_store.model.errors import DamagedTableError, VerificationFailedError
 from catalog_store.model.filter_parser import parse_filter
@@ -81,7 +81,7 @@ def _choose(rewriter: Rewriter, request: Mapping[str, Any]) -> list[Group]:
     return compaction.by_partition(files)
 
 
-def _rewrite(arrangement: Arrangement, batch: Batch) -> None:
+def _rewrite(arrangement: Arrangement, batch: CompactionBatch) -> None:
     count = arrangement.rewriter.replace(batch.files, arrangement.rows_of(batch), arrangement.target_bytes)
     recorded = [file.rows for file in batch.files if file.rows is not None and not file.delete_files]
     if len(recorded) == len(batch.files) and sum(recorded) != count:

@@ -1,6 +1,6 @@
 from catalog_store.capture.model.events import Destination, Event
 from catalog_store.capture.model.records import Part
-from catalog_store.capture.rows.flush_events import Arrivals
+from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.capture.store import accounts, dead_letters, streams
 
 WEAKEST = {
@@ -37,7 +37,7 @@ def prepare(world, table):
     catalog = world.api.catalog
     tenant_id = catalog.authentication.visit(world.tenant.token, world.tenant.name).scope().tenant.id
     # Only a flush makes a dead letter, and this API has no worker.
-    arrivals = Arrivals([Part(1, "s", 0, 0, {}, [Event(1, "DELETE", "t")])])
+    arrivals = FlushEvents([Part(1, "s", 0, 0, {}, [Event(1, "DELETE", "t")])])
     arrivals.refuse(0, "It has no key.")
     with catalog.resources.database.write() as connection:
         accounts.lock(connection, tenant_id)

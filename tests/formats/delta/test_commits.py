@@ -10,7 +10,7 @@ from deltalake.exceptions import CommitFailedError
 
 from catalog_store.catalog.formats.delta.commits import Proposal
 from catalog_store.formats.delta.actions import Actions, LoggedFile
-from catalog_store.formats.delta.log import Log
+from catalog_store.formats.delta.log import DeltaLog
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Permission
@@ -62,14 +62,14 @@ def job(request, new_api):
 
 @contextmanager
 def stopping(error, *, after_the_write):
-    put_entry = Log.put_entry
+    put_entry = DeltaLog.put_entry
 
     def stop(*arguments):
         if after_the_write:
             put_entry(*arguments)
         raise error
 
-    with mock.patch.object(Log, "put_entry", stop):
+    with mock.patch.object(DeltaLog, "put_entry", stop):
         yield
 
 

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from catalog_store.formats.delta.log import Log
+from catalog_store.formats.delta.log import DeltaLog
 from catalog_store.model.errors import UnavailableError
 from tests.formats.delta.outside import append_with_deltalake, entry_path, ids_in_deltalake, log_folder
 
@@ -80,7 +80,7 @@ def test_a_rollback_gets_past_an_entry_that_was_never_whole(table):
 
 def test_a_rollback_whose_checkpoint_fails_says_to_roll_back_again(table):
     entry_path(table, 3).write_text('{"add": {"path": "par')
-    with mock.patch.object(Log, "write_checkpoint", side_effect=UnavailableError("Storage is down.")):
+    with mock.patch.object(DeltaLog, "write_checkpoint", side_effect=UnavailableError("Storage is down.")):
         assert "Roll back again" in table.post("rollback", {"snapshot_id": "2"}, expect=409)["message"]
     table.post("rollback", {"snapshot_id": "2"})
     assert (ids_in_deltalake(table), len(table.files())) == ([1, 2], 2)

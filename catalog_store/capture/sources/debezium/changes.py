@@ -10,7 +10,7 @@ from catalog_store.model.names import TableName
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class TargetTable:
     """What an envelope's events depend on in the table, which may not exist yet."""
 
     name: TableName
@@ -24,7 +24,7 @@ class Target:
     nested_columns: Sequence[str]
 
 
-def events_of(envelope: Envelope, target: Target, *, may_lose_values: bool) -> list[Event]:
+def events_of(envelope: Envelope, target: TargetTable, *, may_lose_values: bool) -> list[Event]:
     """Return one event, or a delete and an insert if the row's key has changed. They have no sequence yet."""
     try:
         return _events(envelope, target, may_lose_values=may_lose_values or not target.is_mirror)
@@ -33,7 +33,7 @@ def events_of(envelope: Envelope, target: Target, *, may_lose_values: bool) -> l
         raise refusal(envelope.index, "after", "a row is nested too deeply.") from None
 
 
-def _events(envelope: Envelope, target: Target, *, may_lose_values: bool) -> list[Event]:
+def _events(envelope: Envelope, target: TargetTable, *, may_lose_values: bool) -> list[Event]:
     before = envelope.before
     after = envelope.after
     event = partial(keyed_event, envelope.table, key=target.key, timestamp=envelope.position.time_ms)

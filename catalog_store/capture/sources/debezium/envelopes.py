@@ -8,7 +8,7 @@ import msgspec
 
 from catalog_store.capture.model.events import NULL
 from catalog_store.capture.sources.debezium.positions import Position, read_position
-from catalog_store.capture.sources.debezium.values import Json, Reader, field_readers
+from catalog_store.capture.sources.debezium.values import Json, ValueReader, field_readers
 from catalog_store.model import exact_json
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.names import ensure_name
@@ -45,7 +45,7 @@ class Envelope:
     # Columns left out of `after`, because Debezium did not have their values.
     unavailable: tuple[str, ...]
     # Envelopes that had the same schema share this object.
-    readers: Mapping[str, Reader]
+    readers: Mapping[str, ValueReader]
 
 
 def refusal(index: int, field: str, problem: str) -> InvalidInputError:
@@ -54,7 +54,7 @@ def refusal(index: int, field: str, problem: str) -> InvalidInputError:
 
 def read_envelopes(body: bytes, placeholders: Sequence[Any]) -> tuple[list[Envelope], int]:
     """Also how many messages changed no row, as a tombstone does not."""
-    known: dict[bytes, Mapping[str, Reader]] = {b"null": {}}
+    known: dict[bytes, Mapping[str, ValueReader]] = {b"null": {}}
     envelopes, total = [], 0
     for index, (schema, payload) in enumerate(_messages(body)):
         total += 1
@@ -95,7 +95,7 @@ def _changes_a_row(index: int, payload: Any) -> bool:
     return bool(payload["op"] != "m")
 
 
-def _row_readers(index: int, schema: bytes) -> Mapping[str, Reader]:
+def _row_readers(index: int, schema: bytes) -> Mapping[str, ValueReader]:
     try:
         fields = msgspec.json.decode(schema)["fields"]
         readers = field_readers([field for field in fields if field["field"] in ("before", "after")][-1])
@@ -107,7 +107,7 @@ def _row_readers(index: int, schema: bytes) -> Mapping[str, Reader]:
 
 
 def _envelope(
-    index: int, payload: Json, readers: Mapping[str, Reader], placeholders: Sequence[Any]
+    index: int, payload: Json, readers: Mapping[str, ValueReader], placeholders: Sequence[Any]
 ) -> Envelope:
     op, source = payload["op"], payload.get("source")
     if not isinstance(source, dict):
@@ -158,7 +158,7 @@ def _name(index: int, source: Json, field: str) -> str | None:
 
 
 def _row(
-    index: int, side: str, row: Json | None, readers: Mapping[str, Reader], left_out: Sequence[str]
+    index: int, side: str, row: Json | None, readers: Mapping[str, ValueReader], left_out: Sequence[str]
 ) -> dict[str, Any] | None:
     if row is None:
         return None

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from catalog_store.capture.model.events import MAX_SEQUENCE
-from catalog_store.capture.model.records import ANY_OFFSET, Source
+from catalog_store.capture.model.records import ANY_OFFSET, CaptureSource
 from catalog_store.capture.sources.debezium.positions import Position
 from catalog_store.capture.sources.debezium.repeats import Repeats
 from catalog_store.model.errors import InvalidSequenceError
@@ -45,7 +45,7 @@ class EarlierLog(msgspec.Struct):
     server_id: int | None
 
 
-class Snapshot(msgspec.Struct):
+class SourceSnapshot(msgspec.Struct):
     """The latest one, but for incremental ones."""
 
     offset: int
@@ -62,8 +62,8 @@ class Snapshot(msgspec.Struct):
     until_ms: int | None = None
 
 
-class Log(msgspec.Struct, omit_defaults=True):
-    """What is stored with a source, as `Source.log`."""
+class SourceLog(msgspec.Struct, omit_defaults=True):
+    """What is stored with a source, as `CaptureSource.log`."""
 
     highest: int = -1
     shift: int = 0
@@ -82,13 +82,13 @@ class Log(msgspec.Struct, omit_defaults=True):
     gtids: dict[str, int] = {}
     gtid: tuple[str, int] | None = None
     earlier: list[EarlierLog] = []
-    snapshot: Snapshot | None = None
+    snapshot: SourceSnapshot | None = None
     # The offset of a snapshot that has not ended, or `ANY_OFFSET`.
     open_snapshot: int | None = None
     repeats: Repeats | None = None
 
     @classmethod
-    def of(cls, source: Source, first: Position) -> "Log":
+    def of(cls, source: CaptureSource, first: Position) -> "SourceLog":
         """`first` is the position about to be placed, which tells what kind of log this is."""
         if source.log is not None or source.last_sequence is None:
             return msgspec.convert(source.log or {}, cls)
@@ -170,7 +170,7 @@ class Log(msgspec.Struct, omit_defaults=True):
         else:
             # Not at its LSN: it lacks the changes of transactions that were open, and those have lower ones.
             self.highest = _checked(self.highest + 1)
-        self.snapshot = Snapshot(position.offset, self.highest, replaces, [], lacks_start, is_retaken)
+        self.snapshot = SourceSnapshot(position.offset, self.highest, replaces, [], lacks_start, is_retaken)
         return self.highest
 
     def locate(self, position: Position) -> tuple[int, bool]:

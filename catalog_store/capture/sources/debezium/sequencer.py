@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import msgspec
 from sqlalchemy import Connection
 
-from catalog_store.capture.model.events import Check, Event, Identity
-from catalog_store.capture.model.records import Source
+from catalog_store.capture.model.events import Check, Event, EventIdentity
+from catalog_store.capture.model.records import CaptureSource
 from catalog_store.capture.sources.debezium import store as debezium
-from catalog_store.capture.sources.debezium.changes import Target
+from catalog_store.capture.sources.debezium.changes import TargetTable
 from catalog_store.capture.sources.debezium.envelopes import Envelope
-from catalog_store.capture.sources.debezium.log import Log
+from catalog_store.capture.sources.debezium.log import SourceLog
 from catalog_store.capture.sources.debezium.positions import Position
 from catalog_store.capture.sources.debezium.repeats import Occurrences
 from catalog_store.capture.sources.registry import open_for_sending
@@ -20,13 +20,13 @@ from catalog_store.model.access import Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.names import TableName
 
-Sequenced = tuple[Event, Identity]
+Sequenced = tuple[Event, EventIdentity]
 
 
 @dataclass(slots=True)
 class _Sender:
-    source: Source
-    log: Log
+    source: CaptureSource
+    log: SourceLog
     # Whether this very request has been accepted before.
     is_resent: bool
     # The newest position when the request came.
@@ -47,11 +47,11 @@ class Sequencer:
         return self._senders[source_id].is_resent
 
     def place(
-        self, source_id: str, envelope: Envelope, events: Sequence[Event], target: Target
+        self, source_id: str, envelope: Envelope, events: Sequence[Event], target: TargetTable
     ) -> list[Sequenced]:
         sender = self._sender(source_id, envelope.position)
         if sender.is_resent:
-            return [(event, Identity("")) for event in events]
+            return [(event, EventIdentity("")) for event in events]
         if envelope.in_snapshot:
             return [self._snapshot_row(sender, envelope, event, target) for event in events]
         return list(_streamed(sender, envelope, events, target))
@@ -72,7 +72,11 @@ class Sequencer:
                 continue
             for *namespace, name in snapshot.tables if sweeps else ():
                 event = Event(snapshot.sequence, "TRUNCATE", name)
-                yield source_id, TableName(tuple(namespace), name), (event, Identity("snapshot", is_new=True))
+                yield (
+                    source_id,
+                    TableName(tuple(namespace), name),
+                    (event, EventIdentity("snapshot", is_new=True)),
+                )
             snapshot.tables = []
 
     def save(self) -> None:
@@ -90,13 +94,15 @@ class Sequencer:
             earlier = memory.claim_batch(
                 self._connection, self._scope.tenant.id, source, number, self._digest, now=now_ms()
             )
-            log = Log.of(source, first)
+            log = SourceLog.of(source, first)
             self._senders[source_id] = _Sender(
                 source, log, earlier == self._digest, log.newest, Occurrences(log.repeats)
             )
         return self._senders[source_id]
 
-    def _snapshot_row(self, sender: _Sender, envelope: Envelope, event: Event, target: Target) -> Sequenced:
+    def _snapshot_row(
+        self, sender: _Sender, envelope: Envelope, event: Event, target: TargetTable
+    ) -> Sequenced:
         log = sender.log
         position = envelope.position
         offset, sequence = self._place_snapshot(sender, position)
@@ -115,7 +121,7 @@ class Sequencer:
         checks = Check.UNIQUE_IN_SNAPSHOT if target.is_key_assumed else 0
         text = sender.occurrences.identity_text(known_by, event, counts_returns=False)
         # A snapshot is never read twice, so an equal row is another row, unless its request is sent again.
-        identity = Identity(text, is_new=event.row_id is None)
+        identity = EventIdentity(text, is_new=event.row_id is None)
         return msgspec.structs.replace(event, sequence=sequence, checks=int(checks)), identity
 
     def _place_snapshot(self, sender: _Sender, position: Position) -> tuple[int, int]:
@@ -135,7 +141,7 @@ class Sequencer:
 
 
 def _streamed(
-    sender: _Sender, envelope: Envelope, events: Sequence[Event], target: Target
+    sender: _Sender, envelope: Envelope, events: Sequence[Event], target: TargetTable
 ) -> Iterator[Sequenced]:
     position = envelope.position
     placement = sender.log.place(position)
@@ -163,4 +169,4 @@ def _streamed(
         sequenced = msgspec.structs.replace(
             event, sequence=placement.sequence, checks=int(checks), checked_from=checked_from
         )
-        yield sequenced, Identity(text, is_new=placement.is_new or is_assumed_new)
+        yield sequenced, EventIdentity(text, is_new=placement.is_new or is_assumed_new)

@@ -8,12 +8,12 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from catalog_store.capture.intake import MAX_TABLES_PER_BATCH, Intake, prepare
-from catalog_store.capture.model.events import JSON_TEXT, Batch, Destination, Event, Mode
+from catalog_store.capture.model.events import JSON_TEXT, Destination, Event, EventBatch, Mode
 from catalog_store.capture.model.tables import mode_of
-from catalog_store.capture.sources.debezium.changes import Target, events_of
+from catalog_store.capture.sources.debezium.changes import TargetTable, events_of
 from catalog_store.capture.sources.debezium.envelopes import Envelope, read_envelopes, refusal
 from catalog_store.capture.sources.debezium.sequencer import Sequenced, Sequencer
-from catalog_store.capture.sources.debezium.values import DEFAULT_PLACEHOLDER, Reader, placeholders
+from catalog_store.capture.sources.debezium.values import DEFAULT_PLACEHOLDER, ValueReader, placeholders
 from catalog_store.capture.store import memory, parts, streams
 from catalog_store.capture.targets import writable_target
 from catalog_store.core import Core
@@ -46,7 +46,7 @@ class Options:
 
 
 @dataclass(frozen=True, slots=True)
-class Receipt:
+class DebeziumReceipt:
     status: str
     accepted: int
     duplicates: int
@@ -60,7 +60,7 @@ class _Run:
 
     source: str
     namespace: Namespace
-    readers: dict[str, Mapping[str, Reader]] = field(default_factory=dict)
+    readers: dict[str, Mapping[str, ValueReader]] = field(default_factory=dict)
     events: list[Sequenced] = field(default_factory=list)
 
 
@@ -70,7 +70,11 @@ class _Runs:
         self._latest: dict[tuple[str, Namespace], _Run] = {}
 
     def add(
-        self, source: str, table: TableName, events: Sequence[Sequenced], readers: Mapping[str, Reader] | None
+        self,
+        source: str,
+        table: TableName,
+        events: Sequence[Sequenced],
+        readers: Mapping[str, ValueReader] | None,
     ) -> None:
         """Events that carry no row have no `readers`, and fit any schema."""
         run = self._latest.get((source, table.namespace))
@@ -89,11 +93,11 @@ class Debezium:
         self._core = core
         self._intake = intake
 
-    def accept(self, scope: Scope, body: bytes, options: Options) -> Receipt:
+    def accept(self, scope: Scope, body: bytes, options: Options) -> DebeziumReceipt:
         self._core.formats.named(options.destination.format)
         envelopes, skipped = read_envelopes(body, placeholders(options.placeholder))
         if not envelopes:
-            return Receipt("ok", 0, 0, skipped)
+            return DebeziumReceipt("ok", 0, 0, skipped)
         names = {_table(envelope, options) for envelope in envelopes}
         if len(names) > MAX_TABLES_PER_BATCH:
             raise TooLargeError(f"A request changes at most {MAX_TABLES_PER_BATCH:,} tables.")
@@ -119,25 +123,25 @@ class Debezium:
                 prepared = prepare(_batch(run, targets), destination)
                 acks.append(buffer.add(prepared, is_repeat=sequencer.is_resent(run.source)))
         statuses = [ack.status for ack in acks if ack.status != "duplicate"]
-        return Receipt(
+        return DebeziumReceipt(
             statuses[-1] if statuses else "duplicate",
             sum(ack.accepted for ack in acks),
             sum(ack.duplicates for ack in acks),
             skipped,
         )
 
-    def _target(self, scope: Scope, name: TableName, options: Options) -> Target:
+    def _target(self, scope: Scope, name: TableName, options: Options) -> TargetTable:
         resources = self._core.resources
         with resources.database.read() as connection:
             entry = writable_target(connection, scope, name)
         given = options.keys.get(name.name) or options.keys.get(None)
         mode = options.destination.mode
         if entry is None or entry.kind != Kind.TABLE:
-            return Target(name, None, given or DEFAULT_KEY, False, not given, mode == Mode.MIRROR, ())
+            return TargetTable(name, None, given or DEFAULT_KEY, False, not given, mode == Mode.MIRROR, ())
         table = self._core.formats.open_stored(scope, resources.documents.load(scope, entry))
         schema = table.schema()
         declared = schema.primary_key
-        return Target(
+        return TargetTable(
             name,
             entry.id,
             key=declared or given or DEFAULT_KEY,
@@ -149,7 +153,7 @@ class Debezium:
         )
 
 
-_Change = tuple[Envelope, Target, Sequence[Event]]
+_Change = tuple[Envelope, TargetTable, Sequence[Event]]
 
 
 def _sequenced(sequencer: Sequencer, changes: Sequence[_Change], options: Options) -> list[_Run]:
@@ -167,7 +171,7 @@ def _sequenced(sequencer: Sequencer, changes: Sequence[_Change], options: Option
     return runs.all
 
 
-def _batch(run: _Run, targets: Mapping[TableName, Target]) -> Batch:
+def _batch(run: _Run, targets: Mapping[TableName, TargetTable]) -> EventBatch:
     declared = {}
     for table, readers in run.readers.items():
         # With no schema, text for a column that takes JSON can only be taken for JSON.
@@ -176,7 +180,7 @@ def _batch(run: _Run, targets: Mapping[TableName, Target]) -> Batch:
             n: r.type for n, r in readers.items() if r.type
         }
     events, identities = zip(*run.events, strict=True)
-    return Batch(run.source, events, types=declared, identities=identities)
+    return EventBatch(run.source, events, types=declared, identities=identities)
 
 
 def _ensure_schemas_apart(
@@ -201,7 +205,7 @@ def _ensure_schemas_apart(
             raise refusal(envelope.index, "schemas", problem)
 
 
-def _earlier_sources(connection: Connection, scope: Scope, target: Target, connector: str) -> set[str]:
+def _earlier_sources(connection: Connection, scope: Scope, target: TargetTable, connector: str) -> set[str]:
     """Some of the connector's sources that have sent to the table: two, if there are as many."""
     found = set(memory.some_sources(connection, str(target.entry_id), connector))
     if stream := streams.find_named(connection, scope.tenant.id, target.name):

@@ -34,7 +34,7 @@ _PLAIN_SCALE = 76
 
 
 @dataclass(frozen=True, slots=True)
-class Reader:
+class ValueReader:
     """With no type the value is nested. `convert` raises if a value is not what its schema says."""
 
     type: DataType | None
@@ -44,11 +44,11 @@ class Reader:
         return value if value is None or self.convert is None else self.convert(value)
 
 
-def field_readers(struct: Json) -> dict[str, Reader]:
+def field_readers(struct: Json) -> dict[str, ValueReader]:
     return {field["field"]: _reader(field) for field in struct["fields"]}
 
 
-def read_row(readers: Mapping[str, Reader], row: Json) -> dict[str, Any]:
+def read_row(readers: Mapping[str, ValueReader], row: Json) -> dict[str, Any]:
     return {name: readers[name](value) if name in readers else value for name, value in row.items()}
 
 
@@ -62,7 +62,7 @@ def placeholders(text: str) -> tuple[Any, ...]:
     return (text, *binary, *([one] for one in (text, *binary, named)), signed_bytes, *hstore)
 
 
-def _reader(schema: Json) -> Reader:
+def _reader(schema: Json) -> ValueReader:
     name, kind = schema.get("name"), schema["type"]
     if name == "org.apache.kafka.connect.data.Decimal":
         return _decimal_reader(schema["parameters"])
@@ -70,10 +70,10 @@ def _reader(schema: Json) -> Reader:
         return _LOGICAL[name]
     if kind == "array":
         element = _reader(schema["items"])
-        return Reader(None, lambda items: [element(item) for item in _checked(items, list)])
+        return ValueReader(None, lambda items: [element(item) for item in _checked(items, list)])
     if kind == "struct":
-        return Reader(None, partial(read_row, field_readers(schema)))
-    return Reader(_PLAIN.get(kind))
+        return ValueReader(None, partial(read_row, field_readers(schema)))
+    return ValueReader(_PLAIN.get(kind))
 
 
 def _checked(value: Any, kind: type) -> Any:
@@ -82,11 +82,11 @@ def _checked(value: Any, kind: type) -> Any:
     return value
 
 
-def _decimal_reader(parameters: Json) -> Reader:
+def _decimal_reader(parameters: Json) -> ValueReader:
     scale = int(parameters["scale"])
     precision = int(parameters.get("connect.decimal.precision", _WIDEST_DECIMAL))
     fits = 0 <= scale <= precision and 0 < precision <= _WIDEST_DECIMAL
-    return Reader(DecimalType(precision, scale) if fits else ANY_DECIMAL, partial(_decimal, scale))
+    return ValueReader(DecimalType(precision, scale) if fits else ANY_DECIMAL, partial(_decimal, scale))
 
 
 def _decimal(scale: int, value: Any) -> str:
@@ -152,14 +152,17 @@ _TICKS_PER_SECOND = {
 }
 _LOGICAL = {
     **{
-        f"{p}Timestamp": Reader(types.TIMESTAMP, partial(_timestamp, n)) for p, n in _TICKS_PER_SECOND.items()
+        f"{p}Timestamp": ValueReader(types.TIMESTAMP, partial(_timestamp, n))
+        for p, n in _TICKS_PER_SECOND.items()
     },
-    **{f"{p}Time": Reader(types.STRING, partial(_time, n)) for p, n in _TICKS_PER_SECOND.items()},
-    "org.apache.kafka.connect.data.Date": Reader(types.DATE, _date),
-    "io.debezium.time.Date": Reader(types.DATE, _date),
-    "io.debezium.time.ZonedTimestamp": Reader(types.TIMESTAMPTZ, _zoned),
-    "io.debezium.time.IsoDate": Reader(types.DATE, _without_zone),
-    "io.debezium.time.IsoTimestamp": Reader(types.TIMESTAMP, _without_zone),
-    "io.debezium.data.Json": Reader(JSON_TEXT),
-    "io.debezium.data.VariableScaleDecimal": Reader(ANY_DECIMAL, lambda v: _decimal(v["scale"], v["value"])),
+    **{f"{p}Time": ValueReader(types.STRING, partial(_time, n)) for p, n in _TICKS_PER_SECOND.items()},
+    "org.apache.kafka.connect.data.Date": ValueReader(types.DATE, _date),
+    "io.debezium.time.Date": ValueReader(types.DATE, _date),
+    "io.debezium.time.ZonedTimestamp": ValueReader(types.TIMESTAMPTZ, _zoned),
+    "io.debezium.time.IsoDate": ValueReader(types.DATE, _without_zone),
+    "io.debezium.time.IsoTimestamp": ValueReader(types.TIMESTAMP, _without_zone),
+    "io.debezium.data.Json": ValueReader(JSON_TEXT),
+    "io.debezium.data.VariableScaleDecimal": ValueReader(
+        ANY_DECIMAL, lambda v: _decimal(v["scale"], v["value"])
+    ),
 }

@@ -23,16 +23,16 @@ from sqlalchemy import Connection
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants
 from catalog_store.catalog import audit, idempotency
-from catalog_store.catalog.documents import Document, Stored
-from catalog_store.catalog.entries import changed
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.documents import Document, LoadedTable
+from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.store.idempotency import find_receipt
+from catalog_store.catalog.tabulars import changed
 from catalog_store.formats.delta import features, properties
 from catalog_store.formats.delta.actions import Actions
-from catalog_store.formats.delta.history import History, catch_up
-from catalog_store.formats.delta.log import Log, StateCache, missing_entry
+from catalog_store.formats.delta.history import LogHistory, catch_up
+from catalog_store.formats.delta.log import DeltaLog, StateCache, missing_entry
 from catalog_store.formats.delta.schemas import Json
-from catalog_store.formats.delta.state import State
+from catalog_store.formats.delta.state import LogState
 from catalog_store.formats.delta.statistics import indexing
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.formats.delta.transaction import ensure_removable
@@ -52,7 +52,7 @@ from catalog_store.model.errors import (
     NoSuchTenantError,
     UnavailableError,
 )
-from catalog_store.model.records import Entry, EntryState
+from catalog_store.model.records import Tabular, TabularState
 from catalog_store.resources import Resources
 
 _ATTEMPTS = 20
@@ -65,7 +65,7 @@ _ENGINE = f"Lakeward/{installed_version('lakeward')}"
 class Proposal:
     actions: Actions
     # To get past a damaged entry: the version to write, and the state that its checkpoint starts from.
-    past_damage: tuple[int, State] | None = None
+    past_damage: tuple[int, LogState] | None = None
 
 
 def stamped(actions: Actions, moment_ms: int) -> Actions:
@@ -79,25 +79,25 @@ class DeltaCommits:
         self._resources, self._database = resources, resources.database
         self._states = StateCache(resources.planner.file_cache)
 
-    def log(self, scope: Scope, entry: Entry, history: History) -> Log:
-        return Log(self._resources.warehouse.files(scope.tenant, entry), self._states, history.sizes)
+    def log(self, scope: Scope, entry: Tabular, history: LogHistory) -> DeltaLog:
+        return DeltaLog(self._resources.warehouse.files(scope.tenant, entry), self._states, history.sizes)
 
-    def open(self, scope: Scope, stored: Stored) -> DeltaTable:
+    def open(self, scope: Scope, stored: LoadedTable) -> DeltaTable:
         """As the log is now. A dropped table's storage is left alone."""
-        if stored.entry.state == EntryState.LIVE:
+        if stored.entry.state == TabularState.LIVE:
             # If only the unfinished commit cannot be written, what came before it can still be read.
             with suppress(CommitStateUnknownError):
                 return self._current(scope, stored)[1]
         return self.as_recorded(scope, stored)
 
-    def as_recorded(self, scope: Scope, stored: Stored) -> DeltaTable:
-        history = History.of(stored.document.parsed)
+    def as_recorded(self, scope: Scope, stored: LoadedTable) -> DeltaTable:
+        history = LogHistory.of(stored.document.parsed)
         return DeltaTable(stored.entry, history, self.log(scope, stored.entry, history))
 
     def commit(
         self,
         scope: Scope,
-        entry: Entry,
+        entry: Tabular,
         propose: Callable[[DeltaTable], Proposal],
         action: str,
         permission: Permission = Permission.WRITE,
@@ -108,7 +108,7 @@ class DeltaCommits:
                 stored, table = self._current(scope, self._load(scope, entry))
             except CommitStateUnknownError as error:
                 raise UnavailableError(f"An earlier commit is not finished. {error.message}") from error
-            if stored.entry.state != EntryState.LIVE:
+            if stored.entry.state != TabularState.LIVE:
                 raise NoSuchTableError(f"Table does not exist: {entry.name}")
             proposal = propose(table)
             if proposal.actions.is_empty:
@@ -130,7 +130,9 @@ class DeltaCommits:
         with self._database.read() as connection:
             tenant = tenants.find_by_id(connection, tenant_id)
             entry = (
-                entries.find_by_id(connection, Scope(SYSTEM, tenant), str(lease.entry_id)) if tenant else None
+                tabulars.find_by_id(connection, Scope(SYSTEM, tenant), str(lease.entry_id))
+                if tenant
+                else None
             )
         if tenant is None or entry is None:
             with self._database.write() as connection:
@@ -138,29 +140,29 @@ class DeltaCommits:
         elif "pending" in (stored := self._load(scope := Scope(SYSTEM, tenant), entry)).document.parsed:
             self._finish(scope, stored)
 
-    def forget_before(self, scope: Scope, entry: Entry, version: int) -> None:
+    def forget_before(self, scope: Scope, entry: Tabular, version: int) -> None:
         """Earlier versions answer as expired from now on. Call it before their files are deleted."""
         while True:
             stored = self._load(scope, entry)
             document = stored.document.parsed
-            kept = History.of(document).since(version).document()
+            kept = LogHistory.of(document).since(version).document()
             if kept["versions"] == document["versions"]:
                 return
             with self._database.write() as connection:
                 if self._swap(connection, scope, stored.entry, changed(stored.entry), document | kept):
                     return
 
-    def _load(self, scope: Scope, entry: Entry) -> Stored:
+    def _load(self, scope: Scope, entry: Tabular) -> LoadedTable:
         with self._database.read() as connection:
-            current = entries.find_by_id(connection, scope, entry.id)
+            current = tabulars.find_by_id(connection, scope, entry.id)
         return self._resources.documents.load(scope, current or replace(entry, version=-1))
 
-    def _current(self, scope: Scope, stored: Stored) -> tuple[Stored, DeltaTable]:
+    def _current(self, scope: Scope, stored: LoadedTable) -> tuple[LoadedTable, DeltaTable]:
         while True:
             if "pending" in stored.document.parsed:
                 self._finish(scope, stored)
             else:
-                known = History.of(stored.document.parsed)
+                known = LogHistory.of(stored.document.parsed)
                 log = self.log(scope, stored.entry, known)
                 listing = log.recent(known.head)
                 history, damage = catch_up(known, log, listing)
@@ -171,7 +173,7 @@ class DeltaCommits:
                 self._record_others(scope, stored, _without_cleaned(history, log))
             stored = self._load(scope, stored.entry)
 
-    def _record_others(self, scope: Scope, stored: Stored, history: History) -> None:
+    def _record_others(self, scope: Scope, stored: LoadedTable, history: LogHistory) -> None:
         scope, before = Scope(SYSTEM, scope.tenant), stored.entry
         after = changed(before, size_bytes=history.versions[-1]["total_bytes"])
         with self._database.write() as connection:
@@ -180,7 +182,9 @@ class DeltaCommits:
                 details = {"snapshot_id": str(history.head), "outside": True}
                 audit.append(connection, SYSTEM, scope.tenant.id, "table.commit", after.name, **details)
 
-    def _promise(self, scope: Scope, stored: Stored, pending: Json, permission: Permission) -> Stored | None:
+    def _promise(
+        self, scope: Scope, stored: LoadedTable, pending: Json, permission: Permission
+    ) -> LoadedTable | None:
         """None if the table has moved on."""
         before, lease = stored.entry, scope.caller.lease
         # The bytes count from now, so that two tables cannot both take the last of a quota.
@@ -196,7 +200,7 @@ class DeltaCommits:
                 growth = after.size_bytes - before.size_bytes
                 quotas.ensure_room(connection, scope, size_bytes=growth, job_kind=job.kind)
             job_steps.ensure_leased(connection, scope)
-            if not entries.swap(connection, scope, before, after, packed):
+            if not tabulars.swap(connection, scope, before, after, packed):
                 return None
             if (request := scope.caller.request_key) and find_receipt(
                 connection, scope.caller.key, request.key
@@ -206,11 +210,11 @@ class DeltaCommits:
                 if jobs.step_outcome(connection, lease.job_id, before.id) is not None:
                     raise ForbiddenError("The job has already committed to this table.")
                 jobs.record_step(connection, lease.job_id, jobs.COMMITTING, {"tenant_id": tenant.id})
-        return Stored(after, document)
+        return LoadedTable(after, document)
 
-    def _finish(self, scope: Scope, stored: Stored) -> bool:
+    def _finish(self, scope: Scope, stored: LoadedTable) -> bool:
         """Whether the pending entry is in the log."""
-        pending, history = stored.document.parsed["pending"], History.of(stored.document.parsed)
+        pending, history = stored.document.parsed["pending"], LogHistory.of(stored.document.parsed)
         try:
             log = self.log(scope, stored.entry, history)
             landed = log.put_entry(pending["line"]["version"], pending["entry"].encode())
@@ -224,13 +228,15 @@ class DeltaCommits:
             ) from error
         return landed
 
-    def _record(self, scope: Scope, stored: Stored, landed: bool) -> bool:
-        pending, history = stored.document.parsed["pending"], History.of(stored.document.parsed)
+    def _record(self, scope: Scope, stored: LoadedTable, landed: bool) -> bool:
+        pending, history = stored.document.parsed["pending"], LogHistory.of(stored.document.parsed)
         caller, version = _read_caller(pending["caller"], scope.tenant.id), pending["line"]["version"]
         scope, job_id = Scope(caller, scope.tenant), caller.lease.job_id if caller.lease else None
         before = replace(stored.entry, size_bytes=history.versions[-1]["total_bytes"])
         if landed:
-            history = History([*history.versions, pending["line"]], [*history.layouts, *pending["layouts"]])
+            history = LogHistory(
+                [*history.versions, pending["line"]], [*history.layouts, *pending["layouts"]]
+            )
         after = changed(stored.entry, size_bytes=history.versions[-1]["total_bytes"])
         with self._database.write() as connection:
             if job_id:
@@ -257,11 +263,13 @@ class DeltaCommits:
         return True
 
     def _swap(
-        self, connection: Connection, scope: Scope, before: Entry, after: Entry, document: Json
+        self, connection: Connection, scope: Scope, before: Tabular, after: Tabular, document: Json
     ) -> bool:
-        return entries.swap(connection, scope, before, after, Document.of(document).compressed())
+        return tabulars.swap(connection, scope, before, after, Document.of(document).compressed())
 
-    def _checkpoint_if_due(self, table: DeltaTable, version: int, state: State, proposal: Proposal) -> None:
+    def _checkpoint_if_due(
+        self, table: DeltaTable, version: int, state: LogState, proposal: Proposal
+    ) -> None:
         if proposal.past_damage:
             try:
                 table.log.write_checkpoint(version, state, now_ms=now_ms())
@@ -288,7 +296,7 @@ def _sync_new_files(table: DeltaTable, actions: Actions) -> None:
     table.files.store.sync(table.locations_of(named))
 
 
-def _prepare(caller: Caller, table: DeltaTable, proposal: Proposal, action: str) -> tuple[Json, State]:
+def _prepare(caller: Caller, table: DeltaTable, proposal: Proposal, action: str) -> tuple[Json, LogState]:
     version, base = proposal.past_damage or (table.version + 1, table.writable_state())
     moment = max(now_ms(), _previous_commit_ms(table, version) + 1)
     actions, state, history = stamped(proposal.actions, moment), base.copy(), table.history.copy()
@@ -350,7 +358,7 @@ def _read_caller(stored: Json, tenant_id: str) -> Caller:
     )
 
 
-def _without_cleaned(history: History, log: Log) -> History:
+def _without_cleaned(history: LogHistory, log: DeltaLog) -> LogHistory:
     """Another writer may also have cleaned up the start of the log."""
     if log.files.store.size(log.entry_location(history.versions[0]["version"])) is not None:
         return history

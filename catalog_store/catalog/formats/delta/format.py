@@ -10,18 +10,18 @@ from sqlalchemy import Connection
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants
 from catalog_store.catalog import audit, idempotency, locations
-from catalog_store.catalog.documents import Document, Stored
-from catalog_store.catalog.entries import Entries
+from catalog_store.catalog.documents import Document, LoadedTable
 from catalog_store.catalog.formats.base import TableFormat, ensure_compatible, with_rewrites
 from catalog_store.catalog.formats.delta.commits import DeltaCommits, Proposal, stamped
 from catalog_store.catalog.lookup import ensure_name_free
-from catalog_store.catalog.store import entries
+from catalog_store.catalog.store import tabulars
+from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta import edits
 from catalog_store.formats.delta.actions import LOG_FOLDER, Actions
-from catalog_store.formats.delta.history import History, catch_up
-from catalog_store.formats.delta.metadata import Layout
-from catalog_store.formats.delta.state import State
+from catalog_store.formats.delta.history import LogHistory, catch_up
+from catalog_store.formats.delta.metadata import DeltaMetadata
+from catalog_store.formats.delta.state import LogState
 from catalog_store.formats.delta.table import DELTA, DeltaTable, refuse_refs
 from catalog_store.hooks import Commit
 from catalog_store.model.access import Permission, Scope
@@ -36,7 +36,7 @@ from catalog_store.model.errors import (
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Entry, EntryState, Kind, new_id
+from catalog_store.model.records import Kind, Tabular, TabularState, new_id
 from catalog_store.model.tables import PointInTime, TableDefinition
 from catalog_store.resources import Resources
 
@@ -44,10 +44,10 @@ from catalog_store.resources import Resources
 class DeltaFormat(TableFormat):
     def __init__(self, resources: Resources) -> None:
         self._resources, self._database = resources, resources.database
-        self._entries = Entries(resources, DELTA)
+        self._entries = Tabulars(resources, DELTA)
         self.commits = DeltaCommits(resources)
 
-    def open(self, scope: Scope, stored: Stored) -> DeltaTable:
+    def open(self, scope: Scope, stored: LoadedTable) -> DeltaTable:
         return self.commits.open(scope, stored)
 
     def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table:
@@ -67,19 +67,19 @@ class DeltaFormat(TableFormat):
     def ensure_definable(self, definition: TableDefinition) -> None:
         edits.for_new_table(definition, now_ms=0)
 
-    def stage(self, scope: Scope, name: TableName, definition: TableDefinition) -> Stored:
+    def stage(self, scope: Scope, name: TableName, definition: TableDefinition) -> LoadedTable:
         """Writes a new table's log, in a folder of its own, and leaves the database alone."""
-        entry, history, state = _new_entry(scope, name), History(), State()
+        entry, history, state = _new_entry(scope, name), LogHistory(), LogState()
         layout = edits.for_new_table(definition, now_ms=entry.created_at)
         actions = stamped(Actions({"operation": "CREATE TABLE"}).set_layout(None, layout), entry.created_at)
         state.apply(actions)
-        content, log = actions.encode(), self.commits.log(scope, entry, History())
+        content, log = actions.encode(), self.commits.log(scope, entry, LogHistory())
         log.files.store.write(log.entry_location(0), content)
         history.append(0, state, actions, (), entry_bytes=len(content), stored_ms=entry.created_at)
-        return Stored(entry, Document.of(history.document()))
+        return LoadedTable(entry, Document.of(history.document()))
 
     def insert(
-        self, connection: Connection, scope: Scope, stored: Stored, action: str = "table.create"
+        self, connection: Connection, scope: Scope, stored: LoadedTable, action: str = "table.create"
     ) -> None:
         """Make a staged or registered table live."""
         entry = stored.entry
@@ -90,9 +90,9 @@ class DeltaFormat(TableFormat):
         locations.ensure_permitted(scope.tenant, entry.locations[0])
         for other in locations.ensure_claimable(connection, scope, entry, ()):
             # Registering a dropped table's files takes them over, and so cancels its purge.
-            entries.delete(connection, scope, other)
+            tabulars.delete(connection, scope, other)
         quotas.ensure_room(connection, scope, tables=1, size_bytes=entry.size_bytes)
-        entries.insert(connection, entry, stored.document.compressed())
+        tabulars.insert(connection, entry, stored.document.compressed())
         commit = Commit(scope, None, entry, None)
         self._resources.hooks.committed(connection, commit)
         audit.append(connection, scope.caller, scope.tenant.id, action, entry.name, format=DELTA)
@@ -105,9 +105,9 @@ class DeltaFormat(TableFormat):
         with self._database.read() as connection:
             ensure_name_free(connection, scope, name, Kind.TABLE)
             locations.ensure_claimable(connection, scope, entry, ())
-        log = self.commits.log(scope, entry, History())
+        log = self.commits.log(scope, entry, LogHistory())
         listing = log.listing()
-        history, damage = catch_up(History(), log, listing)
+        history, damage = catch_up(LogHistory(), log, listing)
         if not history.versions:
             reason = damage.message if damage else f"{location} has no Delta log."
             raise InvalidInputError(reason, field="location")
@@ -116,16 +116,16 @@ class DeltaFormat(TableFormat):
         except (DamagedTableError, InvalidInputError) as error:
             raise InvalidInputError(error.message, field="location") from None
         entry = replace(entry, size_bytes=history.versions[-1]["total_bytes"])
-        return self._adopt(scope, Stored(entry, Document.of(history.document())), "table.register")
+        return self._adopt(scope, LoadedTable(entry, Document.of(history.document())), "table.register")
 
     def set_properties(self, scope: Scope, name: TableName, properties: Mapping[str, str | None]) -> Table:
-        def layout(table: DeltaTable) -> Layout:
+        def layout(table: DeltaTable) -> DeltaMetadata:
             return edits.with_properties(table.layout, properties)
 
         return self._set_layout(scope, name, "table.update", "SET TBLPROPERTIES", layout)
 
     def set_schema(self, scope: Scope, name: TableName, plan: Callable[[Table], Evolution]) -> Table:
-        def layout(table: DeltaTable) -> Layout:
+        def layout(table: DeltaTable) -> DeltaMetadata:
             columns = plan(table).columns
             ensure_compatible(with_rewrites(table, Evolution(columns)))
             return edits.with_columns(table.layout, columns, rewritten=not table.writable_state().files)
@@ -174,7 +174,7 @@ class DeltaFormat(TableFormat):
     def delete_ref(self, scope: Scope, name: TableName, ref: str) -> Table:
         refuse_refs("name")
 
-    def _adopt(self, scope: Scope, stored: Stored, action: str) -> Table:
+    def _adopt(self, scope: Scope, stored: LoadedTable, action: str) -> Table:
         with self._database.write() as connection:
             self.insert(connection, scope, stored, action)
             idempotency.keep_receipt(connection, scope.caller, entry_id=stored.entry.id)
@@ -186,7 +186,7 @@ class DeltaFormat(TableFormat):
         name: TableName,
         action: str,
         operation: str,
-        layout: Callable[[DeltaTable], Layout],
+        layout: Callable[[DeltaTable], DeltaMetadata],
     ) -> Table:
         def propose(table: DeltaTable) -> Proposal:
             return Proposal(Actions({"operation": operation}).set_layout(table.layout, layout(table)))
@@ -215,7 +215,7 @@ def rollback(table: DeltaTable, point: PointInTime) -> Proposal:
     return Proposal(actions, (max(table.log.listing(table.version).versions | {table.version}) + 1, current))
 
 
-def _newest_readable(table: DeltaTable, known: int) -> tuple[State, bool]:
+def _newest_readable(table: DeltaTable, known: int) -> tuple[LogState, bool]:
     """And whether that is the log's last version."""
     for line in reversed(table.history.versions):
         with suppress(DamagedTableError, NoSuchSnapshotError):
@@ -223,16 +223,16 @@ def _newest_readable(table: DeltaTable, known: int) -> tuple[State, bool]:
     return table.state(known), False
 
 
-def _new_entry(scope: Scope, name: TableName, folder: Location | None = None) -> Entry:
+def _new_entry(scope: Scope, name: TableName, folder: Location | None = None) -> Tabular:
     entry_id, now = new_id(), now_ms()
     folder = folder or scope.tenant.root / entry_id
-    return Entry(
+    return Tabular(
         entry_id,
         scope.tenant.id,
         name,
         Kind.TABLE,
         DELTA,
-        EntryState.LIVE,
+        TabularState.LIVE,
         (folder,),
         str(folder / LOG_FOLDER),
         0,

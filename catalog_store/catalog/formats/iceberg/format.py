@@ -8,7 +8,7 @@ from typing import Any, cast
 from catalog_store.catalog import locations
 from catalog_store.catalog.changes import Edit
 from catalog_store.catalog.commits import Commits
-from catalog_store.catalog.documents import Stored
+from catalog_store.catalog.documents import LoadedTable
 from catalog_store.catalog.formats.base import TableFormat
 from catalog_store.catalog.rest.service import IcebergCatalog
 from catalog_store.formats.base import Table
@@ -39,7 +39,7 @@ class IcebergFormat(TableFormat):
     def __init__(self, resources: Resources, commits: Commits, catalog: IcebergCatalog) -> None:
         self._resources, self._commits, self._catalog = resources, commits, catalog
 
-    def open(self, scope: Scope, stored: Stored) -> IcebergTable:
+    def open(self, scope: Scope, stored: LoadedTable) -> IcebergTable:
         files = self._resources.warehouse.files(scope.tenant, stored.entry)
         return IcebergTable(stored.entry, stored.document.metadata, files, self._resources.planner)
 

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from catalog_store.formats.delta.actions import LoggedFile
-from catalog_store.formats.delta.metadata import Layout, Partition
+from catalog_store.formats.delta.metadata import DeltaMetadata, Partition
 from catalog_store.formats.delta.statistics import bounds, partial_bounds
 from catalog_store.formats.iceberg.scan.partition_encoding import for_people
 from catalog_store.formats.iceberg.scan.specs import SpecField
@@ -22,7 +22,7 @@ from catalog_store.storage.confined import TableFiles
 
 
 def matching(
-    table: TableFiles, files: Sequence[LoggedFile], layout: Layout, row_filter: Filter
+    table: TableFiles, files: Sequence[LoggedFile], layout: DeltaMetadata, row_filter: Filter
 ) -> list[LoggedFile]:
     """Return the files that may hold a row which the filter matches.
 
@@ -55,7 +55,7 @@ def shown_partition(file: LoggedFile, partitions: Sequence[Partition]) -> dict[s
 class _Statistics:
     """A hidden partition says nothing here: writers compute it in their own time zone. Its source has bounds."""
 
-    def __init__(self, files: Sequence[LoggedFile], layout: Layout, *, trusts_text: bool) -> None:
+    def __init__(self, files: Sequence[LoggedFile], layout: DeltaMetadata, *, trusts_text: bool) -> None:
         self._files = files
         self._layout = layout
         self._trusts_text = trusts_text

@@ -8,8 +8,8 @@ import orjson
 
 from catalog_store.formats.delta import features, properties
 from catalog_store.formats.delta.actions import MALFORMED
-from catalog_store.formats.delta.metadata import Layout, quoted
-from catalog_store.formats.delta.state import State
+from catalog_store.formats.delta.metadata import DeltaMetadata, quoted
+from catalog_store.formats.delta.state import LogState
 from catalog_store.model import types
 from catalog_store.model.errors import DamagedTableError, InvalidInputError
 from catalog_store.model.evolution import Chain
@@ -21,11 +21,11 @@ _NAME = r"`(?:[^`]|``)+`|[^\s.,`]+"
 _PATH = re.compile(rf"(?:{_NAME})(?:\s*\.\s*(?:{_NAME}))*")
 
 
-def is_clustered(layout: Layout) -> bool:
+def is_clustered(layout: DeltaMetadata) -> bool:
     return "clustering" in features.for_writers(layout.protocol)
 
 
-def clustering_columns(state: State) -> list[Chain]:
+def clustering_columns(state: LogState) -> list[Chain]:
     """Return the clustering columns that the schema has. The log knows them by their physical names."""
     layout = state.layout
     domain = state.domains.get(_CLUSTERING_DOMAIN)
@@ -41,7 +41,7 @@ def clustering_columns(state: State) -> list[Chain]:
     return [chain for chain in types.walk(layout.columns) if fields[chain[-1].id].physical in paths]
 
 
-def ensure_clustering_holds(before: State, after: Layout) -> None:
+def ensure_clustering_holds(before: LogState, after: DeltaMetadata) -> None:
     """Refuse a layout that would take from a clustered table what the protocol requires of one."""
     if not is_clustered(before.layout):
         return
@@ -64,7 +64,7 @@ def ensure_clustering_holds(before: State, after: Layout) -> None:
             )
 
 
-def indexed_column_count(layout: Layout, required: Collection[int]) -> int:
+def indexed_column_count(layout: DeltaMetadata, required: Collection[int]) -> int:
     """Return how many leading columns get statistics in new files, or -1 for all.
 
     By default they reach every column that the table is partitioned, sorted or keyed by. They always reach
@@ -76,7 +76,7 @@ def indexed_column_count(layout: Layout, required: Collection[int]) -> int:
     return -1 if count < 0 else max(count, _reach(layout, {*required, *named}))
 
 
-def renamed_statistics_columns(old: Layout, columns: Sequence[Column]) -> dict[str, str]:
+def renamed_statistics_columns(old: DeltaMetadata, columns: Sequence[Column]) -> dict[str, str]:
     """Return the property that names columns for statistics, as it must read once the table has `columns`.
 
     Spark refuses to alter a table whose property names a column that it lacks.
@@ -89,7 +89,7 @@ def renamed_statistics_columns(old: Layout, columns: Sequence[Column]) -> dict[s
     return {properties.STATISTICS_COLUMNS: ",".join(map(_spelled, kept))}
 
 
-def _named_columns(layout: Layout) -> list[Chain]:
+def _named_columns(layout: DeltaMetadata) -> list[Chain]:
     listed = _PATH.findall(layout.properties.get(properties.STATISTICS_COLUMNS, ""))
     if not listed:
         return []
@@ -101,7 +101,7 @@ def _named_columns(layout: Layout) -> list[Chain]:
     return [chains[path] for path in paths if path in chains]
 
 
-def _indexed_ids(layout: Layout) -> set[int]:
+def _indexed_ids(layout: DeltaMetadata) -> set[int]:
     """The columns for which any writer that follows the table's properties records statistics."""
     if properties.STATISTICS_COLUMNS in layout.properties:
         return {inner[-1].id for chain in _named_columns(layout) for inner in types.walk(chain[-1:])}
@@ -114,7 +114,7 @@ def _indexed_ids(layout: Layout) -> set[int]:
     return set(islice(leaves, None if count < 0 else count))
 
 
-def _reach(layout: Layout, ids: Collection[int]) -> int:
+def _reach(layout: DeltaMetadata, ids: Collection[int]) -> int:
     chains = enumerate(types.walk(layout.schema.columns), 1)
     return max((position for position, chain in chains if chain[-1].id in ids), default=0)
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catalog_store.formats.delta.actions import LoggedFile
-from catalog_store.formats.delta.metadata import Layout
+from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import Field, Json
 from catalog_store.formats.delta.statistics import bounds
 from catalog_store.model import types
@@ -45,7 +45,7 @@ def as_json(parsed: pa.Array) -> list[str | None]:
     return [orjson.dumps(found).decode() if found else None for found in _json_values(parsed)]
 
 
-def statistics_column(files: Sequence[LoggedFile], layout: Layout) -> pa.StructArray:
+def statistics_column(files: Sequence[LoggedFile], layout: DeltaMetadata) -> pa.StructArray:
     """Return `stats_parsed`. A statistic that its column's type cannot hold is null."""
     # Not `file.statistics`, whose decimals have passed through a double.
     recorded = [json.loads(f.action["stats"], parse_float=Decimal) if f.statistics else None for f in files]
@@ -62,7 +62,7 @@ def statistics_column(files: Sequence[LoggedFile], layout: Layout) -> pa.StructA
     return _joined(members, recorded)
 
 
-def partitions_column(files: Sequence[LoggedFile], layout: Layout) -> pa.StructArray | None:
+def partitions_column(files: Sequence[LoggedFile], layout: DeltaMetadata) -> pa.StructArray | None:
     """Return `partitionValues_parsed`, or None if there is none or a value cannot be read.
 
     A null in that value's place would tell readers that its rows are null.
@@ -107,7 +107,7 @@ def _members(holders: Sequence[object], name: str) -> list[Any]:
 
 
 def _struct(
-    recorded: Sequence[Json | None], columns: Sequence[Column], layout: Layout, side: int | None
+    recorded: Sequence[Json | None], columns: Sequence[Column], layout: DeltaMetadata, side: int | None
 ) -> pa.StructArray | None:
     """One kind of statistic, for the columns that any file has it for. Without a `side` it is the null count."""
     members = {}

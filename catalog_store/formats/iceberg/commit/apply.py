@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from catalog_store.formats.iceberg import properties
 from catalog_store.formats.iceberg.commit import checks
-from catalog_store.formats.iceberg.commit.builder import Edit
+from catalog_store.formats.iceberg.commit.builder import MetadataBuilder
 from catalog_store.formats.iceberg.commit.updates import FIRST_PARTITION_FIELD_ID, TABLE_UPDATES
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.schemas import chains_by_id
@@ -55,7 +55,7 @@ def build_table(
     upgrades = (update for update in updates if update.get("action") == "upgrade-format-version")
     first = next(upgrades, {"format-version": DEFAULT_FORMAT_VERSION})
     base = {**blank_table(required(first, "format-version", int)), "location": default_location}
-    edit = Edit(dict(base), now_ms, creating=True, max_columns=max_columns)
+    edit = MetadataBuilder(dict(base), now_ms, creating=True, max_columns=max_columns)
     edit.apply(updates, TABLE_UPDATES)
     if edit.document["current-schema-id"] is None:
         raise InvalidInputError("A new table needs add-schema and set-current-schema.", field="updates")
@@ -78,7 +78,7 @@ _UNSORTED: list[Json] = [
 
 def update_table(base: Json, updates: Sequence[Json], *, now_ms: int) -> Json:
     """Returns `base` itself when nothing changes."""
-    edit = Edit(dict(base), now_ms, creating=False)
+    edit = MetadataBuilder(dict(base), now_ms, creating=False)
     edit.apply(updates, TABLE_UPDATES)
     return base if edit.document == base else _finish(base, edit)
 
@@ -119,7 +119,7 @@ def with_previous_file(document: Json, base: Json, base_file: str) -> tuple[Json
 
 def publish_draft(base: Json, draft: Json, *, now_ms: int) -> Json:
     """The draft's state, as if `base` had reached it in one commit made now."""
-    edit = Edit({**draft, "metadata-log": base["metadata-log"]}, now_ms, creating=False)
+    edit = MetadataBuilder({**draft, "metadata-log": base["metadata-log"]}, now_ms, creating=False)
     return _finish(base, edit)
 
 
@@ -150,7 +150,7 @@ def set_derived_fields(document: Json) -> None:
         document.setdefault("next-row-id", 0)
 
 
-def _finish(base: Json, edit: Edit) -> Json:
+def _finish(base: Json, edit: MetadataBuilder) -> Json:
     document = edit.document
     if any(document[key] != base[key] for key in _LAYOUT):
         ensure_layout_fits(document)
@@ -167,7 +167,7 @@ def _finish(base: Json, edit: Edit) -> Json:
     return document
 
 
-def _ensure_additions_fit(edit: Edit) -> None:
+def _ensure_additions_fit(edit: MetadataBuilder) -> None:
     """Java binds every spec and order to the current schema as it loads a table, not only the defaults."""
     metadata = TableMetadata(edit.document)
     for collection, members, kind in (
@@ -182,7 +182,7 @@ def _ensure_additions_fit(edit: Edit) -> None:
             )
 
 
-def _snapshot_log(base: Json, edit: Edit) -> list[Json]:
+def _snapshot_log(base: Json, edit: MetadataBuilder) -> list[Json]:
     document, log = edit.document, base["snapshot-log"]
     added = edit.added.get("snapshots", ())
     before, after = (version["refs"].get(MAIN, {}).get("snapshot-id") for version in (base, document))

@@ -4,7 +4,7 @@ from itertools import count
 from operator import itemgetter
 
 from catalog_store.formats.iceberg.commit import checks
-from catalog_store.formats.iceberg.commit.builder import SHARED_UPDATES, Edit, Update
+from catalog_store.formats.iceberg.commit.builder import SHARED_UPDATES, MetadataBuilder, Update
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_columns
 from catalog_store.formats.iceberg.shapes import Json, required, required_id, required_list
 from catalog_store.model.errors import CommitFailedError, IllegalArgumentError, InvalidInputError
@@ -13,21 +13,21 @@ FIRST_PARTITION_FIELD_ID = 1000
 UNSORTED_ORDER_ID = 0
 
 
-def assign_uuid(edit: Edit, update: Json) -> None:
+def assign_uuid(edit: MetadataBuilder, update: Json) -> None:
     given = checks.checked_uuid(required(update, "uuid", str))
     if not edit.creating and given != edit.document["table-uuid"]:
         raise IllegalArgumentError("Cannot reassign uuid", field="uuid")
     edit.document["table-uuid"] = given
 
 
-def upgrade_format_version(edit: Edit, update: Json) -> None:
+def upgrade_format_version(edit: MetadataBuilder, update: Json) -> None:
     version = checks.ensure_format_version(required(update, "format-version", int))
     if version < edit.document["format-version"]:
         raise IllegalArgumentError(f"Cannot downgrade v{edit.document['format-version']} table to v{version}")
     edit.document["format-version"] = version
 
 
-def add_schema(edit: Edit, update: Json) -> None:
+def add_schema(edit: MetadataBuilder, update: Json) -> None:
     schema = checks.checked_schema(
         required(update, "schema", dict), edit.document["format-version"], edit.max_columns
     )
@@ -37,19 +37,19 @@ def add_schema(edit: Edit, update: Json) -> None:
     edit.add("schemas", "schema-id", schema)
 
 
-def set_current_schema(edit: Edit, update: Json) -> None:
+def set_current_schema(edit: MetadataBuilder, update: Json) -> None:
     schema = edit.find("schemas", "schema-id", required(update, "schema-id", int), "schema")
     edit.document["current-schema-id"] = schema["schema-id"]
 
 
-def remove_schemas(edit: Edit, update: Json) -> None:
+def remove_schemas(edit: MetadataBuilder, update: Json) -> None:
     ids = set(required_list(update, "schema-ids", int))
     if edit.document["current-schema-id"] in ids:
         raise IllegalArgumentError("Cannot remove the current schema")
     edit.remove("schemas", "schema-id", ids)
 
 
-def add_spec(edit: Edit, update: Json) -> None:
+def add_spec(edit: MetadataBuilder, update: Json) -> None:
     document = edit.document
     fields = checks.checked_partition_fields(required(update, "spec", dict))
     for spec in document["partition-specs"]:
@@ -77,19 +77,19 @@ def _without_ids(fields: list[Json]) -> list[tuple[object, ...]]:
     return [(field["name"], field["source-id"], field["transform"]) for field in fields]
 
 
-def set_default_spec(edit: Edit, update: Json) -> None:
+def set_default_spec(edit: MetadataBuilder, update: Json) -> None:
     spec = edit.find("partition-specs", "spec-id", required(update, "spec-id", int), "spec")
     edit.document["default-spec-id"] = spec["spec-id"]
 
 
-def remove_partition_specs(edit: Edit, update: Json) -> None:
+def remove_partition_specs(edit: MetadataBuilder, update: Json) -> None:
     ids = set(required_list(update, "spec-ids", int))
     if edit.document["default-spec-id"] in ids:
         raise IllegalArgumentError("Cannot remove the default partition spec")
     edit.remove("partition-specs", "spec-id", ids)
 
 
-def add_sort_order(edit: Edit, update: Json) -> None:
+def add_sort_order(edit: MetadataBuilder, update: Json) -> None:
     if fields := checks.checked_sort_fields(required(update, "sort-order", dict)):
         edit.add("sort-orders", "order-id", {"fields": fields}, first_id=UNSORTED_ORDER_ID + 1)
         return
@@ -98,12 +98,12 @@ def add_sort_order(edit: Edit, update: Json) -> None:
         edit.document["sort-orders"] = [*edit.document["sort-orders"], unsorted]
 
 
-def set_default_sort_order(edit: Edit, update: Json) -> None:
+def set_default_sort_order(edit: MetadataBuilder, update: Json) -> None:
     order = edit.find("sort-orders", "order-id", required(update, "sort-order-id", int), "sort order")
     edit.document["default-sort-order-id"] = order["order-id"]
 
 
-def add_snapshot(edit: Edit, update: Json) -> None:
+def add_snapshot(edit: MetadataBuilder, update: Json) -> None:
     document = edit.document
     snapshot = checks.checked_snapshot(required(update, "snapshot", dict))
     if _has_snapshot(document, snapshot["snapshot-id"]):
@@ -136,7 +136,7 @@ def _has_snapshot(document: Json, snapshot_id: int) -> bool:
     return snapshot_id in map(itemgetter("snapshot-id"), reversed(document["snapshots"]))
 
 
-def remove_snapshots(edit: Edit, update: Json) -> None:
+def remove_snapshots(edit: MetadataBuilder, update: Json) -> None:
     ids = set(required_list(update, "snapshot-ids", int))
     # An expiry asserts nothing, so it may have raced with a new tag or a rollback.
     for name, ref in edit.document["refs"].items():
@@ -148,7 +148,7 @@ def remove_snapshots(edit: Edit, update: Json) -> None:
         edit.remove(collection, "snapshot-id", ids)
 
 
-def set_snapshot_ref(edit: Edit, update: Json) -> None:
+def set_snapshot_ref(edit: MetadataBuilder, update: Json) -> None:
     name = required(update, "ref-name", str)
     ref = checks.checked_ref(name, update)
     if not _has_snapshot(edit.document, ref["snapshot-id"]):
@@ -156,41 +156,41 @@ def set_snapshot_ref(edit: Edit, update: Json) -> None:
     edit.document["refs"] = {**edit.document["refs"], name: ref}
 
 
-def remove_snapshot_ref(edit: Edit, update: Json) -> None:
+def remove_snapshot_ref(edit: MetadataBuilder, update: Json) -> None:
     name = required(update, "ref-name", str)
     edit.document["refs"] = {key: ref for key, ref in edit.document["refs"].items() if key != name}
 
 
-def set_statistics(edit: Edit, update: Json) -> None:
+def set_statistics(edit: MetadataBuilder, update: Json) -> None:
     _replace_for_snapshot(edit, "statistics", checks.checked_statistics(required(update, "statistics", dict)))
 
 
-def set_partition_statistics(edit: Edit, update: Json) -> None:
+def set_partition_statistics(edit: MetadataBuilder, update: Json) -> None:
     file = checks.checked_partition_statistics(required(update, "partition-statistics", dict))
     _replace_for_snapshot(edit, "partition-statistics", file)
 
 
-def _replace_for_snapshot(edit: Edit, collection: str, file: Json) -> None:
+def _replace_for_snapshot(edit: MetadataBuilder, collection: str, file: Json) -> None:
     edit.remove(collection, "snapshot-id", [file["snapshot-id"]])
     edit.document[collection] = [*edit.document[collection], file]
 
 
-def remove_statistics(edit: Edit, update: Json) -> None:
+def remove_statistics(edit: MetadataBuilder, update: Json) -> None:
     edit.remove("statistics", "snapshot-id", [required(update, "snapshot-id", int)])
 
 
-def remove_partition_statistics(edit: Edit, update: Json) -> None:
+def remove_partition_statistics(edit: MetadataBuilder, update: Json) -> None:
     edit.remove("partition-statistics", "snapshot-id", [required(update, "snapshot-id", int)])
 
 
-def add_encryption_key(edit: Edit, update: Json) -> None:
+def add_encryption_key(edit: MetadataBuilder, update: Json) -> None:
     key = checks.checked_encryption_key(required(update, "encryption-key", dict))
     keys = edit.document.get("encryption-keys", [])
     if all(known["key-id"] != key["key-id"] for known in keys):
         edit.document["encryption-keys"] = [*keys, key]
 
 
-def remove_encryption_key(edit: Edit, update: Json) -> None:
+def remove_encryption_key(edit: MetadataBuilder, update: Json) -> None:
     edit.remove("encryption-keys", "key-id", [required(update, "key-id", str)])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from catalog_store.formats.iceberg import properties, shapes
 from catalog_store.formats.iceberg.commit import checks
-from catalog_store.formats.iceberg.commit.builder import LAST_ADDED, SHARED_UPDATES, Edit, Update
+from catalog_store.formats.iceberg.commit.builder import LAST_ADDED, SHARED_UPDATES, MetadataBuilder, Update
 from catalog_store.formats.iceberg.shapes import Json, optional, required, required_id, required_list
 from catalog_store.model.errors import IllegalArgumentError, InvalidInputError
 
@@ -41,7 +41,7 @@ def build_view(updates: Sequence[Json], *, default_location: str, now_ms: int) -
 
 def update_view(base: Json, updates: Sequence[Json], *, now_ms: int) -> Json:
     """Returns `base` itself when nothing changes."""
-    edit = Edit(dict(base), now_ms, creating=False)
+    edit = MetadataBuilder(dict(base), now_ms, creating=False)
     edit.apply(updates, _VIEW_UPDATES)
     if edit.document == base:
         return base
@@ -106,21 +106,21 @@ def _checked_version(version: Json) -> Json:
     } | ({} if catalog is None else {"default-catalog": catalog})
 
 
-def _assign_uuid(edit: Edit, update: Json) -> None:
+def _assign_uuid(edit: MetadataBuilder, update: Json) -> None:
     if checks.checked_uuid(required(update, "uuid", str)) != edit.document["view-uuid"]:
         raise IllegalArgumentError("Cannot reassign uuid", field="uuid")
 
 
-def _upgrade_format_version(edit: Edit, update: Json) -> None:
+def _upgrade_format_version(edit: MetadataBuilder, update: Json) -> None:
     if (version := required(update, "format-version", int)) != edit.document["format-version"]:
         raise IllegalArgumentError(f"Unsupported format version: {version}", field="format-version")
 
 
-def _add_schema(edit: Edit, update: Json) -> None:
+def _add_schema(edit: MetadataBuilder, update: Json) -> None:
     edit.add("schemas", "schema-id", _checked_schema(required(update, "schema", dict)))
 
 
-def _add_version(edit: Edit, update: Json) -> None:
+def _add_version(edit: MetadataBuilder, update: Json) -> None:
     version = _checked_version(required(update, "view-version", dict))
     version["schema-id"] = edit.find("schemas", "schema-id", version["schema-id"], "schema")["schema-id"]
     versions = edit.document["versions"]
@@ -134,7 +134,7 @@ def _add_version(edit: Edit, update: Json) -> None:
     edit.note_added("versions", version["version-id"])
 
 
-def _set_current_version(edit: Edit, update: Json) -> None:
+def _set_current_version(edit: MetadataBuilder, update: Json) -> None:
     version = edit.find("versions", "version-id", required(update, "view-version-id", int), "version")
     edit.document["current-version-id"] = version["version-id"]
 
@@ -166,7 +166,7 @@ def _ensure_dialects_kept(base: Json, document: Json) -> None:
         )
 
 
-def _log_current_version(base: Json, edit: Edit) -> None:
+def _log_current_version(base: Json, edit: MetadataBuilder) -> None:
     current = _current(edit.document)
     moment = edit.now_ms if current in base["versions"] else current["timestamp-ms"]
     edit.document["version-log"] = [
@@ -175,7 +175,7 @@ def _log_current_version(base: Json, edit: Edit) -> None:
     ]
 
 
-def _expire_versions(edit: Edit) -> None:
+def _expire_versions(edit: MetadataBuilder) -> None:
     document = edit.document
     size = properties.integer(document["properties"], _HISTORY_SIZE, 10)
     if size <= 0:
