@@ -46,16 +46,16 @@ class Core:
         self.rates = Rates()
         self.principals = Principals(resources)
         self.namespaces = Namespaces(resources)
-        self.entries = Tabulars(resources)
+        self.tabulars = Tabulars(resources)
         self.storage_access = StorageAccess(resources)
 
         self.iceberg = IcebergCatalog(resources, commits)
-        self.scan_planning = ScanPlanning(resources, self.iceberg.entries)
+        self.scan_planning = ScanPlanning(resources, self.iceberg.tabulars)
         self.delta = DeltaFormat(resources)
         self.formats = TableFormats(
-            self.entries, {ICEBERG: IcebergFormat(resources, commits, self.iceberg), DELTA: self.delta}
+            self.tabulars, {ICEBERG: IcebergFormat(resources, commits, self.iceberg), DELTA: self.delta}
         )
-        self.tables = Tables(self.entries, self.formats)
+        self.tables = Tables(self.tabulars, self.formats)
         self.rollbacks = Rollbacks(self.formats)
 
         self.jobs = Jobs(resources)
@@ -65,10 +65,10 @@ class Core:
         self.queries = Queries(resources, self.formats)
         self.schema_changes = SchemaChanges(self.formats, self.writes)
 
-        self.dropped_entries = DroppedTabulars(resources, self.formats)
+        self.dropped_tabulars = DroppedTabulars(resources, self.formats)
         self.dropped_tenants = DroppedTenants(resources)
         self.purging = Purging(resources, self.formats)
-        self.housekeeping = Cleanup(resources, self.formats)
+        self.cleanup = Cleanup(resources, self.formats)
         self.health = Health(resources)
 
     def close(self) -> None:

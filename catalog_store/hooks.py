@@ -46,8 +46,8 @@ class Hooks:
     on_commit: list[Callable[[Connection, Commit], None]] = field(default_factory=list)
     # Any that is true for a table keeps its folders from a purge.
     spares_folders: list[Callable[[Scope, Table], bool]] = field(default_factory=list)
-    chores: list[PeriodicTask] = field(default_factory=list)
-    readings: list[Callable[[], Iterable[Gauge]]] = field(default_factory=list)
+    periodic_tasks: list[PeriodicTask] = field(default_factory=list)
+    gauges: list[Callable[[], Iterable[Gauge]]] = field(default_factory=list)
 
     def committed(self, connection: Connection, commit: Commit) -> None:
         for hook in self.on_commit:

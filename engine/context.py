@@ -92,8 +92,8 @@ class JobContext:
     def open_table(self) -> Table:
         """The job's table as it is now."""
         scope = self.claim.scope
-        self.stored = self.catalog.entries.load(scope, job_table(TARGET), Kind.TABLE, Permission.READ)
-        return self.catalog.formats.open_stored(scope, self.stored)
+        self.loaded = self.catalog.tabulars.load(scope, job_table(TARGET), Kind.TABLE, Permission.READ)
+        return self.catalog.formats.open_loaded(scope, self.loaded)
 
     def limit_time_to(self, seconds: float) -> None:
         """Set the job's time limit, unless it has a shorter one."""

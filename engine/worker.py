@@ -80,8 +80,8 @@ class Worker:
         self._start_slots()
         Thread(target=self._watch_spark, daemon=True).start()
         Thread(target=self._keep_house, daemon=True).start()
-        for chore in self._catalog.resources.hooks.chores:
-            Thread(target=self._repeat, args=(chore,), daemon=True).start()
+        for task in self._catalog.resources.hooks.periodic_tasks:
+            Thread(target=self._repeat, args=(task,), daemon=True).start()
         log.info("worker ready", worker_id=self._id)
         announced = 0.0
         while self._spark.alive and not self._stop.is_set():
@@ -266,17 +266,17 @@ class Worker:
         expired = -_EXPIRE_SECONDS
         while not self._stop.is_set():
             self._job_ended.clear()
-            _survive("cleaning", lambda: self._catalog.housekeeping.clean_jobs(now_ms()))
+            _survive("cleaning", lambda: self._catalog.cleanup.clean_jobs(now_ms()))
             if time.monotonic() - expired > _EXPIRE_SECONDS:
                 expired = time.monotonic()
-                _survive("expiry", lambda: self._catalog.housekeeping.expire(now_ms()))
+                _survive("expiry", lambda: self._catalog.cleanup.expire(now_ms()))
             self._job_ended.wait(_CLEAN_SECONDS)
             self._stop.wait(_HEARTBEAT_SECONDS)
 
-    def _repeat(self, chore: PeriodicTask) -> None:
+    def _repeat(self, task: PeriodicTask) -> None:
         while not self._stop.is_set():
-            _survive(chore.name, lambda: chore.run(now_ms()))
-            self._stop.wait(chore.every_seconds)
+            _survive(task.name, lambda: task.run(now_ms()))
+            self._stop.wait(task.every_seconds)
 
     def _hand_back(self) -> None:
         """So that the next worker need not wait for these leases to run out."""

@@ -73,7 +73,7 @@ def sign_out() -> Response:
 
 def _token_for(credential: str) -> str:
     authentication = catalog().authentication
-    if not authentication.visit(credential).caller.key.startswith("oidc:"):
+    if not authentication.authenticate(credential).caller.key.startswith("oidc:"):
         return authentication.issue_token(credential, client_id=None, seconds=SESSION_SECONDS)[0]
     # Only the identity provider knows how long its token holds, so that token is the session.
     if len(credential) > _MAX_TOKEN_LENGTH:
@@ -89,7 +89,7 @@ def _revoke(token: str | None, *, keep: str | None = None) -> None:
 
 
 def _described(token: str) -> Response:
-    caller = catalog().authentication.visit(token).caller
+    caller = catalog().authentication.authenticate(token).caller
     permissions = [permission.value for permission in Permission if caller.has(permission)]
     return json_response({"csrf_token": _csrf_token(token), "permissions": permissions})
 

@@ -45,7 +45,7 @@ def get(caller: Caller, query: Mapping[str, str]) -> dict[str, Any]:
     elif (prefix := query["warehouse"]) == FLEET_WAREHOUSE:
         catalog().fleet.warehouse.ensure_open_to(caller)
     else:
-        authentication.visit(bearer_token(), prefix).scope()
+        authentication.authenticate(bearer_token(), prefix).scope()
     return {
         "defaults": {},
         "overrides": {"prefix": prefix},

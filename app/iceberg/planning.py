@@ -40,11 +40,11 @@ def _takes_null_partitions() -> bool:
 
 
 def _completed(scope: Scope, table: TableName, scan: dict[str, Any], *, with_id: bool) -> Response:
-    stored, plan_id, tasks = catalog().scan_planning.plan(
+    loaded, plan_id, tasks = catalog().scan_planning.plan(
         scope, table, scan, null_partitions=_takes_null_partitions()
     )
     result = {"status": "completed", **({"plan-id": plan_id} if with_id else {}), **tasks}
-    if credentials := storage_fields(scope, table, stored.entry).get("storage-credentials"):
+    if credentials := storage_fields(scope, table, loaded.tabular).get("storage-credentials"):
         result["storage-credentials"] = credentials
     return json_response(result)
 

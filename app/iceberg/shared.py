@@ -104,8 +104,8 @@ def identifiers(scope: Scope, namespace: Namespace, kind: Kind, query: Mapping[s
     # In the warehouse `fleet`, a tenant's own level holds only namespaces, and no level holds views.
     if scope.in_fleet and (not namespace or kind == Kind.VIEW):
         return {"identifiers": [], "next_page_token": None}
-    page = catalog().iceberg.entries.list(scope, namespace, kind, requested_page(query))
-    names = [{"namespace": scope.shown(namespace), "name": entry.name.name} for entry in page.items]
+    page = catalog().iceberg.tabulars.list(scope, namespace, kind, requested_page(query))
+    names = [{"namespace": scope.shown(namespace), "name": tabular.name.name} for tabular in page.items]
     return {"identifiers": names, "next_page_token": page_token(page.next_key)}
 
 

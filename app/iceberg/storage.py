@@ -53,15 +53,15 @@ def asked_delegation() -> Delegation:
     return Delegation.KEYS if takes_keys else Delegation.SIGNING
 
 
-def storage_fields(scope: Scope, name: TableName, entry: Tabular) -> dict[str, Any]:
+def storage_fields(scope: Scope, name: TableName, tabular: Tabular) -> dict[str, Any]:
     """What a response that loads a table says about reaching its files."""
-    access = catalog().storage_access.for_entry(scope, entry, asked_delegation())
-    config = client_config(scope, name, entry.id, access)
+    access = catalog().storage_access.for_entry(scope, tabular, asked_delegation())
+    config = client_config(scope, name, tabular.id, access)
     if access.profile is None:
         return {"config": config}
     if access.credentials is None:
         # Java builds the signer's path itself, and sends these with each request.
-        return {"config": config, "remote-signing-config": {"properties": {"table-id": entry.id}}}
+        return {"config": config, "remote-signing-config": {"properties": {"table-id": tabular.id}}}
     # In both places: PyIceberg matches prefixes against the metadata file, which a staged table lacks.
     return {"config": config, "storage-credentials": [{"prefix": _prefix(access), "config": config}]}
 

@@ -65,34 +65,34 @@ class IcebergReportSchema(OpenEnvelope):
     metrics = fields.Dict(load_default=dict)
 
 
-def _committed(scope: Scope, name: TableName, stored: LoadedTable, **others: Any) -> Response:
+def _committed(scope: Scope, name: TableName, loaded: LoadedTable, **others: Any) -> Response:
     only_refs = request.args.get("snapshots") == "refs"
-    content = catalog().iceberg.content_for(scope, name, stored, only_refs=only_refs)
-    file = {"metadata-location": stored.entry.metadata_location} if stored.entry.metadata_location else {}
+    content = catalog().iceberg.content_for(scope, name, loaded, only_refs=only_refs)
+    file = {"metadata-location": loaded.tabular.metadata_location} if loaded.tabular.metadata_location else {}
     return json_response({**file, "metadata": orjson.Fragment(content), **others})
 
 
-def _loaded(scope: Scope, name: TableName, stored: LoadedTable) -> Response:
-    storage = storage_fields(scope, name, stored.entry)
+def _loaded(scope: Scope, name: TableName, loaded: LoadedTable) -> Response:
+    storage = storage_fields(scope, name, loaded.tabular)
     # The credentials are part of the tag, since on a 304 Java goes on using those that it has.
     identity = orjson.dumps(
-        [stored.entry.id, stored.entry.version, request.args.get("snapshots") == "refs", storage]
+        [loaded.tabular.id, loaded.tabular.version, request.args.get("snapshots") == "refs", storage]
     )
     tag = hashlib.sha256(identity).hexdigest()[:32]
     if request.method == "GET" and request.if_none_match.contains_weak(tag):
         response = Response(status=304)
     else:
-        response = _committed(scope, name, stored, **storage)
+        response = _committed(scope, name, loaded, **storage)
     response.set_etag(tag)
     return response
 
 
 def _created_before(details: Mapping[str, Any], scope: Scope, namespace: Namespace) -> Response:
-    stored = catalog().iceberg.load_by_id(scope, details["entry_id"])
-    if stored.entry.state not in (TabularState.LIVE, TabularState.STAGED):
+    loaded = catalog().iceberg.load_by_id(scope, details["entry_id"])
+    if loaded.tabular.state not in (TabularState.LIVE, TabularState.STAGED):
         # No credentials: a dropped table's location may be another table's by now.
-        return _committed(scope, stored.entry.name, stored)
-    return _loaded(scope, stored.entry.name, stored)
+        return _committed(scope, loaded.tabular.name, loaded)
+    return _loaded(scope, loaded.tabular.name, loaded)
 
 
 def _committed_before(details: Mapping[str, Any], scope: Scope, table: TableName) -> Response:
@@ -140,16 +140,16 @@ def register(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> Res
     """Adopt a table from its metadata file."""
     name = TableName(namespace, body["name"])
     catalog().storage_access.ensure_available(scope, body["metadata_location"], asked_delegation())
-    stored = catalog().iceberg.register(
+    loaded = catalog().iceberg.register(
         scope, name, Kind.TABLE, body["metadata_location"], overwrite=bool(body["overwrite"])
     )
-    return _loaded(scope, name, stored)
+    return _loaded(scope, name, loaded)
 
 
 @blueprint.serve(f"HEAD {TABLE}", Permission.DESCRIBE, status=204, for_jobs=True)
 def exists(scope: Scope, table: TableName) -> None:
     """Check that a table exists."""
-    catalog().iceberg.entries.find(scope, table, Kind.TABLE, Permission.DESCRIBE)
+    catalog().iceberg.tabulars.find(scope, table, Kind.TABLE, Permission.DESCRIBE)
 
 
 @blueprint.serve(
@@ -169,7 +169,7 @@ def load(scope: Scope, table: TableName) -> Response:
     """Load a table, with access to its files. Honours `If-None-Match`."""
     if request.args.get("snapshots", "all") not in ("all", "refs"):
         raise InvalidInputError("snapshots must be all or refs.", field="snapshots")
-    return _loaded(scope, table, catalog().iceberg.load_found(scope, table, g.visit.entry))
+    return _loaded(scope, table, catalog().iceberg.load_found(scope, table, g.auth.tabular))
 
 
 @blueprint.serve(
@@ -198,19 +198,19 @@ def commit_transaction(scope: Scope, body: Mapping[str, Any]) -> None:
 @blueprint.serve(f"DELETE {TABLE}", Permission.DEFINE, query=IcebergDropSchema, status=204)
 def drop(scope: Scope, table: TableName, query: Mapping[str, bool]) -> None:
     """Drop a table. It can be restored for some days, and only then is it purged."""
-    catalog().iceberg.entries.drop(scope, table, Kind.TABLE, purge=query["purge"])
+    catalog().iceberg.tabulars.drop(scope, table, Kind.TABLE, purge=query["purge"])
 
 
 @blueprint.serve(f"POST {TABLE}/unregister", Permission.WRITE, returns=IcebergLoadResultSchema)
 def unregister(scope: Scope, table: TableName) -> Response:
     """Forget a table and leave its files, for another catalog to register."""
-    return _committed(scope, table, catalog().iceberg.entries.unregister(scope, table))
+    return _committed(scope, table, catalog().iceberg.tabulars.unregister(scope, table))
 
 
 @blueprint.serve(f"POST {PREFIX}/tables/rename", Permission.DEFINE, body=IcebergRenameSchema, status=204)
 def rename(scope: Scope, body: Mapping[str, TableName]) -> None:
     """Rename a table, or move it to another namespace. Its files stay where they are."""
-    catalog().iceberg.entries.rename(scope, body["source"], body["destination"], Kind.TABLE)
+    catalog().iceberg.tabulars.rename(scope, body["source"], body["destination"], Kind.TABLE)
 
 
 @blueprint.serve(
@@ -223,7 +223,7 @@ def rename(scope: Scope, body: Mapping[str, TableName]) -> None:
 )
 def report(scope: Scope, table: TableName, body: Mapping[str, Any]) -> None:
     """Take an engine's report of a scan or a commit. Its counters go to the log."""
-    entry = catalog().iceberg.entries.find(scope, table, Kind.TABLE, Permission.READ)
+    tabular = catalog().iceberg.tabulars.find(scope, table, Kind.TABLE, Permission.READ)
     # Not the report's filter, which holds the tenant's data.
     counters = {
         name[:64]: metric["value"]
@@ -231,5 +231,9 @@ def report(scope: Scope, table: TableName, body: Mapping[str, Any]) -> None:
         if isinstance(metric, dict) and isinstance(metric.get("value"), int)
     }
     structlog.get_logger().info(
-        "engine report", kind=body["kind"], tenant=scope.tenant.name, table=str(entry.name), counters=counters
+        "engine report",
+        kind=body["kind"],
+        tenant=scope.tenant.name,
+        table=str(tabular.name),
+        counters=counters,
     )

@@ -34,10 +34,10 @@ class IcebergCreateViewSchema(OpenEnvelope):
     schema = fields.Dict(required=True)
 
 
-def _loaded(stored: LoadedTable) -> Response:
-    metadata = orjson.Fragment(stored.document.content)
+def _loaded(loaded: LoadedTable) -> Response:
+    metadata = orjson.Fragment(loaded.document.content)
     return json_response(
-        {"metadata-location": stored.entry.metadata_location, "metadata": metadata, "config": {}}
+        {"metadata-location": loaded.tabular.metadata_location, "metadata": metadata, "config": {}}
     )
 
 
@@ -84,13 +84,13 @@ def register(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> Res
 @blueprint.serve(f"HEAD {VIEW}", Permission.DESCRIBE, status=204)
 def exists(scope: Scope, view: TableName) -> None:
     """Check that a view exists."""
-    catalog().iceberg.entries.find(scope, view, Kind.VIEW, Permission.DESCRIBE)
+    catalog().iceberg.tabulars.find(scope, view, Kind.VIEW, Permission.DESCRIBE)
 
 
 @blueprint.serve(f"GET {VIEW}", Permission.READ, returns=IcebergLoadResultSchema)
 def load(scope: Scope, view: TableName) -> Response:
     """Load a view."""
-    return _loaded(catalog().iceberg.entries.load(scope, view, Kind.VIEW, Permission.READ))
+    return _loaded(catalog().iceberg.tabulars.load(scope, view, Kind.VIEW, Permission.READ))
 
 
 @blueprint.serve(
@@ -116,4 +116,4 @@ def drop(scope: Scope, view: TableName) -> None:
 @blueprint.serve(f"POST {PREFIX}/views/rename", Permission.DEFINE, body=IcebergRenameSchema, status=204)
 def rename(scope: Scope, body: Mapping[str, TableName]) -> None:
     """Rename a view, or move it to another namespace."""
-    catalog().iceberg.entries.rename(scope, body["source"], body["destination"], Kind.VIEW)
+    catalog().iceberg.tabulars.rename(scope, body["source"], body["destination"], Kind.VIEW)

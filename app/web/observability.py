@@ -91,7 +91,7 @@ class _StoredCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
             workers, counts = self._health.workers(), self._health.unfinished_jobs()
-            readings = [reading for read in self._hooks.readings for reading in read()]
+            readings = [gauge for read in self._hooks.gauges for gauge in read()]
         except UnavailableError:
             return
         yield GaugeMetricFamily("lakeward_workers", "Spark workers that are alive.", value=workers)
@@ -100,9 +100,9 @@ class _StoredCollector(Collector):
             for state in UNFINISHED:
                 jobs.add_metric([lane, state], counts.get((lane, state), 0))
         yield jobs
-        for reading in readings:
-            family = CounterMetricFamily if reading.only_grows else GaugeMetricFamily
-            yield family(reading.name, reading.description, value=reading.value)
+        for gauge in readings:
+            family = CounterMetricFamily if gauge.only_grows else GaugeMetricFamily
+            yield family(gauge.name, gauge.description, value=gauge.value)
 
 
 def render_metrics(core: Core) -> bytes:

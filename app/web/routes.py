@@ -193,17 +193,17 @@ def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, 
     try:
         arguments = _decoded(variables)
     except InvalidInputError:
-        catalog().authentication.visit(token)
+        catalog().authentication.authenticate(token)
         raise
     tenant_name = next((arguments.pop(name) for name in _TENANT_VARIABLES if name in arguments), None)
-    visit = g.visit = catalog().authentication.visit(token, tenant_name or "", arguments.get("table"))
-    caller = g.caller = replace(visit.caller, request_id=g.request_id)
+    auth = g.auth = catalog().authentication.authenticate(token, tenant_name or "", arguments.get("table"))
+    caller = g.caller = replace(auth.caller, request_id=g.request_id)
     if caller.lease and not rules.for_jobs:
         raise ForbiddenError("A job's token reaches only the job's own tables.")
     _charge_thread(caller)
     if caller.tenant_id is not None and not caller.lease:
         # Only the tenant's own principals spend its rate, whichever tenant they ask about.
-        named = visit.tenant if visit.tenant and visit.tenant.id == caller.tenant_id else None
+        named = auth.tenant if auth.tenant and auth.tenant.id == caller.tenant_id else None
         catalog().rates.charge(named or catalog().authentication.home(caller).tenant)
     if tenant_name == FLEET_WAREHOUSE and speaks_iceberg():
         return catalog().fleet.warehouse.admit(caller, rules.needs, arguments)
@@ -212,7 +212,7 @@ def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, 
     if rules.makes_tenant:
         arguments["tenant"] = tenant_name
     elif tenant_name is not None:
-        realm = Scope(caller, visit.scope().tenant)
+        realm = Scope(caller, auth.scope().tenant)
     if isinstance(realm, Scope) and rules.needs in _INSIDE_TENANT:
         realm.require_somewhere(Permission(rules.needs))
     elif isinstance(rules.needs, Permission):

@@ -35,7 +35,7 @@ class AuthContext:
     caller: Caller
     tenant_name: str
     tenant: Tenant | None
-    entry: Tabular | None
+    tabular: Tabular | None
 
     def scope(self) -> Scope:
         # Another's tenant answers exactly as a missing one.
@@ -50,12 +50,12 @@ class Authentication:
         self._admin_digest = digest_of(admin_token(resources.settings))
         self._oidc = OidcVerifier(self._settings) if self._settings.oidc_issuer else None
 
-    def visit(self, token: str, tenant: str = "", table: TableName | None = None) -> AuthContext:
+    def authenticate(self, token: str, tenant: str = "", table: TableName | None = None) -> AuthContext:
         digest = digest_of(token)
         with self._database.read() as connection:
             name = tenant if is_tenant_name(tenant) else ""
             found = authentication.look_up(connection, digest, name, table, now=now_ms())
-        return AuthContext(self._caller(token, digest, found.holder), tenant, found.tenant, found.entry)
+        return AuthContext(self._caller(token, digest, found.holder), tenant, found.tenant, found.tabular)
 
     def home(self, caller: Caller) -> Scope:
         """The tenant that a request means when it names none."""

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from catalog_store.access.authentication import digest_of, new_secret
 from catalog_store.access.store import principals, tenants
 from catalog_store.catalog import audit
-from catalog_store.catalog.lookup import existing_entry, existing_namespace
+from catalog_store.catalog.lookup import existing_namespace, existing_tabular
 from catalog_store.model.access import GLOBAL_ROLES, OPERATOR, TENANT_ROLES, Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import AlreadyExistsError, InvalidInputError, NotFoundError
@@ -125,7 +125,7 @@ class Principals:
             tenants.lock(connection, scope.tenant)
             principal = _existing(connection, scope.caller, scope.tenant.id, name, lock=True)
             namespace_id = existing_namespace(connection, scope, namespace).id
-            entry_id = existing_entry(connection, scope, target, None).id if target else None
+            entry_id = existing_tabular(connection, scope, target, None).id if target else None
             held = principals.list_grants(connection, principal.id, PageRequest()).items
             same = next((g for g in held if (g.namespace, g.entry_id) == (namespace, entry_id)), None)
             grant = Grant(same.id if same else new_id(), role, namespace, entry_id, table)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from botocore.credentials import Credentials
 
-from catalog_store.catalog.lookup import find_entry, missing
+from catalog_store.catalog.lookup import find_tabular, missing
 from catalog_store.catalog.store import tabulars
 from catalog_store.formats.delta.table import DELTA
 from catalog_store.model.access import Permission, Scope
@@ -43,23 +43,25 @@ class StorageAccess:
     def __init__(self, resources: Resources) -> None:
         self._database, self._warehouse = resources.database, resources.warehouse
 
-    def for_entry(self, scope: Scope, entry: Tabular, asked: Delegation = Delegation.ANY) -> Access:
-        scope.require_on(Permission.READ, entry)
-        writable = scope.can_on(Permission.WRITE, entry)
-        if entry.locations[0].scheme == "file":
-            if writable and entry.state == TabularState.STAGED:
+    def for_entry(self, scope: Scope, tabular: Tabular, asked: Delegation = Delegation.ANY) -> Access:
+        scope.require_on(Permission.READ, tabular)
+        writable = scope.can_on(Permission.WRITE, tabular)
+        if tabular.locations[0].scheme == "file":
+            if writable and tabular.state == TabularState.STAGED:
                 # DuckDB writes a new table's manifests without making their folder.
-                self._warehouse.store(scope.tenant, entry.locations[0]).check(entry.locations[0] / "metadata")
-            return Access(entry.locations, writable)
-        confinement = self._warehouse.confinement(scope.tenant, entry.locations[0])
+                self._warehouse.store(scope.tenant, tabular.locations[0]).check(
+                    tabular.locations[0] / "metadata"
+                )
+            return Access(tabular.locations, writable)
+        confinement = self._warehouse.confinement(scope.tenant, tabular.locations[0])
         profile = confinement.store.profile
         if not _gets_keys(scope, confinement, asked, writable=writable):
-            return Access(entry.locations, writable, profile)
-        reach = PolicyScope.FOLDER if entry.format == DELTA else PolicyScope.FILES
+            return Access(tabular.locations, writable, profile)
+        policy_scope = PolicyScope.FOLDER if tabular.format == DELTA else PolicyScope.FILES
         credentials = self._warehouse.credentials(
-            scope.tenant, entry.id, entry.locations, write=writable, reach=reach
+            scope.tenant, tabular.id, tabular.locations, write=writable, policy_scope=policy_scope
         )
-        return Access(entry.locations, writable, profile, credentials)
+        return Access(tabular.locations, writable, profile, credentials)
 
     def ensure_available(self, scope: Scope, location: str | None, asked: Delegation) -> None:
         """Refuse now what `for_entry` would refuse once the caller has made a table here.
@@ -77,16 +79,16 @@ class StorageAccess:
             _gets_keys(scope, self._warehouse.confinement(tenant, folder), asked, writable=True)
 
     def for_hadoop(
-        self, scope: Scope, entry: Tabular, folders: Sequence[Location], *, write: bool
+        self, scope: Scope, tabular: Tabular, folders: Sequence[Location], *, write: bool
     ) -> tuple[BucketProfile, Credentials]:
         """For the worker. Hadoop cannot have its requests signed, so a store without STS leaves only our own keys."""
-        scope.require_on(Permission.WRITE if write else Permission.READ, entry)
+        scope.require_on(Permission.WRITE if write else Permission.READ, tabular)
         confinement = self._warehouse.confinement(scope.tenant, folders[0])
         store = confinement.store
         if not confinement.signs_with_temporary_keys():
             return store.profile, store.own_credentials()
         vended = self._warehouse.credentials(
-            scope.tenant, entry.id, folders, write=write, reach=PolicyScope.LISTING
+            scope.tenant, tabular.id, folders, write=write, policy_scope=PolicyScope.LISTING
         )
         return store.profile, vended.for_signing()
 
@@ -95,7 +97,9 @@ class StorageAccess:
 
     def sign(self, scope: Scope, name: TableName, entry_id: str | None, request: SignRequest) -> Signature:
         found = [
-            entry for entry in self._candidates(scope, name, entry_id) if entry.locations[0].scheme == "s3"
+            tabular
+            for tabular in self._candidates(scope, name, entry_id)
+            if tabular.locations[0].scheme == "s3"
         ]
         if not found:
             raise InvalidInputError(f"{name} is on local files, which need no signing.")
@@ -103,14 +107,16 @@ class StorageAccess:
         store = confinement.store
         checked = check_request(store.profile, request)
         temporary = confinement.signs_with_temporary_keys()
-        for entry in found:
-            writable = scope.can_on(Permission.WRITE, entry)
-            if checked.stays_in(entry.locations, store_checks=temporary) and (writable or not checked.writes):
+        for tabular in found:
+            writable = scope.can_on(Permission.WRITE, tabular)
+            if checked.stays_in(tabular.locations, store_checks=temporary) and (
+                writable or not checked.writes
+            ):
                 if writable and scope.caller.lease is None:
                     _ensure_signing_confines(confinement)
                 keys = (
                     self._warehouse.credentials(
-                        scope.tenant, entry.id, entry.locations, write=writable
+                        scope.tenant, tabular.id, tabular.locations, write=writable
                     ).for_signing()
                     if temporary
                     else store.own_credentials()
@@ -122,12 +128,19 @@ class StorageAccess:
         """The live table, then those staged under its name. An id picks one, and outlasts a rename."""
         with self._database.read() as connection:
             if scope.caller.lease:
-                found = [find_entry(connection, scope, name)]
+                found = [find_tabular(connection, scope, name)]
             elif entry_id is not None:
                 found = [tabulars.find_by_id(connection, scope, entry_id)]
             else:
-                found = [find_entry(connection, scope, name), *tabulars.find_staged(connection, scope, name)]
-        usable = [entry for entry in found if entry and entry.kind == Kind.TABLE and _may_reach(scope, entry)]
+                found = [
+                    find_tabular(connection, scope, name),
+                    *tabulars.find_staged(connection, scope, name),
+                ]
+        usable = [
+            tabular
+            for tabular in found
+            if tabular and tabular.kind == Kind.TABLE and _may_reach(scope, tabular)
+        ]
         if not usable:
             raise missing(name, Kind.TABLE)
         return usable
@@ -166,8 +179,8 @@ def _ensure_signing_confines(confinement: Confinement) -> None:
         )
 
 
-def _may_reach(scope: Scope, entry: Tabular) -> bool:
-    if entry.state == TabularState.PRIVATE:
+def _may_reach(scope: Scope, tabular: Tabular) -> bool:
+    if tabular.state == TabularState.PRIVATE:
         return scope.caller.lease is not None
-    needed = {TabularState.LIVE: Permission.READ, TabularState.STAGED: Permission.WRITE}.get(entry.state)
-    return needed is not None and scope.can_on(needed, entry)
+    needed = {TabularState.LIVE: Permission.READ, TabularState.STAGED: Permission.WRITE}.get(tabular.state)
+    return needed is not None and scope.can_on(needed, tabular)

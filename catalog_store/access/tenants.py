@@ -175,15 +175,15 @@ def _ensure_tables_stay(connection: Connection, scope: Scope, changed: Tenant) -
     if not moved and set(before.allowed_locations) <= set(changed.allowed_locations):
         return
     permitted = (changed.root, *changed.allowed_locations)
-    for entry in tabulars.list_stored(connection, scope):
+    for tabular in tabulars.list_stored(connection, scope):
         if moved or not all(
-            any(folder.contains(location) for folder in permitted) for location in entry.locations
+            any(folder.contains(location) for folder in permitted) for location in tabular.locations
         ):
             change = (
                 "The tenant's storage cannot move" if moved else "That allowed location cannot be removed"
             )
             raise ConflictError(
-                f"{change} while the {entry.state} {entry.kind} {entry.name} is stored there."
+                f"{change} while the {tabular.state} {tabular.kind} {tabular.name} is stored there."
             )
 
 

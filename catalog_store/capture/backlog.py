@@ -13,10 +13,10 @@ def give_up(connection: Connection, stream: Stream, taken: Sequence[Part], reaso
     """Make dead letters of a stream's oldest events, and return how many. Hold the tenant's account."""
     if not taken:
         return 0
-    arrivals = FlushEvents(taken)
-    for index in range(len(arrivals.events)):
-        arrivals.refuse(index, reason)
+    flush_events = FlushEvents(taken)
+    for index in range(len(flush_events.events)):
+        flush_events.refuse(index, reason)
     events, size = parts.retire(connection, stream, [part.position for part in taken], len(taken[-1].events))
-    dead_letters.insert(connection, stream, arrivals.refusals())
+    dead_letters.insert(connection, stream, flush_events.refusals())
     accounts.add(connection, stream.tenant_id, size_bytes=-size, events_refused=events)
     return events

@@ -128,7 +128,9 @@ def _allowed(connection: Connection, scope: Scope, permission: Permission, chose
     names = dead_letters.streams_of(connection, scope.tenant.id, chosen)
     targets = {stream_id: find_target(connection, scope, name) for stream_id, name in names.items()}
     moved = [
-        stream_id for stream_id, entry in targets.items() if entry and not scope.can_on(permission, entry)
+        stream_id
+        for stream_id, tabular in targets.items()
+        if tabular and not scope.can_on(permission, tabular)
     ]
     return replace(chosen, except_streams=moved)
 

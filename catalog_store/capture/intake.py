@@ -58,7 +58,7 @@ class Intake:
     def __init__(self, core: Core, settings: CaptureSettings) -> None:
         self._database = core.resources.database
         self._formats = core.formats
-        self.room = BufferCapacity(settings)
+        self.capacity = BufferCapacity(settings)
         # A tenant's batches queue here, and not for its account, where each would hold a connection.
         self._turns = [Lock() for _ in range(_TURNS)]
 
@@ -73,16 +73,16 @@ class Intake:
         """All that is added inside it is stored, or none."""
         scope.require_somewhere(Permission.WRITE)
         with self._turns[hash(scope.tenant.id) % _TURNS], self._database.write() as connection:
-            yield OpenBuffer(connection, scope, self.room)
+            yield OpenBuffer(connection, scope, self.capacity)
 
 
 class OpenBuffer:
     """A tenant's buffer, which nobody else changes until the transaction ends."""
 
-    def __init__(self, connection: Connection, scope: Scope, room: BufferCapacity) -> None:
+    def __init__(self, connection: Connection, scope: Scope, capacity: BufferCapacity) -> None:
         self.connection = connection
         self._scope = scope
-        self._room = room
+        self._capacity = capacity
         self._account = accounts.lock(connection, scope.tenant.id)
         self._added_bytes = 0
 
@@ -118,7 +118,7 @@ class OpenBuffer:
         totals = {"size_bytes": size, "events_received": len(batch.events), "duplicates": duplicates}
         accounts.add(connection, tenant_id, position=1, **totals)
         sources.save(connection, tenant_id, _advanced(source, batch, accepted, again=is_repeat))
-        utilization = min(1.0, self._account.size_bytes / self._room.capacity)
+        utilization = min(1.0, self._account.size_bytes / self._capacity.capacity)
         if is_repeat or (duplicates and not accepted):
             return Acknowledgement("duplicate", 0, duplicates, utilization)
         return Acknowledgement(
@@ -127,11 +127,11 @@ class OpenBuffer:
 
     def _ensure_room(self, sizes: Mapping[str, int]) -> None:
         self._added_bytes += sum(sizes.values())
-        if self._added_bytes > self._room.capacity:
+        if self._added_bytes > self._capacity.capacity:
             raise TooLargeError(
-                f"The batch is larger than the whole buffer, of {self._room.capacity:,} bytes."
+                f"The batch is larger than the whole buffer, of {self._capacity.capacity:,} bytes."
             )
-        self._room.ensure(self.connection, self._scope.tenant.id, self._account, sizes)
+        self._capacity.ensure(self.connection, self._scope.tenant.id, self._account, sizes)
 
 
 def _by_table(events: Sequence[Event]) -> dict[str, list[int]]:

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants
 from catalog_store.capture.backlog import give_up
-from catalog_store.capture.model.bisection import Bisection, may_be_caused_by_an_event
 from catalog_store.capture.model.events import MAX_SEQUENCE
+from catalog_store.capture.model.narrowing import Narrowing, may_be_caused_by_an_event
 from catalog_store.capture.model.records import FlushRequest, Stream, first_events
 from catalog_store.capture.settings import CaptureSettings, FlushSettings
 from catalog_store.capture.store import accounts, flushes, parts, streams
@@ -89,9 +89,9 @@ class FlushScheduler:
             return
         limit = FlushSettings.of(self._settings, accounts.overrides(connection, tenant.id)).flush_mb * MIB
         positions, events = _choose_parts(connection, stream, limit)
-        entry = find_target(connection, Scope(CAPTURE, tenant), stream.table)
+        tabular = find_target(connection, Scope(CAPTURE, tenant), stream.table)
         # With no table yet, this job only makes it, and the next one fills it.
-        entry_id = entry.id if entry and entry.kind == Kind.TABLE else None
+        entry_id = tabular.id if tabular and tabular.kind == Kind.TABLE else None
         job = new_job(CAPTURE, tenant.id, entry_id, TABLE_FLUSH)
         enqueue(connection, job, {"stream_id": stream.id, "positions": positions, "events": events})
         streams.update(
@@ -132,7 +132,7 @@ def _close_flush(connection: Connection, seen: Stream, now: int) -> None:
     oldest_position = parts.oldest_position(connection, stream)
     streams.update(connection, stream.id, job_id=None, oldest_position=oldest_position)
     if oldest_position is None:
-        streams.update(connection, stream.id, **_HEALTHY, **asdict(Bisection()))
+        streams.update(connection, stream.id, **_HEALTHY, **asdict(Narrowing()))
 
 
 def _note_success(connection: Connection, stream: Stream, job: Job) -> None:

@@ -42,9 +42,9 @@ class Capture:
         self.sources = Sources(resources)
         self.dead_letters = DeadLetters(resources, settings)
         resources.hooks.on_commit.append(retire_on_commit)
-        resources.hooks.chores.append(PeriodicTask("flushing", _SCHEDULE_SECONDS, self.scheduler.run))
-        resources.hooks.chores.append(PeriodicTask("forgetting", _FORGET_SECONDS, self.forget))
-        resources.hooks.readings.append(partial(status.readings, resources.database))
+        resources.hooks.periodic_tasks.append(PeriodicTask("flushing", _SCHEDULE_SECONDS, self.scheduler.run))
+        resources.hooks.periodic_tasks.append(PeriodicTask("forgetting", _FORGET_SECONDS, self.forget))
+        resources.hooks.gauges.append(partial(status.readings, resources.database))
 
     def ensure_destination(self, scope: Scope, destination: Destination) -> None:
         """Before any batch has come. Each one's tables are checked then."""
@@ -54,7 +54,9 @@ class Capture:
             scope.require(Permission.WRITE, destination.namespace)
 
     def status(self, scope: Scope, *, with_sources: bool = True) -> status.Status:
-        return status.read_status(self._database, scope, self.intake.room.capacity, with_sources=with_sources)
+        return status.read_status(
+            self._database, scope, self.intake.capacity.capacity, with_sources=with_sources
+        )
 
     def settings(self, scope: Scope) -> tuple[FlushSettings, Mapping[str, Any]]:
         """Those in force, and which of them the tenant has set."""

@@ -11,18 +11,20 @@ from catalog_store.model.records import Tabular, TabularState
 
 def find_target(connection: Connection, scope: Scope, name: TableName) -> Tabular | None:
     """Return what has the name, or else the table that its stream fed before that was renamed."""
-    if (entry := tabulars.find(connection, scope, name)) is not None:
-        return entry
+    if (tabular := tabulars.find(connection, scope, name)) is not None:
+        return tabular
     stream = streams.find_named(connection, scope.tenant.id, name)
     if stream is None or stream.entry_id is None:
         return None
-    entry = tabulars.find_by_id(connection, scope, stream.entry_id)
-    return entry if entry and entry.state == TabularState.LIVE else None
+    tabular = tabulars.find_by_id(connection, scope, stream.entry_id)
+    return tabular if tabular and tabular.state == TabularState.LIVE else None
 
 
 def writable_target(connection: Connection, scope: Scope, name: TableName) -> Tabular | None:
     """`find_target`, for a caller who must be allowed to write to it, or to make it."""
-    entry = find_target(connection, scope, name)
-    if not (scope.can_on(Permission.WRITE, entry) if entry else scope.can(Permission.WRITE, name.namespace)):
+    tabular = find_target(connection, scope, name)
+    if not (
+        scope.can_on(Permission.WRITE, tabular) if tabular else scope.can(Permission.WRITE, name.namespace)
+    ):
         raise scope.caller.refusal(Permission.WRITE, str(name))
-    return entry
+    return tabular

@@ -35,14 +35,14 @@ def append(
     store.append(connection, _record(caller, tenant_id, action, str(target), details))
 
 
-def lifetime(entry: Tabular) -> dict[str, Any]:
-    """For the record of an entry's end, by which a tenant's restore knows that it is missing."""
-    was_only_staged = entry.format == ICEBERG and entry.metadata_location is None
-    ended_at = entry.created_at if was_only_staged else entry.dropped_at or now_ms()
+def lifetime(tabular: Tabular) -> dict[str, Any]:
+    """For the record of a tabular's end, by which a tenant's restore knows that it is missing."""
+    was_only_staged = tabular.format == ICEBERG and tabular.metadata_location is None
+    ended_at = tabular.created_at if was_only_staged else tabular.dropped_at or now_ms()
     return {
-        "namespace": entry.name.namespace,
-        "name": entry.name.name,
-        "lived_ms": [entry.created_at, ended_at],
+        "namespace": tabular.name.namespace,
+        "name": tabular.name.name,
+        "lived_ms": [tabular.created_at, ended_at],
     }
 
 

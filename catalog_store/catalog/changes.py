@@ -64,7 +64,7 @@ class PreparedChange:
         return (
             self.old is None
             or isinstance(self.change, Creation)
-            or self.new.entry.locations != self.old.entry.locations
+            or self.new.tabular.locations != self.old.tabular.locations
         )
 
     @property
@@ -73,12 +73,12 @@ class PreparedChange:
 
     def charged_bytes(self) -> int:
         """What it adds to its tenant's bytes, or takes away. Growth that brings no new data is not held against it."""
-        entry = self.new.entry
-        if entry.kind != Kind.TABLE or entry.state != TabularState.LIVE:
+        tabular = self.new.tabular
+        if tabular.kind != Kind.TABLE or tabular.state != TabularState.LIVE:
             return 0
         if self.old is None or self.makes_a_table:
-            return entry.stored_bytes
-        growth = entry.stored_bytes - self.old.entry.stored_bytes
+            return tabular.stored_bytes
+        growth = tabular.stored_bytes - self.old.tabular.stored_bytes
         if growth <= 0 or self.change.registered_file is not None:
             return growth
         return growth if sizes.adds_data(self.old.document.metadata, self.new.document.metadata) else 0
@@ -90,7 +90,7 @@ class PreparedChange:
 
     def audit_details(self) -> dict[str, Any]:
         before, after = self.old.document.parsed if self.old else {}, self.new.document.parsed
-        details: dict[str, Any] = {"version": self.new.entry.version}
+        details: dict[str, Any] = {"version": self.new.tabular.version}
         if before:
             bookkeeping = ("last-", "metadata-log", "snapshot-log", "lakeward-")
             details["changed"] = [

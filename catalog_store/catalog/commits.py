@@ -17,7 +17,7 @@ from catalog_store.access.store import tenants
 from catalog_store.catalog import audit, idempotency, locations
 from catalog_store.catalog.changes import Change, Creation, Edit, Prelude, PreparedChange
 from catalog_store.catalog.documents import Document, LoadedTable
-from catalog_store.catalog.lookup import ensure_name_free, existing_entry
+from catalog_store.catalog.lookup import ensure_name_free, existing_tabular
 from catalog_store.catalog.store import tabulars
 from catalog_store.formats.iceberg import sizes
 from catalog_store.formats.iceberg.commit import guards
@@ -105,14 +105,16 @@ class Commits:
             if scope.caller.request_key:
                 # Sent again later, the same request might change something.
                 with self._database.write() as connection:
-                    idempotency.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
+                    idempotency.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.tabular.id)
             return [item.new for item in prepared]
         committing = False
         try:
             for item in prepared:
                 self._sync_new_files(scope, item)
             self._write_files(scope, prepared)
-            packed = {item.new.entry.id: item.new.document.compressed() for item in prepared if item.changed}
+            packed = {
+                item.new.tabular.id: item.new.document.compressed() for item in prepared if item.changed
+            }
             with self._database.write() as connection:
                 if first is not None:
                     first(connection, [item.new for item in prepared])
@@ -130,10 +132,10 @@ class Commits:
 
     def _sync_new_files(self, scope: Scope, item: PreparedChange) -> None:
         """Sync the local files that the commit adds. Engines do not, and the commit must not outlive them."""
-        entry = item.new.entry
-        if not item.changed or entry.kind != Kind.TABLE or entry.locations[0].scheme != "file":
+        tabular = item.new.tabular
+        if not item.changed or tabular.kind != Kind.TABLE or tabular.locations[0].scheme != "file":
             return
-        files = self._files(scope, entry)
+        files = self._files(scope, tabular)
         table = item.new.document.metadata
         base = item.old.document.parsed if item.old else {}
         if item.change.registered_file is not None:
@@ -144,7 +146,7 @@ class Commits:
     def _write_files(self, scope: Scope, prepared: Sequence[PreparedChange]) -> None:
         def write(item: PreparedChange) -> None:
             if item.file is not None:
-                self._files(scope, item.new.entry).store.write(item.file, item.new.document.content)
+                self._files(scope, item.new.tabular).store.write(item.file, item.new.document.content)
 
         if sum(item.file is not None for item in prepared) > 1 and scope.tenant.root.scheme == "s3":
             # Each is a round trip.
@@ -156,20 +158,20 @@ class Commits:
 
     def _edit(self, scope: Scope, edit: Edit) -> PreparedChange:
         with self._database.read() as connection:
-            entry = existing_entry(connection, scope, edit.name, edit.kind, ICEBERG)
-        scope.require_on(edit.permission, entry)
-        old = self._resources.documents.load(scope, entry)
-        if (old.entry.name, old.entry.state) != (entry.name, entry.state):
+            tabular = existing_tabular(connection, scope, edit.name, edit.kind, ICEBERG)
+        scope.require_on(edit.permission, tabular)
+        old = self._resources.documents.load(scope, tabular)
+        if (old.tabular.name, old.tabular.state) != (tabular.name, tabular.state):
             raise _OvertakenError
         parsed, obsolete = edit.transform(old), list[str]()
         if parsed is old.document.parsed:
             return PreparedChange(edit, old, old)
         if edit.kind == Kind.TABLE and edit.registered_file is None:
             parsed, obsolete = with_previous_file(
-                parsed, old.document.parsed, str(old.entry.metadata_location)
+                parsed, old.document.parsed, str(old.tabular.metadata_location)
             )
-        prepared = self._prepare(scope, edit, old, old.entry, Document.of(parsed))
-        files = self._files(scope, prepared.new.entry)
+        prepared = self._prepare(scope, edit, old, old.tabular, Document.of(parsed))
+        files = self._files(scope, prepared.new.tabular)
         return replace(prepared, obsolete=[path for path in obsolete if is_metadata_file_of(files, path)])
 
     def _create(self, scope: Scope, creation: Creation, *, look_ahead: bool) -> PreparedChange:
@@ -183,10 +185,12 @@ class Commits:
         document = Document.of(creation.build(str(scope.tenant.root / entry_id)))
         location = guards.written_folders(document.parsed)[0]
         # A staged table already holds its location, and becomes the live one.
-        if earlier := next((entry for entry in staged if location in entry.locations), None):
+        if earlier := next((tabular for tabular in staged if location in tabular.locations), None):
             old = self._resources.documents.load(scope, earlier)
-            return self._prepare(scope, creation, old, replace(old.entry, state=TabularState.LIVE), document)
-        entry = Tabular(
+            return self._prepare(
+                scope, creation, old, replace(old.tabular, state=TabularState.LIVE), document
+            )
+        tabular = Tabular(
             entry_id,
             scope.tenant.id,
             creation.name,
@@ -199,45 +203,48 @@ class Commits:
             now,
             now,
         )
-        return self._prepare(scope, creation, None, entry, document)
+        return self._prepare(scope, creation, None, tabular, document)
 
     def _prepare(
-        self, scope: Scope, change: Change, old: LoadedTable | None, entry: Tabular, document: Document
+        self, scope: Scope, change: Change, old: LoadedTable | None, tabular: Tabular, document: Document
     ) -> PreparedChange:
-        parsed, held = document.parsed, entry.locations
+        parsed, held = document.parsed, tabular.locations
         folders = guards.written_folders(parsed)
-        entry = replace(
-            entry, locations=locations.extended(held, folders), version=entry.version + 1, updated_at=now_ms()
+        tabular = replace(
+            tabular,
+            locations=locations.extended(held, folders),
+            version=tabular.version + 1,
+            updated_at=now_ms(),
         )
-        if entry.locations != held:
+        if tabular.locations != held:
             if scope.caller.lease:
                 raise InvalidInputError("A job cannot move a table.")
             # Before anything is written there, and again under the tenant's lock.
             with self._database.read() as connection:
-                locations.ensure_claimable(connection, scope, entry, held)
-        if entry.kind == Kind.TABLE:
-            base, files = old.document.parsed if old else None, self._files(scope, entry)
+                locations.ensure_claimable(connection, scope, tabular, held)
+        if tabular.kind == Kind.TABLE:
+            base, files = old.document.parsed if old else None, self._files(scope, tabular)
             guards.ensure_files_inside(base, parsed, files)
             if change.registered_file is None:
                 guards.ensure_migrations_hold(base, parsed, files, self._resources.planner)
             size, beyond = sizes.measure(
                 document.metadata, partial(self._resources.planner.open, files, document.metadata)
             )
-            entry = replace(entry, size_bytes=size, branch_bytes=beyond)
-        if change.registered_file is not None or entry.state == TabularState.STAGED:
+            tabular = replace(tabular, size_bytes=size, branch_bytes=beyond)
+        if change.registered_file is not None or tabular.state == TabularState.STAGED:
             return PreparedChange(
-                change, old, LoadedTable(replace(entry, metadata_location=change.registered_file), document)
+                change, old, LoadedTable(replace(tabular, metadata_location=change.registered_file), document)
             )
         folder = parsed["properties"].get("write.metadata.path", f"{parsed['location']}/metadata").rstrip("/")
-        path = f"{folder}/{entry.version:05d}-{uuid.uuid4()}.metadata.json"
+        path = f"{folder}/{tabular.version:05d}-{uuid.uuid4()}.metadata.json"
         # Only the job's Spark reads a private table, and it takes the document from us.
-        file = None if entry.state == TabularState.PRIVATE else Location.parse(path)
+        file = None if tabular.state == TabularState.PRIVATE else Location.parse(path)
         return PreparedChange(
-            change, old, LoadedTable(replace(entry, metadata_location=path), document), file
+            change, old, LoadedTable(replace(tabular, metadata_location=path), document), file
         )
 
-    def _files(self, scope: Scope, entry: Tabular) -> TableFiles:
-        return self._resources.warehouse.files(scope.tenant, entry)
+    def _files(self, scope: Scope, tabular: Tabular) -> TableFiles:
+        return self._resources.warehouse.files(scope.tenant, tabular)
 
     def _delete_quietly(
         self,
@@ -249,7 +256,7 @@ class Commits:
         for item in prepared:
             try:
                 if paths := choose(item):
-                    self._files(scope, item.new.entry).store.delete(
+                    self._files(scope, item.new.tabular).store.delete(
                         Location.parse(str(path)) for path in paths
                     )
             except LakewardError as error:
@@ -277,26 +284,26 @@ def _store(
     _ensure_room(connection, scope, prepared)
     job_steps.ensure_leased(connection, scope)
     # In one order, so that two transactions cannot deadlock.
-    for item in sorted(prepared, key=lambda item: item.new.entry.id):
-        entry = item.new.entry
+    for item in sorted(prepared, key=lambda item: item.new.tabular.id):
+        tabular = item.new.tabular
         if item.claims_something:
             _claim(connection, scope, item)
         if item.old is None:
-            tabulars.insert(connection, entry, packed[entry.id])
-        elif not tabulars.swap(connection, scope, item.old.entry, entry, packed.get(entry.id)):
+            tabulars.insert(connection, tabular, packed[tabular.id])
+        elif not tabulars.swap(connection, scope, item.old.tabular, tabular, packed.get(tabular.id)):
             raise _OvertakenError
-        if item.changed and entry.state != TabularState.PRIVATE:
+        if item.changed and tabular.state != TabularState.PRIVATE:
             lease = scope.caller.lease
             commit = Commit(
-                scope, item.old.entry if item.old else None, entry, lease.job_id if lease else None
+                scope, item.old.tabular if item.old else None, tabular, lease.job_id if lease else None
             )
             job_steps.record(connection, scope, item)
             hooks.committed(connection, commit)
             audit.append(
-                connection, scope.caller, scope.tenant.id, action, entry.name, **item.audit_details()
+                connection, scope.caller, scope.tenant.id, action, tabular.name, **item.audit_details()
             )
     if prepared:
-        idempotency.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.entry.id)
+        idempotency.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.tabular.id)
 
 
 def _ensure_room(connection: Connection, scope: Scope, prepared: Sequence[PreparedChange]) -> None:
@@ -311,13 +318,13 @@ def _ensure_room(connection: Connection, scope: Scope, prepared: Sequence[Prepar
 
 
 def _claim(connection: Connection, scope: Scope, item: PreparedChange) -> None:
-    entry = item.new.entry
+    tabular = item.new.tabular
     if isinstance(item.change, Creation):
-        ensure_name_free(connection, scope, entry.name, entry.kind)
+        ensure_name_free(connection, scope, tabular.name, tabular.kind)
         # The tenant's storage may have moved since the default location was chosen.
-        locations.ensure_permitted(scope.tenant, entry.locations[0])
+        locations.ensure_permitted(scope.tenant, tabular.locations[0])
     for other in locations.ensure_claimable(
-        connection, scope, entry, item.old.entry.locations if item.old else ()
+        connection, scope, tabular, item.old.tabular.locations if item.old else ()
     ):
         # Registering a dropped table's files takes them over, and so cancels its purge.
         if other.state == TabularState.STAGED or item.change.registered_file is not None:

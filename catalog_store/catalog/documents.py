@@ -49,7 +49,7 @@ class Document:
 
 @dataclass(frozen=True, slots=True)
 class LoadedTable:
-    entry: Tabular
+    tabular: Tabular
     document: Document
 
 
@@ -59,24 +59,24 @@ class Documents:
         self._lock = Lock()
         self._cache: LRUCache[str, LoadedTable] = LRUCache(budget_bytes, _cost)
 
-    def load(self, scope: Scope, entry: Tabular) -> LoadedTable:
-        """The result's entry may be newer than the one given."""
+    def load(self, scope: Scope, tabular: Tabular) -> LoadedTable:
+        """The result's tabular may be newer than the one given."""
         with self._lock:
-            cached = self._cache.get(entry.id)
-        if cached is not None and cached.entry.version == entry.version:
-            return LoadedTable(entry, cached.document)
+            cached = self._cache.get(tabular.id)
+        if cached is not None and cached.tabular.version == tabular.version:
+            return LoadedTable(tabular, cached.document)
         with self._database.read() as connection:
-            found = tabulars.read_document(connection, scope, entry)
+            found = tabulars.read_document(connection, scope, tabular)
         if found is None:
-            raise NoSuchTableError(f"Table does not exist: {entry.name}")
+            raise NoSuchTableError(f"Table does not exist: {tabular.name}")
         return self.remember(LoadedTable(found[0], Document(zstandard.decompress(found[1]))))
 
-    def remember(self, stored: LoadedTable) -> LoadedTable:
-        if _cost(stored) <= self._cache.maxsize:
+    def remember(self, loaded: LoadedTable) -> LoadedTable:
+        if _cost(loaded) <= self._cache.maxsize:
             with self._lock:
-                self._cache[stored.entry.id] = stored
-        return stored
+                self._cache[loaded.tabular.id] = loaded
+        return loaded
 
 
-def _cost(stored: LoadedTable) -> int:
-    return _MEMORY_PER_BYTE * len(stored.document.content) + 2048
+def _cost(loaded: LoadedTable) -> int:
+    return _MEMORY_PER_BYTE * len(loaded.document.content) + 2048

@@ -26,16 +26,18 @@ from catalog_store.resources import Resources
 PURGE = "purge"
 
 
-def start_entry_purge(connection: Connection, scope: Scope, entry: Tabular, *, purge: bool) -> Job:
-    """Hold the tenant's lock. From here on the entry cannot be restored, and its folders cannot be taken."""
-    if entry.state != TabularState.PURGING:
+def start_entry_purge(connection: Connection, scope: Scope, tabular: Tabular, *, purge: bool) -> Job:
+    """Hold the tenant's lock. From here on the tabular cannot be restored, and its folders cannot be taken."""
+    if tabular.state != TabularState.PURGING:
         tabulars.swap(
             connection,
             scope,
-            entry,
-            changed(entry, state=TabularState.PURGING, purge=purge, dropped_at=entry.dropped_at or now_ms()),
+            tabular,
+            changed(
+                tabular, state=TabularState.PURGING, purge=purge, dropped_at=tabular.dropped_at or now_ms()
+            ),
         )
-    return _purge_job(connection, scope.caller, scope.tenant.id, entry.id)
+    return _purge_job(connection, scope.caller, scope.tenant.id, tabular.id)
 
 
 def start_tenant_purge(connection: Connection, caller: Caller, tenant: Tenant, *, purge: bool) -> Job:
@@ -60,41 +62,47 @@ class DroppedTabulars:
 
     def get(self, scope: Scope, entry_id: str) -> Tabular:
         with self._database.read() as connection:
-            return _dropped_entry(connection, scope, entry_id)
+            return _dropped_tabular(connection, scope, entry_id)
 
     def restore(self, scope: Scope, entry_id: str, name: TableName) -> Tabular:
-        entry = self.get(scope, entry_id)
+        tabular = self.get(scope, entry_id)
         scope.require(Permission.DEFINE)
-        if (entry.kind, entry.state) == (Kind.TABLE, TabularState.DROPPED):
+        if (tabular.kind, tabular.state) == (Kind.TABLE, TabularState.DROPPED):
             # An engine may have deleted the files itself.
-            self._formats.open_stored(scope, self._documents.load(scope, entry)).ensure_files_exist()
+            self._formats.open_loaded(scope, self._documents.load(scope, tabular)).ensure_files_exist()
         with self._database.write() as connection:
             tenants.lock(connection, scope.tenant)
-            entry = _dropped_entry(connection, scope, entry_id)
-            if entry.state == TabularState.PURGING:
-                raise ConflictError(f"{entry.name} is being purged.")
+            tabular = _dropped_tabular(connection, scope, entry_id)
+            if tabular.state == TabularState.PURGING:
+                raise ConflictError(f"{tabular.name} is being purged.")
             make_missing(connection, scope, name.namespace)
-            ensure_name_free(connection, scope, name, entry.kind)
-            for other in tabulars.find_overlapping(connection, scope, entry.locations):
+            ensure_name_free(connection, scope, name, tabular.kind)
+            for other in tabulars.find_overlapping(connection, scope, tabular.locations):
                 if other.state != TabularState.DROPPED:
-                    raise ConflictError(f"The location of {entry.name} now belongs to {other.name}.")
-            if entry.kind == Kind.TABLE:
-                quotas.ensure_room(connection, scope, tables=1, size_bytes=entry.stored_bytes)
-            restored = changed(entry, name=name, state=TabularState.LIVE, dropped_at=None, purge=False)
-            tabulars.swap(connection, scope, entry, restored)
+                    raise ConflictError(f"The location of {tabular.name} now belongs to {other.name}.")
+            if tabular.kind == Kind.TABLE:
+                quotas.ensure_room(connection, scope, tables=1, size_bytes=tabular.stored_bytes)
+            restored = changed(tabular, name=name, state=TabularState.LIVE, dropped_at=None, purge=False)
+            tabulars.swap(connection, scope, tabular, restored)
             audit.append_with_receipt(
-                connection, scope.caller, scope.tenant.id, f"{entry.kind}.restore", name, id=entry.id
+                connection, scope.caller, scope.tenant.id, f"{tabular.kind}.restore", name, id=tabular.id
             )
         return restored
 
     def purge(self, scope: Scope, entry_id: str, *, files: bool) -> Job:
         with self._database.write() as connection:
             tenants.lock(connection, scope.tenant)
-            entry = _dropped_entry(connection, scope, entry_id)
+            tabular = _dropped_tabular(connection, scope, entry_id)
             scope.require(Permission.DEFINE)
-            job = start_entry_purge(connection, scope, entry, purge=files)
+            job = start_entry_purge(connection, scope, tabular, purge=files)
             audit.append_with_receipt(
-                connection, scope.caller, scope.tenant.id, "job.submit", entry.name, kind=PURGE, job_id=job.id
+                connection,
+                scope.caller,
+                scope.tenant.id,
+                "job.submit",
+                tabular.name,
+                kind=PURGE,
+                job_id=job.id,
             )
         return job
 
@@ -143,12 +151,12 @@ class DroppedTenants:
         return job
 
 
-def _dropped_entry(connection: Connection, scope: Scope, entry_id: str) -> Tabular:
+def _dropped_tabular(connection: Connection, scope: Scope, entry_id: str) -> Tabular:
     scope.require(Permission.ADMINISTER)
-    entry = tabulars.find_by_id(connection, scope, entry_id)
-    if entry is None or entry.state not in GONE:
+    tabular = tabulars.find_by_id(connection, scope, entry_id)
+    if tabular is None or tabular.state not in GONE:
         raise NotFoundError(f"No dropped table or view has the id {entry_id}.")
-    return entry
+    return tabular
 
 
 def _dropped_tenant(connection: Connection, caller: Caller, tenant_id: str, *, lock: bool = False) -> Tenant:

@@ -43,25 +43,27 @@ def extended(held: Sequence[Location], wanted: Sequence[Location]) -> tuple[Loca
 
 
 def ensure_claimable(
-    connection: Connection, scope: Scope, entry: Tabular, held: Sequence[Location]
+    connection: Connection, scope: Scope, tabular: Tabular, held: Sequence[Location]
 ) -> list[Tabular]:
-    """Check the entry's folders that are not among those `held`. Hold the tenant's lock for the answer to last.
+    """Check the tabular's folders that are not among those `held`. Hold the tenant's lock for the answer to last.
 
-    Returns the entries there that give way: dropped ones, and earlier stagings of the same name.
+    Returns the tabulars there that give way: dropped ones, and earlier stagings of the same name.
     """
-    default = scope.tenant.root / entry.id
-    chosen = [location for location in entry.locations if location not in held and location != default]
+    default = scope.tenant.root / tabular.id
+    chosen = [location for location in tabular.locations if location not in held and location != default]
     if not chosen:
         return []
     # Choosing a folder gives access to whatever is already in it.
     scope.require(Permission.WRITE)
     for location in chosen:
         ensure_permitted(scope.tenant, location)
-    others = [other for other in tabulars.find_overlapping(connection, scope, chosen) if other.id != entry.id]
+    others = [
+        other for other in tabulars.find_overlapping(connection, scope, chosen) if other.id != tabular.id
+    ]
     for other in others:
         if other.state != TabularState.DROPPED and (other.state, other.name) != (
             TabularState.STAGED,
-            entry.name,
+            tabular.name,
         ):
             raise ForbiddenError(
                 f"That location overlaps the location of the {other.kind} {other.name}.", field="location"

@@ -29,7 +29,7 @@ def existing_namespace(connection: Connection, scope: Scope, levels: Namespace) 
     return found
 
 
-def find_entry(connection: Connection, scope: Scope, name: TableName) -> Tabular | None:
+def find_tabular(connection: Connection, scope: Scope, name: TableName) -> Tabular | None:
     if (lease := scope.caller.lease) is None:
         return tabulars.find(connection, scope, name)
     if name.namespace != JOB_NAMESPACE:
@@ -47,24 +47,24 @@ def missing(name: TableName, kind: Kind | None) -> NotFoundError:
 
 
 def visible(
-    scope: Scope, name: TableName, entry: Tabular | None, kind: Kind | None, table_format: str | None = None
+    scope: Scope, name: TableName, tabular: Tabular | None, kind: Kind | None, table_format: str | None = None
 ) -> Tabular:
     if (
-        entry is None
-        or kind not in (None, entry.kind)
-        or table_format not in (None, entry.format)
-        or not scope.can_on(Permission.DESCRIBE, entry)
+        tabular is None
+        or kind not in (None, tabular.kind)
+        or table_format not in (None, tabular.format)
+        or not scope.can_on(Permission.DESCRIBE, tabular)
     ):
         scope.caller.ensure_expected(Resource.TABLE, name, None)
         raise missing(name, kind)
-    scope.caller.ensure_expected(Resource.TABLE, name, entry.id)
-    return entry
+    scope.caller.ensure_expected(Resource.TABLE, name, tabular.id)
+    return tabular
 
 
-def existing_entry(
+def existing_tabular(
     connection: Connection, scope: Scope, name: TableName, kind: Kind | None, table_format: str | None = None
 ) -> Tabular:
-    return visible(scope, name, find_entry(connection, scope, name), kind, table_format)
+    return visible(scope, name, find_tabular(connection, scope, name), kind, table_format)
 
 
 def ensure_name_free(connection: Connection, scope: Scope, name: TableName, kind: Kind) -> None:

@@ -23,29 +23,29 @@ class Purging:
     def purge_entry(self, tenant: Tenant, entry_id: str) -> bool:
         scope = Scope(SYSTEM, tenant)
         with self._database.read() as connection:
-            entry = tabulars.find_by_id(connection, scope, entry_id)
-            if entry is None or entry.state != TabularState.PURGING:
+            tabular = tabulars.find_by_id(connection, scope, entry_id)
+            if tabular is None or tabular.state != TabularState.PURGING:
                 return False
             # A table made later in the same place may have its files among these.
-            holders = tabulars.find_overlapping(connection, scope, entry.locations)
-        others = [other for other in holders if other.id != entry.id]
-        wanted = entry.purge and self._owns_its_files(scope, entry, look=not others)
+            holders = tabulars.find_overlapping(connection, scope, tabular.locations)
+        others = [other for other in holders if other.id != tabular.id]
+        wanted = tabular.purge and self._owns_its_files(scope, tabular, look=not others)
         deletes = wanted and not others and not any(holder.shares_folders for holder in holders)
         if deletes:
-            self._delete(tenant, entry.locations)
+            self._delete(tenant, tabular.locations)
         elif wanted and all(holder.purge and not holder.shares_folders for holder in holders):
-            self._delete_metadata_files(scope, entry)
+            self._delete_metadata_files(scope, tabular)
         with self._database.write() as connection:
             tenants.find_by_id(connection, tenant.id, lock=True)
-            (tabulars.delete if wanted else forget)(connection, scope, entry)
+            (tabulars.delete if wanted else forget)(connection, scope, tabular)
             audit.append(
                 connection,
                 SYSTEM,
                 tenant.id,
-                f"{entry.kind}.purge",
-                entry.name,
+                f"{tabular.kind}.purge",
+                tabular.name,
                 files_deleted=deletes,
-                **audit.lifetime(entry),
+                **audit.lifetime(tabular),
             )
         return deletes
 
@@ -56,14 +56,16 @@ class Purging:
                 return False
             scope = Scope(SYSTEM, tenant)
             stored = tabulars.list_stored(connection, scope)
-        wanted = [entry for entry in stored if _goes_with(tenant, entry)]
+        wanted = [tabular for tabular in stored if _goes_with(tenant, tabular)]
         doomed = {
-            entry.id
-            for entry in wanted
-            if self._owns_its_files(scope, entry, look=not _goes_with_the_root(tenant, entry))
+            tabular.id
+            for tabular in wanted
+            if self._owns_its_files(scope, tabular, look=not _goes_with_the_root(tenant, tabular))
         }
-        spared = [location for entry in stored if entry.id not in doomed for location in entry.locations]
-        folders = [location for entry in stored if entry.id in doomed for location in entry.locations]
+        spared = [
+            location for tabular in stored if tabular.id not in doomed for location in tabular.locations
+        ]
+        folders = [location for tabular in stored if tabular.id in doomed for location in tabular.locations]
         folders += [tenant.root] if tenant.purge else []
         folders = [folder for folder in folders if not any(map(folder.overlaps, spared))]
         self._delete(tenant, [*folders, tenant.root / JOBS_FOLDER])
@@ -72,20 +74,20 @@ class Purging:
             audit.append(connection, SYSTEM, None, "tenant.purge", tenant.name, files_deleted=bool(folders))
         return bool(folders)
 
-    def _owns_its_files(self, scope: Scope, entry: Tabular, *, look: bool) -> bool:
-        """A table that the catalog has forgotten may be in any folder but one that was made for this entry."""
-        look = look and entry.locations != (scope.tenant.root / entry.id,)
-        if entry.kind == Kind.VIEW:
+    def _owns_its_files(self, scope: Scope, tabular: Tabular, *, look: bool) -> bool:
+        """A table that the catalog has forgotten may be in any folder but one that was made for this one."""
+        look = look and tabular.locations != (scope.tenant.root / tabular.id,)
+        if tabular.kind == Kind.VIEW:
             return not look
-        table = self._formats.open_stored(scope, self._resources.documents.load(scope, entry))
+        table = self._formats.open_loaded(scope, self._resources.documents.load(scope, tabular))
         spares = self._resources.hooks.spares_folders if look else ()
         return table.owns_its_files and not any(spare(scope, table) for spare in spares)
 
-    def _delete_metadata_files(self, scope: Scope, entry: Tabular) -> None:
+    def _delete_metadata_files(self, scope: Scope, tabular: Tabular) -> None:
         """Or the last of a folder's tables to be purged would take them for a forgotten table's."""
-        log = self._resources.documents.load(scope, entry).document.parsed.get("metadata-log", ())
-        paths = [entry.metadata_location or "", *(line["metadata-file"] for line in log)]
-        files = self._resources.warehouse.files(scope.tenant, entry)
+        log = self._resources.documents.load(scope, tabular).document.parsed.get("metadata-log", ())
+        paths = [tabular.metadata_location or "", *(line["metadata-file"] for line in log)]
+        files = self._resources.warehouse.files(scope.tenant, tabular)
         files.store.delete(files.locate(path) for path in paths if is_metadata_file_of(files, path))
 
     def _delete(self, tenant: Tenant, folders: Sequence[Location]) -> None:
@@ -93,12 +95,12 @@ class Purging:
             self._resources.warehouse.store(tenant, folder).delete_folder(folder)
 
 
-def _goes_with(tenant: Tenant, entry: Tabular) -> bool:
-    if entry.shares_folders:
+def _goes_with(tenant: Tenant, tabular: Tabular) -> bool:
+    if tabular.shares_folders:
         # A forgotten table's files go only with the whole of the tenant's own folder.
-        return _goes_with_the_root(tenant, entry)
-    return tenant.purge or entry.purge
+        return _goes_with_the_root(tenant, tabular)
+    return tenant.purge or tabular.purge
 
 
-def _goes_with_the_root(tenant: Tenant, entry: Tabular) -> bool:
-    return tenant.purge and all(map(tenant.root.contains, entry.locations))
+def _goes_with_the_root(tenant: Tenant, tabular: Tabular) -> bool:
+    return tenant.purge and all(map(tenant.root.contains, tabular.locations))

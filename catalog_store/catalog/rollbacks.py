@@ -35,7 +35,7 @@ class Rollbacks:
     ) -> RollbackPreview:
         """Compare the table as it is now, with today's schema, to what the rollback would leave."""
         table = self._formats.open(scope, name, Permission.WRITE)
-        table_format = self._formats.named(table.entry.format)
+        table_format = self._formats.named(table.tabular.format)
         _ensure_conditions(table_format, table, point, conditions)
         head = table.branch_head(None)
         target = table.snapshot_at(point)
@@ -76,13 +76,13 @@ def _ensure_conditions(
 ) -> None:
     ensure_expected_snapshot(conditions, table.branch_head(None))
     if expected := conditions.get("expected_preview_id"):
-        ensure_as_previewed(expected, _preview_id(table_format, table, point), table.entry.name)
+        ensure_as_previewed(expected, _preview_id(table_format, table, point), table.tabular.name)
 
 
 def _preview_id(table_format: TableFormat, table: Table, point: PointInTime) -> str:
     """The snapshot alone would not do: Iceberg changes a schema or a partitioning without making one."""
     return preview_id_of(
-        table.entry.id,
+        table.tabular.id,
         table.branch_head(None),
         table.resolve(point).snapshot_id,
         table.schema().schema_id,

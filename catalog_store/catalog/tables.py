@@ -52,8 +52,8 @@ def read_definition(request: Mapping[str, Any]) -> TableDefinition:
 
 
 class Tables:
-    def __init__(self, entries: Tabulars, formats: TableFormats) -> None:
-        self._entries, self._formats = entries, formats
+    def __init__(self, tabulars: Tabulars, formats: TableFormats) -> None:
+        self._tabulars, self._formats = tabulars, formats
 
     def create(self, scope: Scope, namespace: Namespace, request: Mapping[str, Any]) -> Table:
         definition = read_definition(request)
@@ -82,9 +82,9 @@ class Tables:
         if target == name:
             return table_format.set_properties(scope, name, properties)
         if properties:
-            self._entries.rename(scope, name, target, Kind.TABLE, dry_run=True)
+            self._tabulars.rename(scope, name, target, Kind.TABLE, dry_run=True)
             table_format.set_properties(scope.without_request_key(), name, properties)
-        self._entries.rename(scope, name, target, Kind.TABLE)
+        self._tabulars.rename(scope, name, target, Kind.TABLE)
         return self.get(scope, target)
 
     def plan(

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from catalog_store.access.store import tenants
 from catalog_store.catalog import audit
 from catalog_store.catalog.documents import LoadedTable
-from catalog_store.catalog.lookup import existing_entry, existing_namespace, missing
+from catalog_store.catalog.lookup import existing_namespace, existing_tabular, missing
 from catalog_store.catalog.store import tabulars
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
@@ -25,9 +25,9 @@ class Tabulars:
 
     def find(self, scope: Scope, name: TableName, kind: Kind, permission: Permission) -> Tabular:
         with self._database.read() as connection:
-            entry = existing_entry(connection, scope, name, kind, self._format)
-        scope.require_on(permission, entry)
-        return entry
+            tabular = existing_tabular(connection, scope, name, kind, self._format)
+        scope.require_on(permission, tabular)
+        return tabular
 
     def load(self, scope: Scope, name: TableName, kind: Kind, permission: Permission) -> LoadedTable:
         return self._documents.load(scope, self.find(scope, name, kind, permission))
@@ -41,7 +41,7 @@ class Tabulars:
         self, scope: Scope, source: TableName, target: TableName, kind: Kind, *, dry_run: bool = False
     ) -> None:
         with self._database.write() as connection:
-            entry = self._locked(connection, scope, source, kind)
+            tabular = self._locked(connection, scope, source, kind)
             existing_namespace(connection, scope, target.namespace)
             scope.require(Permission.DEFINE, target.namespace)
             if holder := tabulars.find(connection, scope, target):
@@ -50,7 +50,7 @@ class Tabulars:
                 )
             if dry_run:
                 return
-            tabulars.swap(connection, scope, entry, changed(entry, name=target))
+            tabulars.swap(connection, scope, tabular, changed(tabular, name=target))
             audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, f"{kind}.rename", source, to=str(target)
             )
@@ -58,27 +58,27 @@ class Tabulars:
     def drop(self, scope: Scope, name: TableName, kind: Kind, *, purge: bool) -> None:
         """The name is free at once. Nothing is deleted until the time to restore it has passed."""
         with self._database.write() as connection:
-            entry = self._locked(connection, scope, name, kind)
+            tabular = self._locked(connection, scope, name, kind)
             tabulars.swap(
                 connection,
                 scope,
-                entry,
-                changed(entry, state=TabularState.DROPPED, dropped_at=now_ms(), purge=purge),
+                tabular,
+                changed(tabular, state=TabularState.DROPPED, dropped_at=now_ms(), purge=purge),
             )
             audit.append_with_receipt(
-                connection, scope.caller, scope.tenant.id, f"{kind}.drop", name, purge=purge, id=entry.id
+                connection, scope.caller, scope.tenant.id, f"{kind}.drop", name, purge=purge, id=tabular.id
             )
 
     def unregister(self, scope: Scope, name: TableName) -> LoadedTable:
         """Forget a table and leave its files, for another catalog to take over."""
         while True:
-            stored = self.load(scope, name, Kind.TABLE, Permission.DEFINE)
+            loaded = self.load(scope, name, Kind.TABLE, Permission.DEFINE)
             # There is no restoring it, so this takes the same right as registering it again does.
             scope.require(Permission.WRITE)
             with self._database.write() as connection:
-                if self._locked(connection, scope, name, Kind.TABLE) == stored.entry:
-                    forget(connection, scope, stored.entry)
-                    file = stored.entry.metadata_location
+                if self._locked(connection, scope, name, Kind.TABLE) == loaded.tabular:
+                    forget(connection, scope, loaded.tabular)
+                    file = loaded.tabular.metadata_location
                     audit.append_with_receipt(
                         connection,
                         scope.caller,
@@ -86,30 +86,30 @@ class Tabulars:
                         "table.unregister",
                         name,
                         metadata_location=file,
-                        **audit.lifetime(stored.entry),
+                        **audit.lifetime(loaded.tabular),
                     )
-                    return stored
+                    return loaded
 
     def _locked(self, connection: Connection, scope: Scope, name: TableName, kind: Kind) -> Tabular:
         tenants.lock(connection, scope.tenant)
-        entry = existing_entry(connection, scope, name, kind, self._format)
-        scope.require_on(Permission.DEFINE, entry)
-        if (current := tabulars.lock(connection, scope, entry)) is None:
+        tabular = existing_tabular(connection, scope, name, kind, self._format)
+        scope.require_on(Permission.DEFINE, tabular)
+        if (current := tabulars.lock(connection, scope, tabular)) is None:
             raise missing(name, kind)
         return current
 
 
-def forget(connection: Connection, scope: Scope, entry: Tabular) -> None:
-    """Delete the entry and keep its files, even from the purge of a dropped table that was there before.
+def forget(connection: Connection, scope: Scope, tabular: Tabular) -> None:
+    """Delete the record and keep its files, even from the purge of a dropped table that was there before.
 
     Hold the tenant's lock.
     """
-    for other in tabulars.find_overlapping(connection, scope, entry.locations):
-        if other.id != entry.id and other.state in (TabularState.DROPPED, TabularState.PURGING):
+    for other in tabulars.find_overlapping(connection, scope, tabular.locations):
+        if other.id != tabular.id and other.state in (TabularState.DROPPED, TabularState.PURGING):
             tabulars.swap(connection, scope, other, changed(other, shares_folders=True))
-    tabulars.delete(connection, scope, entry)
+    tabulars.delete(connection, scope, tabular)
 
 
-def changed(entry: Tabular, **values: object) -> Tabular:
+def changed(tabular: Tabular, **values: object) -> Tabular:
     """A new version, so that a commit prepared against the old one starts over."""
-    return replace(entry, version=entry.version + 1, updated_at=now_ms(), **values)  # type: ignore[arg-type]
+    return replace(tabular, version=tabular.version + 1, updated_at=now_ms(), **values)  # type: ignore[arg-type]

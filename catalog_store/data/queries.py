@@ -60,7 +60,7 @@ class Queries:
             "snapshot_id": version.snapshot_id,
             "schema_id": version.schema.schema_id,
         }
-        job = new_job(scope.caller, scope.tenant.id, table.entry.id, QUERY, Lane.QUERY)
+        job = new_job(scope.caller, scope.tenant.id, table.tabular.id, QUERY, Lane.QUERY)
         with self._database.write() as connection:
             ensure_queue_room(connection, job, self._settings)
             return enqueue(
@@ -71,11 +71,11 @@ class Queries:
 
     def result(self, scope: Scope, job: Job, *, capped: bool) -> QueryResult:
         with self._database.read() as connection:
-            entry = tabulars.find_by_id(connection, scope, str(job.entry_id))
-        if entry is not None:
+            tabular = tabulars.find_by_id(connection, scope, str(job.entry_id))
+        if tabular is not None:
             # The caller may have lost the table since it asked.
-            scope.require_on(Permission.READ, entry)
-        return self.stored_result(scope.tenant if entry else None, job, capped=capped)
+            scope.require_on(Permission.READ, tabular)
+        return self.stored_result(scope.tenant if tabular else None, job, capped=capped)
 
     def stored_result(self, tenant: Tenant | None, job: Job, *, capped: bool) -> QueryResult:
         """For a caller who may read it. No tenant means that the result has nowhere to be any more."""

@@ -161,7 +161,7 @@ class Writes:
         if len(set(locations)) < len(locations):
             raise InvalidInputError("A file is named twice.", field="paths")
         for location in locations:
-            if not any(folder.contains(location.parent) for folder in table.entry.locations):
+            if not any(folder.contains(location.parent) for folder in table.tabular.locations):
                 raise InvalidInputError(
                     f"{location} is not in the table's location, {table.location}.", field="paths"
                 )
@@ -170,7 +170,7 @@ class Writes:
     def submit(self, scope: Scope, table: Table, kind: str, parameters: Mapping[str, Any]) -> Job:
         # Refuses a table with a type that Spark cannot open.
         arrow_schema(table.schema().columns)
-        job = new_job(scope.caller, scope.tenant.id, table.entry.id, kind)
+        job = new_job(scope.caller, scope.tenant.id, table.tabular.id, kind)
         with self._database.write() as connection:
             ensure_queue_room(connection, job, self._settings)
             _record(connection, scope, table, job)
@@ -207,8 +207,8 @@ class Writes:
     ) -> Job:
         additions = [{"name": column.name, "type": str(column.type)} for column in added]
         columns = with_columns(table.schema(), additions).columns
-        job = _upload_job(scope, table.entry.id, load, spooled)
-        replaces = 0 if load.mode == "append" else table.entry.stored_bytes
+        job = _upload_job(scope, table.tabular.id, load, spooled)
+        replaces = 0 if load.mode == "append" else table.tabular.stored_bytes
         parameters = {
             **load.conditions,
             "mode": load.mode,
@@ -239,7 +239,7 @@ class Writes:
     def _preparing(
         self, scope: Scope, job: Job, parameters: Mapping[str, Any], *, replaces: int
     ) -> Iterator[None]:
-        """The job's row comes before its files, so that housekeeping finds them whatever happens here."""
+        """The job's row comes before its files, so that cleanup finds them whatever happens here."""
         job = replace(job, state=JobState.PREPARING)
         try:
             with self._database.write() as connection:
@@ -247,7 +247,7 @@ class Writes:
                 enqueue(connection, job, parameters)
         except (QueueFullError, QuotaExceededError):
             if parameters["created"]:
-                # Housekeeping drops a table that was made for a job which never ran.
+                # `Cleanup` drops a table that was made for a job which never ran.
                 with self._database.write() as connection:
                     enqueue(connection, replace(job, finished_at=now_ms()), parameters)
             raise
@@ -282,7 +282,7 @@ def _record(connection: Connection, scope: Scope, table: Table, job: Job, **deta
         scope.caller,
         scope.tenant.id,
         "job.submit",
-        table.entry.name,
+        table.tabular.name,
         kind=job.kind,
         job_id=job.id,
     )
@@ -294,4 +294,4 @@ def _ensure_loadable(table: Table, load: Load) -> None:
     if load.filter is not None and load.mode != "overwrite":
         raise InvalidInputError("A filter bounds only mode=overwrite.", field="filter")
     if load.mode == "upsert" and not table.schema().primary_key:
-        raise InvalidInputError(f"{table.entry.name} has no primary_key to upsert by.", field="mode")
+        raise InvalidInputError(f"{table.tabular.name} has no primary_key to upsert by.", field="mode")

@@ -80,7 +80,8 @@ namespaces = Table(
     Index(None, "tenant_id", "parent"),
 )
 
-entries = Table(
+# Tables and views. Other tables refer to one as `entry_id`.
+tabulars = Table(
     "entries",
     metadata,
     Column("id", Text, primary_key=True),
@@ -109,8 +110,8 @@ entries = Table(
     Index(None, "job_id"),
 )
 
-# `entries.locations` again, indexed for the overlap check.
-entry_locations = Table(
+# `tabulars.locations` again, indexed for the overlap check.
+tabular_locations = Table(
     "entry_locations",
     metadata,
     owned_by("entry_id", "entries.id", primary_key=True),

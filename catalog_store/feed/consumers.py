@@ -33,36 +33,36 @@ class Consumers:
     """Whoever may read a table may keep an offset in it. Changing another's takes the right to write."""
 
     def __init__(self, core: Core) -> None:
-        self._database, self._formats, self._entries = core.resources.database, core.formats, core.entries
+        self._database, self._formats, self._tabulars = core.resources.database, core.formats, core.tabulars
 
     def list(self, scope: Scope, table: TableName, page: PageRequest) -> Page[ConsumerStatus]:
-        entry, line = self._open(scope, table)
+        tabular, line = self._open(scope, table)
         with self._database.read() as connection:
-            found = feed.list_consumers(connection, entry, page)
+            found = feed.list_consumers(connection, tabular, page)
         return Page([_status(consumer, line) for consumer in found.items], found.next_key)
 
     def get(self, scope: Scope, table: TableName, name: str) -> ConsumerStatus:
-        entry, line = self._open(scope, table)
-        return _status(self.find(entry, name), line)
+        tabular, line = self._open(scope, table)
+        return _status(self.find(tabular, name), line)
 
-    def find(self, entry: Tabular, name: str) -> Consumer:
+    def find(self, tabular: Tabular, name: str) -> Consumer:
         with self._database.read() as connection:
-            return _existing(connection, entry, name)
+            return _existing(connection, tabular, name)
 
     def put(
         self, scope: Scope, table: TableName, name: str, cursor: str | None, *, expected: set[str | None]
     ) -> tuple[ConsumerStatus, bool]:
         """Also whether it is new. If any cursors are `expected`, the stored one must be among them."""
-        entry, line = self._open(scope, table)
+        tabular, line = self._open(scope, table)
         ensure_name(name, field="name")
         if cursor is not None:
             line.parse(cursor, "cursor")
         caller, now = scope.caller, now_ms()
         with self._database.write() as connection:
-            _lock(connection, scope, entry)
-            old = feed.find_consumer(connection, entry, name)
+            _lock(connection, scope, tabular)
+            old = feed.find_consumer(connection, tabular, name)
             if old is not None:
-                _ensure_may_change(scope, entry, old)
+                _ensure_may_change(scope, tabular, old)
             if expected and (actual := old and old.cursor) not in expected:
                 raise ConflictError(
                     f"The consumer {name!r} is not at the expected cursor: someone else has moved it.",
@@ -70,46 +70,46 @@ class Consumers:
                     actual_cursor=actual,
                 )
             if old is None:
-                if feed.count_consumers(connection, entry) >= MAX_CONSUMERS:
+                if feed.count_consumers(connection, tabular) >= MAX_CONSUMERS:
                     raise ConflictError(f"A table has at most {MAX_CONSUMERS:,} consumers: delete one first.")
                 # Moves are too many to be worth an audit record each.
                 audit.append(connection, caller, scope.tenant.id, "consumer.create", table, consumer=name)
             made = (old.owner, old.actor, old.created_at) if old else (caller.key, caller.name, now)
-            feed.save_consumer(connection, entry, consumer := Consumer(name, cursor, *made, now))
+            feed.save_consumer(connection, tabular, consumer := Consumer(name, cursor, *made, now))
             idempotency.keep_receipt(connection, caller)
         return _status(consumer, line), old is None
 
     def delete(self, scope: Scope, table: TableName, name: str) -> None:
-        entry = self._entries.find(scope, table, Kind.TABLE, Permission.READ)
+        tabular = self._tabulars.find(scope, table, Kind.TABLE, Permission.READ)
         with self._database.write() as connection:
-            _lock(connection, scope, entry)
-            _ensure_may_change(scope, entry, _existing(connection, entry, name))
-            feed.delete_consumer(connection, entry, name)
+            _lock(connection, scope, tabular)
+            _ensure_may_change(scope, tabular, _existing(connection, tabular, name))
+            feed.delete_consumer(connection, tabular, name)
             audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, "consumer.delete", table, consumer=name
             )
 
     def _open(self, scope: Scope, name: TableName) -> tuple[Tabular, MainLine]:
         table = self._formats.open(scope, name, Permission.READ)
-        return table.entry, MainLine(history_of(table))
+        return table.tabular, MainLine(history_of(table))
 
 
-def _lock(connection: Connection, scope: Scope, entry: Tabular) -> None:
-    if tabulars.lock(connection, scope, entry) is None:
-        raise lookup.missing(entry.name, Kind.TABLE)
+def _lock(connection: Connection, scope: Scope, tabular: Tabular) -> None:
+    if tabulars.lock(connection, scope, tabular) is None:
+        raise lookup.missing(tabular.name, Kind.TABLE)
 
 
-def _existing(connection: Connection, entry: Tabular, name: str) -> Consumer:
-    if consumer := feed.find_consumer(connection, entry, ensure_name(name, field="consumer")):
+def _existing(connection: Connection, tabular: Tabular, name: str) -> Consumer:
+    if consumer := feed.find_consumer(connection, tabular, ensure_name(name, field="consumer")):
         return consumer
     raise NotFoundError(
-        f'{entry.name} has no consumer {name!r}. PUT {{"cursor": null}} to make one.', field="consumer"
+        f'{tabular.name} has no consumer {name!r}. PUT {{"cursor": null}} to make one.', field="consumer"
     )
 
 
-def _ensure_may_change(scope: Scope, entry: Tabular, consumer: Consumer) -> None:
+def _ensure_may_change(scope: Scope, tabular: Tabular, consumer: Consumer) -> None:
     if consumer.owner != scope.caller.key:
-        scope.require_on(Permission.WRITE, entry)
+        scope.require_on(Permission.WRITE, tabular)
 
 
 def _status(consumer: Consumer, line: MainLine) -> ConsumerStatus:

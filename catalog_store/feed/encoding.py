@@ -71,11 +71,11 @@ class ChangeEncoder:
     def _envelopes(
         self, step: Step, run: ChangeRun, images: Iterator[tuple[bytes, bytes]]
     ) -> Iterator[bytes]:
-        name = self.table.entry.name
+        name = self.table.tabular.name
         source = {
             "namespace": join_namespace(name.namespace),
             "table": name.name,
-            "table_id": self.table.entry.id,
+            "table_id": self.table.tabular.id,
             "snapshot_id": str(step.snapshot_id),
             "schema_id": step.schema_id,
         }

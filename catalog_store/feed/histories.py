@@ -123,4 +123,4 @@ _HISTORIES: dict[str, type[CommitHistory]] = {ICEBERG: IcebergHistory, DELTA: De
 
 
 def history_of(table: Table) -> CommitHistory:
-    return _HISTORIES[table.entry.format](table)
+    return _HISTORIES[table.tabular.format](table)

@@ -33,7 +33,7 @@ class MainLine:
         self.head = self._ids[-1] if self._ids else None
 
     def parse(self, text: str, field: str) -> Offset:
-        if (cursor := parse_cursor(text, field=field)).table_id != self._table.entry.id:
+        if (cursor := parse_cursor(text, field=field)).table_id != self._table.tabular.id:
             raise InvalidInputError(
                 "This cursor is from another table, or from one of this name that was dropped.", field=field
             )
@@ -44,7 +44,7 @@ class MainLine:
             return Offset(self._after(None), "to")
         version = self._table.resolve(point)
         place = (Place.IN_INITIAL_ROWS, version.snapshot_id or 0, version.schema.schema_id)
-        return Offset(Cursor(self._table.entry.id, *place), "to")
+        return Offset(Cursor(self._table.tabular.id, *place), "to")
 
     def after(self, point: PointInTime) -> Offset:
         return Offset(self._after(self._snapshot_at(point, "after")), "after")
@@ -83,8 +83,8 @@ class MainLine:
 
     def _after(self, snapshot_id: int | None) -> Cursor:
         if snapshot_id is None:
-            return Cursor(self._table.entry.id, Place.BEFORE_FIRST_COMMIT)
-        return Cursor(self._table.entry.id, Place.AFTER_COMMIT, snapshot_id)
+            return Cursor(self._table.tabular.id, Place.BEFORE_FIRST_COMMIT)
+        return Cursor(self._table.tabular.id, Place.AFTER_COMMIT, snapshot_id)
 
     def _count_before(self, start: Offset) -> int:
         """How many of the line's commits are behind the offset."""

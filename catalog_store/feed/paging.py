@@ -88,11 +88,11 @@ class FeedRequest:
             plan.cursor, read = Cursor(plan.cursor.table_id, Place.AFTER_COMMIT, step.snapshot_id), 0
         return plan
 
-    def fill(self, plan: PagePlan, results: StoredChanges, speller: ChangeEncoder) -> ChangePage:
+    def fill(self, plan: PagePlan, results: StoredChanges, encoder: ChangeEncoder) -> ChangePage:
         changes: list[bytes] = []
         size = 0
         for step, stored, run in plan.runs:
-            spelled = speller.spell(step, run, results.read(stored, run.start, run.end))
+            spelled = encoder.spell(step, run, results.read(stored, run.start, run.end))
             for index, change in enumerate(spelled, run.start):
                 if changes and size + len(change) > MAX_PAGE_BYTES:
                     return ChangePage(changes, self._inside(step, index), has_more=True)

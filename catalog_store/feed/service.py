@@ -45,49 +45,51 @@ class Feed:
     ) -> ChangePage | Job:
         """A page, or else the job that it waits for. Spark works out each commit once, for all its pages."""
         table = self._formats.open(scope, name, Permission.READ)
-        line, results = MainLine(history_of(table)), StoredChanges(self._resources, scope, table.entry)
-        reading = FeedRequest(self._offset(table, line, start, to), to, options)
-        if reading.start.field == "after" and line.ends_before(to, reading.start):
+        line, results = MainLine(history_of(table)), StoredChanges(self._resources, scope, table.tabular)
+        feed_request = FeedRequest(self._offset(table, line, start, to), to, options)
+        if feed_request.start.field == "after" and line.ends_before(to, feed_request.start):
             raise InvalidInputError("`to` is earlier than `after`.", field="to")
-        plan = reading.plan(line, results)
+        plan = feed_request.plan(line, results)
         if plan.missing:
-            return self._submit(scope, table, reading, plan.missing)
-        return reading.fill(plan, results, ChangeEncoder(table, options.shape, options.int64_as_string))
+            return self._submit(scope, table, feed_request, plan.missing)
+        return feed_request.fill(plan, results, ChangeEncoder(table, options.shape, options.int64_as_string))
 
     def page_after(self, scope: Scope, job: Job) -> ChangePage:
         """The page that waited for this job. It ends early if it needs another."""
         record = result_of(job)["reading"]
         with self._resources.database.read() as connection:
-            entry = tabulars.find_by_id(connection, scope, str(job.entry_id))
-        if entry is None or entry.state != TabularState.LIVE:
+            tabular = tabulars.find_by_id(connection, scope, str(job.entry_id))
+        if tabular is None or tabular.state != TabularState.LIVE:
             raise NoSuchTableError("The table has been dropped.")
         # The caller may have lost the table since it asked.
-        scope.require_on(Permission.READ, entry)
-        table = self._formats.open_stored(scope, self._resources.documents.load(scope, entry))
-        line, results = MainLine(history_of(table)), StoredChanges(self._resources, scope, entry, job)
-        reading = FeedRequest.from_record(record, line)
-        speller = ChangeEncoder(table, reading.options.shape, reading.options.int64_as_string)
-        return reading.fill(reading.plan(line, results), results, speller)
+        scope.require_on(Permission.READ, tabular)
+        table = self._formats.open_loaded(scope, self._resources.documents.load(scope, tabular))
+        line, results = MainLine(history_of(table)), StoredChanges(self._resources, scope, tabular, job)
+        feed_request = FeedRequest.from_record(record, line)
+        encoder = ChangeEncoder(table, feed_request.options.shape, feed_request.options.int64_as_string)
+        return feed_request.fill(feed_request.plan(line, results), results, encoder)
 
     def _offset(self, table: Table, line: MainLine, start: Start, to: PointInTime) -> Offset:
         if start.page_token is not None:
             return line.parse(start.page_token, "page_token")
         if start.cursor is not None:
             return line.parse(start.cursor, "cursor")
-        if start.consumer is not None and (cursor := self.consumers.find(table.entry, start.consumer).cursor):
+        if start.consumer is not None and (
+            cursor := self.consumers.find(table.tabular, start.consumer).cursor
+        ):
             return line.parse(cursor, "consumer")
         return line.at_rows_of(to) if start.after is None else line.after(start.after)
 
-    def _submit(self, scope: Scope, table: Table, reading: FeedRequest, steps: list[Step]) -> Job:
+    def _submit(self, scope: Scope, table: Table, feed_request: FeedRequest, steps: list[Step]) -> Job:
         for step in steps:
             # Refuses a type that we cannot carry, before Spark meets it.
             arrow_schema(stored_columns(table.schema(step.before_schema_id), table.schema(step.schema_id)))
-        job = new_job(scope.caller, scope.tenant.id, table.entry.id, CHANGES, Lane.QUERY)
-        job = replace(job, result={"reading": reading.to_record()})
+        job = new_job(scope.caller, scope.tenant.id, table.tabular.id, CHANGES, Lane.QUERY)
+        job = replace(job, result={"reading": feed_request.to_record()})
         # Vacuum keeps the snapshot that a job names, and all later ones.
         oldest = steps[0].snapshot_id if steps[0].parent_id is None else steps[0].parent_id
         with self._resources.database.write() as connection:
-            for other in jobs.unfinished_for(connection, table.entry.id):
+            for other in jobs.unfinished_for(connection, table.tabular.id):
                 # A client that asks again, and does not follow the 202, must not pile up jobs.
                 if (other.kind, other.owner, other.result) == (CHANGES, job.owner, job.result):
                     return other

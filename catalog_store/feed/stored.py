@@ -32,9 +32,9 @@ class StoredChanges:
     """One request's view of a table's results. Everyone who may read the table shares them."""
 
     def __init__(
-        self, resources: Resources, scope: Scope, entry: Tabular, own_job: Job | None = None
+        self, resources: Resources, scope: Scope, tabular: Tabular, own_job: Job | None = None
     ) -> None:
-        self._resources, self._scope, self._entry = resources, scope, entry
+        self._resources, self._scope, self._tabular = resources, scope, tabular
         self._known: dict[str, StoredStep] = {}
         if own_job and not own_job.cleaned:
             self._learn(own_job.result or {})
@@ -43,7 +43,7 @@ class StoredChanges:
         if step.key not in self._known:
             since = now_ms() - int(self._resources.settings.result_hours * HOUR_MS * _USABLE_SHARE)
             with self._resources.database.read() as connection:
-                job_id = feed.job_with_step(connection, self._entry, step.key, finished_since=since)
+                job_id = feed.job_with_step(connection, self._tabular, step.key, finished_since=since)
                 if job_id and (job := jobs.find(connection, self._scope.tenant.id, job_id)):
                     self._learn(job.result or {})
         return self._known.get(step.key)

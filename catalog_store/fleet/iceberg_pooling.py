@@ -126,7 +126,7 @@ def _layout(
         frozenset(column.id for column in wanted),
         orjson.dumps(sorted((field_id, values) for field_id, values in defaults.items() if field_id in ids)),
         metadata.properties.get(NAME_MAPPING),
-        table.entry.locations[0].scheme,
+        table.tabular.locations[0].scheme,
     )
 
 

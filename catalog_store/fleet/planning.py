@@ -41,7 +41,7 @@ class Member:
     """A tenant's part in a query. It does not hold the table, since all tenants' metadata may not fit in memory."""
 
     scope: Scope
-    entry: Tabular
+    tabular: Tabular
     version: TableVersion = _UNOPENED
     # Bound to the tenant's own columns.
     filter: Filter = EVERYTHING
@@ -94,7 +94,7 @@ class Planner:
         self._formats = core.formats
 
     def open(self, member: Member) -> Table:
-        return self._formats.open_stored(member.scope, self._documents.load(member.scope, member.entry))
+        return self._formats.open_loaded(member.scope, self._documents.load(member.scope, member.tabular))
 
     def roster(self, caller: Caller, request: Mapping[str, Any]) -> tuple[list[Member], dict[str, Skip]]:
         """The tenants that have the table, and why each of the others cannot take part."""
@@ -105,16 +105,16 @@ class Planner:
         if absent := set(named or ()) - {tenant.name for tenant, _ in found}:
             raise NoSuchTenantError(f"Tenant does not exist: {min(absent)[:100]}", field="tenants")
         members, skipped = [], {}
-        for tenant, entry in found:
+        for tenant, tabular in found:
             scope = Scope(caller, tenant)
             if named:
                 scope.require(Permission.READ)
-            if entry is None:
+            if tabular is None:
                 skipped[tenant.name] = Skip.NO_TABLE
-            elif not scope.can_on(Permission.READ, entry):
+            elif not scope.can_on(Permission.READ, tabular):
                 skipped[tenant.name] = Skip.SUSPENDED
             else:
-                members.append(Member(scope, entry))
+                members.append(Member(scope, tabular))
         if not members:
             raise NoSuchTableError(f"None of the tenants that can be read has the table {table}.")
         return members, skipped
@@ -155,7 +155,7 @@ class Planner:
         def pin(member: Member) -> Member:
             version = _version_at(table := self.open(member), as_of_ms)
             schema = schemas.setdefault(version.schema, version.schema)
-            return replace(member, entry=table.entry, version=replace(version, schema=schema))
+            return replace(member, tabular=table.tabular, version=replace(version, schema=schema))
 
         return for_each(members, pin)
 

@@ -85,13 +85,13 @@ class Fleet:
             self._core.namespaces.create(scope, name.namespace, {})
         with suppress(AlreadyExistsError):
             self._core.formats.named(ICEBERG).create(scope, name, definition)
-            # Housekeeping then removes the table if the job fails.
+            # `Cleanup` then removes the table if the job fails.
             parameters["created"] = True
-        entry = self._core.entries.find(scope, name, Kind.TABLE, Permission.WRITE)
-        if entry.format != ICEBERG:
+        tabular = self._core.tabulars.find(scope, name, Kind.TABLE, Permission.WRITE)
+        if tabular.format != ICEBERG:
             raise ConflictError(f"into writes only Iceberg tables, and {name} is not one.", field="into")
         with self._database.write() as connection:
-            values = {"entry_id": entry.id, "parameters": exact_json.dumps(parameters)}
+            values = {"entry_id": tabular.id, "parameters": exact_json.dumps(parameters)}
             if not jobs.update_leased(connection, claim.lease, now_ms(), **values):
                 raise JobCancelledError("The job was cancelled, or its lease has passed to another worker.")
-        return replace(claim, job=replace(claim.job, entry_id=entry.id, lane=Lane.WRITE))
+        return replace(claim, job=replace(claim.job, entry_id=tabular.id, lane=Lane.WRITE))

@@ -1,4 +1,4 @@
-"""One table's entry in every tenant."""
+"""The table of one name in every tenant."""
 
 from collections.abc import Collection
 
@@ -6,8 +6,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants as tenant_rows
-from catalog_store.catalog.store import tabulars as entry_rows
-from catalog_store.db.schema import entries, tenants
+from catalog_store.catalog.store import tabulars as tabular_rows
+from catalog_store.db.schema import tabulars, tenants
 from catalog_store.model.names import GLOBAL_TENANT, TableName, join_namespace
 from catalog_store.model.records import Kind, Tabular, Tenant
 
@@ -17,20 +17,20 @@ def tables_named(
 ) -> list[tuple[Tenant, Tabular | None]]:
     """By tenant name. With no names, every tenant but `global`, whose rows came from the others."""
     named = sa.and_(
-        entries.c.tenant_id == tenants.c.id,
-        entries.c.namespace == join_namespace(name.namespace),
-        entries.c.name == name.name,
-        entries.c.kind == Kind.TABLE,
-        entry_rows.IS_LIVE,
+        tabulars.c.tenant_id == tenants.c.id,
+        tabulars.c.namespace == join_namespace(name.namespace),
+        tabulars.c.name == name.name,
+        tabulars.c.kind == Kind.TABLE,
+        tabular_rows.IS_LIVE,
     )
     chosen = tenants.c.name != GLOBAL_TENANT if tenant_names is None else tenants.c.name.in_(tenant_names)
     query = (
-        sa.select(tenants, *entry_rows.COLUMNS)
-        .select_from(tenants.outerjoin(entries, named))
+        sa.select(tenants, *tabular_rows.COLUMNS)
+        .select_from(tenants.outerjoin(tabulars, named))
         .where(tenant_rows.IS_LIVE, chosen)
         .order_by(tenants.c.name)
     )
     return [
-        (tenant_rows.from_row(row), entry_rows.from_row(row) if row[entries.c.id] else None)
+        (tenant_rows.from_row(row), tabular_rows.from_row(row) if row[tabulars.c.id] else None)
         for row in connection.execute(query).mappings()
     ]

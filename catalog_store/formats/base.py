@@ -22,7 +22,7 @@ from catalog_store.model.types import Column
 class Table(ABC):
     """One version of a table's metadata. None of this starts Spark."""
 
-    entry: Tabular
+    tabular: Tabular
 
     @property
     @abstractmethod
@@ -74,11 +74,11 @@ class Table(ABC):
         for ref in self.refs():
             if ref.name == name:
                 return ref
-        raise NoSuchSnapshotError(f"{self.entry.name} has no branch or tag {name!r}.", field="ref")
+        raise NoSuchSnapshotError(f"{self.tabular.name} has no branch or tag {name!r}.", field="ref")
 
     def snapshot_at(self, point: PointInTime) -> Snapshot:
         if (snapshot_id := self.resolve(point).snapshot_id) is None:
-            raise NoSuchSnapshotError(f"{self.entry.name} has no snapshots yet.")
+            raise NoSuchSnapshotError(f"{self.tabular.name} has no snapshots yet.")
         return self.snapshot(snapshot_id)
 
     @abstractmethod

@@ -63,9 +63,9 @@ class Cleanup:
                 connection, dropped_before=dropped_before, staged_before=now - _STAGED_DAYS * DAY_MS
             )
             old_tenants = tenants.list_dropped(connection, PageRequest(1000), before=dropped_before).items
-        for entry in old_entries:
+        for tabular in old_entries:
             with self._database.write() as connection:
-                _expire_entry(connection, entry)
+                _expire_entry(connection, tabular)
         for tenant in old_tenants:
             with self._database.write() as connection:
                 # Unless it has been restored meanwhile.
@@ -94,22 +94,27 @@ class Cleanup:
             return False
         with self._database.read() as connection:
             created = exact_json.loads(jobs.parameters(connection, job.id)).get("created")
-            entry = tabulars.find_by_id(connection, scope, str(job.entry_id)) if created else None
+            tabular = tabulars.find_by_id(connection, scope, str(job.entry_id)) if created else None
         return (
-            entry is not None
-            and self._formats.open_stored(scope, self._documents.load(scope, entry)).entry.version == 0
+            tabular is not None
+            and self._formats.open_loaded(scope, self._documents.load(scope, tabular)).tabular.version == 0
         )
 
 
-def _expire_entry(connection: Connection, entry: Tabular) -> None:
-    tenant = tenants.find_by_id(connection, entry.tenant_id, lock=True)
-    if tenant is None or tabulars.find_by_id(connection, scope := Scope(SYSTEM, tenant), entry.id) != entry:
+def _expire_entry(connection: Connection, tabular: Tabular) -> None:
+    tenant = tenants.find_by_id(connection, tabular.tenant_id, lock=True)
+    if (
+        tenant is None
+        or tabulars.find_by_id(connection, scope := Scope(SYSTEM, tenant), tabular.id) != tabular
+    ):
         return
     # A staged table's files go only if the folder was made for it.
     purge = (
-        entry.locations == (tenant.root / entry.id,) if entry.state == TabularState.STAGED else entry.purge
+        tabular.locations == (tenant.root / tabular.id,)
+        if tabular.state == TabularState.STAGED
+        else tabular.purge
     )
-    start_entry_purge(connection, scope, entry, purge=purge)
+    start_entry_purge(connection, scope, tabular, purge=purge)
 
 
 def _undo_creation(connection: Connection, tenant: Tenant, job: Job) -> None:
@@ -119,15 +124,22 @@ def _undo_creation(connection: Connection, tenant: Tenant, job: Job) -> None:
     except NoSuchTenantError:
         return
     found = tabulars.find_by_id(connection, scope, str(job.entry_id))
-    entry = found and tabulars.lock(connection, scope, found)
-    if entry and entry.version == 0 and not jobs.unfinished_for(connection, entry.id):
+    tabular = found and tabulars.lock(connection, scope, found)
+    if tabular and tabular.version == 0 and not jobs.unfinished_for(connection, tabular.id):
         # Not purged at once: another engine may be writing to a Delta log even now.
         tabulars.swap(
             connection,
             scope,
-            entry,
-            changed(entry, state=TabularState.DROPPED, dropped_at=now_ms(), purge=True),
+            tabular,
+            changed(tabular, state=TabularState.DROPPED, dropped_at=now_ms(), purge=True),
         )
         audit.append(
-            connection, SYSTEM, tenant.id, "table.drop", entry.name, purge=True, id=entry.id, job_id=job.id
+            connection,
+            SYSTEM,
+            tenant.id,
+            "table.drop",
+            tabular.name,
+            purge=True,
+            id=tabular.id,
+            job_id=job.id,
         )

@@ -26,12 +26,12 @@ def record(connection: Connection, scope: Scope, item: PreparedChange) -> None:
     parameters = exact_json.loads(jobs.parameters(connection, lease.job_id))
     branch = parameters.get("ref") or MAIN
     before, after = (
-        stored.document.metadata.refs.get(branch, {}).get("snapshot-id") for stored in (item.old, item.new)
+        loaded.document.metadata.refs.get(branch, {}).get("snapshot-id") for loaded in (item.old, item.new)
     )
     if parameters.get("expected_snapshot_id", before) != before:
         # Not a conflict, which Spark would retry in vain. The worker reports the mismatch.
         raise ForbiddenError("The table is no longer at the snapshot that the job expects.")
-    if not jobs.record_step(connection, lease.job_id, item.new.entry.id, {"snapshot_id": after}):
+    if not jobs.record_step(connection, lease.job_id, item.new.tabular.id, {"snapshot_id": after}):
         raise ForbiddenError("The job has already committed to this table.")
 
 

@@ -85,13 +85,13 @@ def job_table(name: str) -> TableName:
     return TableName(JOB_NAMESPACE, name)
 
 
-def insert(connection: Connection, stored: LoadedTable) -> None:
-    tabulars.insert(connection, stored.entry, stored.document.compressed())
+def insert(connection: Connection, loaded: LoadedTable) -> None:
+    tabulars.insert(connection, loaded.tabular, loaded.document.compressed())
 
 
 class PrivateTables:
     def __init__(self, resources: Resources, commits: Commits) -> None:
-        self._resources, self._commits, self._entries = resources, commits, Tabulars(resources)
+        self._resources, self._commits, self._tabulars = resources, commits, Tabulars(resources)
 
     def store_file(self, scope: Scope, job_id: str, spooled: Spooled) -> ScratchFile:
         location = scope.tenant.job_folder(job_id) / f"data/{new_id()}.parquet"
@@ -121,10 +121,10 @@ class PrivateTables:
         )
 
     def data_files(self, scope: Scope, name: str) -> list[ScratchFile]:
-        stored = self._entries.load(scope, job_table(name), Kind.TABLE, Permission.READ)
+        loaded = self._tabulars.load(scope, job_table(name), Kind.TABLE, Permission.READ)
         files, metadata = (
-            self._resources.warehouse.files(scope.tenant, stored.entry),
-            stored.document.metadata,
+            self._resources.warehouse.files(scope.tenant, loaded.tabular),
+            loaded.document.metadata,
         )
         plan = self._resources.planner.plan(files, metadata, metadata.current_snapshot_id, EVERYTHING)
         return [ScratchFile(files.locate(file.path), file.row_count, file.size_bytes) for file in plan.files]
@@ -135,34 +135,34 @@ class PrivateTables:
         draft = Document.of({**document, "metadata-log": []})
         unwritten = f"{document['location']}/metadata/unwritten.json"
         return self._add(
-            scope, _private(scope, job_id, f"draft_{new_id()}", base.entry.locations, unwritten, draft)
+            scope, _private(scope, job_id, f"draft_{new_id()}", base.tabular.locations, unwritten, draft)
         )
 
     def publish_draft(self, scope: Scope, name: str, base: LoadedTable, action: str) -> None:
-        draft = self._entries.load(scope, job_table(name), Kind.TABLE, Permission.WRITE)
+        draft = self._tabulars.load(scope, job_table(name), Kind.TABLE, Permission.WRITE)
         # The tenant may have been made read-only since the job began.
         with self._resources.database.read() as connection:
             scope = replace(scope, tenant=tenants.find_by_id(connection, scope.tenant.id) or scope.tenant)
 
         def transform(current: LoadedTable) -> Json:
-            if current.entry.metadata_location != base.entry.metadata_location:
+            if current.tabular.metadata_location != base.tabular.metadata_location:
                 raise CommitFailedError("The table changed while the job worked on it.")
             return publish_draft(current.document.parsed, draft.document.parsed, now_ms=now_ms())
 
         self._commits.commit(scope, [Edit(job_table(TARGET), Kind.TABLE, transform)], action)
 
-    def _add(self, scope: Scope, stored: LoadedTable) -> str:
+    def _add(self, scope: Scope, loaded: LoadedTable) -> str:
         with self._resources.database.write() as connection:
             job_steps.ensure_leased(connection, scope)
-            insert(connection, stored)
-        return stored.entry.name.name
+            insert(connection, loaded)
+        return loaded.tabular.name.name
 
 
 def _private(
     scope: Scope, job_id: str, name: str, locations: tuple[Location, ...], file: str, document: Document
 ) -> LoadedTable:
     now = now_ms()
-    entry = Tabular(
+    tabular = Tabular(
         new_id(),
         scope.tenant.id,
         job_table(name),
@@ -175,4 +175,4 @@ def _private(
         now,
         now,
     )
-    return LoadedTable(replace(entry, job_id=job_id), document)
+    return LoadedTable(replace(tabular, job_id=job_id), document)

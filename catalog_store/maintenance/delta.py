@@ -18,7 +18,7 @@ from catalog_store.maintenance.table_maintenance import (
     Expiry,
     TableMaintenance,
 )
-from catalog_store.maintenance.vacuum_pins import find_holds
+from catalog_store.maintenance.vacuum_pins import find_pins
 from catalog_store.model.access import JobLease
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import UnavailableError
@@ -148,8 +148,8 @@ class DeltaMaintenance(TableMaintenance):
         return [version for version in self.delta.history.sizes if version < self.delta.version - keep]
 
     def trim_metadata_files(self, keep: int | None) -> int:
-        holds = find_holds(self.core.resources.database, self.scope, cast(JobLease, self.scope.caller.lease))
-        unheld = self._replaced_before(holds.cutoff(self.table, now_ms()))
+        pins = find_pins(self.core.resources.database, self.scope, cast(JobLease, self.scope.caller.lease))
+        unheld = self._replaced_before(pins.cutoff(self.table, now_ms()))
         if not (old := set(self.snapshots_lost_to_trim(keep)).intersection(unheld)):
             return 0
         self._start_log_at(oldest := self._oldest_kept(old))
@@ -160,7 +160,7 @@ class DeltaMaintenance(TableMaintenance):
 
     def _duration(self, key: str, default: int) -> int:
         """One that is not understood is for ever."""
-        stated = properties.duration_ms(self.delta.layout.properties, key, default)
+        stated = properties.duration_ms(self.delta.table_config.properties, key, default)
         return END_OF_TIME if stated is None else stated
 
     def _replaced_before(self, moment_ms: int) -> list[int]:
@@ -188,11 +188,16 @@ class DeltaMaintenance(TableMaintenance):
             log.write_checkpoint(version, state, now_ms=now_ms())
 
     def _forget_before(self, version: int, action: str) -> None:
-        scope, entry = self.scope, self.table.entry
-        self.core.delta.commits.forget_before(scope, entry, version)
+        scope, tabular = self.scope, self.table.tabular
+        self.core.delta.commits.forget_before(scope, tabular, version)
         with self.core.resources.database.write() as connection:
             audit.append(
-                connection, scope.caller, scope.tenant.id, action, entry.name, oldest_snapshot_id=str(version)
+                connection,
+                scope.caller,
+                scope.tenant.id,
+                action,
+                tabular.name,
+                oldest_snapshot_id=str(version),
             )
 
 

@@ -12,5 +12,5 @@ from catalog_store.model.access import Scope
 _FORMATS: dict[str, type[TableMaintenance]] = {ICEBERG: IcebergMaintenance, DELTA: DeltaMaintenance}
 
 
-def upkeep_of(core: Core, scope: Scope, table: Table) -> TableMaintenance:
-    return _FORMATS[table.entry.format](core, scope, table)
+def maintenance_of(core: Core, scope: Scope, table: Table) -> TableMaintenance:
+    return _FORMATS[table.tabular.format](core, scope, table)

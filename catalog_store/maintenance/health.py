@@ -18,30 +18,32 @@ _MANY_SNAPSHOTS = 100
 _REPAIR = "Put the files back from a backup, or roll back to a snapshot that does not name them."
 
 
-def examine(upkeep: TableMaintenance, policy: Policy, runs: Mapping[str, LastRun], now: int) -> TableHealth:
-    table, target = upkeep.table, policy.compaction.target_file_size_bytes
+def examine(
+    maintenance: TableMaintenance, policy: Policy, runs: Mapping[str, LastRun], now: int
+) -> TableHealth:
+    table, target = maintenance.table, policy.compaction.target_file_size_bytes
     cutoff = now - int(policy.vacuum.retention_hours * HOUR_MS)
     health = TableHealth(
-        snapshot_id=upkeep.head,
+        snapshot_id=maintenance.head,
         snapshots=len(table.snapshots()),
-        expirable_snapshots=len(upkeep.expiry(cutoff, now).snapshots) if table.owns_its_files else 0,
+        expirable_snapshots=len(maintenance.expiry(cutoff, now).snapshots) if table.owns_its_files else 0,
         target_file_size_bytes=target,
         advice=(),
         automatic_jobs=[run.job for run in runs.values() if run.job],
     )
     try:
-        missing = set(upkeep.files_of([] if upkeep.head is None else [upkeep.head], set()))
-        files = upkeep.live_files()
+        missing = set(maintenance.files_of([] if maintenance.head is None else [maintenance.head], set()))
+        files = maintenance.live_files()
     except DamagedTableError as damage:
         return replace(health, advice=[Advice(REPAIR, f"{damage.message} {_REPAIR}")])
-    missing.difference_update(file.location for file in upkeep.stored_files())
+    missing.difference_update(file.location for file in maintenance.stored_files())
     health = replace(
         health,
         data_files=len(files),
         small_files=sum(file.size < SMALL * target for file in files),
-        delete_files=upkeep.count_delete_files(),
+        delete_files=maintenance.count_delete_files(),
         size_bytes=total_size(files),
-        manifests=upkeep.count_manifests(),
+        manifests=maintenance.count_manifests(),
         missing_files=len(missing),
         missing_paths=sorted(map(str, missing))[:_PATHS_SHOWN],
     )
@@ -49,9 +51,11 @@ def examine(upkeep: TableMaintenance, policy: Policy, runs: Mapping[str, LastRun
         return replace(
             health, advice=[Advice(REPAIR, f"{len(missing):,} of the table's files are gone. {_REPAIR}")]
         )
-    health = replace(health, wrong_bounds_files=len(table.wrong_bounds(upkeep.head, EVERYTHING)))
-    commits = table.entry.version - runs[CHECKPOINT].version
-    return replace(health, advice=list(_advice(health, files, policy, upkeep.checkpoint_reason(commits))))
+    health = replace(health, wrong_bounds_files=len(table.wrong_bounds(maintenance.head, EVERYTHING)))
+    commits = table.tabular.version - runs[CHECKPOINT].version
+    return replace(
+        health, advice=list(_advice(health, files, policy, maintenance.checkpoint_reason(commits)))
+    )
 
 
 def _advice(

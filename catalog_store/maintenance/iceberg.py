@@ -80,7 +80,7 @@ class IcebergMaintenance(TableMaintenance):
         document = self.metadata.document
         paths = [
             f"{document['location']}/metadata/version-hint.text",
-            str(self.table.entry.metadata_location),
+            str(self.table.tabular.metadata_location),
         ]
         paths += [entry["metadata-file"] for entry in document["metadata-log"]]
         for entry in (*document["statistics"], *document["partition-statistics"]):
@@ -125,11 +125,11 @@ class IcebergMaintenance(TableMaintenance):
         """Shorten the log of metadata files, then delete those from before it. No snapshot depends on one."""
         if not self.table.owns_its_files:
             return 0
-        entry, stored = self.table.entry, None
+        tabular, stored = self.table.tabular, None
         if keep is not None and len(self.metadata.document["metadata-log"]) > keep:
 
             def transform(current: LoadedTable) -> Json:
-                if current.entry.id != entry.id:
+                if current.tabular.id != tabular.id:
                     raise CommitFailedError("The table was renamed during the checkpoint.")
                 # The commit itself adds the file that it replaces.
                 log = current.document.parsed["metadata-log"]
@@ -138,18 +138,21 @@ class IcebergMaintenance(TableMaintenance):
             # Not as the job, whose one commit may have been the manifests'.
             scope = Scope(Caller(SYSTEM.key, self.scope.caller.name, OPERATOR), self.scope.tenant)
             [stored] = self.core.commits.commit(
-                scope, [Edit(entry.name, Kind.TABLE, transform)], "table.checkpoint"
+                scope, [Edit(tabular.name, Kind.TABLE, transform)], "table.checkpoint"
             )
-        table = self.core.formats.open_stored(self.scope, stored) if stored else self.table
+        table = self.core.formats.open_loaded(self.scope, stored) if stored else self.table
         return IcebergMaintenance(self.core, self.scope, table)._delete_unlogged_metadata_files(keep or 0)
 
     def _delete_unlogged_metadata_files(self, keep: int) -> int:
         """Spare the last `keep` even where the log is shorter, as commits keep it to 100 by default."""
-        current = self.files.locate(str(self.table.entry.metadata_location))
+        current = self.files.locate(str(self.table.tabular.metadata_location))
         logged = set(self.other_files(()))
         # A commit that is under way has written a file with a higher number than the table's version.
         oldest = min(
-            [self.table.entry.version - keep, *(n for file in logged if (n := _version_of(file)) is not None)]
+            [
+                self.table.tabular.version - keep,
+                *(n for file in logged if (n := _version_of(file)) is not None),
+            ]
         )
         unlogged = [
             file.location
@@ -163,7 +166,7 @@ class IcebergMaintenance(TableMaintenance):
 
     def _is_written_by_us(self, file: Location) -> bool:
         """A folder that is named after the table's id has never been another's."""
-        return file.parent == self.scope.tenant.root / self.table.entry.id / "metadata"
+        return file.parent == self.scope.tenant.root / self.table.tabular.id / "metadata"
 
 
 def _expiry(table: TableMetadata, cutoff_ms: int, now_ms: int) -> Expiry:

@@ -10,7 +10,7 @@ from catalog_store.catalog.lookup import missing
 from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.maintenance import store as maintenance
-from catalog_store.maintenance.formats import upkeep_of
+from catalog_store.maintenance.formats import maintenance_of
 from catalog_store.maintenance.model.compaction import bind_clustering
 from catalog_store.maintenance.model.policy import Policy
 from catalog_store.maintenance.table_maintenance import TableMaintenance
@@ -40,37 +40,37 @@ class Policies:
 
     def of_table(self, scope: Scope, name: TableName) -> Policy:
         table = self._core.formats.open(scope, name, Permission.DESCRIBE)
-        return self.in_force(upkeep_of(self._core, scope, table))
+        return self.in_force(maintenance_of(self._core, scope, table))
 
     def set_for_table(self, scope: Scope, name: TableName, overrides: Mapping[str, Any]) -> Policy:
         table = self._core.formats.open(scope, name, Permission.WRITE)
         compaction = Policy().overridden(overrides).compaction
         bind_clustering(compaction.strategy, compaction.columns, table.definition())
         with self._database.write() as connection:
-            if tabulars.lock(connection, scope, table.entry) is None:
+            if tabulars.lock(connection, scope, table.tabular) is None:
                 raise missing(name, Kind.TABLE)
-            maintenance.update_table(connection, scope, table.entry.id, policy=overrides, due_at=now_ms())
+            maintenance.update_table(connection, scope, table.tabular.id, policy=overrides, due_at=now_ms())
             audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, "table.maintenance", name, **overrides
             )
-        return self.in_force(upkeep_of(self._core, scope, table))
+        return self.in_force(maintenance_of(self._core, scope, table))
 
-    def stated(self, scope: Scope, entry: Tabular) -> Policy:
+    def stated(self, scope: Scope, tabular: Tabular) -> Policy:
         """The defaults of a call: what the tenant and the table set, and nothing that is inferred."""
         with self._database.read() as connection:
             policy = Policy().overridden(maintenance.tenant_policy(connection, scope))
-            return policy.overridden(maintenance.table_record(connection, scope, entry.id).policy)
+            return policy.overridden(maintenance.table_record(connection, scope, tabular.id).policy)
 
-    def in_force(self, upkeep: TableMaintenance) -> Policy:
-        scope, table = upkeep.scope, upkeep.table
+    def in_force(self, table_maintenance: TableMaintenance) -> Policy:
+        scope, table = table_maintenance.scope, table_maintenance.table
         with self._database.read() as connection:
             tenants = maintenance.tenant_policy(connection, scope)
-            record = maintenance.table_record(connection, scope, table.entry.id)
+            record = maintenance.table_record(connection, scope, table.tabular.id)
         policy = Policy().overridden(tenants)
         # What was chosen for this table says more than the tenant's size, and less than the table's own policy.
-        inherited = upkeep.declared_file_size() or policy.compaction.target_file_size_bytes
+        inherited = table_maintenance.declared_file_size() or policy.compaction.target_file_size_bytes
         target = min(inherited, record.requested_file_bytes or inherited)
-        enabled = policy.compaction.enabled and not upkeep.may_race_another_writer()
+        enabled = policy.compaction.enabled and not table_maintenance.may_race_another_writer()
         policy = replace(
             policy, compaction=replace(policy.compaction, enabled=enabled, target_file_size_bytes=target)
         )

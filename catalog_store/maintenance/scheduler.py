@@ -15,7 +15,7 @@ from catalog_store.hooks import Commit, Gauge
 from catalog_store.jobs.service import enqueue, new_job
 from catalog_store.jobs.store import jobs
 from catalog_store.maintenance import store as maintenance
-from catalog_store.maintenance.formats import upkeep_of
+from catalog_store.maintenance.formats import maintenance_of
 from catalog_store.maintenance.model.compaction import within_budget, worth_packing_unasked
 from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, VACUUM, Policy
 from catalog_store.maintenance.policies import Policies
@@ -109,8 +109,8 @@ class MaintenanceScheduler:
         yield Gauge("lakeward_maintenance_tables_due", "Tables that wait for the scheduler.", due)
         yield Gauge("lakeward_maintenance_jobs", "Automatic jobs that are queued or running.", running)
 
-    def latest_runs(self, connection: Connection, scope: Scope, entry: Tabular) -> dict[str, LastRun]:
-        runs = maintenance.table_record(connection, scope, entry.id).runs
+    def latest_runs(self, connection: Connection, scope: Scope, tabular: Tabular) -> dict[str, LastRun]:
+        runs = maintenance.table_record(connection, scope, tabular.id).runs
         return dict.fromkeys(LANES, LastRun()) | {
             kind: LastRun(jobs.find(connection, scope.tenant.id, run["job_id"]), run["at"], run["version"])
             for kind, run in runs.items()
@@ -130,42 +130,42 @@ class MaintenanceScheduler:
             if (tenant := tenants.find_by_id(connection, tenant_id)) is None:
                 return None
             scope = Scope(SYSTEM, tenant)
-            if (entry := tabulars.find_by_id(connection, scope, entry_id)) is None:
+            if (tabular := tabulars.find_by_id(connection, scope, entry_id)) is None:
                 return None
-            runs = self.latest_runs(connection, scope, entry)
+            runs = self.latest_runs(connection, scope, tabular)
             may_vacuum = self._has_room(connection, LANES[VACUUM])
         # Neither a restore nor a tenant's new state is a commit.
         if (
-            entry.state != TabularState.LIVE
+            tabular.state != TabularState.LIVE
             or tenant.dropped_at is not None
             or not scope.can(Permission.WRITE)
         ):
             return now + DAY_MS
         if any(run.job and run.job.state in UNFINISHED for run in runs.values()):
             return now + _SOON_MS
-        table = self._core.formats.open_stored(scope, self._core.resources.documents.load(scope, entry))
-        upkeep = upkeep_of(self._core, scope, table)
-        policy = self._policies.in_force(upkeep)
-        times = {kind: _next_time(kind, run, table.entry, policy) for kind, run in runs.items()}
+        table = self._core.formats.open_loaded(scope, self._core.resources.documents.load(scope, tabular))
+        maintenance = maintenance_of(self._core, scope, table)
+        policy = self._policies.in_force(maintenance)
+        times = {kind: _next_time(kind, run, table.tabular, policy) for kind, run in runs.items()}
         if not may_vacuum:
             times[VACUUM] = max(times[VACUUM] or 0, now + _LOOK_MS)
-        tasks = [task for task in self._tasks(upkeep, policy, runs, now) if times[task.kind] is not None]
+        tasks = [task for task in self._tasks(maintenance, policy, runs, now) if times[task.kind] is not None]
         if ready := [task for task in tasks if (times[task.kind] or 0) <= now]:
             # The one that has waited longest, or a table that always needs compacting would get nothing else.
             first = min(ready, key=lambda task: runs[task.kind].at)
-            self._start(scope, table.entry, first, runs, now)
+            self._start(scope, table.tabular, first, runs, now)
             return now + (_SOON_MS if ready[1:] or first.is_partial else self._quiet_ms)
         later = [times[task.kind] or 0 for task in tasks]
-        if policy.vacuum.enabled and upkeep.expiry(END_OF_TIME, END_OF_TIME).snapshots:
+        if policy.vacuum.enabled and maintenance.expiry(END_OF_TIME, END_OF_TIME).snapshots:
             later.append(now + _vacuum_interval(policy))
         return min(later, default=None)
 
     def _tasks(
-        self, upkeep: TableMaintenance, policy: Policy, runs: Mapping[str, LastRun], now: int
+        self, maintenance: TableMaintenance, policy: Policy, runs: Mapping[str, LastRun], now: int
     ) -> Iterator[_Task]:
         if (compaction := policy.compaction).enabled:
             target, budget = compaction.target_file_size_bytes, self._settings.maintenance_compaction_mb * MIB
-            if groups := worth_packing_unasked(upkeep.live_files(), target, compaction.min_files):
+            if groups := worth_packing_unasked(maintenance.live_files(), target, compaction.min_files):
                 parameters = {
                     "strategy": compaction.strategy,
                     "columns": list(compaction.columns),
@@ -176,27 +176,27 @@ class MaintenanceScheduler:
                 is_partial = sum(map(len, within_budget(groups, budget))) < sum(map(len, groups))
                 yield _Task(COMPACT, parameters, is_partial)
         if policy.checkpoint.enabled:
-            commits = upkeep.table.entry.version - runs[CHECKPOINT].version
-            if upkeep.checkpoint_reason(commits) or _has_failed(runs[CHECKPOINT]):
+            commits = maintenance.table.tabular.version - runs[CHECKPOINT].version
+            if maintenance.checkpoint_reason(commits) or _has_failed(runs[CHECKPOINT]):
                 yield _Task(CHECKPOINT, {"keep_versions": policy.checkpoint.keep_versions})
         if policy.vacuum.enabled:
             hours, last = policy.vacuum.retention_hours, runs[VACUUM].job
             has_left_files = last is not None and (last.result or {}).get("files_remaining")
-            if has_left_files or upkeep.expiry(now - int(hours * HOUR_MS), now).snapshots:
+            if has_left_files or maintenance.expiry(now - int(hours * HOUR_MS), now).snapshots:
                 yield _Task(VACUUM, {"retention_hours": hours})
 
     def _start(
-        self, scope: Scope, entry: Tabular, task: _Task, runs: Mapping[str, LastRun], now: int
+        self, scope: Scope, tabular: Tabular, task: _Task, runs: Mapping[str, LastRun], now: int
     ) -> None:
-        job = new_job(SYSTEM, scope.tenant.id, entry.id, task.kind, LANES[task.kind])
+        job = new_job(SYSTEM, scope.tenant.id, tabular.id, task.kind, LANES[task.kind])
         with self._database.write() as connection:
-            lock_globally(connection, f"maintenance.{entry.id}")
+            lock_globally(connection, f"maintenance.{tabular.id}")
             # A commit during this look may have let another worker take the table too.
-            if self.latest_runs(connection, scope, entry) != runs:
+            if self.latest_runs(connection, scope, tabular) != runs:
                 return
-            stored = maintenance.table_record(connection, scope, entry.id).runs
-            run = {"job_id": job.id, "at": now, "version": entry.version}
-            maintenance.update_table(connection, scope, entry.id, runs={**stored, task.kind: run})
+            stored = maintenance.table_record(connection, scope, tabular.id).runs
+            run = {"job_id": job.id, "at": now, "version": tabular.version}
+            maintenance.update_table(connection, scope, tabular.id, runs={**stored, task.kind: run})
             enqueue(connection, job, task.parameters)
 
 
@@ -209,10 +209,10 @@ def _vacuum_interval(policy: Policy) -> int:
     return min(DAY_MS, int(policy.vacuum.retention_hours * HOUR_MS) // 4)
 
 
-def _next_time(kind: str, last: LastRun, entry: Tabular, policy: Policy) -> int | None:
+def _next_time(kind: str, last: LastRun, tabular: Tabular, policy: Policy) -> int | None:
     """When a task of this kind may run again. None where the last one found nothing to do in this very version."""
     if _has_failed(last):
         return last.at + _RETRY_MS
     if kind == VACUUM:
         return last.at + _vacuum_interval(policy)
-    return None if last.version == entry.version else 0
+    return None if last.version == tabular.version else 0

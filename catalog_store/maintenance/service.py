@@ -10,7 +10,7 @@ from catalog_store.hooks import PeriodicTask
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
 from catalog_store.maintenance import store as maintenance
-from catalog_store.maintenance.formats import upkeep_of
+from catalog_store.maintenance.formats import maintenance_of
 from catalog_store.maintenance.health import examine
 from catalog_store.maintenance.model.compaction import bind_clustering
 from catalog_store.maintenance.model.duplicates import bind_deduplication
@@ -39,29 +39,29 @@ class Maintenance:
         self.scheduler = MaintenanceScheduler(core, settings, self.policies)
         hooks = core.resources.hooks
         hooks.on_commit.append(self.scheduler.note_commit)
-        hooks.chores.append(PeriodicTask("maintenance", _SCHEDULER_SECONDS, self.scheduler.run))
+        hooks.periodic_tasks.append(PeriodicTask("maintenance", _SCHEDULER_SECONDS, self.scheduler.run))
         hooks.spares_folders.append(self._holds_another_table)
-        hooks.readings.append(self.scheduler.readings)
+        hooks.gauges.append(self.scheduler.readings)
 
-    def upkeep(self, scope: Scope, table: Table) -> TableMaintenance:
-        return upkeep_of(self._core, scope, table)
+    def of_table(self, scope: Scope, table: Table) -> TableMaintenance:
+        return maintenance_of(self._core, scope, table)
 
     def _holds_another_table(self, scope: Scope, table: Table) -> bool:
-        upkeep = self.upkeep(scope, table)
-        return any(upkeep.is_of_another_table(file.location) for file in upkeep.stored_files())
+        maintenance = self.of_table(scope, table)
+        return any(maintenance.is_of_another_table(file.location) for file in maintenance.stored_files())
 
     def compact(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         """What the request leaves out is as in the table's policy, so that neither undoes the other's work."""
         table = self._core.formats.open(scope, name, Permission.WRITE)
-        stated = self.policies.stated(scope, table.entry).compaction
+        stated = self.policies.stated(scope, table.tabular).compaction
         strategy = request.get("strategy", stated.strategy)
         columns = request.get("columns", list(stated.columns) if strategy == stated.strategy else [])
         bind_clustering(strategy, columns, table.definition())
         parse_filter(request.get("filter"), table.schema().columns)
         requested = request.get("target_file_size_bytes")
         with self._database.write() as connection:
-            maintenance.update_table(connection, scope, table.entry.id, requested_file_bytes=requested)
-        policy = self.policies.in_force(self.upkeep(scope, table)).compaction
+            maintenance.update_table(connection, scope, table.tabular.id, requested_file_bytes=requested)
+        policy = self.policies.in_force(self.of_table(scope, table)).compaction
         defaults = {
             "strategy": strategy,
             "columns": columns,
@@ -81,30 +81,30 @@ class Maintenance:
 
     def preview_checkpoint(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> dict[str, Any]:
         """Say how much history a checkpoint would cost, at most."""
-        upkeep = self.upkeep(scope, self._core.formats.open(scope, name, Permission.WRITE))
-        lost = upkeep.snapshots_lost_to_trim(self._versions_to_keep(upkeep, request))
-        return {"dry_run": True, **_history_without(upkeep.table, lost)}
+        maintenance = self.of_table(scope, self._core.formats.open(scope, name, Permission.WRITE))
+        lost = maintenance.snapshots_lost_to_trim(self._versions_to_keep(maintenance, request))
+        return {"dry_run": True, **_history_without(maintenance.table, lost)}
 
-    def trim_metadata(self, upkeep: TableMaintenance, request: Mapping[str, Any]) -> dict[str, Any]:
+    def trim_metadata(self, maintenance: TableMaintenance, request: Mapping[str, Any]) -> dict[str, Any]:
         """Do the part of a checkpoint job that deletes, by the policy as it is now."""
-        keep = self._versions_to_keep(upkeep, request)
-        lost = set(upkeep.snapshots_lost_to_trim(keep))
-        deleted = upkeep.trim_metadata_files(keep)
+        keep = self._versions_to_keep(maintenance, request)
+        lost = set(maintenance.snapshots_lost_to_trim(keep))
+        deleted = maintenance.trim_metadata_files(keep)
         if lost:
             # Other jobs may have held some.
-            table = self._core.formats.open(upkeep.scope, job_table(TARGET), Permission.READ)
+            table = self._core.formats.open(maintenance.scope, job_table(TARGET), Permission.READ)
             lost.difference_update(snapshot.snapshot_id for snapshot in table.snapshots())
-        return {"metadata_files_deleted": deleted, **_history_without(upkeep.table, lost)}
+        return {"metadata_files_deleted": deleted, **_history_without(maintenance.table, lost)}
 
-    def _versions_to_keep(self, upkeep: TableMaintenance, request: Mapping[str, Any]) -> int | None:
-        policy = self.policies.stated(upkeep.scope, upkeep.table.entry)
-        return upkeep.versions_to_keep(request, policy, now_ms())
+    def _versions_to_keep(self, maintenance: TableMaintenance, request: Mapping[str, Any]) -> int | None:
+        policy = self.policies.stated(maintenance.scope, maintenance.table.tabular)
+        return maintenance.versions_to_keep(request, policy, now_ms())
 
     def vacuum(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         table = self._core.formats.open(scope, name, Permission.WRITE)
-        self.upkeep(scope, table).ensure_collectable()
-        hours = self.policies.stated(scope, table.entry).vacuum.retention_hours
-        job = new_job(scope.caller, scope.tenant.id, table.entry.id, VACUUM, LANES[VACUUM])
+        self.of_table(scope, table).ensure_collectable()
+        hours = self.policies.stated(scope, table.tabular).vacuum.retention_hours
+        job = new_job(scope.caller, scope.tenant.id, table.tabular.id, VACUUM, LANES[VACUUM])
         with self._database.write() as connection:
             ensure_queue_room(connection, job, self._core.settings)
             audit.append_with_receipt(
@@ -115,13 +115,13 @@ class Maintenance:
     def is_vacuuming(self, table: Table) -> bool:
         """A job that adds existing files must wait: a vacuum that began before it takes them for orphans."""
         with self._database.read() as connection:
-            return maintenance.is_running(connection, table.entry.id, VACUUM)
+            return maintenance.is_running(connection, table.tabular.id, VACUUM)
 
     def health(self, scope: Scope, name: TableName) -> TableHealth:
-        upkeep = self.upkeep(scope, self._core.formats.open(scope, name, Permission.READ))
+        maintenance = self.of_table(scope, self._core.formats.open(scope, name, Permission.READ))
         with self._database.read() as connection:
-            runs = self.scheduler.latest_runs(connection, scope, upkeep.table.entry)
-        return examine(upkeep, self.policies.in_force(upkeep), runs, now_ms())
+            runs = self.scheduler.latest_runs(connection, scope, maintenance.table.tabular)
+        return examine(maintenance, self.policies.in_force(maintenance), runs, now_ms())
 
 
 def _history_without(table: Table, lost: Collection[int]) -> dict[str, Any]:

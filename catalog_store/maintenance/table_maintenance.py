@@ -40,14 +40,14 @@ class TableMaintenance(ABC):
 
     def __init__(self, core: Core, scope: Scope, table: Table) -> None:
         self.core, self.scope, self.table = core, scope, table
-        self.files = core.resources.warehouse.files(scope.tenant, table.entry)
+        self.files = core.resources.warehouse.files(scope.tenant, table.tabular)
         self.head = table.branch_head(None)
 
     def ensure_collectable(self) -> None:
         """Raise unless all that needs the table's files is known."""
         if not self.table.owns_its_files:
             raise InvalidInputError(
-                f"{self.table.entry.name} has gc.enabled=false, which says that other tables share its files."
+                f"{self.table.tabular.name} has gc.enabled=false, which says that other tables share its files."
             )
 
     def mark_committed(self) -> None:
@@ -55,7 +55,7 @@ class TableMaintenance(ABC):
         with self.core.resources.database.write() as connection:
             job_steps.ensure_leased(connection, self.scope)
             jobs.record_step(
-                connection, cast(JobLease, self.scope.caller.lease).job_id, self.table.entry.id, {}
+                connection, cast(JobLease, self.scope.caller.lease).job_id, self.table.tabular.id, {}
             )
 
     def declared_file_size(self) -> int | None:
@@ -83,10 +83,10 @@ class TableMaintenance(ABC):
 
     def shares_a_folder(self) -> bool:
         """A table may be made where a dropped one was, which can be restored for as long as its files last."""
-        entry = self.table.entry
+        tabular = self.table.tabular
         with self.core.resources.database.read() as connection:
-            holders = tabulars.find_overlapping(connection, self.scope, entry.locations)
-        return entry.shares_folders or any(holder.id != entry.id for holder in holders)
+            holders = tabulars.find_overlapping(connection, self.scope, tabular.locations)
+        return tabular.shares_folders or any(holder.id != tabular.id for holder in holders)
 
     @abstractmethod
     def live_files(self, matching: Filter = EVERYTHING) -> list[LiveFile]:

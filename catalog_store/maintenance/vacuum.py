@@ -16,9 +16,9 @@ from catalog_store.core import Core
 from catalog_store.jobs import job_steps
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.queue import Claim
-from catalog_store.maintenance.formats import upkeep_of
+from catalog_store.maintenance.formats import maintenance_of
 from catalog_store.maintenance.table_maintenance import Expiry, TableMaintenance
-from catalog_store.maintenance.vacuum_pins import VacuumPins, find_holds
+from catalog_store.maintenance.vacuum_pins import VacuumPins, find_pins
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS
 from catalog_store.model.errors import (
@@ -42,7 +42,7 @@ _INTERRUPTED = "The vacuum was interrupted, and may have left files: run it agai
 
 @dataclass
 class _Plan:
-    upkeep: TableMaintenance
+    maintenance: TableMaintenance
     expiry: Expiry
     needed: set[Location] = field(default_factory=set)
     # What has been read to find `needed`, so that a second look costs only what is new.
@@ -52,13 +52,15 @@ class _Plan:
     remaining: int = 0
     errors: list[str] = field(default_factory=list)
 
-    def keep(self, upkeep: TableMaintenance, snapshot_ids: Collection[int]) -> None:
-        self.needed.update(upkeep.files_of(snapshot_ids, self.seen), upkeep.other_files(snapshot_ids))
+    def keep(self, maintenance: TableMaintenance, snapshot_ids: Collection[int]) -> None:
+        self.needed.update(
+            maintenance.files_of(snapshot_ids, self.seen), maintenance.other_files(snapshot_ids)
+        )
 
     def preview_id(self) -> str:
         """It begins with the time, so that a later run can make the same plan."""
         digest = preview_id_of(
-            self.upkeep.table.entry.id,
+            self.maintenance.table.tabular.id,
             sorted(self.expiry.snapshots),
             sorted(self.expiry.refs),
             sorted(str(file.location) for file in self.doomed),
@@ -112,7 +114,7 @@ class Vacuum:
         if plan.doomed:
             figures = {name: result[name] for name in ("files_deleted", "bytes_freed")}
             with self._database.write() as connection:
-                name, tenant = plan.upkeep.table.entry.name, self._scope.tenant
+                name, tenant = plan.maintenance.table.tabular.name, self._scope.tenant
                 audit.append(connection, self._scope.caller, tenant.id, "table.sweep", name, **figures)
         return result
 
@@ -121,55 +123,55 @@ class Vacuum:
 
     def _look(self) -> tuple[VacuumPins, TableMaintenance]:
         """In this order: a job that ends in between has committed what the table then shows."""
-        holds = find_holds(self._database, self._scope, self._lease)
+        pins = find_pins(self._database, self._scope, self._lease)
         table = self._core.formats.open(self._scope, job_table(TARGET), Permission.WRITE)
-        upkeep = upkeep_of(self._core, self._scope, table)
-        upkeep.ensure_collectable()
-        return holds, upkeep
+        maintenance = maintenance_of(self._core, self._scope, table)
+        maintenance.ensure_collectable()
+        return pins, maintenance
 
     def _ensure_leased(self) -> None:
         with self._database.write() as connection:
             job_steps.ensure_leased(connection, self._scope)
 
-    def _ensure_alone(self, upkeep: TableMaintenance, strays: Sequence[StoredFile]) -> None:
-        if upkeep.shares_a_folder():
+    def _ensure_alone(self, maintenance: TableMaintenance, strays: Sequence[StoredFile]) -> None:
+        if maintenance.shares_a_folder():
             raise ConflictError(
                 "A dropped table has files in the same folder: purge it, or wait until it has gone."
             )
         for file in strays:
             # The second look tells a commit of our own, made during the listing, from another catalog's.
-            if upkeep.is_of_another_table(file.location) and self._look()[1].is_of_another_table(
+            if maintenance.is_of_another_table(file.location) and self._look()[1].is_of_another_table(
                 file.location
             ):
                 raise ConflictError(f"Another table has files in the same folder, such as {file.location}.")
 
     def _plan(self) -> _Plan:
-        holds, upkeep = self._look()
-        plan = _Plan(upkeep, upkeep.expiry(holds.cutoff(upkeep.table, self._cutoff), self._now))
-        kept = _snapshot_ids(upkeep).difference(plan.expiry.snapshots)
+        pins, maintenance = self._look()
+        plan = _Plan(maintenance, maintenance.expiry(pins.cutoff(maintenance.table, self._cutoff), self._now))
+        kept = _snapshot_ids(maintenance).difference(plan.expiry.snapshots)
         try:
-            plan.needed.update(upkeep.files_of(kept, plan.seen))
+            plan.needed.update(maintenance.files_of(kept, plan.seen))
             self._report(0.3)
             unneeded = _list_unneeded(plan)
         except DamagedTableError as damage:
             if not kept <= _snapshot_ids(self._look()[1]):
                 raise CommitFailedError("Another expiry came first. Try again.") from damage
             raise DamagedTableError(f"{damage.message} The vacuum changed nothing.") from None
-        plan.needed.update(upkeep.other_files(kept), holds.files)
+        plan.needed.update(maintenance.other_files(kept), pins.files)
         self._report(0.5)
         self._choose(plan, [file for file in unneeded if file.location not in plan.needed])
-        ensure_as_previewed(self._expected_preview_id, plan.preview_id(), upkeep.table.entry.name)
+        ensure_as_previewed(self._expected_preview_id, plan.preview_id(), maintenance.table.tabular.name)
         return plan
 
     def _choose(self, plan: _Plan, unneeded: Sequence[StoredFile]) -> None:
-        upkeep = plan.upkeep
+        maintenance = plan.maintenance
         released = _released(plan)
         strays = [file for file in unneeded if file.location not in released]
-        self._ensure_alone(upkeep, strays)
+        self._ensure_alone(maintenance, strays)
         # A writer may be about to commit any file that is younger.
         settled = min(plan.expiry.cutoff_ms, self._now - DAY_MS)
         doomed = [file for file in unneeded if file.location in released]
-        lately = upkeep.removed_too_lately(plan.expiry)
+        lately = maintenance.removed_too_lately(plan.expiry)
         strays = [file for file in strays if file.location not in lately]
         doomed += [
             file for file in strays if file.modified_ms < settled and not _is_hidden(plan, file.location)
@@ -182,8 +184,8 @@ class Vacuum:
         interrupted = self._result(plan, []) | {"errors": [_INTERRUPTED]}
         self._core.job_queue.note_result(self._lease, interrupted)
         if plan.expiry.snapshots or plan.expiry.refs:
-            plan.upkeep.expire(plan.expiry)
-        plan.upkeep.mark_committed()
+            plan.maintenance.expire(plan.expiry)
+        plan.maintenance.mark_committed()
         return plan
 
     def _delete(self, plan: _Plan) -> Iterator[StoredFile]:
@@ -201,23 +203,23 @@ class Vacuum:
 
     def _spare_what_is_needed_now(self, plan: _Plan) -> None:
         self._ensure_leased()
-        holds, current = self._look()
+        pins, current = self._look()
         plan.keep(current, _snapshot_ids(current))
-        plan.needed.update(holds.files)
+        plan.needed.update(pins.files)
         # A job that began between the plan and the commit may be reading a snapshot that has since expired.
-        before, expiry = plan.upkeep, plan.expiry
-        if (cutoff := holds.cutoff(before.table, expiry.cutoff_ms)) < expiry.cutoff_ms:
+        before, expiry = plan.maintenance, plan.expiry
+        if (cutoff := pins.cutoff(before.table, expiry.cutoff_ms)) < expiry.cutoff_ms:
             plan.keep(before, set(expiry.snapshots).difference(before.expiry(cutoff, self._now).snapshots))
 
 
-def _snapshot_ids(upkeep: TableMaintenance) -> set[int]:
-    return {snapshot.snapshot_id for snapshot in upkeep.table.snapshots()}
+def _snapshot_ids(maintenance: TableMaintenance) -> set[int]:
+    return {snapshot.snapshot_id for snapshot in maintenance.table.snapshots()}
 
 
 def _list_unneeded(plan: _Plan) -> list[StoredFile]:
     """A needed file that is not listed may be there under another name, as through a link, and look like an orphan."""
     unneeded, missing = [], set(plan.needed)
-    for file in plan.upkeep.stored_files():
+    for file in plan.maintenance.stored_files():
         plan.scanned += 1
         missing.discard(file.location)
         if file.location not in plan.needed:
@@ -231,10 +233,10 @@ def _list_unneeded(plan: _Plan) -> list[StoredFile]:
 
 def _released(plan: _Plan) -> set[Location]:
     """What the expiring snapshots name. Damage there only leaves files to be found as orphans later."""
-    upkeep, seen = plan.upkeep, set(plan.seen)
-    released = set(upkeep.other_files_released(plan.expiry))
+    maintenance, seen = plan.maintenance, set(plan.seen)
+    released = set(maintenance.other_files_released(plan.expiry))
     try:
-        released.update(upkeep.files_of(plan.expiry.snapshots, seen))
+        released.update(maintenance.files_of(plan.expiry.snapshots, seen))
     except DamagedTableError as damage:
         plan.errors.append(f"Some files of expired snapshots are left for a later vacuum. {damage.message}")
     return released
@@ -242,7 +244,7 @@ def _released(plan: _Plan) -> set[Location]:
 
 def _is_hidden(plan: _Plan, file: Location) -> bool:
     """By Hadoop's custom these are no part of a table, such as a stream's `_checkpoints`. A partition has an `=`."""
-    depth = min(len(folder.parts) for folder in plan.upkeep.files.locations if folder.contains(file))
+    depth = min(len(folder.parts) for folder in plan.maintenance.files.locations if folder.contains(file))
     *folders, name = file.parts[depth:]
     if name.startswith(".") and name.endswith(".crc") and file.parent / name[1:-4] in plan.needed:
         return True
@@ -251,7 +253,7 @@ def _is_hidden(plan: _Plan, file: Location) -> bool:
 
 def _delete_batch(plan: _Plan, batch: Sequence[StoredFile]) -> Iterator[StoredFile]:
     try:
-        plan.upkeep.files.store.delete(file.location for file in batch)
+        plan.maintenance.files.store.delete(file.location for file in batch)
     except UnavailableError as error:
         if len(batch) == 1:
             plan.errors.append(error.message)

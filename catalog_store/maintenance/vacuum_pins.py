@@ -29,7 +29,7 @@ class VacuumPins:
         return min(moments)
 
 
-def find_holds(database: Database, scope: Scope, lease: JobLease) -> VacuumPins:
+def find_pins(database: Database, scope: Scope, lease: JobLease) -> VacuumPins:
     """A job names them in its parameters: `paths`, `as_of_ms`, and any that ends in `snapshot_id`."""
     with database.read() as connection:
         others = maintenance.jobs_that_may_use(connection, scope, str(lease.entry_id))

@@ -142,19 +142,19 @@ class Scope:
             for grant in self.caller.grants
         )
 
-    def can_on(self, permission: Permission, entry: Tabular) -> bool:
-        if (lease := self.caller.lease) and entry.job_id == lease.job_id:
+    def can_on(self, permission: Permission, tabular: Tabular) -> bool:
+        if (lease := self.caller.lease) and tabular.job_id == lease.job_id:
             # A query writes its result even in a read-only tenant.
             return True
-        return self.can(permission, entry.name.namespace, entry.id)
+        return self.can(permission, tabular.name.namespace, tabular.id)
 
     def require(self, permission: Permission, namespace: Namespace = ()) -> None:
         if not self.can(permission, namespace):
             raise self._refusal(permission, ".".join(namespace) or f"all of {self.tenant.name}")
 
-    def require_on(self, permission: Permission, entry: Tabular) -> None:
-        if not self.can_on(permission, entry):
-            raise self._refusal(permission, str(entry.name))
+    def require_on(self, permission: Permission, tabular: Tabular) -> None:
+        if not self.can_on(permission, tabular):
+            raise self._refusal(permission, str(tabular.name))
 
     def require_somewhere(self, permission: Permission) -> None:
         """The check that a route makes before it reads the request. The service then checks the target."""

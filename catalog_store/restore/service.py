@@ -67,16 +67,18 @@ class Restores:
         if as_of > now_ms():
             raise InvalidInputError("as_of is in the future.", field="as_of")
         with self._resources.database.read() as connection:
-            found = [entry for entry in tabulars.list_stored(connection, scope) if entry.kind == Kind.TABLE]
+            found = [
+                tabular for tabular in tabulars.list_stored(connection, scope) if tabular.kind == Kind.TABLE
+            ]
             outcomes = {f"gone {n}": one for n, one in enumerate(_gone_for_good(connection, scope, as_of))}
         edits = []
         layouts: dict[str, list[int]] = {}
 
-        def transform(entry_id: str, write: bool, stored: LoadedTable) -> Json:
-            if stored.entry.id != entry_id:
-                raise CommitFailedError(f"{stored.entry.name} was replaced during the restore. Try again.")
-            document, outcomes[entry_id] = self._plan(scope, stored, as_of, force=force, write=write)
-            layouts[entry_id] = [stored.document.parsed[key] for key in _LAYOUT_KEYS]
+        def transform(entry_id: str, write: bool, loaded: LoadedTable) -> Json:
+            if loaded.tabular.id != entry_id:
+                raise CommitFailedError(f"{loaded.tabular.name} was replaced during the restore. Try again.")
+            document, outcomes[entry_id] = self._plan(scope, loaded, as_of, force=force, write=write)
+            layouts[entry_id] = [loaded.document.parsed[key] for key in _LAYOUT_KEYS]
             return document
 
         def preview_id() -> str:
@@ -87,16 +89,18 @@ class Restores:
             ensure_as_previewed(expected_preview_id, preview_id(), scope.tenant.name)
             _record(connection, scope, as_of, len(skipped))
 
-        for entry in sorted(found, key=lambda entry: str(entry.name)):
+        for tabular in sorted(found, key=lambda tabular: str(tabular.name)):
             try:
-                if _can_join(entry, as_of):
+                if _can_join(tabular, as_of):
                     self._commits.rehearse(
-                        scope, Edit(entry.name, Kind.TABLE, partial(transform, entry.id, False))
+                        scope, Edit(tabular.name, Kind.TABLE, partial(transform, tabular.id, False))
                     )
                     # Even one that is as it was, since a writer may change it before the transaction.
-                    edits.append(Edit(entry.name, Kind.TABLE, partial(transform, entry.id, True)))
+                    edits.append(Edit(tabular.name, Kind.TABLE, partial(transform, tabular.id, True)))
             except (ConflictError, InvalidInputError, NoSuchSnapshotError, NoSuchTableError) as refusal:
-                outcomes[entry.id] = TableOutcome(entry.name, RestoreStatus.SKIPPED, reason=refusal.message)
+                outcomes[tabular.id] = TableOutcome(
+                    tabular.name, RestoreStatus.SKIPPED, reason=refusal.message
+                )
         ensure_as_previewed(expected_preview_id, preview_id(), scope.tenant.name)
         if dry_run:
             return RestoreReport(as_of, dry_run, list(outcomes.values()), preview_id())
@@ -111,29 +115,29 @@ class Restores:
         return RestoreReport(as_of, dry_run, list(outcomes.values()))
 
     def _plan(
-        self, scope: Scope, stored: LoadedTable, as_of: int, *, force: bool, write: bool
+        self, scope: Scope, loaded: LoadedTable, as_of: int, *, force: bool, write: bool
     ) -> tuple[Json, TableOutcome]:
-        entry, metadata = stored.entry, stored.document.metadata
+        tabular, metadata = loaded.tabular, loaded.document.metadata
         table = IcebergTable(
-            entry, metadata, self._resources.warehouse.files(scope.tenant, entry), self._resources.planner
+            tabular, metadata, self._resources.warehouse.files(scope.tenant, tabular), self._resources.planner
         )
         past, before = restore.state_at(table, as_of), metadata.current_snapshot_id
         document = update_table(metadata.document, past.updates, now_ms=now_ms())
         empties = past.snapshot_id is None and restore.has_files(table)
         if document is metadata.document and not empties:
-            return document, TableOutcome(entry.name, RestoreStatus.UNCHANGED, before, before)
+            return document, TableOutcome(tabular.name, RestoreStatus.UNCHANGED, before, before)
         if is_mirror(metadata.properties) and not force:
             raise ConflictError(
                 'It mirrors a source, which will not send the later changes again: add "force": true.'
             )
         if not empties:
-            return document, TableOutcome(entry.name, RestoreStatus.RESTORED, before, past.snapshot_id)
+            return document, TableOutcome(tabular.name, RestoreStatus.RESTORED, before, past.snapshot_id)
         after = None
         if write:
             document = update_table(document, restore.emptying_updates(table, now_ms()), now_ms=now_ms())
             after = document["current-snapshot-id"]
-        reason = "It was made after that moment." if entry.created_at > as_of else "It had no rows then."
-        return document, TableOutcome(entry.name, RestoreStatus.EMPTIED, before, after, reason)
+        reason = "It was made after that moment." if tabular.created_at > as_of else "It had no rows then."
+        return document, TableOutcome(tabular.name, RestoreStatus.EMPTIED, before, after, reason)
 
 
 def _gone_for_good(connection: Connection, scope: Scope, as_of: int) -> Iterator[TableOutcome]:
@@ -146,18 +150,18 @@ def _gone_for_good(connection: Connection, scope: Scope, as_of: int) -> Iterator
             )
 
 
-def _can_join(entry: Tabular, as_of: int) -> bool:
+def _can_join(tabular: Tabular, as_of: int) -> bool:
     """False for what is no part of the tenant, neither then nor now. Raises for what cannot go back."""
-    if entry.state in GONE and entry.created_at <= as_of < (entry.dropped_at or 0):
+    if tabular.state in GONE and tabular.created_at <= as_of < (tabular.dropped_at or 0):
         advice = (
-            f": restore {entry.id} from the dropped tables first"
-            if entry.state == TabularState.DROPPED
+            f": restore {tabular.id} from the dropped tables first"
+            if tabular.state == TabularState.DROPPED
             else ""
         )
         raise ConflictError(f"It was dropped after that moment{advice}.")
-    if entry.state == TabularState.LIVE and entry.format != ICEBERG:
-        raise ConflictError(f"A {entry.format} table cannot join the transaction: roll it back by itself.")
-    return entry.state == TabularState.LIVE
+    if tabular.state == TabularState.LIVE and tabular.format != ICEBERG:
+        raise ConflictError(f"A {tabular.format} table cannot join the transaction: roll it back by itself.")
+    return tabular.state == TabularState.LIVE
 
 
 def _preview_id(

@@ -64,12 +64,12 @@ def vend(
     write: bool,
     seconds: int,
     name: str,
-    reach: PolicyScope = PolicyScope.FILES,
+    policy_scope: PolicyScope = PolicyScope.FILES,
 ) -> TemporaryCredentials:
     """The folders are in one bucket, and came through `Location.parse_prefix`: none holds a wildcard."""
     if store.profile.is_r2:
-        return _mint_for_r2(store, folders, write=write, seconds=seconds, reach=reach)
-    policy = session_policy(store.profile, folders, write=write, reach=reach)
+        return _mint_for_r2(store, folders, write=write, seconds=seconds, policy_scope=policy_scope)
+    policy = session_policy(store.profile, folders, write=write, policy_scope=policy_scope)
     try:
         issued = store.sts.assume_role(
             RoleArn=store.profile.role_arn or _ANY_ROLE,
@@ -95,12 +95,12 @@ def session_policy(
     folders: Sequence[Location],
     *,
     write: bool,
-    reach: PolicyScope = PolicyScope.FILES,
+    policy_scope: PolicyScope = PolicyScope.FILES,
 ) -> dict[str, Any]:
     partition = profile.role_arn.split(":")[1] if profile.role_arn and not profile.endpoint else "aws"
     bucket = f"arn:{partition}:s3:::{folders[0].bucket}"
     prefixes = [f"{key_prefix(folder)}*" for folder in folders]
-    prefixes += [folder.key for folder in folders if reach == PolicyScope.LISTING]
+    prefixes += [folder.key for folder in folders if policy_scope == PolicyScope.LISTING]
     statements: list[dict[str, Any]] = [
         {
             "Action": ["s3:GetObject", *(_WRITE_ACTIONS if write else ())],
@@ -113,7 +113,7 @@ def session_policy(
         },
         {"Action": ["s3:GetBucketLocation"], "Resource": [bucket]},
     ]
-    if reach != PolicyScope.FILES:
+    if policy_scope != PolicyScope.FILES:
         statements.append(
             {"Action": ["s3:GetObject"], "Resource": [f"{bucket}/{folder.key}" for folder in folders]}
         )
@@ -134,7 +134,7 @@ def session_policy(
 
 
 def _mint_for_r2(
-    store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int, reach: PolicyScope
+    store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int, policy_scope: PolicyScope
 ) -> TemporaryCredentials:
     """R2 accepts a token signed with the parent key's secret, so this needs no call to Cloudflare."""
     parent, issued_at = store.own_credentials(), now_ms() // 1000
@@ -143,7 +143,7 @@ def _mint_for_r2(
         "scope": "object-read-write" if write else "object-read-only",
         "paths": {
             "prefixPaths": list(map(key_prefix, folders)),
-            "objectPaths": [folder.key for folder in folders if reach != PolicyScope.FILES],
+            "objectPaths": [folder.key for folder in folders if policy_scope != PolicyScope.FILES],
         },
         "sub": store.profile.account_id,
         "iss": parent.access_key,

@@ -91,8 +91,8 @@ class Warehouse:
                 self._findings[key] = Findings()
             return Confinement(store, home / JOBS_FOLDER, self._findings[key])
 
-    def files(self, tenant: Tenant, entry: Tabular) -> TableFiles:
-        return TableFiles(entry.id, self.store(tenant, entry.locations[0]), entry.locations)
+    def files(self, tenant: Tenant, tabular: Tabular) -> TableFiles:
+        return TableFiles(tabular.id, self.store(tenant, tabular.locations[0]), tabular.locations)
 
     def credentials(
         self,
@@ -101,16 +101,21 @@ class Warehouse:
         folders: Sequence[Location],
         *,
         write: bool,
-        reach: PolicyScope = PolicyScope.FILES,
+        policy_scope: PolicyScope = PolicyScope.FILES,
     ) -> TemporaryCredentials:
         """The caller has been authorised for this very request: the cache never decides who gets them."""
         store = self.bucket(tenant)
-        key = (store.profile, name, tuple(folders), write, reach)
+        key = (store.profile, name, tuple(folders), write, policy_scope)
         with self._lock:
             credentials = self._vended.get(key)
         if credentials is None:
             credentials = vend(
-                store, folders, write=write, seconds=self._credential_seconds, name=name, reach=reach
+                store,
+                folders,
+                write=write,
+                seconds=self._credential_seconds,
+                name=name,
+                policy_scope=policy_scope,
             )
             with self._lock:
                 self._vended[key] = credentials

@@ -1,4 +1,4 @@
-"""Carries out a survey. New tables, every Iceberg change and the tenant's version share one transaction."""
+"""Carries out a diff. New tables, every Iceberg change and the tenant's version share one transaction."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -36,38 +36,38 @@ class DiffApplier:
     def __init__(self, core: Core, formats: TemplateFormats, surveyor: Surveyor) -> None:
         self._core, self._formats, self._surveyor = core, formats, surveyor
 
-    def apply(self, survey: TemplateDiff, first: Callable[[Connection], None]) -> None:
+    def apply(self, diff: TemplateDiff, first: Callable[[Connection], None]) -> None:
         """`first` begins the transaction, and must leave the tenant stored and locked. No plan may need Spark."""
-        scope, layout = survey.scope, survey.layout
-        tables = {key: self._change_logged(survey, key) for key, plan in survey.plans.items() if plan.apart}
+        scope, content = diff.scope, diff.content
+        tables = {key: self._change_logged(diff, key) for key, plan in diff.plans.items() if plan.apart}
         changes: dict[str, Change] = {
             key: Edit(
-                plan.table.entry.name, Kind.TABLE, partial(self._transform, survey, key), Permission.DEFINE
+                plan.table.tabular.name, Kind.TABLE, partial(self._transform, diff, key), Permission.DEFINE
             )
-            for key, plan in survey.plans.items()
+            for key, plan in diff.plans.items()
             if plan.changes and not plan.apart
         }
         staged: dict[str, LoadedTable] = {}
 
         def prelude(connection: Connection, results: Sequence[LoadedTable]) -> None:
             first(connection)
-            if not templates.hold(connection, layout.version):
+            if not templates.hold(connection, content.version):
                 raise NotFoundError(
-                    f"That version of the template {layout.version.name} has just been deleted."
+                    f"That version of the template {content.version.name} has just been deleted."
                 )
-            _set_namespaces(connection, survey)
-            for key, stored in staged.items():
-                self._formats.logged(layout.tables[key].format).insert(connection, scope, stored)
-            for key, stored in (*zip(changes, results, strict=True), *staged.items()):
-                tables[key] = self._core.formats.open_stored(scope, stored)
-            _set_maintenance(connection, survey)
-            _set_membership(connection, survey, tables)
+            _set_namespaces(connection, diff)
+            for key, loaded in staged.items():
+                self._formats.logged(content.tables[key].format).insert(connection, scope, loaded)
+            for key, loaded in (*zip(changes, results, strict=True), *staged.items()):
+                tables[key] = self._core.formats.open_loaded(scope, loaded)
+            _set_maintenance(connection, diff)
+            _set_membership(connection, diff, tables)
 
         try:
-            for key in survey.missing:
-                wanted = layout.tables[key]
+            for key in diff.missing:
+                wanted = content.tables[key]
                 if wanted.format == ICEBERG:
-                    changes[key] = self._formats.iceberg_creation(layout.version, wanted)
+                    changes[key] = self._formats.iceberg_creation(content.version, wanted)
                 else:
                     staged[key] = self._formats.logged(wanted.format).stage(
                         scope, wanted.name, wanted.definition
@@ -76,80 +76,86 @@ class DiffApplier:
         except CommitStateUnknownError:
             raise
         except Exception:
-            for stored in staged.values():
+            for loaded in staged.values():
                 with suppress(LakewardError):
-                    files = self._core.resources.warehouse.files(scope.tenant, stored.entry)
-                    files.store.delete_folder(stored.entry.locations[0])
+                    files = self._core.resources.warehouse.files(scope.tenant, loaded.tabular)
+                    files.store.delete_folder(loaded.tabular.locations[0])
             raise
 
-    def _current_plan(self, survey: TemplateDiff, key: str, table: Table) -> TablePlan:
-        """The tenant's writers do not wait for a rollout, so the table may have moved on since the survey."""
-        planned = survey.plans[key]
-        if table.entry == planned.table.entry:
+    def _current_plan(self, diff: TemplateDiff, key: str, table: Table) -> TablePlan:
+        """The tenant's writers do not wait for a rollout, so the table may have moved on since the diff."""
+        planned = diff.plans[key]
+        if table.tabular == planned.table.tabular:
             return planned
-        plan = self._surveyor.plan(survey, key, table)
-        if table.entry.id != planned.table.entry.id or plan.obstacles or plan.breaking != planned.breaking:
-            raise CommitFailedError(f"{table.entry.name} changed while the template was applied. Try again.")
+        plan = self._surveyor.plan(diff, key, table)
+        if (
+            table.tabular.id != planned.table.tabular.id
+            or plan.obstacles
+            or plan.breaking != planned.breaking
+        ):
+            raise CommitFailedError(
+                f"{table.tabular.name} changed while the template was applied. Try again."
+            )
         return plan
 
-    def _transform(self, survey: TemplateDiff, key: str, stored: LoadedTable) -> Json:
-        plan = self._current_plan(survey, key, self._core.formats.open_stored(survey.scope, stored))
-        return survey.documents[key] if plan.changes else stored.document.parsed
+    def _transform(self, diff: TemplateDiff, key: str, loaded: LoadedTable) -> Json:
+        plan = self._current_plan(diff, key, self._core.formats.open_loaded(diff.scope, loaded))
+        return diff.documents[key] if plan.changes else loaded.document.parsed
 
-    def _change_logged(self, survey: TemplateDiff, key: str) -> Table:
+    def _change_logged(self, diff: TemplateDiff, key: str) -> Table:
         """A table whose log is in storage cannot join the transaction. Doing this again changes nothing more."""
 
         def evolution(table: Table) -> Evolution:
-            return self._current_plan(survey, key, table).evolution or Evolution(table.schema().columns)
+            return self._current_plan(diff, key, table).evolution or Evolution(table.schema().columns)
 
-        plan = survey.plans[key]
-        table, table_format = plan.table, self._core.formats.named(plan.table.entry.format)
+        plan = diff.plans[key]
+        table, table_format = plan.table, self._core.formats.named(plan.table.tabular.format)
         if plan.evolution:
-            table = table_format.set_schema(survey.scope, table.entry.name, evolution)
+            table = table_format.set_schema(diff.scope, table.tabular.name, evolution)
         if plan.properties:
-            table = table_format.set_properties(survey.scope, table.entry.name, plan.properties)
+            table = table_format.set_properties(diff.scope, table.tabular.name, plan.properties)
         return table
 
 
-def _set_namespaces(connection: Connection, survey: TemplateDiff) -> None:
-    for levels in survey.namespaces:
-        if record := namespaces.find(connection, survey.scope, levels):
+def _set_namespaces(connection: Connection, diff: TemplateDiff) -> None:
+    for levels in diff.namespaces:
+        if record := namespaces.find(connection, diff.scope, levels):
             namespaces.set_properties(
-                connection, survey.scope, record, survey.properties_for(levels, record.properties)
+                connection, diff.scope, record, diff.properties_for(levels, record.properties)
             )
         else:
-            properties = survey.layout.namespaces[levels]
-            namespaces.insert(
-                connection, survey.scope, NamespaceRecord(new_id(), levels, properties, now_ms())
-            )
+            properties = diff.content.namespaces[levels]
+            namespaces.insert(connection, diff.scope, NamespaceRecord(new_id(), levels, properties, now_ms()))
 
 
-def _set_maintenance(connection: Connection, survey: TemplateDiff) -> None:
-    if survey.sets_maintenance:
-        scope = survey.scope
+def _set_maintenance(connection: Connection, diff: TemplateDiff) -> None:
+    if diff.sets_maintenance:
+        scope = diff.scope
         # A commit takes its table before the table's schedule, and the other order could deadlock with one.
-        for entry in sorted((plan.table.entry for plan in survey.plans.values()), key=lambda entry: entry.id):
-            tabulars.lock(connection, scope, entry)
-        policy = survey.policy_for(maintenance.tenant_policy(connection, scope))
+        for tabular in sorted(
+            (plan.table.tabular for plan in diff.plans.values()), key=lambda tabular: tabular.id
+        ):
+            tabulars.lock(connection, scope, tabular)
+        policy = diff.policy_for(maintenance.tenant_policy(connection, scope))
         maintenance.set_tenant_policy(connection, scope, policy, now=now_ms())
 
 
-def bindings_of(survey: TemplateDiff, changed: dict[str, Table]) -> dict[str, Binding]:
+def bindings_of(diff: TemplateDiff, changed: dict[str, Table]) -> dict[str, Binding]:
     bindings = {}
-    for key, wanted in survey.layout.tables.items():
-        plan = survey.plans.get(key)
-        table = changed[key] if key in changed else survey.plans[key].table
+    for key, wanted in diff.content.tables.items():
+        plan = diff.plans.get(key)
+        table = changed[key] if key in changed else diff.plans[key].table
         names = plan.alignment.names_after if plan else {one.id: one.names[-1] for one in wanted.lineages}
         ids = {column.name: column.id for column in table.schema().columns}
         bindings[key] = Binding(
-            table.entry.id, {lineage: ids[name] for lineage, name in names.items() if name in ids}
+            table.tabular.id, {lineage: ids[name] for lineage, name in names.items() if name in ids}
         )
     return bindings
 
 
-def _set_membership(connection: Connection, survey: TemplateDiff, changed: dict[str, Table]) -> None:
-    scope, version = survey.scope, survey.layout.version
-    membership = Membership(version.template_id, version.version, bindings_of(survey, changed))
+def _set_membership(connection: Connection, diff: TemplateDiff, changed: dict[str, Table]) -> None:
+    scope, version = diff.scope, diff.content.version
+    membership = Membership(version.template_id, version.version, bindings_of(diff, changed))
     templates.set_membership(connection, scope.tenant, membership)
     details = {"template": version.name, "version": version.version}
     audit.append(connection, scope.caller, scope.tenant.id, "tenant.template", scope.tenant.name, **details)

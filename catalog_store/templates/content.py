@@ -88,18 +88,18 @@ class ContentCache:
 
     def get(self, connection: Connection, template_id: str, number: int) -> TemplateContent:
         with self._lock:
-            layout = self._cache.get((template_id, number))
-        if layout is None:
+            content = self._cache.get((template_id, number))
+        if content is None:
             version = templates.find_version(connection, template_id, number)
             if version is None or (stored := templates.read(connection, version)) is None:
                 raise NotFoundError(f"Version {number} of the template has been deleted.")
-            layout = _layout(version, *stored)
+            content = _content(version, *stored)
             with self._lock:
-                self._cache[template_id, number] = layout
-        return layout
+                self._cache[template_id, number] = content
+        return content
 
 
-def _layout(
+def _content(
     version: TemplateVersion, content: Mapping[str, Any], traces: Mapping[str, lineage.Trace]
 ) -> TemplateContent:
     namespaces: dict[Namespace, Mapping[str, str]] = {}

@@ -21,10 +21,10 @@ from catalog_store.templates.table_plans import TablePlan, plan_table
 
 @dataclass
 class TemplateDiff:
-    """Tables are by their key in the layout."""
+    """Tables are by their key in the content."""
 
     scope: Scope
-    layout: TemplateContent
+    content: TemplateContent
     # Where the tenant stands. Both are None for one that is new to the template.
     base: TemplateContent | None = None
     membership: Membership | None = None
@@ -44,11 +44,11 @@ class TemplateDiff:
                 for levels, change in self.namespaces.items()
             ),
             *(
-                {"change": "table_created", "table": str(self.layout.tables[key].name)}
+                {"change": "table_created", "table": str(self.content.tables[key].name)}
                 for key in self.missing
             ),
             *(
-                {**one, "table": str(plan.table.entry.name)}
+                {**one, "table": str(plan.table.tabular.name)}
                 for plan in self.plans.values()
                 for one in plan.changes
             ),
@@ -60,7 +60,7 @@ class TemplateDiff:
         found = list(self.obstacles)
         for plan in self.plans.values():
             for column, reason in (*plan.obstacles, *((one.column, one.reason) for one in plan.breaking)):
-                found.append({"table": str(plan.table.entry.name), "column": column, "reason": reason})
+                found.append({"table": str(plan.table.tabular.name), "column": column, "reason": reason})
         return found
 
     def ensure_possible(self, *, migrate: bool) -> None:
@@ -77,20 +77,20 @@ class TemplateDiff:
 
     def properties_for(self, levels: Namespace, actual: Mapping[str, str]) -> dict[str, str]:
         before = self.base.namespaces.get(levels, {}) if self.base else {}
-        return merged(actual, before, self.layout.namespaces[levels])
+        return merged(actual, before, self.content.namespaces[levels])
 
     def policy_for(self, actual: Mapping[str, Any]) -> dict[str, Any]:
-        return merged(actual, self.base.maintenance if self.base else {}, self.layout.maintenance)
+        return merged(actual, self.base.maintenance if self.base else {}, self.content.maintenance)
 
 
-def survey_of_new(scope: Scope, layout: TemplateContent) -> TemplateDiff:
+def diff_of_new(scope: Scope, content: TemplateContent) -> TemplateDiff:
     """A tenant that does not exist yet lacks everything."""
     return TemplateDiff(
         scope,
-        layout,
-        namespaces=dict.fromkeys(layout.namespaces, "namespace_created"),
-        missing=list(layout.tables),
-        sets_maintenance=bool(layout.maintenance),
+        content,
+        namespaces=dict.fromkeys(content.namespaces, "namespace_created"),
+        missing=list(content.tables),
+        sets_maintenance=bool(content.maintenance),
     )
 
 
@@ -101,67 +101,69 @@ class Surveyor:
     def survey(
         self,
         scope: Scope,
-        layout: TemplateContent,
+        content: TemplateContent,
         base: TemplateContent | None,
         membership: Membership | None,
     ) -> TemplateDiff:
-        survey = TemplateDiff(scope, layout, base, membership)
+        diff = TemplateDiff(scope, content, base, membership)
         with self._core.resources.database.read() as connection:
             found = namespaces.list_visible(connection, scope, None, PageRequest()).items
             live = [
-                entry for entry in tabulars.list_stored(connection, scope) if entry.state == TabularState.LIVE
+                tabular
+                for tabular in tabulars.list_stored(connection, scope)
+                if tabular.state == TabularState.LIVE
             ]
-            if layout.maintenance != (base.maintenance if base else {}):
+            if content.maintenance != (base.maintenance if base else {}):
                 policy = maintenance.tenant_policy(connection, scope)
-                survey.sets_maintenance = survey.policy_for(policy) != policy
+                diff.sets_maintenance = diff.policy_for(policy) != policy
         properties = {record.levels: record.properties for record in found}
-        for levels in layout.namespaces:
+        for levels in content.namespaces:
             if levels not in properties:
-                survey.namespaces[levels] = "namespace_created"
-            elif survey.properties_for(levels, properties[levels]) != properties[levels]:
-                survey.namespaces[levels] = "namespace_properties"
-        for key, entry in _pair(survey, live).items():
+                diff.namespaces[levels] = "namespace_created"
+            elif diff.properties_for(levels, properties[levels]) != properties[levels]:
+                diff.namespaces[levels] = "namespace_properties"
+        for key, tabular in _pair(diff, live).items():
             self.plan(
-                survey,
+                diff,
                 key,
-                self._core.formats.open_stored(scope, self._core.resources.documents.load(scope, entry)),
+                self._core.formats.open_loaded(scope, self._core.resources.documents.load(scope, tabular)),
             )
-        return survey
+        return diff
 
-    def plan(self, survey: TemplateDiff, key: str, table: Table) -> TablePlan:
-        """Also for a table that has changed since the survey."""
-        binding = survey.membership.bindings.get(key) if survey.membership else None
-        bound = survey.base is not None and binding is not None and binding.entry_id == table.entry.id
-        base = survey.base.tables.get(key) if survey.base and bound else None
-        plan = survey.plans[key] = plan_table(
-            table, base, survey.layout.tables[key], binding if bound else None
-        )
+    def plan(self, diff: TemplateDiff, key: str, table: Table) -> TablePlan:
+        """Also for a table that has changed since the diff."""
+        binding = diff.membership.bindings.get(key) if diff.membership else None
+        bound = diff.base is not None and binding is not None and binding.entry_id == table.tabular.id
+        base = diff.base.tables.get(key) if diff.base and bound else None
+        plan = diff.plans[key] = plan_table(table, base, diff.content.tables[key], binding if bound else None)
         if isinstance(table, IcebergTable) and plan.changes and not plan.obstacles:
             try:
-                survey.documents[key] = self._formats.edited(table, plan)
+                diff.documents[key] = self._formats.edited(table, plan)
             except InvalidInputError as refusal:
                 plan.obstacles.append((None, refusal.message.removesuffix(".")))
         return plan
 
 
-def _pair(survey: TemplateDiff, live: list[Tabular]) -> dict[str, Tabular]:
+def _pair(diff: TemplateDiff, live: list[Tabular]) -> dict[str, Tabular]:
     """Each of the template's tables is the one that it was bound to, even if renamed, or else the one of its name."""
-    by_id, by_name = {entry.id: entry for entry in live}, {entry.name: entry for entry in live}
-    bindings = survey.membership.bindings if survey.membership else {}
+    by_id, by_name = {tabular.id: tabular for tabular in live}, {tabular.name: tabular for tabular in live}
+    bindings = diff.membership.bindings if diff.membership else {}
     paired = {
         key: by_id[binding.entry_id]
-        for key in survey.layout.tables
+        for key in diff.content.tables
         if (binding := bindings.get(key)) and binding.entry_id in by_id
     }
-    taken = {entry.id for entry in paired.values()}
-    for key, wanted in survey.layout.tables.items():
+    taken = {tabular.id for tabular in paired.values()}
+    for key, wanted in diff.content.tables.items():
         if key in paired:
             continue
-        if (entry := by_name.get(wanted.name)) is None:
-            survey.missing.append(key)
-        elif entry.kind == Kind.TABLE and entry.id not in taken:
-            paired[key] = entry
+        if (tabular := by_name.get(wanted.name)) is None:
+            diff.missing.append(key)
+        elif tabular.kind == Kind.TABLE and tabular.id not in taken:
+            paired[key] = tabular
         else:
-            reason = f"the tenant has given that name to {'another table' if entry.id in taken else 'a view'}"
-            survey.obstacles.append({"table": str(wanted.name), "column": None, "reason": reason})
+            reason = (
+                f"the tenant has given that name to {'another table' if tabular.id in taken else 'a view'}"
+            )
+            diff.obstacles.append({"table": str(wanted.name), "column": None, "reason": reason})
     return paired

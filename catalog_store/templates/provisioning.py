@@ -23,20 +23,20 @@ from catalog_store.model.errors import (
 from catalog_store.model.records import Tenant, TenantState
 from catalog_store.templates.applying import DiffApplier
 from catalog_store.templates.content import ContentCache
-from catalog_store.templates.diff import Surveyor, survey_of_new
+from catalog_store.templates.diff import Surveyor, diff_of_new
 from catalog_store.templates.members import MemberReport, with_templates
 from catalog_store.templates.store import templates
 from catalog_store.templates.versions import existing_version
 
 
 class Provisioning:
-    def __init__(self, core: Core, layouts: ContentCache, surveyor: Surveyor, conformer: DiffApplier) -> None:
+    def __init__(self, core: Core, contents: ContentCache, surveyor: Surveyor, applier: DiffApplier) -> None:
         self._tenants, self._database, self._warehouse = (
             core.tenants,
             core.resources.database,
             core.resources.warehouse,
         )
-        self._layouts, self._surveyor, self._conformer = layouts, surveyor, conformer
+        self._contents, self._surveyor, self._applier = contents, surveyor, applier
 
     def put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[MemberReport, bool]:
         """Create or update a tenant, and say whether it is new. Omitted fields keep their values.
@@ -69,7 +69,7 @@ class Provisioning:
                 version = existing_version(connection, fields["template"])
             except NotFoundError as error:
                 raise InvalidInputError(error.message, field="template") from None
-            layout = self._layouts.get(connection, version.template_id, version.version)
+            content = self._contents.get(connection, version.template_id, version.version)
             existing = tenants.find(connection, name)
             member = templates.find_member(connection, existing.id) if existing else None
             tenant = self._tenants.preview(connection, caller, existing, blank, fields)
@@ -89,17 +89,15 @@ class Provisioning:
             caller, replace(tenant, state=TenantState.ACTIVE) if writable else tenant
         ).without_request_key()
         scope.require(Permission.DEFINE)
-        survey = (
-            self._surveyor.survey(scope, layout, None, None) if existing else survey_of_new(scope, layout)
-        )
-        survey.ensure_possible(migrate=False)
+        diff = self._surveyor.survey(scope, content, None, None) if existing else diff_of_new(scope, content)
+        diff.ensure_possible(migrate=False)
 
         def first(connection: Connection) -> None:
             save(connection)
-            quotas.ensure_room(connection, scope, tables=len(survey.missing))
+            quotas.ensure_room(connection, scope, tables=len(diff.missing))
 
         try:
-            self._conformer.apply(survey, first)
+            self._applier.apply(diff, first)
         except LakewardError as error:
             if existing is None and not isinstance(error, CommitStateUnknownError):
                 self._remove_folder(tenant)

@@ -40,7 +40,7 @@ from catalog_store.templates.table_plans import TablePlan
 _REPORTS_AT_A_TIME = 100
 _ATTEMPTS_PER_TENANT = 3
 _WAIT_SECONDS = 1.0
-# An outage, or the tenant changed, made or dropped a table after the survey.
+# An outage, or the tenant changed, made or dropped a table after the diff.
 _WORTH_REPEATING = (UnavailableError, CommitFailedError, AlreadyExistsError, NoSuchTableError)
 
 
@@ -72,25 +72,25 @@ class RolloutRun:
     def __init__(
         self,
         core: Core,
-        layouts: ContentCache,
+        contents: ContentCache,
         surveyor: Surveyor,
-        conformer: DiffApplier,
+        applier: DiffApplier,
         claim: Claim,
         stopped: Event,
     ) -> None:
         self._core, self._database = core, core.resources.database
-        self._layouts, self._surveyor, self._conformer = layouts, surveyor, conformer
+        self._contents, self._surveyor, self._applier = contents, surveyor, applier
         self._job, self._lease, self._asked, self._stopped = claim.job, claim.lease, claim.parameters, stopped
         # What the job may do was settled when it was submitted. Its id leads from the audit log to its report.
         self._caller = Caller(f"job:{claim.job.id}", claim.job.actor, OPERATOR, request_id=claim.job.id)
         with self._database.read() as connection:
-            self._layout = layouts.get(connection, str(claim.job.entry_id), self._asked["version"])
+            self._content = contents.get(connection, str(claim.job.entry_id), self._asked["version"])
             self._previewed = _previewed(connection, self._asked.get("preview_job_id"))
         self._started: dict[str, TenantOutcome] = {}
 
     def run(self, progress: Callable[[float], None]) -> dict[str, Any]:
         """If it is stopped it returns early, and the queue then takes no result from it."""
-        version = self._layout.version
+        version = self._content.version
         with self._database.read() as connection:
             members = templates.list_tenants(connection, version.template_id)
             reported = rollouts.list_outcomes(connection, self._job.id, PageRequest()).items
@@ -131,7 +131,7 @@ class RolloutRun:
         for _ in range(_ATTEMPTS_PER_TENANT):
             with self._database.read() as connection:
                 member = templates.find_member(connection, tenant_id)
-            if member is None or member[1].template_id != self._layout.version.template_id:
+            if member is None or member[1].template_id != self._content.version.template_id:
                 return None
             try:
                 outcome = self._conform(Scope(self._caller, member[0]), member[1])
@@ -151,28 +151,28 @@ class RolloutRun:
         if self._stopped.is_set():
             raise _StoppedError
         name = scope.tenant.name
-        if membership.version > self._layout.version.version:
+        if membership.version > self._content.version.version:
             return TenantOutcome(
                 name, RolloutStatus.UNCHANGED, membership.version, reason="It has a later version."
             )
-        survey = self._survey(scope, membership)
+        diff = self._diff(scope, membership)
         outcome = TenantOutcome(
-            name, RolloutStatus.UPDATED, membership.version, survey.changes(), survey.breaking()
+            name, RolloutStatus.UPDATED, membership.version, diff.changes(), diff.breaking()
         )
         if (
             not outcome.changes
             and not outcome.breaking
-            and membership.version == self._layout.version.version
+            and membership.version == self._content.version.version
         ):
             outcome = replace(outcome, status=RolloutStatus.UNCHANGED)
-            if bindings_of(survey, {}) == membership.bindings:
+            if bindings_of(diff, {}) == membership.bindings:
                 return outcome
         try:
-            survey.ensure_possible(migrate=self._asked["migrate"])
+            diff.ensure_possible(migrate=self._asked["migrate"])
             if outcome.changes:
                 scope.require(Permission.DEFINE)
             with self._database.read() as connection:
-                quotas.ensure_room(connection, scope, tables=len(survey.missing))
+                quotas.ensure_room(connection, scope, tables=len(diff.missing))
         except (BreakingChangeError, ForbiddenError) as refusal:
             return replace(outcome, status=RolloutStatus.SKIPPED, reason=refusal.message)
         if name not in self._started and not self._was_previewed(outcome):
@@ -181,17 +181,17 @@ class RolloutRun:
             return outcome
         if name in self._started:
             outcome = replace(self._started[name], status=RolloutStatus.UPDATED)
-        elif any(plan.apart or plan.needs_spark for plan in survey.plans.values()):
+        elif any(plan.apart or plan.needs_spark for plan in diff.plans.values()):
             self._started[name] = replace(outcome, status=RolloutStatus.STARTED)
             self._store([self._started[name]])
-        if migrations := [plan for plan in survey.plans.values() if plan.needs_spark]:
+        if migrations := [plan for plan in diff.plans.values() if plan.needs_spark]:
             for plan in migrations:
                 self._migrate(scope, plan)
-            survey = self._survey(scope, membership)
-            survey.ensure_possible(migrate=True)
-            if any(plan.needs_spark for plan in survey.plans.values()):
+            diff = self._diff(scope, membership)
+            diff.ensure_possible(migrate=True)
+            if any(plan.needs_spark for plan in diff.plans.values()):
                 raise CommitFailedError("The tenant's tables kept changing during their migration.")
-        self._conformer.apply(survey, partial(self._begin, survey, outcome))
+        self._applier.apply(diff, partial(self._begin, diff, outcome))
         return None
 
     def _was_previewed(self, outcome: TenantOutcome) -> bool:
@@ -200,16 +200,16 @@ class RolloutRun:
         shown = self._previewed.get(outcome.tenant)
         return shown is not None and _effects(shown) == _effects(outcome)
 
-    def _survey(self, scope: Scope, membership: Membership) -> TemplateDiff:
+    def _diff(self, scope: Scope, membership: Membership) -> TemplateDiff:
         with self._database.read() as connection:
-            base = self._layouts.get(connection, membership.template_id, membership.version)
-        return self._surveyor.survey(scope, self._layout, base, membership)
+            base = self._contents.get(connection, membership.template_id, membership.version)
+        return self._surveyor.survey(scope, self._content, base, membership)
 
     def _migrate(self, scope: Scope, plan: TablePlan) -> None:
         """As a job of the tenant's, in its place among the table's writes. A rollout has one at a time."""
         with self._database.write() as connection:
             self._ensure_leased(connection)
-            unfinished = jobs.unfinished_for(connection, plan.table.entry.id)
+            unfinished = jobs.unfinished_for(connection, plan.table.tabular.id)
         # An earlier attempt may have left it running.
         job = next((job for job in unfinished if job.owner == self._caller.key), None)
         job = job or self._core.writes.submit(scope, plan.table, "migrate", {"change": plan.alignment.change})
@@ -220,15 +220,15 @@ class RolloutRun:
         try:
             result_of(job)
         except LakewardError as error:
-            name = plan.table.entry.name
+            name = plan.table.tabular.name
             # With other columns than were planned for, a new plan may do better.
             moved_on = self._core.tables.get(scope, name).schema() != plan.table.schema()
             failure = CommitFailedError if moved_on else ConflictError
             raise failure(f"The migration of {name} failed. {error.message}") from None
 
-    def _begin(self, survey: TemplateDiff, outcome: TenantOutcome, connection: Connection) -> None:
-        tenant = tenant_rows.lock(connection, survey.scope.tenant)
-        if templates.find_member(connection, tenant.id) != (survey.scope.tenant, survey.membership):
+    def _begin(self, diff: TemplateDiff, outcome: TenantOutcome, connection: Connection) -> None:
+        tenant = tenant_rows.lock(connection, diff.scope.tenant)
+        if templates.find_member(connection, tenant.id) != (diff.scope.tenant, diff.membership):
             raise CommitFailedError("The tenant kept changing during the rollout.")
         self._record(connection, [outcome])
 

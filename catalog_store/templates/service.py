@@ -16,11 +16,11 @@ from catalog_store.templates.versions import TemplateVersions
 
 class Templates:
     def __init__(self, core: Core) -> None:
-        layouts, formats = ContentCache(), TemplateFormats(core)
+        contents, formats = ContentCache(), TemplateFormats(core)
         surveyor = Surveyor(core, formats)
-        conformer = DiffApplier(core, formats, surveyor)
+        applier = DiffApplier(core, formats, surveyor)
         self.versions = TemplateVersions(core.resources.database, formats)
-        self.provisioning = Provisioning(core, layouts, surveyor, conformer)
+        self.provisioning = Provisioning(core, contents, surveyor, applier)
         self.members = Members(core)
         self.rollouts = Rollouts(core)
-        self.begin_rollout = partial(RolloutRun, core, layouts, surveyor, conformer)
+        self.begin_rollout = partial(RolloutRun, core, contents, surveyor, applier)

@@ -64,7 +64,7 @@ class TemplateFormats:
         """The table's metadata with all of the plan, as one change."""
         if plan.evolution is not None:
             document = edits.with_schema(table, plan.evolution, now_ms=now_ms())
-            table = IcebergTable(table.entry, TableMetadata(document), table.files, self._planner)
+            table = IcebergTable(table.tabular, TableMetadata(document), table.files, self._planner)
         updates = edits.property_updates(plan.properties) if plan.properties else []
         if plan.partition_by is not None:
             updates += edits.partitioning_updates(

@@ -42,7 +42,7 @@ class TablePlan:
     @property
     def apart(self) -> bool:
         """Whether it is a change that cannot share a transaction with others."""
-        return bool(self.changes) and self.table.entry.format != ICEBERG
+        return bool(self.changes) and self.table.tabular.format != ICEBERG
 
 
 def plan_table(
@@ -53,9 +53,9 @@ def plan_table(
     alignment = align(actual.columns, base, wanted, binding.field_ids if binding else {})
     plan = TablePlan(table, alignment, changes=list(alignment.described))
     plan.obstacles += [(conflict.column, conflict.reason) for conflict in alignment.conflicts]
-    if table.entry.format != wanted.format and (base is None or base.format != wanted.format):
+    if table.tabular.format != wanted.format and (base is None or base.format != wanted.format):
         plan.obstacles.append(
-            (None, f"its format is {table.entry.format}, and cannot become {wanted.format}")
+            (None, f"its format is {table.tabular.format}, and cannot become {wanted.format}")
         )
     if (alignment.change or alignment.docs) and not alignment.conflicts:
         _plan_schema(plan)
@@ -100,8 +100,8 @@ def _plan_layout(
     if "key" in changed:
         key = ", ".join(wanted.definition.primary_key) or "none"
         plan.obstacles.append((None, f"its primary key cannot change, and the template's is {key}"))
-    if changed - {"key"} and plan.table.entry.format != ICEBERG:
-        plan.obstacles.append((None, f"the layout of a {plan.table.entry.format} table cannot change"))
+    if changed - {"key"} and plan.table.tabular.format != ICEBERG:
+        plan.obstacles.append((None, f"the layout of a {plan.table.tabular.format} table cannot change"))
     if "partitioning" in changed:
         plan.partition_by = [str(one) for one in wanted.definition.partition_by]
         plan.changes.append({"change": "partitioning", "to": ", ".join(plan.partition_by)})

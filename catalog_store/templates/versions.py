@@ -16,7 +16,7 @@ from catalog_store.model.errors import ConflictError, InvalidInputError, NotFoun
 from catalog_store.model.limits import MAX_TENANT_NAME_LENGTH
 from catalog_store.model.names import is_tenant_name
 from catalog_store.model.records import Page, PageRequest
-from catalog_store.templates import content as layouts
+from catalog_store.templates.content import ensure_valid, trace
 from catalog_store.templates.model.templates import TemplateVersion
 from catalog_store.templates.store import templates
 from catalog_store.templates.table_formats import TemplateFormats
@@ -74,7 +74,7 @@ class TemplateVersions:
             )
         # As it will be read back, so that the two can be compared.
         content = orjson.loads(orjson.dumps(request))
-        layouts.ensure_valid(content, self._formats)
+        ensure_valid(content, self._formats)
         with self._database.write() as connection:
             lock_globally(connection, TEMPLATES_LOCK)
             latest = templates.latest(connection, name)
@@ -83,7 +83,7 @@ class TemplateVersions:
                 return _report(connection, latest, content), False
             template_id, number = templates.take_number(connection, name)
             version = TemplateVersion(template_id, name, number, now_ms(), caller.name)
-            templates.insert(connection, version, content, layouts.trace(content, traces, number))
+            templates.insert(connection, version, content, trace(content, traces, number))
             action = "template.update" if latest else "template.create"
             audit.append_with_receipt(connection, caller, None, action, name, version=number)
             return _report(connection, version, content), latest is None

@@ -16,4 +16,4 @@ _MOST_COLUMNS_TO_PRUNE = 1000
 def in_spark(context: JobContext, table: Table) -> SparkTable:
     if len(table.schema().columns) > _MOST_COLUMNS_TO_PRUNE:
         context.session.conf.set("spark.sql.optimizer.nestedSchemaPruning.enabled", False)
-    return _FORMATS[table.entry.format](context, table)
+    return _FORMATS[table.tabular.format](context, table)

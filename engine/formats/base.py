@@ -47,7 +47,7 @@ class SparkTable(ABC):
     def ensure_safe_to_read(self, version: TableVersion) -> None:
         """In a bucket, the job's credentials confine Spark. On local files only this check does."""
         check = partial(self.table.ensure_confined, version.snapshot_id)
-        if self.table.entry.locations[0].scheme == "file":
+        if self.table.tabular.locations[0].scheme == "file":
             check()
         else:
             self.context.postmortems.append(check)

@@ -42,7 +42,7 @@ class Rewriter(ABC):
 
     def __init__(self, context: JobContext, table: Table) -> None:
         self.context, self.table = context, table
-        self.upkeep = context.catalog.maintenance.upkeep(context.claim.scope, table)
+        self.maintenance = context.catalog.maintenance.of_table(context.claim.scope, table)
         self.replaced: list[LiveFile] = []
         self.written: list[WrittenFile] = []
         # The columns that say where a row is: its file's place among `files`, and its own in that file.
@@ -56,12 +56,12 @@ class Rewriter(ABC):
         if failure and not self._may_be_committed:
             # What is left is only an orphan.
             with suppress(LakewardError):
-                self.upkeep.files.store.delete(file.location for file in self.written)
+                self.maintenance.files.store.delete(file.location for file in self.written)
 
     @cached_property
     def files(self) -> list[LiveFile]:
         """Oldest first."""
-        files = self.upkeep.live_files()
+        files = self.maintenance.live_files()
         for path, count in Counter(file.path for file in files).most_common(1):
             if count > 1:
                 # A commit can only remove both, and their rows cannot be told apart.

@@ -27,8 +27,8 @@ def inferred(name, spelled):
 def lay_out(rows, columns=(), declared=None, **layout):
     """`rows` are JSON texts."""
     events = [Event(n, "INSERT", "t", n, after=msgspec.Raw(row.encode())) for n, row in enumerate(rows)]
-    arrivals = FlushEvents([Part(1, "a", 0, 0, declared or {}, events)])
-    return Mirror(arrivals, ColumnLayout(columns, OWN, **layout)).sheet, arrivals.refused
+    flush_events = FlushEvents([Part(1, "a", 0, 0, declared or {}, events)])
+    return Mirror(flush_events, ColumnLayout(columns, OWN, **layout)).builder, flush_events.refused
 
 
 def values(*texts):
@@ -80,11 +80,11 @@ def test_events_in_any_order_and_any_flushes_fold_to_the_model(seed):
     for some in split(parts, random.choice((1, 3, 20))):
         whole = {name_of(part) for part in some if not part.events[0].unchanged}
         some = [*(part for part in waiting if name_of(part) in whole), *some]
-        arrivals = FlushEvents(some)
-        changes = Mirror(arrivals, ColumnLayout(columns, OWN)).changes(columns, past, {})
-        assert len(arrivals.awaited_rows()) == len(arrivals.refused)
+        flush_events = FlushEvents(some)
+        changes = Mirror(flush_events, ColumnLayout(columns, OWN)).changes(columns, past, {})
+        assert len(flush_events.awaited_rows()) == len(flush_events.refused)
         waiting = [part for part in waiting if name_of(part) not in whole] + [
-            some[at] for at in arrivals.refused
+            some[at] for at in flush_events.refused
         ]
         past.memories += changes.memories
         for *cells, action, kept, _ in (row.values() for row in changes.rows.to_pylist()):
@@ -119,9 +119,9 @@ def test_events_in_any_order_and_any_flushes_fold_to_the_model(seed):
     ],
 )
 def test_a_new_column_gets_the_first_type_that_loses_nothing(texts, expected, cells):
-    sheet, refused = lay_out(values(*texts))
-    assert [str(column.type) for column in sheet.growth.added] == [expected]
-    assert (list(map(str, sheet.arrays["v"].to_pylist())), refused) == (cells, {})
+    builder, refused = lay_out(values(*texts))
+    assert [str(column.type) for column in builder.schema_delta.added] == [expected]
+    assert (list(map(str, builder.arrays["v"].to_pylist())), refused) == (cells, {})
 
 
 @pytest.mark.parametrize(
@@ -147,8 +147,8 @@ def test_a_new_column_gets_the_first_type_that_loses_nothing(texts, expected, ce
     ],
 )
 def test_a_column_that_cannot_hold_a_value_lists_the_types_that_could(old, text, declared, expected):
-    sheet, _ = lay_out(values(text), [inferred("v", old)], declared and {"v": declared})
-    wider = sheet.growth.outgrown.get("v")
+    builder, _ = lay_out(values(text), [inferred("v", old)], declared and {"v": declared})
+    wider = builder.schema_delta.outgrown.get("v")
     assert (wider and list(map(str, wider))) == expected
 
 
@@ -157,8 +157,8 @@ def test_a_column_that_cannot_hold_a_value_lists_the_types_that_could(old, text,
     [(['"9.9906"', '"11"'], "decimal(38,4)"), ([f'"{10**40}"'], "string"), (["null"], "string")],
 )
 def test_a_number_of_any_scale_is_a_decimal_where_one_holds_it(texts, expected):
-    sheet, _ = lay_out(values(*texts), declared={"v": "numeric"})
-    [column] = sheet.growth.added
+    builder, _ = lay_out(values(*texts), declared={"v": "numeric"})
+    [column] = builder.schema_delta.added
     assert (str(column.type), column.doc == tables.UNTYPED) == (expected, texts == ["null"])
 
 
@@ -171,7 +171,7 @@ def test_a_row_with_a_name_that_no_column_can_have_is_refused_and_adds_nothing()
         '{"v": 1, "V": 2}',
         '{"V": 3}',
     ]
-    sheet, refused = lay_out([*rows, f'{{"v": {"[" * 101}{"]" * 101}}}', "[]"])
+    builder, refused = lay_out([*rows, f'{{"v": {"[" * 101}{"]" * 101}}}', "[]"])
     assert {index: column for index, (_, column) in refused.items()} == {
         0: "_sequence",
         1: "",
@@ -181,12 +181,12 @@ def test_a_row_with_a_name_that_no_column_can_have_is_refused_and_adds_nothing()
         6: "v",
         7: None,
     }
-    assert {name: array[5].as_py() for name, array in sheet.arrays.items()} == {"v": "3"}
+    assert {name: array[5].as_py() for name, array in builder.arrays.items()} == {"v": "3"}
 
 
 def test_columns_stop_being_added_at_a_thousand():
-    sheet, refused = lay_out([f'{{"c{n}": 1}}' for n in range(999)])
-    assert (len(sheet.growth.added) + len(OWN), sorted(refused)) == (1000, [997, 998])
+    builder, refused = lay_out([f'{{"c{n}": 1}}' for n in range(999)])
+    assert (len(builder.schema_delta.added) + len(OWN), sorted(refused)) == (1000, [997, 998])
 
 
 def test_sparse_rows_are_refused_before_they_take_a_cell_in_every_column():

@@ -68,5 +68,5 @@ def test_a_key_is_remembered_for_a_day(new_api):
     tenant = (api := new_api()).operator.new_tenant()
     tenant.post(TABLES, REQUEST, headers=KEY)
     for hours, status in ((23, 201), (25, 409)):
-        api.catalog.housekeeping.expire(now_ms() + hours * HOUR_MS)
+        api.catalog.cleanup.expire(now_ms() + hours * HOUR_MS)
         tenant.post(TABLES, REQUEST, headers=KEY, expect=status)

@@ -33,7 +33,7 @@ def store(api):
 
 
 def after_days(api, days):
-    api.catalog.housekeeping.expire(now_ms() + int(days * DAY_MS))
+    api.catalog.cleanup.expire(now_ms() + int(days * DAY_MS))
     return run_purges(api)
 
 
@@ -99,10 +99,10 @@ def test_after_seven_days_only_what_was_asked_for_is_purged(api, tenant, store):
     start, end = (to_ms(datetime.fromisoformat(dropped[key])) for key in ("dropped_at", "restorable_until"))
     assert end - start == 7 * DAY_MS
 
-    api.catalog.housekeeping.expire(end - 1)
+    api.catalog.cleanup.expire(end - 1)
     assert True not in run_purges(api)
     assert files_in(store, root) == before
-    api.catalog.housekeeping.expire(end)
+    api.catalog.cleanup.expire(end)
     assert run_purges(api).count(True) == 1
     assert files_in(store, root) == [file for file in before if not file.startswith(f"{root}/t/")] != before
     assert (tenant.get("dropped")["items"], read_ids(neighbour)) == ([], [])

@@ -96,7 +96,7 @@ def test_a_draft_is_synced_before_it_is_published(new_api, synced):
     table.write([{"id": 1}], wait=0, expect=202)
     claim = api.catalog.job_queue.claim(Lane.WRITE)
     private = api.catalog.private_tables
-    base = api.catalog.entries.load(claim.scope, job_table(TARGET), Kind.TABLE, Permission.WRITE)
+    base = api.catalog.tabulars.load(claim.scope, job_table(TARGET), Kind.TABLE, Permission.WRITE)
     name = private.open_draft(claim.scope, claim.job.id, base, base.document.parsed)
     as_job = RestCatalog("job", uri=api.url, warehouse=table.tenant.name, token=claim.token)
     as_job.load_table(("job", name)).append(pa.table({"id": [1]}))

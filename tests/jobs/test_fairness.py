@@ -103,7 +103,7 @@ def test_a_tenant_waits_for_a_turn_only_while_it_has_queued_jobs(site):
     assert waiting_tenants(site) == [purged]
     with site.catalog.resources.database.write() as connection:
         connection.execute(sa.text("DELETE FROM tenants WHERE name = 'purged'"))
-    site.catalog.housekeeping.expire(now_ms())
+    site.catalog.cleanup.expire(now_ms())
     assert waiting_tenants(site) == []
 
 

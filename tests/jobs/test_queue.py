@@ -217,21 +217,21 @@ def test_waiting_requests_cannot_take_all_the_threads(table):
 
 def test_uploads_results_and_old_jobs_are_cleaned_up(site, queue, table):
     folder = site.folder / "data/warehouse" / table.tenant.get()["id"] / "_jobs"
-    uploaded, asked, housekeeping = write(table), query(table), site.catalog.housekeeping
+    uploaded, asked, cleanup = write(table), query(table), site.catalog.cleanup
     with mock.patch.object(site.catalog.private_tables, "build", side_effect=RuntimeError("crash")):
         table.write([{"id": 1}], expect=500)
-    housekeeping.clean_jobs(now_ms())
+    cleanup.clean_jobs(now_ms())
     assert (len(list(folder.iterdir())), len(table.tenant.get("jobs")["items"])) == (2, 2)
 
     for lane in (Lane.QUERY, Lane.WRITE):
         queue.succeed(queue.claim(lane), {})
-    housekeeping.clean_jobs(now_ms())
+    cleanup.clean_jobs(now_ms())
     assert not (folder / uploaded).exists()
-    housekeeping.clean_jobs(now_ms() + HOUR_MS)
+    cleanup.clean_jobs(now_ms() + HOUR_MS)
     assert "expired" in table.tenant.get(f"jobs/{asked}/result", expect=404)["message"]
 
-    housekeeping.expire(now_ms() + 8 * DAY_MS)
-    housekeeping.clean_jobs(now_ms() + 8 * DAY_MS)
+    cleanup.expire(now_ms() + 8 * DAY_MS)
+    cleanup.clean_jobs(now_ms() + 8 * DAY_MS)
     assert (list(folder.iterdir()), table.tenant.get("jobs")["items"]) == ([], [])
 
 
@@ -251,7 +251,7 @@ def test_one_tenants_broken_storage_holds_up_no_others_cleaning(site, queue, tab
 
     assert upload.exists()
     with mock.patch.object(warehouse, "store", store):
-        site.catalog.housekeeping.clean_jobs(now_ms())
+        site.catalog.cleanup.clean_jobs(now_ms())
     assert not upload.exists()
 
 
@@ -261,5 +261,5 @@ def test_a_table_made_for_a_cancelled_upload_goes_unless_another_engine_has_writ
         job = tenant.table(name).write([{"id": 1}], create=True, format="delta", wait=0, expect=202)
         tenant.delete(f"jobs/{job['id']}")
     write_deltalake(tenant.table("used").get()["location"], pa.table({"id": [7]}), mode="append")
-    site.catalog.housekeeping.clean_jobs(now_ms())
+    site.catalog.cleanup.clean_jobs(now_ms())
     assert (names(tenant.get("namespaces/db/tables")), names(tenant.get("dropped"))) == (["used"], ["unused"])

@@ -114,7 +114,7 @@ def test_a_full_queue_refuses_its_own_tenant_and_lane_until_a_job_starts(own_api
 def test_a_queue_holds_a_thousand_jobs_by_default(new_api):
     api = new_api()
     table = api.operator.new_tenant().new_table(ID)
-    tenant = api.catalog.authentication.visit(table.token, table.tenant.name).tenant
+    tenant = api.catalog.authentication.authenticate(table.token, table.tenant.name).tenant
     with api.catalog.resources.database.write() as connection:
         for _ in range(999):
             enqueue(connection, new_job(SYSTEM, tenant.id, "table", "query", Lane.QUERY), {})

@@ -86,7 +86,7 @@ def test_an_old_file_counts_from_its_removal_even_once_the_log_no_longer_shows_i
     table.post("checkpoint?wait=0", {"keep_versions": 1}, expect=202)
     claim = api.catalog.job_queue.claim(Lane.WRITE)
     opened = api.catalog.formats.open(claim.scope, job_table(TARGET), Permission.READ)
-    assert api.catalog.maintenance.upkeep(claim.scope, opened).trim_metadata_files(1)
+    assert api.catalog.maintenance.of_table(claim.scope, opened).trim_metadata_files(1)
     api.catalog.job_queue.succeed(claim, {})
 
     vacuum(api, table)

@@ -170,7 +170,7 @@ def test_a_table_that_is_gone_for_good_is_named(new_api):
     filled(tenant, "earlier").delete()
     purged, unregistered, then = filled(tenant, "purged"), filled(tenant, "unregistered"), moment()
     purged.delete(), unregistered.v1.post("unregister"), filled(tenant, "later").delete()
-    api.catalog.housekeeping.expire(now_ms() + 8 * DAY_MS)
+    api.catalog.cleanup.expire(now_ms() + 8 * DAY_MS)
     assert len(run_purges(api)) == 3
     skipped = tenant.post("restore", {"as_of": then}, expect=409)["skipped"]
     assert sorted(one["table"] for one in skipped) == ["db.purged", "db.unregistered"]

@@ -5,7 +5,7 @@ import uuid
 import pyarrow as pa
 import sqlalchemy as sa
 
-from catalog_store.db import schema
+from catalog_store import schema
 from catalog_store.model.location import Location
 from catalog_store.model.records import Lane
 from tests.support.client import Client
@@ -67,7 +67,7 @@ def store_of(api):
     name = unique()
     api.operator.put(f"/api/v1/tenants/{name}")
     tenant, warehouse = (
-        api.catalog.authentication.visit(api.operator.token, name).tenant,
+        api.catalog.authentication.authenticate(api.operator.token, name).tenant,
         api.catalog.resources.warehouse,
     )
     return warehouse.store(tenant, warehouse.root)

@@ -101,7 +101,7 @@ def _body() -> Iterator[bytes]:
     A large one takes several times its size to read, so a process reads one at a time.
     """
     length = request.content_length or 0
-    limit = catalog().capture.intake.room.capacity
+    limit = catalog().capture.intake.capacity.capacity
     if length <= MAX_JSON_BODY_BYTES:
         yield body_bytes()
         return

@@ -121,7 +121,7 @@ class SocketSession:
 
     def _scope(self) -> Scope:
         """Afresh for every message, so that a revocation holds at once here too."""
-        scope = self._catalog.authentication.visit(self._token, self._tenant.name).scope()
+        scope = self._catalog.authentication.authenticate(self._token, self._tenant.name).scope()
         if scope.tenant.id != self._tenant.id:
             raise errors.NoSuchTenantError("The tenant has been dropped.")
         scope.require_somewhere(Permission.WRITE)

@@ -119,7 +119,7 @@ def scope_of(caller: Caller, tenant: str | None, permission: Permission) -> Scop
     if caller.tenant_id is None:
         caller.require(permission)
     if tenant is not None:
-        scope = Scope(caller, catalog().authentication.visit(bearer_token(), tenant).scope().tenant)
+        scope = Scope(caller, catalog().authentication.authenticate(bearer_token(), tenant).scope().tenant)
     elif caller.tenant_id is not None:
         scope = catalog().authentication.home(caller)
     else:

@@ -65,13 +65,13 @@ _PURGE: dict[str, Any] = {
 )
 def list_entries(scope: Scope, query: Mapping[str, Any]) -> Page[Tabular]:
     """List a tenant's dropped tables and views."""
-    return catalog().dropped_entries.list(scope, requested_page(query))
+    return catalog().dropped_tabulars.list(scope, requested_page(query))
 
 
 @blueprint.serve(f"GET {TENANT}/dropped/{{id}}", Permission.ADMINISTER, returns=DroppedEntrySchema)
 def get_entry(scope: Scope, id: str) -> Tabular:
     """Get a dropped table or view."""
-    return catalog().dropped_entries.get(scope, id)
+    return catalog().dropped_tabulars.get(scope, id)
 
 
 @blueprint.serve(
@@ -82,15 +82,15 @@ def get_entry(scope: Scope, id: str) -> Tabular:
 )
 def restore_entry(scope: Scope, id: str, body: Mapping[str, Any]) -> Tabular:
     """Bring back a table or view with its history and grants, after checking that its files are there."""
-    was = catalog().dropped_entries.get(scope, id).name
+    was = catalog().dropped_tabulars.get(scope, id).name
     name = TableName(body.get("namespace", was.namespace), body.get("name", was.name))
-    return catalog().dropped_entries.restore(scope, id, name)
+    return catalog().dropped_tabulars.restore(scope, id, name)
 
 
 @blueprint.serve(f"DELETE {TENANT}/dropped/{{id}}", Permission.ADMINISTER, **_PURGE)
 def purge_entry(scope: Scope, id: str, query: Mapping[str, Any]) -> Response:
     """Delete a dropped table's files now, for good."""
-    return answer(scope, catalog().dropped_entries.purge(scope, id, files=query["purge"]), query)
+    return answer(scope, catalog().dropped_tabulars.purge(scope, id, files=query["purge"]), query)
 
 
 @blueprint.serve(

@@ -110,7 +110,7 @@ class TableCredentialsSchema(Schema):
 
 
 def _described(table: Table) -> dict[str, Any]:
-    entry, definition, snapshot_id = table.entry, table.definition(), table.branch_head(None)
+    tabular, definition, snapshot_id = table.tabular, table.definition(), table.branch_head(None)
     row_count = None
     # A table whose manifests or log cannot be read must still show, so that it can be rolled back.
     with suppress(DamagedTableError, UnavailableError):
@@ -121,11 +121,11 @@ def _described(table: Table) -> dict[str, Any]:
             for key in ("columns", "partition_by", "sort_by", "primary_key", "properties")
         },
         **{
-            key: getattr(entry, key)
+            key: getattr(tabular, key)
             for key in ("id", "format", "metadata_location", "size_bytes", "created_at", "updated_at")
         },
-        "name": entry.name.name,
-        "namespace": entry.name.namespace,
+        "name": tabular.name.name,
+        "namespace": tabular.name.namespace,
         "format_version": table.format_version,
         "location": table.location,
         "snapshot_id": snapshot_id,
@@ -140,7 +140,7 @@ def _described(table: Table) -> dict[str, Any]:
 )
 def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> Page[Tabular]:
     """List a namespace's tables."""
-    return catalog().entries.list(scope, namespace, Kind.TABLE, requested_page(query))
+    return catalog().tabulars.list(scope, namespace, Kind.TABLE, requested_page(query))
 
 
 @blueprint.serve(
@@ -176,14 +176,14 @@ def update(scope: Scope, table: TableName, body: Mapping[str, Any]) -> dict[str,
 @blueprint.serve(f"DELETE {TABLE}", Permission.DEFINE, query=DropTableSchema, status=204)
 def drop(scope: Scope, table: TableName, query: Mapping[str, bool]) -> None:
     """Drop a table. It can be restored for some days, and its name is free at once."""
-    catalog().entries.drop(scope, table, Kind.TABLE, purge=query["purge"])
+    catalog().tabulars.drop(scope, table, Kind.TABLE, purge=query["purge"])
 
 
 @blueprint.serve(f"GET {TABLE}/credentials", Permission.READ, returns=TableCredentialsSchema)
 def credentials(scope: Scope, table: TableName) -> dict[str, Any]:
     """Get storage credentials for this table alone, and for the caller's role."""
     access = catalog().storage_access.for_entry(
-        scope, catalog().entries.find(scope, table, Kind.TABLE, Permission.READ), Delegation.KEYS
+        scope, catalog().tabulars.find(scope, table, Kind.TABLE, Permission.READ), Delegation.KEYS
     )
     return {
         "locations": access.locations,

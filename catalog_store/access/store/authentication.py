@@ -9,9 +9,9 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants as tenant_rows
-from catalog_store.catalog.store import tabulars as entry_rows
+from catalog_store.catalog.store import tabulars as tabular_rows
 from catalog_store.db.json_rows import JsonRow
-from catalog_store.db.schema import credentials, entries, grants, jobs, principals, tenants
+from catalog_store.db.schema import credentials, grants, jobs, principals, tabulars, tenants
 from catalog_store.model.access import JobLease
 from catalog_store.model.names import TableName, join_namespace
 from catalog_store.model.records import JobState, Lane, Tabular, Tenant
@@ -30,7 +30,7 @@ _WITHOUT_ENTRY = (
     _HAS_GRANTS,
     *tenants.c,
 )
-_ROWS = {False: JsonRow(_WITHOUT_ENTRY), True: JsonRow((*_WITHOUT_ENTRY, *entry_rows.COLUMNS))}
+_ROWS = {False: JsonRow(_WITHOUT_ENTRY), True: JsonRow((*_WITHOUT_ENTRY, *tabular_rows.COLUMNS))}
 _LONGEST_REMEMBERED = 4096
 
 
@@ -51,11 +51,11 @@ class CredentialHolder:
 class CredentialLookup:
     holder: CredentialHolder | None
     tenant: Tenant | None
-    entry: Tabular | None
+    tabular: Tabular | None
 
 
 @cache
-def _statement(dialect: str, with_entry: bool) -> sa.Select[Any]:
+def _statement(dialect: str, with_tabular: bool) -> sa.Select[Any]:
     now = sa.bindparam("now", type_=sa.BigInteger)
     unexpired = sa.or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > now)
     leased = sa.and_(
@@ -71,14 +71,14 @@ def _statement(dialect: str, with_entry: bool) -> sa.Select[Any]:
         .outerjoin(_HOME, _HOME.c.id == sa.func.coalesce(principals.c.tenant_id, jobs.c.tenant_id))
         .outerjoin(tenants, sa.and_(tenants.c.name == sa.bindparam("tenant"), tenant_rows.IS_LIVE))
     )
-    if with_entry:
+    if with_tabular:
         named = sa.and_(
-            entries.c.namespace == sa.bindparam("namespace"), entries.c.name == sa.bindparam("table")
+            tabulars.c.namespace == sa.bindparam("namespace"), tabulars.c.name == sa.bindparam("table")
         )
         source = source.outerjoin(
-            entries, sa.and_(entries.c.tenant_id == tenants.c.id, named, entry_rows.IS_LIVE)
+            tabulars, sa.and_(tabulars.c.tenant_id == tenants.c.id, named, tabular_rows.IS_LIVE)
         )
-    return sa.select(_ROWS[with_entry].expression(dialect)).select_from(source)
+    return sa.select(_ROWS[with_tabular].expression(dialect)).select_from(source)
 
 
 def look_up(
@@ -87,17 +87,17 @@ def look_up(
     parameters = {"digest": digest, "tenant": tenant, "now": now}
     if table:
         parameters |= {"namespace": join_namespace(table.namespace), "table": table.name}
-    with_entry = table is not None
-    answer = connection.scalar(_statement(connection.dialect.name, with_entry), parameters)
-    return (_remembered if len(answer) <= _LONGEST_REMEMBERED else _read)(answer, with_entry)
+    with_tabular = table is not None
+    answer = connection.scalar(_statement(connection.dialect.name, with_tabular), parameters)
+    return (_remembered if len(answer) <= _LONGEST_REMEMBERED else _read)(answer, with_tabular)
 
 
-def _read(answer: str, with_entry: bool) -> CredentialLookup:
-    row = _ROWS[with_entry].read(answer)
+def _read(answer: str, with_tabular: bool) -> CredentialLookup:
+    row = _ROWS[with_tabular].read(answer)
     return CredentialLookup(
         _holder(row),
         tenant_rows.from_row(row) if row[tenants.c.id] else None,
-        entry_rows.from_row(row) if with_entry and row[entries.c.id] else None,
+        tabular_rows.from_row(row) if with_tabular and row[tabulars.c.id] else None,
     )
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, RowMapping
 
 from catalog_store.db.database import upsert
 from catalog_store.db.queries import fetch_page
-from catalog_store.db.schema import credentials, entries, grants, namespaces, principals
+from catalog_store.db.schema import credentials, grants, namespaces, principals, tabulars
 from catalog_store.model.names import split_namespace
 from catalog_store.model.records import Grant, Page, PageRequest, Principal, TabularState
 
@@ -68,14 +68,14 @@ def delete_expired_credentials(connection: Connection, *, before: int) -> None:
 
 def list_grants(connection: Connection, principal_id: str, page: PageRequest) -> Page[Grant]:
     """A grant on a dropped table is kept for its restore, but shows nowhere until then."""
-    namespace = sa.func.coalesce(entries.c.namespace, namespaces.c.name).label("namespace")
+    namespace = sa.func.coalesce(tabulars.c.namespace, namespaces.c.name).label("namespace")
     query = (
-        sa.select(grants, namespace, entries.c.name)
+        sa.select(grants, namespace, tabulars.c.name)
         .select_from(
-            grants.outerjoin(entries).outerjoin(namespaces, namespaces.c.id == grants.c.namespace_id)
+            grants.outerjoin(tabulars).outerjoin(namespaces, namespaces.c.id == grants.c.namespace_id)
         )
         .where(grants.c.principal_id == principal_id)
-        .where(sa.or_(grants.c.entry_id.is_(None), entries.c.state == TabularState.LIVE))
+        .where(sa.or_(grants.c.entry_id.is_(None), tabulars.c.state == TabularState.LIVE))
     )
 
     def build(row: RowMapping) -> Grant:

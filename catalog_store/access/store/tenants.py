@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from catalog_store.db.queries import fetch_page, overlapping
-from catalog_store.db.schema import entries, jobs, namespaces, tenant_locations, tenants
+from catalog_store.db.schema import jobs, namespaces, tabulars, tenant_locations, tenants
 from catalog_store.model.errors import NoSuchTenantError
 from catalog_store.model.location import Location
 from catalog_store.model.names import GLOBAL_TENANT
@@ -137,14 +137,14 @@ _AMONG: sa.BindParameter[Sequence[str]] = sa.bindparam("ids", expanding=True)
 _STORED = (
     # As a float, since the sizes come from clients and SQLite fails a sum that overflows.
     sa.select(
-        entries.c.tenant_id,
+        tabulars.c.tenant_id,
         sa.func.count(),
-        sa.func.sum(sa.cast(entries.c.size_bytes, sa.Double) + entries.c.branch_bytes),
+        sa.func.sum(sa.cast(tabulars.c.size_bytes, sa.Double) + tabulars.c.branch_bytes),
     )
     .where(
-        entries.c.tenant_id.in_(_AMONG), entries.c.state == TabularState.LIVE, entries.c.kind == Kind.TABLE
+        tabulars.c.tenant_id.in_(_AMONG), tabulars.c.state == TabularState.LIVE, tabulars.c.kind == Kind.TABLE
     )
-    .group_by(entries.c.tenant_id)
+    .group_by(tabulars.c.tenant_id)
 )
 _JOBS = (
     sa.select(jobs.c.tenant_id, jobs.c.state, sa.func.count())

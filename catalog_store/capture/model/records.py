@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from catalog_store.capture.model.bisection import Bisection
 from catalog_store.capture.model.events import Event, Mode
+from catalog_store.capture.model.narrowing import Narrowing
 from catalog_store.model.names import TableName
 
 
@@ -53,7 +53,7 @@ class Stream:
     entry_id: str | None
     # How many events the present flush was given.
     events_taken: int
-    narrowing: Bisection
+    narrowing: Narrowing
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,45 +23,47 @@ _SHARED_KEY = (
 
 
 def refuse_overruled(
-    arrivals: FlushEvents,
+    flush_events: FlushEvents,
     keys: Sequence[str],
     recalled: Mapping[str, SourceProgress],
     floor_of: Callable[[str, int], int],
 ) -> None:
     """`floor_of` a source and epoch is the rank below which the table may have forgotten a key's last change."""
-    if not any(event.checks & Check.NOT_OVERRULED for event in arrivals.events):
+    if not any(event.checks & Check.NOT_OVERRULED for event in flush_events.events):
         return
     newest: dict[RowName, int] = {}
-    for index, (event, part) in enumerate(zip(arrivals.events, arrivals.of_parts(lambda p: p), strict=True)):
-        if index in arrivals.refused:
+    for index, (event, part) in enumerate(
+        zip(flush_events.events, flush_events.of_parts(lambda p: p), strict=True)
+    ):
+        if index in flush_events.refused:
             continue
         name = (part.source, keys[index])
         ranked = rank(part.epoch, event.sequence)
         before = max(newest.get(name, 0), recalled[part.source].newest.get(keys[index], 0))
         if event.checks & Check.NOT_OVERRULED and ranked < max(before, floor_of(part.source, part.epoch)):
-            arrivals.refuse(index, _OVERRULED, in_doubt=True)
+            flush_events.refuse(index, _OVERRULED, in_doubt=True)
         else:
             newest[name] = max(ranked, before)
 
 
-def refuse_doubtful_truncates(arrivals: FlushEvents) -> None:
+def refuse_doubtful_truncates(flush_events: FlushEvents) -> None:
     """Any other has been taken out of the events before."""
-    for index in [index for index, event in enumerate(arrivals.events) if event.operation == "TRUNCATE"]:
-        arrivals.refuse(index, _OVERRULED, in_doubt=True)
+    for index in [index for index, event in enumerate(flush_events.events) if event.operation == "TRUNCATE"]:
+        flush_events.refuse(index, _OVERRULED, in_doubt=True)
 
 
 def refuse_shared_keys(
-    arrivals: FlushEvents, sequences_of: Callable[[Collection[RowName]], Mapping[RowName, int]]
+    flush_events: FlushEvents, sequences_of: Callable[[Collection[RowName]], Mapping[RowName, int]]
 ) -> None:
     """`sequences_of` looks rows up in the table, and gives the `_sequence` of those that it has."""
-    events = arrivals.events
+    events = flush_events.events
     if not any(event.checks & _KEY_CHECKS for event in events):
         return
     by_row: defaultdict[RowName, list[int]] = defaultdict(list)
     for index, (source, row_id) in enumerate(
-        zip(arrivals.of_parts(lambda p: p.source), arrivals.row_ids(), strict=True)
+        zip(flush_events.of_parts(lambda p: p.source), flush_events.row_ids(), strict=True)
     ):
-        if row_id is not None and index not in arrivals.refused:
+        if row_id is not None and index not in flush_events.refused:
             by_row[source, row_id].append(index)
     checked = [
         name for name, indices in by_row.items() if any(events[at].checks & _KEY_CHECKS for at in indices)
@@ -79,6 +81,8 @@ def refuse_shared_keys(
             if holder is not None and holder >= event.checked_from and event.checks & clash:
                 # The delete between two inserts may yet come, unless something later has already.
                 may_wait = clash == Check.NEW_KEY and index == indices[-1]
-                arrivals.refuse(index, _SHARED_KEY.format(shown(name[1])), in_doubt=True, awaits_row=may_wait)
+                flush_events.refuse(
+                    index, _SHARED_KEY.format(shown(name[1])), in_doubt=True, awaits_row=may_wait
+                )
             else:
                 holder = None if event.operation == "DELETE" else event.sequence

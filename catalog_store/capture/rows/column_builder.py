@@ -74,7 +74,7 @@ class ColumnBuilder:
         refuse: Callable[[int, str, str], None],
     ) -> None:
         self._rows, self._layout, self._declared, self._refuse = list(rows), layout, declared, refuse
-        self.growth = SchemaDelta()
+        self.schema_delta = SchemaDelta()
         self.arrays: dict[str, pa.Array] = {}
         own = {folded(column.name) for column in layout.own}
         self.columns = [column for column in layout.columns if folded(column.name) not in own]
@@ -148,15 +148,15 @@ class ColumnBuilder:
         cells = self._values(column)
         values = Values(cells, self._declared.get(folded(column.name), frozenset()))
         if column.doc == UNTYPED and column.type == types.STRING and values.kinds:
-            self.growth.typed.append(replace(column, type=values.first_type()[0], doc=INFERRED))
+            self.schema_delta.typed.append(replace(column, type=values.first_type()[0], doc=INFERRED))
         elif column.type == types.STRING:
             self._convert(column, cells)
         elif promoted := values.promotion(column.type):
-            self.growth.outgrown[column.name] = [promoted]
+            self.schema_delta.outgrown[column.name] = [promoted]
         elif (array := values.held_as(column.type)) is not None:
             self.arrays[column.name] = array
         else:
-            self.growth.outgrown[column.name] = values.wider_types(column.type)
+            self.schema_delta.outgrown[column.name] = values.wider_types(column.type)
 
     def _add_columns(self) -> None:
         known = {folded(column.name) for column in self.columns}
@@ -170,7 +170,7 @@ class ColumnBuilder:
             values = Values(cells, declared)
             data_type, array = values.first_type()
             column = Column(names[0], data_type, doc=INFERRED if values.are_typed else UNTYPED)
-            self.growth.added.append(column)
+            self.schema_delta.added.append(column)
             self.columns.append(column)
             if array is None:
                 self._convert(column, cells)

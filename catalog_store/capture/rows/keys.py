@@ -55,14 +55,16 @@ class PrimaryKey:
 class KeyedRows:
     """A row for each event, and after them one for each key that an update moves a row away from."""
 
-    def __init__(self, arrivals: FlushEvents, rows: list[Row], key: PrimaryKey) -> None:
-        self._arrivals, self._key, self.rows = arrivals, key, rows
+    def __init__(self, flush_events: FlushEvents, rows: list[Row], key: PrimaryKey) -> None:
+        self._flush_events, self._key, self.rows = flush_events, key, rows
         # The updates that change a key, the deletes that gave only a row id, and those of them that name no row.
         self.moves: list[int] = []
         self.by_row_id: list[int] = []
         self.unknown: set[int] = set()
-        befores = arrivals.decode([NULL if e.operation == "INSERT" else e.before for e in arrivals.events])
-        for index, (event, before) in enumerate(zip(arrivals.events, befores, strict=True)):
+        befores = flush_events.decode(
+            [NULL if e.operation == "INSERT" else e.before for e in flush_events.events]
+        )
+        for index, (event, before) in enumerate(zip(flush_events.events, befores, strict=True)):
             old = key.of(before) if before else None
             if event.operation == "DELETE":
                 self._delete(index, old or key.of(rows[index]))
@@ -73,8 +75,10 @@ class KeyedRows:
 
     def _delete(self, index: int, key: Row | None) -> None:
         self.rows[index] = key or {}
-        if key is None and self._arrivals.events[index].row_id is None:
-            self._arrivals.refuse(index, "The delete has neither the primary key in `before` nor a row id.")
+        if key is None and self._flush_events.events[index].row_id is None:
+            self._flush_events.refuse(
+                index, "The delete has neither the primary key in `before` nor a row id."
+            )
         elif key is None:
             self.by_row_id.append(index)
 
@@ -89,8 +93,8 @@ class KeyedRows:
 
     def _look_up(self) -> None:
         """Such a delete means the key that its row id last had: in this flush, or else in the table."""
-        arrivals = self._arrivals
-        events, parts = arrivals.events, arrivals.of_parts(lambda part: part)
+        flush_events = self._flush_events
+        events, parts = flush_events.events, flush_events.of_parts(lambda part: part)
         names = [(part.source, str(event.row_id)) for part, event in zip(parts, events, strict=True)]
         wanted = {names[index] for index in self.by_row_id}
         earlier: defaultdict[RowName, list[tuple[int, Row]]] = defaultdict(list)

@@ -30,23 +30,23 @@ SOUGHT_COLUMNS = (
 )
 
 
-def lay_out_log(arrivals: FlushEvents, layout: ColumnLayout) -> ColumnBuilder:
-    images = [event.before if event.operation == "DELETE" else event.after for event in arrivals.events]
-    rows = arrivals.decode(images)
-    arrivals.parse_json_text(rows, layout.columns)
-    sheet = ColumnBuilder(rows, layout, arrivals.declared_types(), arrivals.refuse)
-    sheet.require(lambda _index, _column: False)
-    return sheet
+def lay_out_log(flush_events: FlushEvents, layout: ColumnLayout) -> ColumnBuilder:
+    images = [event.before if event.operation == "DELETE" else event.after for event in flush_events.events]
+    rows = flush_events.decode(images)
+    flush_events.parse_json_text(rows, layout.columns)
+    builder = ColumnBuilder(rows, layout, flush_events.declared_types(), flush_events.refuse)
+    builder.require(lambda _index, _column: False)
+    return builder
 
 
 def log_rows(
-    arrivals: FlushEvents, sheet: ColumnBuilder, columns: Sequence[Column], repeats: Collection[int]
+    flush_events: FlushEvents, builder: ColumnBuilder, columns: Sequence[Column], repeats: Collection[int]
 ) -> pa.Table:
     """Without the events that are refused, and the `repeats`."""
-    events = arrivals.events
+    events = flush_events.events
     own = {
-        tables.SOURCE: arrivals.of_parts(lambda part: part.source),
-        tables.ROW_ID: arrivals.row_ids(),
+        tables.SOURCE: flush_events.of_parts(lambda part: part.source),
+        tables.ROW_ID: flush_events.row_ids(),
         tables.SEQUENCE: [event.sequence for event in events],
         tables.OPERATION: [event.operation for event in events],
         tables.TIMESTAMP: list(map(_microseconds, events)),
@@ -54,21 +54,23 @@ def log_rows(
         tables.UNCHANGED: [dumps(event.unchanged) if event.unchanged else None for event in events],
         tables.METADATA: [_text(event.metadata) for event in events],
     }
-    arrays = sheet.arrays | {
+    arrays = builder.arrays | {
         column.name: pa.array(cells, arrow_type(column)) for column, cells in own.items()
     }
     rows = pa.table({column.name: arrays[column.name] for column in columns})
     return rows.filter(
-        [index not in arrivals.refused and index not in repeats for index in range(len(events))]
+        [index not in flush_events.refused and index not in repeats for index in range(len(events))]
     )
 
 
-def possible_repeats(arrivals: FlushEvents, highest_fading: Callable[[str, int], int | None]) -> pa.Table:
+def possible_repeats(flush_events: FlushEvents, highest_fading: Callable[[str, int], int | None]) -> pa.Table:
     """The events that are too old for the intake to know, as `SOUGHT_COLUMNS`. A null time matches any."""
-    bounds = {origin: highest_fading(*origin) for origin in {(p.source, p.epoch) for p in arrivals.parts}}
+    bounds = {origin: highest_fading(*origin) for origin in {(p.source, p.epoch) for p in flush_events.parts}}
     found: list[tuple[object, ...]] = []
     if any(bound is not None for bound in bounds.values()):
-        named = zip(arrivals.events, arrivals.of_parts(lambda part: part), arrivals.row_ids(), strict=True)
+        named = zip(
+            flush_events.events, flush_events.of_parts(lambda part: part), flush_events.row_ids(), strict=True
+        )
         for index, (event, part, row_id) in enumerate(named):
             bound = bounds[part.source, part.epoch]
             if bound is None:

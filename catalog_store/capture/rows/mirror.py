@@ -72,61 +72,63 @@ class MirrorLookup(Protocol):
 
 
 class Mirror:
-    def __init__(self, arrivals: FlushEvents, layout: ColumnLayout, key: PrimaryKey | None = None) -> None:
-        self._arrivals, self._key, events = arrivals, key, arrivals.events
+    def __init__(
+        self, flush_events: FlushEvents, layout: ColumnLayout, key: PrimaryKey | None = None
+    ) -> None:
+        self._flush_events, self._key, events = flush_events, key, flush_events.events
         self._deletes = [event.operation == "DELETE" for event in events]
-        # The event that each of the sheet's rows is from, and the rows in the order that they are applied.
+        # The event that each of the builder's rows is from, and the rows in the order that they are applied.
         self._origins = list(range(len(events)))
         self._order: Sequence[int] = range(len(events))
         self._by_row_id: Sequence[int] = ()
-        checks.refuse_doubtful_truncates(arrivals)
+        checks.refuse_doubtful_truncates(flush_events)
         if self._key:
-            keyed = KeyedRows(arrivals, arrivals.decode([e.after for e in events]), self._key)
+            keyed = KeyedRows(flush_events, flush_events.decode([e.after for e in events]), self._key)
             rows, self._by_row_id = keyed.rows, keyed.by_row_id
             self._origins += keyed.moves
             self._deletes += [True] * len(keyed.moves)
             in_order = sorted(range(len(rows)), key=lambda row: (self._origins[row], -row))
             self._order = [row for row in in_order if row not in keyed.unknown]
         else:
-            rows = arrivals.decode([NO_ROW if e.operation == "DELETE" else e.after for e in events])
+            rows = flush_events.decode([NO_ROW if e.operation == "DELETE" else e.after for e in events])
             for index in [index for index, event in enumerate(events) if event.row_id is None]:
-                arrivals.refuse(index, "The event has no key, and the table no primary key.")
+                flush_events.refuse(index, "The event has no key, and the table no primary key.")
                 rows[index] = {}
-        arrivals.parse_json_text(rows, layout.columns)
+        flush_events.parse_json_text(rows, layout.columns)
         self._unchanged = self._unchanged_columns(layout)
-        self.sheet = ColumnBuilder(rows, layout, arrivals.declared_types(), self._refuse)
-        self.sheet.require(
+        self.builder = ColumnBuilder(rows, layout, flush_events.declared_types(), self._refuse)
+        self.builder.require(
             lambda row, column: self._deletes[row] or folded(column.name) in self._unchanged.get(row, ())
         )
 
-    def changes(self, columns: Sequence[Column], past: MirrorLookup, floors: Mapping[str, int]) -> Changes:
-        """`columns` are the table's, once they hold the whole sheet. `floors` are a `Truncation`'s."""
-        arrivals, self._past = self._arrivals, past
-        self._sources = self._for_rows(arrivals.of_parts(lambda part: part.source))
-        self._row_ids = self._for_rows(arrivals.row_ids())
-        sequences = self._for_rows([event.sequence for event in arrivals.events])
+    def changes(self, columns: Sequence[Column], lookup: MirrorLookup, floors: Mapping[str, int]) -> Changes:
+        """`columns` are the table's, once they hold all of the builder's rows. `floors` are a `Truncation`'s."""
+        flush_events, self._lookup = self._flush_events, lookup
+        self._sources = self._for_rows(flush_events.of_parts(lambda part: part.source))
+        self._row_ids = self._for_rows(flush_events.row_ids())
+        sequences = self._for_rows([event.sequence for event in flush_events.events])
         self._ranks = sequences
-        if any(part.epoch for part in arrivals.parts):
+        if any(part.epoch for part in flush_events.parts):
             self._ranks = list(
-                map(rank, self._for_rows(arrivals.of_parts(lambda part: part.epoch)), sequences)
+                map(rank, self._for_rows(flush_events.of_parts(lambda part: part.epoch)), sequences)
             )
-        self._keys: Sequence[str] = self._key.texts(self.sheet.arrays) if self._key else self._row_ids  # type: ignore[assignment]
-        arrays = self.sheet.arrays | {
+        self._keys: Sequence[str] = self._key.texts(self.builder.arrays) if self._key else self._row_ids  # type: ignore[assignment]
+        arrays = self.builder.arrays | {
             tables.SOURCE.name: pa.array(self._sources, pa.string()),
             tables.ROW_ID.name: pa.array(self._row_ids, pa.string()),
             tables.SEQUENCE.name: pa.array(sequences, pa.int64()),
         }
-        origins = {(part.source, part.epoch) for part in arrivals.parts}
-        self._forgotten = {origin: past.highest_forgotten(*origin) for origin in origins}
+        origins = {(part.source, part.epoch) for part in flush_events.parts}
+        self._forgotten = {origin: lookup.highest_forgotten(*origin) for origin in origins}
         recalled = self._recall(self._keys, "")
 
         def floor_of(source: str, epoch: int) -> int:
             forgotten = self._forgotten[source, epoch]
             return max(floors.get(source, 0), 0 if forgotten is None else rank(epoch, forgotten))
 
-        checks.refuse_overruled(arrivals, self._keys, recalled, floor_of)
+        checks.refuse_overruled(flush_events, self._keys, recalled, floor_of)
         if not self._key:
-            checks.refuse_shared_keys(arrivals, past.sequences_of)
+            checks.refuse_shared_keys(flush_events, lookup.sequences_of)
         memories = self._apply_deleted_row_ids() if self._key else []
         while True:
             progress = {source: known.copy() for source, known in recalled.items()}
@@ -137,7 +139,7 @@ class Mirror:
                 return Changes(rows, set(chain.from_iterable(kept.values())), memories)
 
     def _refuse(self, row: int, reason: str, column: str) -> None:
-        self._arrivals.refuse(self._origins[row], reason, column)
+        self._flush_events.refuse(self._origins[row], reason, column)
 
     def _for_rows(self, of_events: list[T]) -> list[T]:
         return of_events + [of_events[origin] for origin in self._origins[len(of_events) :]]
@@ -149,12 +151,12 @@ class Mirror:
         }
         return {
             index: [name for name in map(folded, event.unchanged) if name not in always_given]
-            for index, event in enumerate(self._arrivals.events)
+            for index, event in enumerate(self._flush_events.events)
             if event.unchanged and event.operation != "DELETE"
         }
 
     def _applicable(self) -> Iterator[tuple[int, str, str, int]]:
-        refused, origins = self._arrivals.refused, self._origins
+        refused, origins = self._flush_events.refused, self._origins
         if not refused and not self._key:
             return zip(self._order, self._sources, self._keys, self._ranks, strict=True)
         rows = (row for row in self._order if origins[row] not in refused)
@@ -164,12 +166,12 @@ class Mirror:
         """Only a flush that went past one of these events can matter to it."""
         lowest: dict[str, int] = {}
         start = 0
-        for part in self._arrivals.parts:
+        for part in self._flush_events.parts:
             first = min(self._ranks[start : (start := start + len(part.events))])
             lowest[part.source] = min(first, lowest.get(part.source, first))
         recalled, wanted = {source: SourceProgress() for source in lowest}, set[str]()
         for source, ranked in lowest.items():
-            for stored in self._past.keys_beyond(source + suffix, ranked):
+            for stored in self._lookup.keys_beyond(source + suffix, ranked):
                 recalled[source].recall(stored, wanted := wanted or set(keys))
         return recalled
 
@@ -229,7 +231,7 @@ class Mirror:
         for (source, epoch), forgotten in self._forgotten.items():
             highest = forgotten if epoch else MAX_SEQUENCE
             ceilings[source, epoch] = NO_CEILING if highest is None else highest
-        return self._for_rows(self._arrivals.of_parts(lambda part: ceilings[part.source, part.epoch]))
+        return self._for_rows(self._flush_events.of_parts(lambda part: ceilings[part.source, part.epoch]))
 
     def _refuse_incomplete(
         self, folds: Sequence[Fold], rows: pa.Table, winners: Sequence[int], columns: Sequence[Column]
@@ -246,7 +248,7 @@ class Mirror:
                 if self._deletes[winner] and not is_patch:
                     continue
                 is_update = (
-                    self._arrivals.events[self._origins[winner]].operation == "UPDATE" and not is_patch
+                    self._flush_events.events[self._origins[winner]].operation == "UPDATE" and not is_patch
                 )
                 for name, lender in borrowed.items():
                     # An insert says that the row is new, so what it leaves out is null.
@@ -262,7 +264,7 @@ class Mirror:
             if kept or forgotten
             else []
         )
-        missing = {winners[asked[at]] for at in self._past.unmatched(rows.take(asked))} if asked else set()
+        missing = {winners[asked[at]] for at in self._lookup.unmatched(rows.take(asked))} if asked else set()
         self._refuse_forgotten(missing & forgotten)
         self._refuse_lacking(lost | {row: kept[row] for row in missing - forgotten})
         return bool(missing or lost)
@@ -285,7 +287,7 @@ class Mirror:
         names = set(map(self._name_of, winners))
         for row in self._order if names else ():
             if self._name_of(row) in names and not self._deletes[row] and self._is_forgotten(row):
-                self._arrivals.refuse(self._origins[row], _FORGOTTEN, in_doubt=True)
+                self._flush_events.refuse(self._origins[row], _FORGOTTEN, in_doubt=True)
 
     def _refuse_lacking(self, faults: Mapping[int, str]) -> None:
         """Each winner, and with it the row's other events that lack the column, which would fail in turn."""
@@ -293,6 +295,6 @@ class Mirror:
         for row in chain(faults, self._unchanged) if faults else ():
             name = lacking.get(self._name_of(row))
             if name and (row in faults or name in self._unchanged[row]):
-                self._arrivals.refuse(
+                self._flush_events.refuse(
                     self._origins[row], _NOTHING_TO_KEEP.format(name), name, awaits_row=True
                 )

@@ -7,8 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from catalog_store.capture.model.bisection import Bisection
 from catalog_store.capture.model.events import Destination, Mode
+from catalog_store.capture.model.narrowing import Narrowing
 from catalog_store.capture.model.records import Stream
 from catalog_store.capture.schema import capture_accounts as accounts
 from catalog_store.capture.schema import capture_requests as requests
@@ -43,7 +43,7 @@ def _all(connection: Connection, query: sa.Select[Any], **values: Any) -> list[S
         Stream(
             table=TableName(split_namespace(row["namespace"]), row["name"]),
             mode=Mode(row["mode"]),
-            narrowing=Bisection(row["event_limit"], row["strikes"]),
+            narrowing=Narrowing(row["event_limit"], row["strikes"]),
             **{name: row[name] for name in _PLAIN},
         )
         for row in connection.execute(query, values).mappings()

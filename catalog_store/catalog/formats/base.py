@@ -23,7 +23,7 @@ class TableFormat(ABC):
     """
 
     @abstractmethod
-    def open(self, scope: Scope, stored: LoadedTable) -> Table: ...
+    def open(self, scope: Scope, loaded: LoadedTable) -> Table: ...
 
     @abstractmethod
     def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table: ...
@@ -85,8 +85,8 @@ def ensure_compatible(evolution: Evolution) -> Evolution:
 
 
 class TableFormats:
-    def __init__(self, entries: Tabulars, formats: Mapping[str, TableFormat]) -> None:
-        self._entries, self._formats = entries, formats
+    def __init__(self, tabulars: Tabulars, formats: Mapping[str, TableFormat]) -> None:
+        self._tabulars, self._formats = tabulars, formats
 
     def named(self, name: str) -> TableFormat:
         if name not in self._formats:
@@ -94,10 +94,10 @@ class TableFormats:
         return self._formats[name]
 
     def of(self, scope: Scope, name: TableName, permission: Permission) -> TableFormat:
-        return self._formats[self._entries.find(scope, name, Kind.TABLE, permission).format]
+        return self._formats[self._tabulars.find(scope, name, Kind.TABLE, permission).format]
 
     def open(self, scope: Scope, name: TableName, permission: Permission) -> Table:
-        return self.open_stored(scope, self._entries.load(scope, name, Kind.TABLE, permission))
+        return self.open_loaded(scope, self._tabulars.load(scope, name, Kind.TABLE, permission))
 
-    def open_stored(self, scope: Scope, stored: LoadedTable) -> Table:
-        return self._formats[stored.entry.format].open(scope, stored)
+    def open_loaded(self, scope: Scope, loaded: LoadedTable) -> Table:
+        return self._formats[loaded.tabular.format].open(scope, loaded)

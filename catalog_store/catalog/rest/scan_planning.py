@@ -21,46 +21,46 @@ _MAX_PLAN_ID_LENGTH = 2000
 
 
 class ScanPlanning:
-    def __init__(self, resources: Resources, entries: Tabulars) -> None:
-        self._resources, self._entries = resources, entries
+    def __init__(self, resources: Resources, tabulars: Tabulars) -> None:
+        self._resources, self._tabulars = resources, tabulars
 
     def plan(
         self, scope: Scope, name: TableName, request: Json, *, null_partitions: bool
     ) -> tuple[LoadedTable, str, Json]:
         """The table, the plan's id, and its first tasks with the `plan-tasks` that fetch the rest."""
-        stored = self._entries.load(scope, name, Kind.TABLE, Permission.READ)
-        page = self._page(scope, stored, request, 0, null_partitions)
+        loaded = self._tabulars.load(scope, name, Kind.TABLE, Permission.READ)
+        page = self._page(scope, loaded, request, 0, null_partitions)
         limit, pinned = rest.page_limit(request), page.pinned_request
-        later = [_token(stored, pinned, offset) for offset in range(limit, page.total, limit)]
-        plan_id = _token(stored, pinned, 0)
+        later = [_token(loaded, pinned, offset) for offset in range(limit, page.total, limit)]
+        plan_id = _token(loaded, pinned, 0)
         if len(plan_id) > _MAX_PLAN_ID_LENGTH:
             # Planning again without the filter gives more tasks than are needed, but none too few.
             plan_id = _token(
-                stored,
+                loaded,
                 {key: value for key, value in pinned.items() if key not in ("filter", "stats-fields")},
                 0,
             )
-        return stored, plan_id, {**page.tasks, "plan-tasks": later}
+        return loaded, plan_id, {**page.tasks, "plan-tasks": later}
 
     def request_of(self, scope: Scope, name: TableName, plan_id: str) -> Json:
-        stored = self._entries.load(scope, name, Kind.TABLE, Permission.READ)
-        return _read_token(stored, plan_id, NoSuchPlanError("The table has no such plan."))[0]
+        loaded = self._tabulars.load(scope, name, Kind.TABLE, Permission.READ)
+        return _read_token(loaded, plan_id, NoSuchPlanError("The table has no such plan."))[0]
 
     def tasks(self, scope: Scope, name: TableName, plan_task: str, *, null_partitions: bool) -> Json:
-        stored = self._entries.load(scope, name, Kind.TABLE, Permission.READ)
+        loaded = self._tabulars.load(scope, name, Kind.TABLE, Permission.READ)
         request, offset = _read_token(
-            stored, plan_task, NoSuchPlanTaskError("The table has no such plan task.")
+            loaded, plan_task, NoSuchPlanTaskError("The table has no such plan task.")
         )
-        return self._page(scope, stored, request, offset, null_partitions).tasks
+        return self._page(scope, loaded, request, offset, null_partitions).tasks
 
     def _page(
-        self, scope: Scope, stored: LoadedTable, request: Json, offset: int, null_partitions: bool
+        self, scope: Scope, loaded: LoadedTable, request: Json, offset: int, null_partitions: bool
     ) -> rest.ScanPage:
-        files = self._resources.warehouse.files(scope.tenant, stored.entry)
+        files = self._resources.warehouse.files(scope.tenant, loaded.tabular)
         return rest.plan_scan(
             self._resources.planner,
             files,
-            stored.document.metadata,
+            loaded.document.metadata,
             request,
             offset=offset,
             limit=rest.page_limit(request),
@@ -68,13 +68,13 @@ class ScanPlanning:
         )
 
 
-def _token(stored: LoadedTable, request: Json, offset: int) -> str:
+def _token(loaded: LoadedTable, request: Json, offset: int) -> str:
     """It needs no signature: it asks only for what its holder could ask for directly."""
-    content = orjson.dumps({"table": stored.entry.id, "request": request, "offset": offset})
+    content = orjson.dumps({"table": loaded.tabular.id, "request": request, "offset": offset})
     return base64.urlsafe_b64encode(zlib.compress(content)).decode().rstrip("=")
 
 
-def _read_token(stored: LoadedTable, token: str, unknown: NotFoundError) -> tuple[Json, int]:
+def _read_token(loaded: LoadedTable, token: str, unknown: NotFoundError) -> tuple[Json, int]:
     try:
         content = zlib.decompressobj().decompress(base64.urlsafe_b64decode(token + "=="), MAX_JSON_BODY_BYTES)
         # Read as the request was, or the filter's length, and with it the size of a page, would differ.
@@ -84,6 +84,6 @@ def _read_token(stored: LoadedTable, token: str, unknown: NotFoundError) -> tupl
         request, offset = required(parsed, "request", dict), required(parsed, "offset", int)
     except (ValueError, TypeError, zlib.error, InvalidInputError):
         raise unknown from None
-    if parsed.get("table") != stored.entry.id or offset < 0:
+    if parsed.get("table") != loaded.tabular.id or offset < 0:
         raise unknown
     return request, offset

@@ -13,7 +13,7 @@ from catalog_store.catalog import locations
 from catalog_store.catalog.changes import Change, Creation, Edit
 from catalog_store.catalog.commits import Commits
 from catalog_store.catalog.documents import Document, LoadedTable
-from catalog_store.catalog.lookup import find_entry, visible
+from catalog_store.catalog.lookup import find_tabular, visible
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.iceberg import adopt, shapes, trimmed
@@ -51,35 +51,35 @@ class CommitRequest:
 class IcebergCatalog:
     def __init__(self, resources: Resources, commits: Commits) -> None:
         self._resources, self._commits = resources, commits
-        self.entries = Tabulars(resources, ICEBERG)
+        self.tabulars = Tabulars(resources, ICEBERG)
 
-    def load_found(self, scope: Scope, name: TableName, entry: Tabular | None) -> LoadedTable:
+    def load_found(self, scope: Scope, name: TableName, tabular: Tabular | None) -> LoadedTable:
         """Load the table that came with the request's authentication, which makes a load one query."""
         if scope.caller.lease or scope.in_fleet:
-            return self.entries.load(scope, name, Kind.TABLE, Permission.READ)
-        entry = visible(scope, name, entry, Kind.TABLE, ICEBERG)
-        scope.require_on(Permission.READ, entry)
-        return self._resources.documents.load(scope, entry)
+            return self.tabulars.load(scope, name, Kind.TABLE, Permission.READ)
+        tabular = visible(scope, name, tabular, Kind.TABLE, ICEBERG)
+        scope.require_on(Permission.READ, tabular)
+        return self._resources.documents.load(scope, tabular)
 
     def load_by_id(self, scope: Scope, entry_id: str) -> LoadedTable:
         """What an earlier request made or changed, wherever it is now."""
         with self._resources.database.read() as connection:
-            entry = tabulars.find_by_id(connection, scope, entry_id)
-        if entry is None or not scope.can_on(Permission.READ, entry):
+            tabular = tabulars.find_by_id(connection, scope, entry_id)
+        if tabular is None or not scope.can_on(Permission.READ, tabular):
             # No 4xx, which would tell the client that its commit was not stored.
             raise CommitStateUnknownError("This request was applied, but its table can no longer be loaded.")
-        return self._resources.documents.load(scope, entry)
+        return self._resources.documents.load(scope, tabular)
 
     def content_for(
-        self, scope: Scope, name: TableName, stored: LoadedTable, *, only_refs: bool = False
+        self, scope: Scope, name: TableName, loaded: LoadedTable, *, only_refs: bool = False
     ) -> bytes:
         """The metadata as this caller gets it."""
         if scope.caller.lease:
-            pinned = trimmed.pinned_by_name(stored.document.metadata, name.name)
+            pinned = trimmed.pinned_by_name(loaded.document.metadata, name.name)
             return orjson.dumps(trimmed.for_worker(pinned, self._resources.settings))
         if only_refs:
-            return orjson.dumps(trimmed.only_referenced_snapshots(stored.document.parsed))
-        return stored.document.content
+            return orjson.dumps(trimmed.only_referenced_snapshots(loaded.document.parsed))
+        return loaded.document.content
 
     def create_table(
         self, scope: Scope, name: TableName, request: Json, *, staged: bool = False
@@ -97,8 +97,8 @@ class IcebergCatalog:
         try:
             return self._commits.commit(scope, changes, "table.create" if creates else "table.commit")
         except (ConflictError, ForbiddenError, InvalidInputError, NotFoundError) as refusal:
-            if stored := self._stored_before(scope, requests):
-                return stored
+            if loaded := self._stored_before(scope, requests):
+                return loaded
             if isinstance(refusal, AlreadyExistsError) and not isinstance(refusal, ViewExistsError):
                 raise CommitFailedError(
                     f"Requirement failed: table already exists. {refusal.message}"
@@ -117,18 +117,22 @@ class IcebergCatalog:
         for request, snapshots in zip(requests, added, strict=True):
             with suppress(NoSuchTableError, ForbiddenError):
                 found.append(
-                    (self.entries.load(scope, request.name, Kind.TABLE, Permission.WRITE), request, snapshots)
+                    (
+                        self.tabulars.load(scope, request.name, Kind.TABLE, Permission.WRITE),
+                        request,
+                        snapshots,
+                    )
                 )
-        if not any(apply.holds_any(stored.document.metadata, snapshots) for stored, _, snapshots in found):
+        if not any(apply.holds_any(loaded.document.metadata, snapshots) for loaded, _, snapshots in found):
             return []
         if len(found) < len(requests) or not all(
-            apply.shows_whole(stored.document.metadata, request.updates) for stored, request, _ in found
+            apply.shows_whole(loaded.document.metadata, request.updates) for loaded, request, _ in found
         ):
             raise CommitStateUnknownError(
                 "A snapshot of this commit is stored already, but the rest of it does not show. "
                 "Nothing was changed now: load the table, and keep your files."
             )
-        return [stored for stored, _, _ in found]
+        return [loaded for loaded, _, _ in found]
 
     def create_view(self, scope: Scope, name: TableName, request: Json) -> LoadedTable:
         updates = views.view_creation_updates(request)
@@ -139,16 +143,18 @@ class IcebergCatalog:
         return self._commits.commit(scope, [Creation(name, Kind.VIEW, build)], "view.create")[0]
 
     def commit_view(self, scope: Scope, request: CommitRequest) -> LoadedTable:
-        def transform(stored: LoadedTable) -> Json:
-            requirements.ensure_requirements(stored.document.parsed, request.requirements)
-            return views.update_view(stored.document.parsed, request.updates, now_ms=now_ms())
+        def transform(loaded: LoadedTable) -> Json:
+            requirements.ensure_requirements(loaded.document.parsed, request.requirements)
+            return views.update_view(loaded.document.parsed, request.updates, now_ms=now_ms())
 
         return self._commits.commit(scope, [Edit(request.name, Kind.VIEW, transform)], "view.commit")[0]
 
     def drop_view(self, scope: Scope, name: TableName) -> None:
         """Its own folder holds only what we wrote, and goes with it. One that was chosen may hold anything."""
-        entry = self.entries.find(scope, name, Kind.VIEW, Permission.DEFINE)
-        self.entries.drop(scope, name, Kind.VIEW, purge=entry.locations == (scope.tenant.root / entry.id,))
+        tabular = self.tabulars.find(scope, name, Kind.VIEW, Permission.DEFINE)
+        self.tabulars.drop(
+            scope, name, Kind.VIEW, purge=tabular.locations == (scope.tenant.root / tabular.id,)
+        )
 
     def register(
         self, scope: Scope, name: TableName, kind: Kind, path: str, *, overwrite: bool = False
@@ -159,7 +165,9 @@ class IcebergCatalog:
         if not any(folder.contains(Location.parse(path)) for folder in guards.written_folders(document)):
             raise InvalidInputError(f"{path} is outside the location that it gives: {document['location']}")
         with self._resources.database.read() as connection:
-            replaces = overwrite and (entry := find_entry(connection, scope, name)) and entry.kind == kind
+            replaces = (
+                overwrite and (tabular := find_tabular(connection, scope, name)) and tabular.kind == kind
+            )
         change: Change = Creation(name, kind, lambda _: document, registered_file=path)
         if replaces:
             change = Edit(name, kind, lambda _: document, registered_file=path)
@@ -187,9 +195,9 @@ def _table_change(request: CommitRequest) -> Change:
     if requirements.asserts_create(request.requirements):
         return _table_creation(request.name, request.updates, TabularState.LIVE)
 
-    def transform(stored: LoadedTable) -> Json:
-        requirements.ensure_requirements(stored.document.parsed, request.requirements)
-        return apply.update_table(stored.document.parsed, request.updates, now_ms=now_ms())
+    def transform(loaded: LoadedTable) -> Json:
+        requirements.ensure_requirements(loaded.document.parsed, request.requirements)
+        return apply.update_table(loaded.document.parsed, request.updates, now_ms=now_ms())
 
     return Edit(request.name, Kind.TABLE, transform)
 

@@ -7,26 +7,26 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from catalog_store.db.queries import fetch_page, overlapping
-from catalog_store.db.schema import entries, entry_locations, tenants
+from catalog_store.db.schema import tabular_locations, tabulars, tenants
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.location import Location
 from catalog_store.model.names import Namespace, TableName, join_namespace, split_namespace
 from catalog_store.model.records import GONE, Kind, Page, PageRequest, Tabular, TabularState
 
-COLUMNS = tuple(column for column in entries.c if column is not entries.c.document)
+COLUMNS = tuple(column for column in tabulars.c if column is not tabulars.c.document)
 # A literal, not a parameter: only then can the databases use the partial index on live names.
-IS_LIVE = entries.c.state == sa.literal_column("'live'")
+IS_LIVE = tabulars.c.state == sa.literal_column("'live'")
 _MOST_OVERLAPS = 1000
 
 # Built once, since building them took a third of a commit's time.
-_OWN = entries.c.tenant_id == sa.bindparam("owner")
-_THIS = (_OWN, entries.c.id == sa.bindparam("entry_id"))
-_NAMED = (entries.c.namespace == sa.bindparam("namespace"), entries.c.name == sa.bindparam("name"))
+_OWN = tabulars.c.tenant_id == sa.bindparam("owner")
+_THIS = (_OWN, tabulars.c.id == sa.bindparam("entry_id"))
+_NAMED = (tabulars.c.namespace == sa.bindparam("namespace"), tabulars.c.name == sa.bindparam("name"))
 _FIND = sa.select(*COLUMNS).where(_OWN, *_NAMED, IS_LIVE)
-_READ = sa.select(entries).where(*_THIS)
-_STORED = sa.select(*COLUMNS).where(_OWN, entries.c.state != TabularState.PRIVATE)
-_INSERT, _INDEX = sa.insert(entries), sa.insert(entry_locations)
-_SWAP = sa.update(entries).where(*_THIS, entries.c.version == sa.bindparam("expected"))
+_READ = sa.select(tabulars).where(*_THIS)
+_STORED = sa.select(*COLUMNS).where(_OWN, tabulars.c.state != TabularState.PRIVATE)
+_INSERT, _INDEX = sa.insert(tabulars), sa.insert(tabular_locations)
+_SWAP = sa.update(tabulars).where(*_THIS, tabulars.c.version == sa.bindparam("expected"))
 
 
 def from_row(row: Mapping[Any, Any]) -> Tabular:
@@ -37,16 +37,16 @@ def from_row(row: Mapping[Any, Any]) -> Tabular:
     return Tabular(**values)
 
 
-def _to_row(entry: Tabular) -> dict[str, Any]:
-    return {column.name: getattr(entry, column.name, None) for column in COLUMNS} | {
-        "namespace": join_namespace(entry.name.namespace),
-        "name": entry.name.name,
-        "locations": [str(location) for location in entry.locations],
+def _to_row(tabular: Tabular) -> dict[str, Any]:
+    return {column.name: getattr(tabular, column.name, None) for column in COLUMNS} | {
+        "namespace": join_namespace(tabular.name.namespace),
+        "name": tabular.name.name,
+        "locations": [str(location) for location in tabular.locations],
     }
 
 
 def _select(scope: Scope, *conditions: Any) -> sa.Select[Any]:
-    return sa.select(*COLUMNS).where(entries.c.tenant_id == scope.tenant.id, *conditions)
+    return sa.select(*COLUMNS).where(tabulars.c.tenant_id == scope.tenant.id, *conditions)
 
 
 def _all(connection: Connection, query: sa.Select[Any], **values: object) -> list[Tabular]:
@@ -58,11 +58,11 @@ def _first(connection: Connection, query: sa.Select[Any]) -> Tabular | None:
 
 
 def _named(name: TableName) -> sa.ColumnElement[bool]:
-    return sa.and_(entries.c.namespace == join_namespace(name.namespace), entries.c.name == name.name)
+    return sa.and_(tabulars.c.namespace == join_namespace(name.namespace), tabulars.c.name == name.name)
 
 
-def _is(scope: Scope, entry: Tabular) -> sa.ColumnElement[bool]:
-    return sa.and_(entries.c.tenant_id == scope.tenant.id, entries.c.id == entry.id)
+def _is(scope: Scope, tabular: Tabular) -> sa.ColumnElement[bool]:
+    return sa.and_(tabulars.c.tenant_id == scope.tenant.id, tabulars.c.id == tabular.id)
 
 
 def find(connection: Connection, scope: Scope, name: TableName) -> Tabular | None:
@@ -74,29 +74,31 @@ def find(connection: Connection, scope: Scope, name: TableName) -> Tabular | Non
 
 def find_by_id(connection: Connection, scope: Scope, entry_id: str) -> Tabular | None:
     """In any state."""
-    return _first(connection, _select(scope, entries.c.id == entry_id))
+    return _first(connection, _select(scope, tabulars.c.id == entry_id))
 
 
 def find_staged(connection: Connection, scope: Scope, name: TableName) -> list[Tabular]:
-    return _all(connection, _select(scope, _named(name), entries.c.state == TabularState.STAGED))
+    return _all(connection, _select(scope, _named(name), tabulars.c.state == TabularState.STAGED))
 
 
 def find_private(connection: Connection, scope: Scope, job_id: str, name: TableName) -> Tabular | None:
-    return _first(connection, _select(scope, _named(name), entries.c.job_id == job_id))
+    return _first(connection, _select(scope, _named(name), tabulars.c.job_id == job_id))
 
 
 def find_overlapping(connection: Connection, scope: Scope, locations: Sequence[Location]) -> list[Tabular]:
-    """Tenants' locations never overlap, so only this tenant's entries can."""
-    holders = sa.select(entry_locations.c.entry_id).where(overlapping(entry_locations.c.location, locations))
+    """Tenants' locations never overlap, so only this tenant's tabulars can."""
+    holders = sa.select(tabular_locations.c.entry_id).where(
+        overlapping(tabular_locations.c.location, locations)
+    )
     # Dropped ones last, so that no number of them can hide one that still holds its folder.
-    query = _select(scope, entries.c.id.in_(holders)).order_by(entries.c.state == TabularState.DROPPED)
+    query = _select(scope, tabulars.c.id.in_(holders)).order_by(tabulars.c.state == TabularState.DROPPED)
     return _all(connection, query.limit(_MOST_OVERLAPS))
 
 
-def read_document(connection: Connection, scope: Scope, entry: Tabular) -> tuple[Tabular, bytes] | None:
-    """The entry again with its document, as one statement, since it may have moved on."""
-    row = connection.execute(_READ, {"owner": scope.tenant.id, "entry_id": entry.id}).mappings().first()
-    return None if row is None else (from_row(row), row[entries.c.document])
+def read_document(connection: Connection, scope: Scope, tabular: Tabular) -> tuple[Tabular, bytes] | None:
+    """The tabular again with its document, as one statement, since it may have moved on."""
+    row = connection.execute(_READ, {"owner": scope.tenant.id, "entry_id": tabular.id}).mappings().first()
+    return None if row is None else (from_row(row), row[tabulars.c.document])
 
 
 def list_visible(
@@ -107,18 +109,20 @@ def list_visible(
     page: PageRequest,
     table_format: str | None,
 ) -> Page[Tabular]:
-    query = _select(scope, entries.c.namespace == join_namespace(namespace), entries.c.kind == kind, IS_LIVE)
+    query = _select(
+        scope, tabulars.c.namespace == join_namespace(namespace), tabulars.c.kind == kind, IS_LIVE
+    )
     if table_format is not None:
-        query = query.where(entries.c.format == table_format)
+        query = query.where(tabulars.c.format == table_format)
     if not scope.can(Permission.DESCRIBE, namespace):
         query = query.where(
-            entries.c.id.in_([grant.entry_id for grant in scope.caller.grants if grant.entry_id])
+            tabulars.c.id.in_([grant.entry_id for grant in scope.caller.grants if grant.entry_id])
         )
-    return fetch_page(connection, query, entries.c.name, page, from_row)
+    return fetch_page(connection, query, tabulars.c.name, page, from_row)
 
 
 def list_dropped(connection: Connection, scope: Scope, page: PageRequest) -> Page[Tabular]:
-    return fetch_page(connection, _select(scope, entries.c.state.in_(GONE)), entries.c.id, page, from_row)
+    return fetch_page(connection, _select(scope, tabulars.c.state.in_(GONE)), tabulars.c.id, page, from_row)
 
 
 def list_stored(connection: Connection, scope: Scope) -> list[Tabular]:
@@ -127,23 +131,23 @@ def list_stored(connection: Connection, scope: Scope) -> list[Tabular]:
 
 
 def any_live(connection: Connection, scope: Scope, namespace: Namespace | None = None) -> bool:
-    inside = [] if namespace is None else [entries.c.namespace == join_namespace(namespace)]
+    inside = [] if namespace is None else [tabulars.c.namespace == join_namespace(namespace)]
     return _first(connection, _select(scope, IS_LIVE, *inside)) is not None
 
 
 def list_expired(connection: Connection, *, dropped_before: int, staged_before: int) -> list[Tabular]:
-    """Across tenants, for the worker's housekeeping."""
-    dropped = sa.and_(entries.c.state == TabularState.DROPPED, entries.c.dropped_at <= dropped_before)
-    abandoned = sa.and_(entries.c.state == TabularState.STAGED, entries.c.created_at <= staged_before)
-    due = sa.or_(dropped, abandoned, entries.c.state == TabularState.PURGING)
+    """Across tenants, for the worker's cleanup."""
+    dropped = sa.and_(tabulars.c.state == TabularState.DROPPED, tabulars.c.dropped_at <= dropped_before)
+    abandoned = sa.and_(tabulars.c.state == TabularState.STAGED, tabulars.c.created_at <= staged_before)
+    due = sa.or_(dropped, abandoned, tabulars.c.state == TabularState.PURGING)
     query = sa.select(*COLUMNS).join(tenants).where(due, tenants.c.dropped_at.is_(None))
     return _all(connection, query.limit(1000))
 
 
-def insert(connection: Connection, entry: Tabular, document: bytes) -> None:
-    connection.execute(_INSERT, {**_to_row(entry), "document": document})
-    if entry.state != TabularState.PRIVATE:
-        _index_locations(connection, entry)
+def insert(connection: Connection, tabular: Tabular, document: bytes) -> None:
+    connection.execute(_INSERT, {**_to_row(tabular), "document": document})
+    if tabular.state != TabularState.PRIVATE:
+        _index_locations(connection, tabular)
 
 
 def swap(
@@ -156,24 +160,24 @@ def swap(
     if not connection.execute(_SWAP, values).rowcount:
         return False
     if new.locations != old.locations and new.state != TabularState.PRIVATE:
-        connection.execute(sa.delete(entry_locations).where(entry_locations.c.entry_id == new.id))
+        connection.execute(sa.delete(tabular_locations).where(tabular_locations.c.entry_id == new.id))
         _index_locations(connection, new)
     return True
 
 
-def lock(connection: Connection, scope: Scope, entry: Tabular) -> Tabular | None:
-    """The entry as it is now, and will stay until the transaction ends."""
-    return _first(connection, _select(scope, entries.c.id == entry.id).with_for_update(key_share=True))
+def lock(connection: Connection, scope: Scope, tabular: Tabular) -> Tabular | None:
+    """The tabular as it is now, and will stay until the transaction ends."""
+    return _first(connection, _select(scope, tabulars.c.id == tabular.id).with_for_update(key_share=True))
 
 
-def delete(connection: Connection, scope: Scope, entry: Tabular) -> None:
-    connection.execute(sa.delete(entries).where(_is(scope, entry)))
+def delete(connection: Connection, scope: Scope, tabular: Tabular) -> None:
+    connection.execute(sa.delete(tabulars).where(_is(scope, tabular)))
 
 
 def delete_private(connection: Connection, job_id: str) -> None:
-    connection.execute(sa.delete(entries).where(entries.c.job_id == job_id))
+    connection.execute(sa.delete(tabulars).where(tabulars.c.job_id == job_id))
 
 
-def _index_locations(connection: Connection, entry: Tabular) -> None:
-    rows = [{"entry_id": entry.id, "location": str(location)} for location in entry.locations]
+def _index_locations(connection: Connection, tabular: Tabular) -> None:
+    rows = [{"entry_id": tabular.id, "location": str(location)} for location in tabular.locations]
     connection.execute(_INDEX, rows)

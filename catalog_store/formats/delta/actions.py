@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 import orjson
 
-from catalog_store.formats.delta.metadata import DeltaMetadata
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.model.errors import DamagedTableError, LakewardError
 from catalog_store.model.location import Location
@@ -173,7 +173,7 @@ class Actions:
                 found.append(action)
         return self
 
-    def set_layout(self, old: DeltaMetadata | None, new: DeltaMetadata) -> "Actions":
+    def set_config(self, old: TableConfiguration | None, new: TableConfiguration) -> "Actions":
         self.metadata = None if old and old.metadata == new.metadata else new.metadata
         self.protocol = None if old and old.protocol == new.protocol else new.protocol
         return self
@@ -230,7 +230,7 @@ def _checked_metadata(action: Json) -> Json:
     _typed(action["partitionColumns"], list)
     if (provider := (action.get("format") or {}).get("provider", "parquet")) != "parquet":
         raise ValueError(f"its data files are {str(provider)[:50]}, not Parquet")
-    if not DeltaMetadata(action, _MAPPING_PROTOCOL).columns:
+    if not TableConfiguration(action, _MAPPING_PROTOCOL).columns:
         raise ValueError("its schema has no columns")
     for text in (action.get("name"), action.get("description")):
         _typed(text, str | None)

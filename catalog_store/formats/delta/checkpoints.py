@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from catalog_store.formats.delta import features, properties
 from catalog_store.formats.delta.actions import LoggedFile
-from catalog_store.formats.delta.metadata import DeltaMetadata
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.state import LogState
 from catalog_store.formats.delta.statistics import parsed_statistics
@@ -86,26 +86,26 @@ def read_actions(content: bytes) -> Iterator[tuple[str, Json]]:
 
 def encode(state: LogState, version: int, *, now_ms: int) -> tuple[bytes, int]:
     """The file, and how many actions it has."""
-    layout = state.layout
-    kept_ms = properties.duration_ms(layout.properties, properties.TOMBSTONE_RETENTION, 7 * DAY_MS)
+    table_config = state.table_config
+    kept_ms = properties.duration_ms(table_config.properties, properties.TOMBSTONE_RETENTION, 7 * DAY_MS)
     tombstones = [
         action
         for action in state.tombstones.values()
         if kept_ms is None or (action.get("deletionTimestamp") or 0) > now_ms - kept_ms
     ]
     rows: list[dict[str, Any]] = [
-        {"protocol": layout.protocol},
-        {"metaData": layout.metadata},
+        {"protocol": table_config.protocol},
+        {"metaData": table_config.metadata},
         *({"txn": action} for action in state.transactions.values()),
         *({"domainMetadata": action} for action in state.domains.values() if not action.get("removed")),
         *({"remove": {**action, "dataChange": False}} for action in tombstones),
     ]
     kinds = _ACTIONS
-    if "v2Checkpoint" in features.for_readers(layout.protocol):
+    if "v2Checkpoint" in features.for_readers(table_config.protocol):
         kinds = _ACTIONS | _OF_VERSION_2
         rows.append({"checkpointMetadata": {"version": version}})
     schema = pa.schema({kind: pa.struct(fields) for kind, fields in kinds.items() if kind != "add"})
-    adds = pa.table({"add": _add_column(list(state.files.values()), layout)})
+    adds = pa.table({"add": _add_column(list(state.files.values()), table_config)})
     table = pa.concat_tables([pa.Table.from_pylist(rows, schema), adds], promote_options="default")
     pq.write_table(table, sink := pa.BufferOutputStream(), store_schema=False)
     return sink.getvalue().to_pybytes(), len(table)
@@ -123,18 +123,20 @@ def _decoded(actions: pa.StructArray) -> list[Json]:
     return pa.table(members).to_pylist(maps_as_pydicts="strict")
 
 
-def _add_column(files: Sequence[LoggedFile], layout: DeltaMetadata) -> pa.StructArray:
+def _add_column(files: Sequence[LoggedFile], table_config: TableConfiguration) -> pa.StructArray:
     """The `add` actions, with their statistics in the forms that the table's properties ask for."""
-    as_json = properties.is_on(layout.properties, properties.STATISTICS_AS_JSON, default=True)
+    as_json = properties.is_on(table_config.properties, properties.STATISTICS_AS_JSON, default=True)
     # The struct is on by default in Spark, whose tables may therefore only turn the text off.
-    as_struct = properties.is_on(layout.properties, properties.STATISTICS_AS_STRUCT, default=not as_json)
+    as_struct = properties.is_on(
+        table_config.properties, properties.STATISTICS_AS_STRUCT, default=not as_json
+    )
     adds = pa.array([{**file.action, "dataChange": False} for file in files], pa.struct(_ACTIONS["add"]))
     members = dict(zip(adds.type.names, adds.flatten(), strict=True))
     if not as_json:
         del members["stats"]
     if as_struct:
-        members[_PARSED] = parsed_statistics.statistics_column(files, layout)
-        if (partitions := parsed_statistics.partitions_column(files, layout)) is not None:
+        members[_PARSED] = parsed_statistics.statistics_column(files, table_config)
+        if (partitions := parsed_statistics.partitions_column(files, table_config)) is not None:
             members["partitionValues_parsed"] = partitions
     elif not as_json and any(file.key[1] for file in files):
         # A file with a deletion vector must have its row count, whatever the properties say.

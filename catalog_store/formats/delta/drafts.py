@@ -12,7 +12,6 @@ from typing import Any
 import orjson
 
 from catalog_store.formats.delta import features, properties, schemas
-from catalog_store.formats.delta import metadata as layout
 from catalog_store.formats.delta.actions import (
     Actions,
     FileKey,
@@ -22,8 +21,8 @@ from catalog_store.formats.delta.actions import (
     locate_vector,
     relative_path,
 )
+from catalog_store.formats.delta.configuration import GENERATION, TableConfiguration, generation, quoted
 from catalog_store.formats.delta.log import entry_name
-from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.statistics import draft_statistics, indexing
 from catalog_store.model import types
@@ -48,7 +47,7 @@ class Draft:
     def __init__(
         self,
         table: TableFiles,
-        source: DeltaMetadata,
+        source: TableConfiguration,
         files: Iterable[LoggedFile],
         url: str,
         *,
@@ -146,7 +145,7 @@ class Draft:
                 properties.number(source.properties, properties.MAX_COLUMN_ID, 0)
             )
         texts = [
-            layout.quoted(partition.field.column.name)
+            quoted(partition.field.column.name)
             for partition in source.partitions
             if partition.field.column.type == types.STRING and not partition.hidden
         ]
@@ -171,13 +170,13 @@ def _with_new_vector(original: LoggedFile, rewritten: LoggedFile) -> LoggedFile:
     return LoggedFile.of({**original.action, **changed, "stats": statistics})
 
 
-def spark_schema(source: DeltaMetadata) -> Json:
+def spark_schema(source: TableConfiguration) -> Json:
     """Without the table's SQL. Nested fields take nulls, since Delta would refuse a null struct around them."""
     schema = _plain(orjson.loads(source.metadata["schemaString"]), top=True)
-    generated = {p.field.column.name: layout.generation(p.source) for p in source.partitions if p.hidden}
+    generated = {p.field.column.name: generation(p.source) for p in source.partitions if p.hidden}
     for column in schema["fields"]:
         if column["name"] in generated:
-            column["metadata"][layout.GENERATION] = generated[column["name"]]
+            column["metadata"][GENERATION] = generated[column["name"]]
     return schema
 
 

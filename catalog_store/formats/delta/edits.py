@@ -1,4 +1,4 @@
-"""New layouts: for a new table, new columns, new properties or a rollback."""
+"""A table's next configuration: for a new table, new columns, new properties or a rollback."""
 
 import re
 import uuid
@@ -7,9 +7,18 @@ from dataclasses import replace
 from itertools import count
 
 from catalog_store.formats.delta import features, properties
-from catalog_store.formats.delta import metadata as layout
+from catalog_store.formats.delta.configuration import (
+    DESCENDING,
+    GENERATED,
+    GENERATION,
+    KEY_POSITION,
+    SORT_POSITION,
+    SOURCE,
+    TRANSFORM,
+    TableConfiguration,
+    generation,
+)
 from catalog_store.formats.delta.defaults import CURRENT_DEFAULT
-from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import MAPPING_ID, Json, Schema, SchemaWriter
 from catalog_store.formats.delta.statistics import indexing
 from catalog_store.formats.iceberg.properties import ensure_safe
@@ -28,17 +37,17 @@ _HIGH_WATER_MARK = "delta.identity.highWaterMark"
 _TYPE_FEATURES = {types.TIMESTAMP: "timestampNtz", types.VARIANT: "variantType"}
 
 
-def for_new_table(definition: TableDefinition, *, now_ms: int) -> DeltaMetadata:
+def for_new_table(definition: TableDefinition, *, now_ms: int) -> TableConfiguration:
     properties.ensure_settable(definition.properties)
     _ensure_partitionable(definition)
-    marks: dict[str, Json] = {name: {layout.KEY_POSITION: n} for n, name in enumerate(definition.primary_key)}
+    marks: dict[str, Json] = {name: {KEY_POSITION: n} for n, name in enumerate(definition.primary_key)}
     for position, order in enumerate(definition.sort_by):
         if order.source.transform != IDENTITY:
             raise InvalidInputError(
                 f"Delta sorts by columns only, not by {order.source}.", field=f"sort_by[{position}]"
             )
         marks.setdefault(order.source.column, {}).update(
-            {layout.SORT_POSITION: position, layout.DESCENDING: order.descending}
+            {SORT_POSITION: position, DESCENDING: order.descending}
         )
     metadata = {
         "id": str(uuid.uuid4()),
@@ -47,7 +56,7 @@ def for_new_table(definition: TableDefinition, *, now_ms: int) -> DeltaMetadata:
         "configuration": {properties.CHANGE_FEED: "true", **definition.properties},
         "createdTime": now_ms,
     }
-    plain = _written(DeltaMetadata(metadata, features.OLDEST), Schema(), definition.columns, marks)
+    plain = _written(TableConfiguration(metadata, features.OLDEST), Schema(), definition.columns, marks)
 
     columns, names, marks = list(plain.columns), [], {}
     physical = {column.name: plain.schema.fields[column.id].physical[0] for column in columns}
@@ -57,17 +66,19 @@ def for_new_table(definition: TableDefinition, *, now_ms: int) -> DeltaMetadata:
             name += f"_{field.transform.name}"
             while any(column.name.casefold() == name.casefold() for column in columns):
                 name += "_"
-            columns.append(Column(name, layout.GENERATED[field.transform.name][0]))
+            columns.append(Column(name, GENERATED[field.transform.name][0]))
             marks[name] = {
-                layout.TRANSFORM: field.transform.name,
-                layout.SOURCE: physical[field.column],
-                layout.GENERATION: layout.generation(field),
+                TRANSFORM: field.transform.name,
+                SOURCE: physical[field.column],
+                GENERATION: generation(field),
             }
         names.append(name)
     return _written(_changed(plain, partitionColumns=names), plain.schema, columns, marks)
 
 
-def with_columns(old: DeltaMetadata, columns: Sequence[Column], *, rewritten: bool = False) -> DeltaMetadata:
+def with_columns(
+    old: TableConfiguration, columns: Sequence[Column], *, rewritten: bool = False
+) -> TableConfiguration:
     """Columns are known by their ids. `rewritten` says that no file of the old types will remain."""
     after = {chain[-1].id: chain[-1] for chain in types.walk(columns)}
     before = [chain[-1] for chain in types.walk(old.columns)]
@@ -81,7 +92,7 @@ def with_columns(old: DeltaMetadata, columns: Sequence[Column], *, rewritten: bo
         if partition.hidden:
             source = next(c for c in old.columns if c.name == partition.source.column)
             renamed = replace(partition.source, column=after[source.id].name)
-            marks[column.name] = {layout.GENERATION: layout.generation(renamed)}
+            marks[column.name] = {GENERATION: generation(renamed)}
             hidden.append(column)
             if any(other.name.casefold() == column.name.casefold() for other in columns):
                 raise InvalidInputError(
@@ -99,7 +110,7 @@ def with_columns(old: DeltaMetadata, columns: Sequence[Column], *, rewritten: bo
     return _written(base, old.schema, ordered, marks, records_widening=not rewritten)
 
 
-def retyped(old: DeltaMetadata, columns: Sequence[Column]) -> list[tuple[Column, ...]]:
+def retyped(old: TableConfiguration, columns: Sequence[Column]) -> list[tuple[Column, ...]]:
     """Those of the columns whose type is not the one that they had."""
     return [
         chain
@@ -110,7 +121,7 @@ def retyped(old: DeltaMetadata, columns: Sequence[Column]) -> list[tuple[Column,
     ]
 
 
-def needs_rewrite(old: DeltaMetadata, columns: Sequence[Column]) -> bool:
+def needs_rewrite(old: TableConfiguration, columns: Sequence[Column]) -> bool:
     """Few readers know Delta's type widening, so it is used only where the table asks for it."""
     widens = properties.is_on(old.properties, properties.TYPE_WIDENING)
     return any(
@@ -119,7 +130,7 @@ def needs_rewrite(old: DeltaMetadata, columns: Sequence[Column]) -> bool:
     )
 
 
-def with_properties(old: DeltaMetadata, changes: Mapping[str, str | None]) -> DeltaMetadata:
+def with_properties(old: TableConfiguration, changes: Mapping[str, str | None]) -> TableConfiguration:
     properties.ensure_settable(changes)
     if old.mapped and properties.MAPPING_MODE in changes:
         changes = {key: value for key, value in changes.items() if key != properties.MAPPING_MODE}
@@ -130,7 +141,7 @@ def with_properties(old: DeltaMetadata, changes: Mapping[str, str | None]) -> De
     return _written(_changed(old, configuration=merged), old.schema, old.schema.columns, {})
 
 
-def rolled_back(current: DeltaMetadata, target: DeltaMetadata) -> DeltaMetadata:
+def rolled_back(current: TableConfiguration, target: TableConfiguration) -> TableConfiguration:
     """Return the target's columns, partitions and constraints, with today's other properties.
 
     Today's constraints were never checked against the target's rows. The protocol regains any feature that was
@@ -147,13 +158,13 @@ def rolled_back(current: DeltaMetadata, target: DeltaMetadata) -> DeltaMetadata:
     if target.mapped and not current.mapped:
         configuration |= {k: v for k, v in target.properties.items() if k.startswith("delta.columnMapping.")}
     changes = {"partitionColumns": target.metadata["partitionColumns"], "configuration": configuration}
-    base = DeltaMetadata(current.metadata | changes, protocol)
+    base = TableConfiguration(current.metadata | changes, protocol)
     if same_columns:
         return base
     return _written(base, target.schema, target.schema.columns, _high_water_marks(current, target))
 
 
-def _high_water_marks(current: DeltaMetadata, target: DeltaMetadata) -> dict[str, Json]:
+def _high_water_marks(current: TableConfiguration, target: TableConfiguration) -> dict[str, Json]:
     """Marks that keep each identity column from handing out a value for the second time."""
     marks = {}
     for column in target.columns:
@@ -166,7 +177,7 @@ def _high_water_marks(current: DeltaMetadata, target: DeltaMetadata) -> dict[str
     return marks
 
 
-def _ensure_defaults_still_fit(old: DeltaMetadata, columns: Sequence[Column]) -> None:
+def _ensure_defaults_still_fit(old: TableConfiguration, columns: Sequence[Column]) -> None:
     for chain in retyped(old, columns):
         field = old.schema.fields[chain[-1].id]
         has_default = any(CURRENT_DEFAULT in old.schema.fields[column.id].metadata for column in chain)
@@ -179,18 +190,18 @@ def _ensure_defaults_still_fit(old: DeltaMetadata, columns: Sequence[Column]) ->
             )
 
 
-def _changed(old: DeltaMetadata, **metadata: object) -> DeltaMetadata:
-    return DeltaMetadata({**old.metadata, **metadata}, old.protocol)
+def _changed(old: TableConfiguration, **metadata: object) -> TableConfiguration:
+    return TableConfiguration({**old.metadata, **metadata}, old.protocol)
 
 
 def _written(
-    base: DeltaMetadata,
+    base: TableConfiguration,
     old: Schema,
     columns: Sequence[Column],
     marks: Mapping[str, Json],
     *,
     records_widening: bool = False,
-) -> DeltaMetadata:
+) -> TableConfiguration:
     """`base` with these columns, and with the column mapping and protocol that they need."""
     chains, configuration = list(types.walk(columns)), dict(base.properties)
     if not base.mapped and any(
@@ -210,7 +221,7 @@ def _written(
     if mapped:
         configuration[properties.MAX_COLUMN_ID] = str(next(numbers) - 1)
         wanted.add("columnMapping")
-    if any(layout.GENERATION in mark for mark in marks.values()):
+    if any(GENERATION in mark for mark in marks.values()):
         wanted.add("generatedColumns")
     for column in columns if "changeDataFeed" in wanted else ():
         if column.name.casefold() in FEED_COLUMNS:
@@ -218,13 +229,13 @@ def _written(
                 f"Delta's change data feed reserves the name {column.name!r}.", field=column.name
             )
     metadata = {**base.metadata, "schemaString": text, "configuration": configuration}
-    return DeltaMetadata(metadata, features.with_features(base.protocol, wanted))
+    return TableConfiguration(metadata, features.with_features(base.protocol, wanted))
 
 
 def _ensure_partitionable(definition: TableDefinition) -> None:
     top = {column.name: column for column in definition.columns}
     for index, field in enumerate(definition.partition_by):
-        if field.transform != IDENTITY and field.transform.name not in layout.GENERATED:
+        if field.transform != IDENTITY and field.transform.name not in GENERATED:
             problem = f"has no {field.transform.name} transform"
         elif field.column not in top:
             problem = "cannot partition by a struct's field"

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from catalog_store.formats.added_files import ensure_values_hold, stored_fields
 from catalog_store.formats.delta.actions import LoggedFile
-from catalog_store.formats.delta.metadata import DeltaMetadata
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.evolution import Chain
@@ -28,17 +28,17 @@ def ensure_visible(path: str) -> None:
 
 
 def ensure_conforms(
-    footer: pq.FileMetaData, chunks: Mapping[Chain, Sequence[Any]], layout: DeltaMetadata
+    footer: pq.FileMetaData, chunks: Mapping[Chain, Sequence[Any]], table_config: TableConfiguration
 ) -> None:
     """`chunks` has the statistics of each leaf in the file, for each row group."""
-    stored = dict(stored_fields(list(footer.schema.to_arrow_schema()), layout.columns, ()))
+    stored = dict(stored_fields(list(footer.schema.to_arrow_schema()), table_config.columns, ()))
     for chain, field in stored.items():
         if not types.is_nested(chain[-1].type):
-            _ensure_same_type(chain, field.type, layout)
-    for column in layout.columns:
+            _ensure_same_type(chain, field.type, table_config)
+    for column in table_config.columns:
         if column.default is not None and (column,) not in stored:
             raise InvalidInputError(f"it lacks {column.name}, which would be null in place of its default.")
-    ensure_values_hold(footer, chunks, layout.columns)
+    ensure_values_hold(footer, chunks, table_config.columns)
 
 
 def ensure_indexed(file: LoggedFile, clustering: Sequence[Chain]) -> None:
@@ -48,10 +48,10 @@ def ensure_indexed(file: LoggedFile, clustering: Sequence[Chain]) -> None:
             raise InvalidInputError(f"its footer cannot bound {types.dotted(chain)}, a clustering column.")
 
 
-def _ensure_same_type(chain: Chain, stored: pa.DataType, layout: DeltaMetadata) -> None:
+def _ensure_same_type(chain: Chain, stored: pa.DataType, table_config: TableConfiguration) -> None:
     """Delta's readers widen a type only where the table records that it has changed."""
     column = chain[-1]
-    spelled = layout.schema.fields[column.id].spelled_type
+    spelled = table_config.schema.fields[column.id].spelled_type
     if pa.types.is_dictionary(stored):
         stored = stored.value_type
     if column_type(stored, column.name) != column.type or stored != _INTEGERS.get(spelled, stored):

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from catalog_store.formats.delta import file_checks
 from catalog_store.formats.delta.actions import LoggedFile, relative_path
-from catalog_store.formats.delta.metadata import Partition
+from catalog_store.formats.delta.configuration import Partition
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.statistics.bounds import LAST_CHARACTER
 from catalog_store.formats.delta.table import DeltaTable
@@ -28,9 +28,9 @@ _UNIT_LENGTHS = {"year": 4, "month": 7, "day": 10, "hour": 13}
 
 
 def describe_file(table: DeltaTable, location: Location, *, now_ms: int) -> LoggedFile:
-    layout = table.layout
+    table_config = table.table_config
     try:
-        if layout.mapped:
+        if table_config.mapped:
             raise InvalidInputError(
                 "the table has column mapping, so its files have names of their own for columns."
             )
@@ -39,13 +39,13 @@ def describe_file(table: DeltaTable, location: Location, *, now_ms: int) -> Logg
         with table.files.store.open(location) as stream:
             footer = checked_footer(pq.ParquetFile(stream, pre_buffer=False, buffer_size=4096))
             size = stream.seek(0, 2)
-        leaves = match_columns(list(footer.schema.to_arrow_schema()), layout.columns, ())
+        leaves = match_columns(list(footer.schema.to_arrow_schema()), table_config.columns, ())
         chunks = {chain: column_chunks(footer, index) for index, chain in enumerate(leaves)}
-        file_checks.ensure_conforms(footer, chunks, layout)
+        file_checks.ensure_conforms(footer, chunks, table_config)
         by_name = {chain[0].name: found for chain, found in chunks.items() if len(chain) == 1}
         partition = {
             p.field.column.name: _partition_value(p, by_name.get(p.source.column, ()))
-            for p in layout.partitions
+            for p in table_config.partitions
         }
         statistics: Json = {"numRecords": footer.num_rows, "minValues": {}, "maxValues": {}, "nullCount": {}}
         for chain, found in chunks.items():

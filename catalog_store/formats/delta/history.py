@@ -1,4 +1,4 @@
-"""What the catalog has recorded of a log: a line for each version, and each layout. This is a table's document."""
+"""What the catalog has recorded of a log: its versions and configurations. This is a table's document."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import islice
 
 from catalog_store.formats.delta.actions import Actions, LoggedFile
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.log import DeltaLog, LogListing, reading
-from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.state import LogState
 from catalog_store.model.clock import now_ms
@@ -25,6 +25,7 @@ class LogHistory:
     """Both lists are oldest first. Versions that could not be read leave gaps."""
 
     versions: list[Json] = field(default_factory=list)
+    # Each configuration, with the version that brought it. The name is stored.
     layouts: list[Json] = field(default_factory=list)
 
     @classmethod
@@ -46,7 +47,7 @@ class LogHistory:
         found = _at_or_before(self.versions, version)
         return found if found and found["version"] == version else None
 
-    def layout_at(self, version: int) -> Json:
+    def config_at(self, version: int) -> Json:
         return _at_or_before(self.layouts, version) or self.layouts[0]
 
     def copy(self) -> "LogHistory":
@@ -55,7 +56,7 @@ class LogHistory:
     def since(self, version: int) -> "LogHistory":
         """Without the earlier versions. The newest always stays."""
         kept = [line for line in self.versions if line["version"] >= min(version, self.head)]
-        first = self.layouts.index(self.layout_at(kept[0]["version"]))
+        first = self.layouts.index(self.config_at(kept[0]["version"]))
         return replace(self, versions=kept, layouts=self.layouts[first:])
 
     def append(
@@ -71,8 +72,10 @@ class LogHistory:
         """To a copy. `state` is the table after `actions`, which are None if only a checkpoint shows the version."""
         last = self.layouts[-1] if self.layouts else {}
         if (last.get("metadata"), last.get("protocol")) != (state.metadata, state.protocol):
-            layout = {"metadata": state.metadata, "protocol": state.protocol}
-            self.layouts.append({"version": version, "schema_id": self._schema_id(state.layout), **layout})
+            config = {"metadata": state.metadata, "protocol": state.protocol}
+            self.layouts.append(
+                {"version": version, "schema_id": self._schema_id(state.table_config), **config}
+            )
         info = actions.info if actions else {}
         moments = (info.get("inCommitTimestamp"), info.get("timestamp"), stored_ms)
         moment = min(next((ms for ms in moments if isinstance(ms, int) and ms >= 0), 0), now_ms() + 1)
@@ -92,10 +95,10 @@ class LogHistory:
             }
         )
 
-    def _schema_id(self, layout: DeltaMetadata) -> int:
+    def _schema_id(self, table_config: TableConfiguration) -> int:
         for known in reversed(self.layouts):
-            other = DeltaMetadata(known["metadata"], known["protocol"])
-            if (other.columns, other.key) == (layout.columns, layout.key):
+            other = TableConfiguration(known["metadata"], known["protocol"])
+            if (other.columns, other.key) == (table_config.columns, table_config.key):
                 return known["schema_id"]
         return max((known["schema_id"] for known in self.layouts), default=-1) + 1
 

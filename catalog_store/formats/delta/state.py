@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from catalog_store.formats.delta.actions import Actions, FileKey, LoggedFile, file_key
-from catalog_store.formats.delta.metadata import DeltaMetadata
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.schemas import Json
 
 # Python's objects for one action, and for each character of its statistics once they are parsed.
@@ -28,8 +28,8 @@ class LogState:
     _statistics_length: int = 0
 
     @property
-    def layout(self) -> DeltaMetadata:
-        return DeltaMetadata(self.metadata or {}, self.protocol or {})
+    def table_config(self) -> TableConfiguration:
+        return TableConfiguration(self.metadata or {}, self.protocol or {})
 
     def ensure_whole(self) -> None:
         if self.metadata is None or self.protocol is None:

@@ -10,9 +10,9 @@ import orjson
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta import edits
 from catalog_store.formats.delta.actions import LoggedFile, locate, locate_vector
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.history import LogHistory
 from catalog_store.formats.delta.log import DeltaLog, LogListing
-from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.state import LogState
 from catalog_store.formats.delta.statistics import file_statistics, indexing, partial_bounds
@@ -47,28 +47,28 @@ def refuse_refs(field: str = "ref") -> NoReturn:
 class DeltaTable(Table):
     def __init__(
         self,
-        entry: Tabular,
+        tabular: Tabular,
         history: LogHistory,
         log: DeltaLog,
         listing: LogListing | None = None,
         damage: DamagedTableError | None = None,
     ) -> None:
         """`listing` is the log's end. `damage` is what keeps the versions after the history's from being read."""
-        self.entry, self.history, self.log, self.files = entry, history, log, log.files
+        self.tabular, self.history, self.log, self.files = tabular, history, log, log.files
         self.listing, self.damage, self.version = listing, damage, history.head
         self._states: dict[int, LogState] = {}
 
     @cached_property
-    def layout(self) -> DeltaMetadata:
-        return self.layout_at(self.version)
+    def table_config(self) -> TableConfiguration:
+        return self.config_at(self.version)
 
-    def layout_at(self, version: int) -> DeltaMetadata:
-        return _layout(self.history.layout_at(version))
+    def config_at(self, version: int) -> TableConfiguration:
+        return _table_config(self.history.config_at(version))
 
     def state(self, version: int) -> LogState:
         if version not in self._states:
             self.snapshot(version)
-            self.layout_at(version).ensure_readable()
+            self.config_at(version).ensure_readable()
             self._states[version] = self.log.state(version, self.listing)
         return self._states[version]
 
@@ -76,18 +76,18 @@ class DeltaTable(Table):
         """What a commit builds on."""
         if self.damage:
             raise self.damage
-        self.layout.ensure_writable()
+        self.table_config.ensure_writable()
         return self.state(self.version)
 
     def clustering_columns(self) -> list[Chain]:
-        if not indexing.is_clustered(self.layout):
+        if not indexing.is_clustered(self.table_config):
             return []
         return indexing.clustering_columns(self.state(self.version))
 
     def data_files(self, version: int, row_filter: Filter = EVERYTHING) -> list[LoggedFile]:
         """Those that can match."""
         return file_statistics.matching(
-            self.files, list(self.state(version).files.values()), self.layout_at(version), row_filter
+            self.files, list(self.state(version).files.values()), self.config_at(version), row_filter
         )
 
     def locations_of(self, actions: Iterable[Json]) -> set[Location]:
@@ -97,31 +97,33 @@ class DeltaTable(Table):
 
     @property
     def location(self) -> str:
-        return str(self.entry.locations[0])
+        return str(self.tabular.locations[0])
 
     @property
     def format_version(self) -> int:
-        return self.layout.protocol["minReaderVersion"]
+        return self.table_config.protocol["minReaderVersion"]
 
     @property
     def owns_its_files(self) -> bool:
-        return self.layout.properties.get("gc.enabled", "true").lower() == "true"
+        return self.table_config.properties.get("gc.enabled", "true").lower() == "true"
 
     def definition(self) -> TableDefinition:
-        schema, layout = self.schema(), self.layout
-        partition_by = tuple(partition.source for partition in layout.partitions)
+        schema, table_config = self.schema(), self.table_config
+        partition_by = tuple(partition.source for partition in table_config.partitions)
         return TableDefinition(
-            schema.columns, partition_by, layout.sort_by, schema.primary_key, layout.properties
+            schema.columns, partition_by, table_config.sort_by, schema.primary_key, table_config.properties
         )
 
     def schema(self, schema_id: int | None = None) -> SchemaVersion:
         layouts = self.history.layouts
         found = next((known for known in reversed(layouts) if known["schema_id"] == schema_id), layouts[-1])
-        layout = _layout(found)
-        return SchemaVersion(found["schema_id"], layout.columns, tuple(map(types.dotted, layout.key)))
+        table_config = _table_config(found)
+        return SchemaVersion(
+            found["schema_id"], table_config.columns, tuple(map(types.dotted, table_config.key))
+        )
 
     def schemas(self) -> Sequence[SchemaVersion]:
-        known = {layout["schema_id"] for layout in self.history.layouts}
+        known = {line["schema_id"] for line in self.history.layouts}
         return [self.schema(schema_id) for schema_id in sorted(known, reverse=True)]
 
     def partition_specs(self) -> tuple[int, Mapping[int, Sequence[PartitionField]]]:
@@ -129,12 +131,12 @@ class DeltaTable(Table):
 
     def layout_column_ids(self) -> Mapping[int, str]:
         clustering = {chain[-1].id: "a clustering column" for chain in self.clustering_columns()}
-        return clustering | self.layout.column_roles()
+        return clustering | self.table_config.column_roles()
 
     def rewritten_for(self, columns: Sequence[Column]) -> list[str]:
-        if not self.snapshot(self.version).total_files or not edits.needs_rewrite(self.layout, columns):
+        if not self.snapshot(self.version).total_files or not edits.needs_rewrite(self.table_config, columns):
             return []
-        return [types.dotted(chain) for chain in edits.retyped(self.layout, columns)]
+        return [types.dotted(chain) for chain in edits.retyped(self.table_config, columns)]
 
     def snapshots(self) -> Sequence[Snapshot]:
         return [self._snapshot(line) for line in reversed(self.history.versions)]
@@ -144,7 +146,7 @@ class DeltaTable(Table):
             return self._snapshot(line)
         if self.damage and snapshot_id > self.version:
             raise self.damage
-        raise NoSuchSnapshotError(f"{self.entry.name} has no snapshot {snapshot_id}; it may have expired.")
+        raise NoSuchSnapshotError(f"{self.tabular.name} has no snapshot {snapshot_id}; it may have expired.")
 
     def refs(self) -> Sequence[Ref]:
         return [Ref(MAIN, "branch", self.version)]
@@ -182,7 +184,7 @@ class DeltaTable(Table):
         if snapshot_id is None:
             return {}
         files = self.data_files(snapshot_id, row_filter)
-        found = partial_bounds.find(self.files, files, self.layout_at(snapshot_id).schema)
+        found = partial_bounds.find(self.files, files, self.config_at(snapshot_id).schema)
         return {str(locate(self.files, f.action["path"])): found[f.key] for f in files if f.key in found}
 
     def diff(self, from_snapshot_id: int | None, to_snapshot_id: int | None) -> FileDiff:
@@ -205,7 +207,7 @@ class DeltaTable(Table):
     def ensure_stored(self, files: Sequence[LoggedFile]) -> None:
         if missing := self.locations_of(file.action for file in files):
             missing.difference_update(
-                file.location for file in self.files.store.list(self.entry.locations[0])
+                file.location for file in self.files.store.list(self.tabular.locations[0])
             )
         if missing:
             raise DamagedTableError(
@@ -213,7 +215,7 @@ class DeltaTable(Table):
             )
 
     def _described(self, files: Sequence[LoggedFile], version: int) -> list[DataFile]:
-        partitions = self.layout_at(version).partitions
+        partitions = self.config_at(version).partitions
         return [
             DataFile(
                 str(locate(self.files, file.action["path"])),
@@ -229,7 +231,7 @@ class DeltaTable(Table):
         return Snapshot(
             snapshot_id=version,
             parent_id=version - 1 if version else None,
-            schema_id=self.history.layout_at(version)["schema_id"],
+            schema_id=self.history.config_at(version)["schema_id"],
             committed_ms=line["committed_ms"],
             operation=line["operation"],
             added_rows=line["added_rows"],
@@ -259,5 +261,5 @@ class DeltaTable(Table):
         return version
 
 
-def _layout(known: Json) -> DeltaMetadata:
-    return DeltaMetadata(known["metadata"], known["protocol"])
+def _table_config(known: Json) -> TableConfiguration:
+    return TableConfiguration(known["metadata"], known["protocol"])

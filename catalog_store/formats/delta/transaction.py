@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from catalog_store.formats.delta import properties
 from catalog_store.formats.delta.actions import Actions, FileKey, LoggedFile, file_key
-from catalog_store.formats.delta.metadata import DeltaMetadata
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.model.errors import InvalidInputError
@@ -18,7 +18,7 @@ class Transaction:
     """Any number of changes to a table's files, which become one commit."""
 
     before: dict[FileKey, LoggedFile]
-    layout: DeltaMetadata
+    table_config: TableConfiguration
     info: Json = field(default_factory=dict)
     # Whether any step depended on what the table held.
     has_read: bool = False
@@ -49,7 +49,7 @@ class Transaction:
         self.has_read = True
         self.add(Actions(removed=[file.removal(now_ms=now_ms, data_change=data_change) for file in files]))
 
-    def squashed(self, base: DeltaMetadata) -> Actions:
+    def squashed(self, base: TableConfiguration) -> Actions:
         # A file that went and came back is no change, and one commit cannot say both.
         added = [file for key, file in self._added.items() if key not in self.before]
         removed = [action for key, action in self._removed.items() if key not in self._added]
@@ -59,8 +59,8 @@ class Transaction:
         added += [file.flagged(data_change=False) for file in self._described_anew()]
         # Readers take change files for the whole truth, and without any they compare the data files.
         changes = [] if self._feed_is_partial else self._changes
-        return Actions(dict(self.info), added=added, removed=removed, changes=changes).set_layout(
-            base, self.layout
+        return Actions(dict(self.info), added=added, removed=removed, changes=changes).set_config(
+            base, self.table_config
         )
 
     def _described_anew(self) -> list[LoggedFile]:
@@ -74,7 +74,7 @@ class Transaction:
         ]
 
 
-def ensure_removable(source: DeltaMetadata, actions: Actions) -> None:
+def ensure_removable(source: TableConfiguration, actions: Actions) -> None:
     if properties.is_on(source.properties, properties.APPEND_ONLY) and any(
         action.get("dataChange") for action in actions.removed
     ):
@@ -87,7 +87,7 @@ def still_applies(actions: Actions, base: DeltaTable, current: DeltaTable, *, ha
     files = current.writable_state().files
     return (
         not has_read
-        and current.layout == base.layout
+        and current.table_config == base.table_config
         and current.clustering_columns() == base.clustering_columns()
         and all(file_key(action) in files for action in actions.removed)
         and not any(file.key in files for file in actions.added)

@@ -53,7 +53,7 @@ def state_at(table: IcebergTable, moment_ms: int) -> PastState:
 def _was_empty(table: IcebergTable, moment_ms: int) -> bool:
     """For a moment before the snapshot log begins, which may also be because its start has expired."""
     snapshots, log = table.metadata.snapshots, table.metadata.document["snapshot-log"]
-    if table.entry.created_at > moment_ms:
+    if table.tabular.created_at > moment_ms:
         return True
     if not log:
         return table.metadata.current_snapshot_id is None

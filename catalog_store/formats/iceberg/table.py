@@ -38,9 +38,9 @@ def summary_count(snapshot: Json, key: str) -> int | None:
 
 class IcebergTable(Table):
     def __init__(
-        self, entry: Tabular, metadata: TableMetadata, files: TableFiles, planner: IcebergPlanner
+        self, tabular: Tabular, metadata: TableMetadata, files: TableFiles, planner: IcebergPlanner
     ) -> None:
-        self.entry, self.metadata, self.files = entry, metadata, files
+        self.tabular, self.metadata, self.files = tabular, metadata, files
         self._document, self._planner = metadata.document, planner
 
     @property
@@ -95,7 +95,7 @@ class IcebergTable(Table):
     def snapshot(self, snapshot_id: int) -> Snapshot:
         if (source := self.metadata.snapshots.get(snapshot_id)) is None:
             raise NoSuchSnapshotError(
-                f"{self.entry.name} has no snapshot {snapshot_id}; it may have expired."
+                f"{self.tabular.name} has no snapshot {snapshot_id}; it may have expired."
             )
         summary = source.get("summary", {})
         total = summary_count(source, "total-records")
@@ -184,7 +184,7 @@ class IcebergTable(Table):
             if entry["timestamp-ms"] <= moment_ms:
                 return entry["snapshot-id"]
         if not log:
-            raise NoSuchSnapshotError(f"{self.entry.name} has no snapshots yet.", field="as_of")
+            raise NoSuchSnapshotError(f"{self.tabular.name} has no snapshots yet.", field="as_of")
         snapshots = self.metadata.snapshots
         expired = "parent-snapshot-id" in snapshots.get(log[0]["snapshot-id"], {}) or any(
             snapshot["timestamp-ms"] <= moment_ms for snapshot in snapshots.values()

@@ -31,12 +31,12 @@ class Block:
 
 
 class Grammar:
-    def __init__(self, layout: CsvDialect) -> None:
-        self._layout = layout
-        mark = re.escape(layout.delimiter)
+    def __init__(self, dialect: CsvDialect) -> None:
+        self._dialect = dialect
+        mark = re.escape(dialect.delimiter)
         # A quote opens a cell only at its start. Elsewhere, as in 5" disk, it is a character.
         start = rf"(?<![^{mark}\r\n])"
-        if layout.is_spaced:
+        if dialect.is_spaced:
             start = rf"(?:{start}|(?<={mark} ))"
         quote = rf'(?:{start}{_QUOTED}(?=[{mark}\r\n])|(?!{start})")'
         body = rf'[^"\r\n]*+(?:{quote}[^"\r\n]*+)*+'
@@ -52,16 +52,16 @@ class Grammar:
         line, rest = 1, ""
         for text in texts:
             rest += text
-            while line <= self._layout.last_line and (line_end := re.search(_LINE_END, rest)):
+            while line <= self._dialect.last_line and (line_end := re.search(_LINE_END, rest)):
                 line, rest = line + 1, rest[line_end.end() :]
-            if line > self._layout.last_line and (end := self._whole_records(rest)):
+            if line > self._dialect.last_line and (end := self._whole_records(rest)):
                 block, rest = Block(rest[:end], line), rest[end:]
                 self._ensure_first_fits(block)
                 yield block
                 line += count_lines(block.text)
-            if line > self._layout.last_line:
+            if line > self._dialect.last_line:
                 self._ensure_can_continue(rest, line)
-        if rest and line > self._layout.last_line:
+        if rest and line > self._dialect.last_line:
             block = Block(rest + "\n", line)
             if self._whole_records(block.text) < len(block.text):
                 raise _bad_quote(rest, line)
@@ -77,7 +77,7 @@ class Grammar:
 
     def bare_records(self, block: Block) -> pa.Array:
         """Return which records have a cell for each column, and nothing in any."""
-        bare = self._layout.delimiter * (len(self._layout.names) - 1)
+        bare = self._dialect.delimiter * (len(self._dialect.names) - 1)
         return pa.array(
             [record.text.rstrip("\r\n") == bare for record in self._each_record(block)], pa.bool_()
         )
@@ -111,33 +111,33 @@ class Grammar:
     def _evened(self, record: Block) -> str:
         if self._blank.fullmatch(record.text):
             return "\r\n"
-        delimiter, expected = self._layout.delimiter, len(self._layout.names)
+        delimiter, expected = self._dialect.delimiter, len(self._dialect.names)
         cells = self._quoted_cell.sub("", record.text).count(delimiter) + 1
         if cells == expected:
             return record.text
-        if cells < expected and not "".join(self._layout.names[cells:]).strip():
+        if cells < expected and not "".join(self._dialect.names[cells:]).strip():
             return record.text.rstrip("\r\n") + delimiter * (expected - cells) + "\n"
         raise InvalidInputError(
             f"Line {record.first_line} has {cells} cell{'s' * (cells != 1)}, but the header on line "
-            f"{self._layout.first_line} has {expected}: {shown(record.text.rstrip())}. Give every column "
+            f"{self._dialect.first_line} has {expected}: {shown(record.text.rstrip())}. Give every column "
             f"a cell, quote the cells that hold {delimiter!r}, or pass delimiter or header_row if either is wrong.",
             row=record.first_line,
         )
 
     def _parse(self, text: str) -> list[pa.Array]:
-        if self._layout.is_spaced:
+        if self._dialect.is_spaced:
             text = self._spacing.sub(r"\1", text)
         # Arrow would drop a U+FEFF that starts the text, so a blank row goes first.
         data = b"\r\n" + text.encode()
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
-                column_names=[str(position) for position in range(len(self._layout.names))],
+                column_names=[str(position) for position in range(len(self._dialect.names))],
                 block_size=len(data) + 1,
                 use_threads=False,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self._layout.delimiter, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=self._dialect.delimiter, newlines_in_values=True, ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,

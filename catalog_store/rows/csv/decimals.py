@@ -17,9 +17,9 @@ class DecimalPointCheck:
     A file that is split at commas is not in doubt: where the comma is the decimal mark, another one is used.
     """
 
-    def __init__(self, layout: CsvDialect) -> None:
-        self._has_delimiter = len(layout.names) > 1 or layout.delimiter == ";"
-        self._is_split_at_commas = len(layout.names) > 1 and layout.delimiter == ","
+    def __init__(self, dialect: CsvDialect) -> None:
+        self._has_delimiter = len(dialect.names) > 1 or dialect.delimiter == ";"
+        self._is_split_at_commas = len(dialect.names) > 1 and dialect.delimiter == ","
         self._settled: set[str] = set()
         self._doubts: dict[str, InvalidInputError] = {}
         self._with_integers: set[str] = set()

@@ -46,7 +46,7 @@ class CsvDialect:
         return [name for name in self.names if name.strip()]
 
 
-def find_layout(sample: str, options: ReadOptions, columns: Sequence[Column]) -> CsvDialect:
+def find_dialect(sample: str, options: ReadOptions, columns: Sequence[Column]) -> CsvDialect:
     """Find the header in the start of a file that is to be loaded into these columns."""
     if not sample.strip():
         raise empty_body()

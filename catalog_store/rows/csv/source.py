@@ -12,7 +12,7 @@ from catalog_store.model.types import Column, DataType
 from catalog_store.rows.arrays import first_true, null_where
 from catalog_store.rows.csv.blocks import Block, Grammar, count_lines
 from catalog_store.rows.csv.decimals import DecimalPointCheck
-from catalog_store.rows.csv.dialect import SAMPLE_ROWS, CsvDialect, find_layout
+from catalog_store.rows.csv.dialect import SAMPLE_ROWS, CsvDialect, find_dialect
 from catalog_store.rows.csv.header import is_total
 from catalog_store.rows.inference import CellProfile
 from catalog_store.rows.names import NameIndex
@@ -31,7 +31,7 @@ class CsvChunk:
         self,
         block: Block,
         grammar: Grammar,
-        layout: CsvDialect,
+        dialect: CsvDialect,
         options: ReadOptions,
         points: DecimalPointCheck,
         *,
@@ -39,7 +39,7 @@ class CsvChunk:
     ) -> None:
         self._block = block
         self._grammar = grammar
-        self._layout = layout
+        self._dialect = dialect
         self._options = options
         self._points = points
         cells = grammar.parse(block)
@@ -48,9 +48,9 @@ class CsvChunk:
             self._kept = pc.or_(self._kept, grammar.bare_records(block))
         if self._kept.false_count:
             cells = [texts.filter(self._kept) for texts in cells]
-        self._cells = dict(zip(layout.names, cells, strict=True))
-        self.names = layout.filled
-        for position, name in enumerate(layout.names):
+        self._cells = dict(zip(dialect.names, cells, strict=True))
+        self.names = dialect.filled
+        for position, name in enumerate(dialect.names):
             if not name.strip():
                 self._ensure_unused(position, cells[position])
 
@@ -61,7 +61,7 @@ class CsvChunk:
         return self._grammar.line_of(self._block, pc.indices_nonzero(self._kept)[index].as_py())
 
     def first_mention(self, name: str) -> int:
-        return self._layout.first_line
+        return self._dialect.first_line
 
     def convert(self, names: Sequence[str], column: Column) -> pa.Array:
         if column.type == types.STRING:
@@ -109,7 +109,7 @@ class CsvChunk:
             line = self.row_number(index)
             raise InvalidInputError(
                 f"Line {line} has {shown(texts[index].as_py())} in column {position + 1}, which has no name "
-                f"in the header on line {self._layout.first_line}. Name the column or remove it, "
+                f"in the header on line {self._dialect.first_line}. Name the column or remove it, "
                 "or pass header_row if that is not the header.",
                 row=line,
             )
@@ -121,17 +121,17 @@ class CsvSource:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._path = path
         self._options = options
-        self._layout: CsvDialect | None = None
+        self._dialect: CsvDialect | None = None
 
     def chunks(self, columns: Sequence[Column]) -> Iterator[CsvChunk]:
         # Found once, so that rows are read by the header from which their columns were inferred.
-        self._layout = layout = self._layout or find_layout(self._sample(), self._options, columns)
-        grammar = Grammar(layout)
-        keeps_null_rows = _keeps_null_rows(layout, columns)
-        points = DecimalPointCheck(layout)
-        yield CsvChunk(Block("", layout.last_line + 1), grammar, layout, self._options, points)
+        self._dialect = dialect = self._dialect or find_dialect(self._sample(), self._options, columns)
+        grammar = Grammar(dialect)
+        keeps_null_rows = _keeps_null_rows(dialect, columns)
+        points = DecimalPointCheck(dialect)
+        yield CsvChunk(Block("", dialect.last_line + 1), grammar, dialect, self._options, points)
         for block in grammar.blocks(read_text(self._path, self._options.encoding)):
-            yield CsvChunk(block, grammar, layout, self._options, points, keeps_null_rows=keeps_null_rows)
+            yield CsvChunk(block, grammar, dialect, self._options, points, keeps_null_rows=keeps_null_rows)
         points.finish()
 
     def infer(self, known: Sequence[Column]) -> dict[str, DataType]:
@@ -164,10 +164,10 @@ class CsvSource:
         return sample
 
 
-def _keeps_null_rows(layout: CsvDialect, columns: Sequence[Column]) -> bool:
+def _keeps_null_rows(dialect: CsvDialect, columns: Sequence[Column]) -> bool:
     """Return whether bare delimiters are a row of nulls, which text columns can spell in no other way."""
-    named = map(NameIndex(columns).find, layout.names)
-    return layout.is_quoted and all(
+    named = map(NameIndex(columns).find, dialect.names)
+    return dialect.is_quoted and all(
         column and column.nullable and (column.type == types.STRING or is_binary(column.type))
         for column in named
     )

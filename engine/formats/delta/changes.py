@@ -12,8 +12,8 @@ from catalog_store.feed.model.cursors import START_AGAIN
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta import properties, schemas
 from catalog_store.formats.delta.actions import LoggedFile, file_key, locate
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.log import reading
-from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.model.errors import OffsetExpiredError
 from engine.context import JobContext
@@ -31,12 +31,12 @@ class DeltaChanges:
 
     def __call__(self, step: Step) -> CommitRows:
         table, version = self._table, step.snapshot_id
-        actions, layout = table.log.read_entry(version), table.layout_at(version)
-        layout.ensure_readable()
+        actions, table_config = table.log.read_entry(version), table.config_at(version)
+        table_config.ensure_readable()
         if actions.changes:
             with reading(table.log.entry_location(version)):
                 files = [LoggedFile.of(dict(action)) for action in actions.changes]
-            return self._from_change_data(step, files, layout)
+            return self._from_change_data(step, files, table_config)
 
         added = [file for file in actions.added if file.action.get("dataChange", True)]
         keys = {file_key(action) for action in actions.removed if action.get("dataChange", True)}
@@ -47,20 +47,24 @@ class DeltaChanges:
         same_columns = removed and table.snapshot(version - 1).schema_id == step.schema_id
         counts = [file.rows for file in (*removed, *added)]
         return CommitRows(
-            self._read(step, removed, table.layout_at(version - 1) if same_columns else layout),
-            self._read(step, added, layout),
+            self._read(step, removed, table.config_at(version - 1) if same_columns else table_config),
+            self._read(step, added, table_config),
             None if None in counts else sum(filter(None, counts)),
         )
 
-    def _from_change_data(self, step: Step, files: Sequence[LoggedFile], layout: DeltaMetadata) -> CommitRows:
-        [rows] = self._read(step, files, _with_change_type(layout))
+    def _from_change_data(
+        self, step: Step, files: Sequence[LoggedFile], table_config: TableConfiguration
+    ) -> CommitRows:
+        [rows] = self._read(step, files, _with_change_type(table_config))
         removed, added = (
             rows.where(rows[_CHANGE_TYPE].isin(kinds)).drop(_CHANGE_TYPE)
             for kinds in (["delete", "update_preimage"], ["insert", "update_postimage"])
         )
         return CommitRows([removed], [added], sum(file.size for file in files) // _BYTES_PER_ROW)
 
-    def _read(self, step: Step, files: Sequence[LoggedFile], layout: DeltaMetadata) -> list[DataFrame]:
+    def _read(
+        self, step: Step, files: Sequence[LoggedFile], table_config: TableConfiguration
+    ) -> list[DataFrame]:
         if not files:
             return []
         # Another engine's vacuum deletes old files, but leaves their versions in the log.
@@ -68,19 +72,19 @@ class DeltaChanges:
             raise OffsetExpiredError(
                 f"The files of version {step.snapshot_id} are gone, as after a vacuum. {START_AGAIN}"
             )
-        return [self._source.read_files(files, layout)]
+        return [self._source.read_files(files, table_config)]
 
 
-def _with_change_type(layout: DeltaMetadata) -> DeltaMetadata:
+def _with_change_type(table_config: TableConfiguration) -> TableConfiguration:
     """The table that its change data files would make."""
-    configuration = {**layout.properties, properties.CHANGE_FEED: "false"}
+    configuration = {**table_config.properties, properties.CHANGE_FEED: "false"}
     marks = {}
-    if layout.mapped:
-        column_id = properties.number(layout.properties, properties.MAX_COLUMN_ID, 0) + 1
+    if table_config.mapped:
+        column_id = properties.number(table_config.properties, properties.MAX_COLUMN_ID, 0) + 1
         marks = {schemas.MAPPING_ID: column_id, schemas.PHYSICAL_NAME: _CHANGE_TYPE}
         # By name, since the files give this column no id.
         configuration |= {properties.MAPPING_MODE: "name", properties.MAX_COLUMN_ID: str(column_id)}
-    schema = orjson.loads(layout.metadata["schemaString"])
+    schema = orjson.loads(table_config.metadata["schemaString"])
     schema["fields"].append({"name": _CHANGE_TYPE, "type": "string", "nullable": True, "metadata": marks})
     changed = {"schemaString": orjson.dumps(schema).decode(), "configuration": configuration}
-    return replace(layout, metadata=layout.metadata | changed)
+    return replace(table_config, metadata=table_config.metadata | changed)

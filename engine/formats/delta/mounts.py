@@ -12,9 +12,9 @@ from urllib.parse import quote
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.delta.actions import LOG_FOLDER, Actions, LoggedFile
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.drafts import Draft
 from catalog_store.formats.delta.log import entry_name
-from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
@@ -31,7 +31,7 @@ class Mount:
         self,
         context: JobContext,
         table: DeltaTable,
-        layout: DeltaMetadata,
+        table_config: TableConfiguration,
         files: Iterable[LoggedFile],
         *,
         write: bool,
@@ -42,8 +42,10 @@ class Mount:
         self.url = f"viewfs://{self._name}/table"
         self.identifier = f"delta.{sql.name(self.url)}"
         clustering = [chain[-1].id for chain in table.clustering_columns()] if write else []
-        self._draft = Draft(table.files, layout, files, self.url, skip_by=skip_by, clustering=clustering)
-        # Where no tenant's credentials reach. Housekeeping knows only of a tenant's own jobs.
+        self._draft = Draft(
+            table.files, table_config, files, self.url, skip_by=skip_by, clustering=clustering
+        )
+        # Where no tenant's credentials reach. `Cleanup` knows only of a tenant's own jobs.
         self._folder = (
             tenant.job_folder(job.id) / self._name
             if job.tenant_id == tenant.id
@@ -95,7 +97,7 @@ class Mount:
         return self._context.jvm.org.apache.spark.sql.delta.DeltaLog
 
     def _hadoop_options(self) -> dict[str, str]:
-        link, table = f"fs.viewfs.mounttable.{self._name}.link./table", self._table.entry.locations[0]
+        link, table = f"fs.viewfs.mounttable.{self._name}.link./table", self._table.tabular.locations[0]
         options = {link: _hadoop_url(table), f"{link}/{LOG_FOLDER}": _hadoop_url(self._folder)}
         remote = [folder for folder in (table, self._folder) if folder.scheme == "s3"]
         # The usual one puts a checksum file beside each file, but an executor's S3 client needs it for its buffers.
@@ -108,7 +110,7 @@ class Mount:
     def _bucket_options(self, folders: Sequence[Location]) -> dict[str, str]:
         access = self._context.catalog.storage_access
         profile, keys = access.for_hadoop(
-            self._context.claim.scope, self._table.entry, folders, write=self._write
+            self._context.claim.scope, self._table.tabular, folders, write=self._write
         )
         provider = "Temporary" if keys.token else "Simple"
         options = {

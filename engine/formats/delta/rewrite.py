@@ -11,7 +11,7 @@ from typing import cast
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from catalog_store.formats.delta import features, metadata
+from catalog_store.formats.delta import configuration, features
 from catalog_store.formats.delta.actions import LoggedFile, locate
 from catalog_store.maintenance.delta import DeltaMaintenance
 from catalog_store.maintenance.model.compaction import LiveFile
@@ -34,15 +34,17 @@ class DeltaRewriter(Rewriter):
     @cached_property
     def _logged(self) -> dict[str, LoggedFile]:
         files = self._whole.delta.writable_state().files.values()
-        return {str(locate(self.upkeep.files, file.action["path"])): file for file in files}
+        return {str(locate(self.maintenance.files, file.action["path"])): file for file in files}
 
     @cached_property
     def _new_files(self) -> list[LoggedFile]:
         return []
 
     def value_of(self, field: PartitionField) -> str:
-        is_generated = any(one.hidden and one.source == field for one in self._whole.delta.layout.partitions)
-        return metadata.generation(field) if is_generated else super().value_of(field)
+        is_generated = any(
+            one.hidden and one.source == field for one in self._whole.delta.table_config.partitions
+        )
+        return configuration.generation(field) if is_generated else super().value_of(field)
 
     def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
         self._ensure_not_reclustered(files)
@@ -53,7 +55,7 @@ class DeltaRewriter(Rewriter):
             file
             for version, wanted in paths.items()
             for file in self._whole.delta.data_files(version - 1)
-            if str(locate(self.upkeep.files, file.action["path"])) in wanted
+            if str(locate(self.maintenance.files, file.action["path"])) in wanted
         ]
         return self._read_logged(files)
 
@@ -66,7 +68,7 @@ class DeltaRewriter(Rewriter):
 
     def _read_logged(self, files: Sequence[LoggedFile]) -> DataFrame:
         # Delta gives a row's position only where there may be deletion vectors. Only the draft gets this protocol.
-        source = self._whole.delta.layout
+        source = self._whole.delta.table_config
         source = replace(source, protocol=features.with_features(source.protocol, {"deletionVectors"}))
         return self._whole.read_files(files, source)
 
@@ -75,12 +77,14 @@ class DeltaRewriter(Rewriter):
         # A URI below the mount, in which a plus is no space.
         inside = F.regexp_replace(about["file_path"], "^viewfs://[^/]+/table", "")
         decoded = F.url_decode(F.replace(inside, F.lit("+"), F.lit("%2B")))
-        return F.concat(F.lit(str(self.upkeep.files.locations[0])), decoded), about["row_index"]
+        return F.concat(F.lit(str(self.maintenance.files.locations[0])), decoded), about["row_index"]
 
     def write(self, rows: DataFrame, max_file_bytes: int) -> list[WrittenFile]:
         files = self._whole.write_files(rows).added
         self._new_files.extend(files)
-        return [WrittenFile(locate(self.upkeep.files, f.action["path"]), f.size, f.rows or 0) for f in files]
+        return [
+            WrittenFile(locate(self.maintenance.files, f.action["path"]), f.size, f.rows or 0) for f in files
+        ]
 
     def count_idle_deletes(self) -> int:
         return sum(file.delete_files for file in self.replaced)
@@ -92,11 +96,11 @@ class DeltaRewriter(Rewriter):
         old = [self._logged[file.path] for file in self.replaced]
         operation = "DELETE" if changes_rows else "OPTIMIZE"
         with self._whole.gathering() as table:
-            table.steps.has_read = changes_rows
+            table.transaction.has_read = changes_rows
             table.replace_files(old, self._new_files, operation, data_change=changes_rows)
 
     def checkpoint(self) -> None:
-        cast(DeltaMaintenance, self.upkeep).write_checkpoint()
+        cast(DeltaMaintenance, self.maintenance).write_checkpoint()
 
     def _ensure_not_reclustered(self, files: Sequence[LiveFile]) -> None:
         """The protocol lets only the implementation that clustered a file put its rows into another order."""

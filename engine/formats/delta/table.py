@@ -10,10 +10,10 @@ from pyspark.sql.types import StructType
 
 from catalog_store.catalog.formats.delta.commits import Proposal
 from catalog_store.formats.base import Table
-from catalog_store.formats.delta import edits, footers, metadata
+from catalog_store.formats.delta import configuration, edits, footers
 from catalog_store.formats.delta.actions import Actions, LoggedFile
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.drafts import spark_schema
-from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.formats.delta.transaction import Transaction, still_applies
 from catalog_store.jobs.job_steps import ensure_expected_snapshot
@@ -33,10 +33,10 @@ from engine.spark.conditions import condition
 
 
 class DeltaSparkTable(SparkTable):
-    def __init__(self, context: JobContext, table: Table, steps: Transaction | None = None) -> None:
+    def __init__(self, context: JobContext, table: Table, transaction: Transaction | None = None) -> None:
         """With `steps`, its writes gather there and commit nothing."""
         super().__init__(context, table)
-        self.delta, self._steps, self._files_read = cast(DeltaTable, table), steps, 0
+        self.delta, self._transaction, self._files_read = cast(DeltaTable, table), transaction, 0
 
     def condition(self, row_filter: Filter) -> str:
         return condition(row_filter, joins=False)
@@ -45,14 +45,14 @@ class DeltaSparkTable(SparkTable):
         self, version: TableVersion, *, counts_only: bool = False, matching: Filter = EVERYTHING
     ) -> DataFrame:
         number = self.delta.version if version.snapshot_id is None else version.snapshot_id
-        if self._steps is not None and number == self.delta.version:
-            self._steps.has_read = True
-            return self.read_files(self._steps.files())
-        return self.read_files(self.delta.data_files(number, matching), self.delta.layout_at(number))
+        if self._transaction is not None and number == self.delta.version:
+            self._transaction.has_read = True
+            return self.read_files(self._transaction.files())
+        return self.read_files(self.delta.data_files(number, matching), self.delta.config_at(number))
 
-    def read_files(self, files: Sequence[LoggedFile], source: DeltaMetadata | None = None) -> DataFrame:
+    def read_files(self, files: Sequence[LoggedFile], source: TableConfiguration | None = None) -> DataFrame:
         """By default with today's columns. The frame has Spark's `_metadata` column too."""
-        source, self._files_read = source or self._layout, len(files)
+        source, self._files_read = source or self._table_config, len(files)
         frame = Mount(self.context, self.delta, source, files, write=False).frame()
         return frame.select(*(sql.name(column.name) for column in source.columns))
 
@@ -60,21 +60,21 @@ class DeltaSparkTable(SparkTable):
         return self._files_read
 
     def append(self, rows: DataFrame) -> None:
-        self._layout.ensure_takes_new_rows()
+        self._table_config.ensure_takes_new_rows()
         with self.gathering() as table:
-            table.steps.add(table.write_files(self.arranged(rows)))
+            table.transaction.add(table.write_files(self.arranged(rows)))
 
     def overwrite(self, rows: DataFrame) -> None:
         with self.gathering() as table:
-            table.steps.remove(table.steps.files(), now_ms=now_ms())
+            table.transaction.remove(table.transaction.files(), now_ms=now_ms())
             table.append(rows)
-            table.steps.info["operationParameters"] = {"mode": "Overwrite"}
+            table.transaction.info["operationParameters"] = {"mode": "Overwrite"}
 
     def overwrite_where(self, condition: str, rows: DataFrame | None) -> None:
         if rows is None:
             self.delete(condition)
             return
-        self._layout.ensure_takes_new_rows()
+        self._table_config.ensure_takes_new_rows()
         with self.editing(condition) as draft:
             writer = self._stored(self.arranged(rows)).write.format("delta").options(**draft.options)
             writer.mode("overwrite").option("replaceWhere", condition).save(draft.url)
@@ -83,7 +83,7 @@ class DeltaSparkTable(SparkTable):
         return "t"
 
     def merge(self, rows: DataFrame, merge: Merge) -> None:
-        self._layout.ensure_takes_new_rows()
+        self._table_config.ensure_takes_new_rows()
         rows.createOrReplaceTempView(source := f"{self.context.group}_rows")
         clauses = [f"WHEN MATCHED AND {merge.delete_if} THEN DELETE"] if merge.delete_if else []
         if merge.updates:
@@ -103,18 +103,18 @@ class DeltaSparkTable(SparkTable):
             self.context.session.sql(f"DELETE FROM {draft.identifier} WHERE {condition}")
 
     def update(self, condition: str, assignments: Sequence[tuple[str, str]]) -> None:
-        self._layout.ensure_takes_values()
+        self._table_config.ensure_takes_values()
         self._ensure_required_fields_set(condition, [column for column, _ in assignments])
         changes = ", ".join(f"{column} = {value}" for column, value in assignments)
         with self.editing(condition) as draft:
             self.context.session.sql(f"UPDATE {draft.identifier} SET {changes} WHERE {condition}")
 
     def add_files(self, files: Sequence[Location], *, overwrite: bool) -> None:
-        self._layout.ensure_takes_new_rows()
+        self._table_config.ensure_takes_new_rows()
         with self.gathering() as table:
-            steps, present = table.steps, table.steps.files()
+            transaction, present = table.transaction, table.transaction.files()
             if overwrite:
-                steps.remove(present, now_ms=now_ms())
+                transaction.remove(present, now_ms=now_ms())
             elif again := self.delta.locations_of(file.action for file in present).intersection(files):
                 raise ConflictError(
                     f"{min(map(str, again))} is in the table already, and its rows would count twice.",
@@ -124,43 +124,49 @@ class DeltaSparkTable(SparkTable):
             self.context.note_result(
                 rows_written=sum(file.rows or 0 for file in added), files_added=len(files)
             )
-            steps.add(Actions({"operation": "WRITE"}, added=added))
+            transaction.add(Actions({"operation": "WRITE"}, added=added))
 
     @contextmanager
     def as_one_commit(self, evolution: Evolution | None, action: str) -> Iterator["DeltaSparkTable"]:
         base = self.delta
-        steps = Transaction(base.writable_state().files, base.layout, {"operation": "UPDATE SCHEMA"})
-        rewrites = evolution is not None and edits.needs_rewrite(base.layout, evolution.columns)
+        transaction = Transaction(
+            base.writable_state().files, base.table_config, {"operation": "UPDATE SCHEMA"}
+        )
+        rewrites = evolution is not None and edits.needs_rewrite(base.table_config, evolution.columns)
         if evolution is not None:
-            steps.layout = edits.with_columns(base.layout, evolution.columns, rewritten=rewrites)
-            steps.has_read = bool(evolution.breaking) or rewrites
-        yield (table := DeltaSparkTable(self.context, base, steps))
-        old_paths = {path for path, _ in steps.before} if rewrites else ()
-        if narrow := [file for file in steps.files() if file.key[0] in old_paths]:
-            table.replace_files(
-                narrow, self.arranged(table.read_files(narrow), steps.layout), steps.info["operation"]
+            transaction.table_config = edits.with_columns(
+                base.table_config, evolution.columns, rewritten=rewrites
             )
-        actions = steps.squashed(base.layout)
+            transaction.has_read = bool(evolution.breaking) or rewrites
+        yield (table := DeltaSparkTable(self.context, base, transaction))
+        old_paths = {path for path, _ in transaction.before} if rewrites else ()
+        if narrow := [file for file in transaction.files() if file.key[0] in old_paths]:
+            table.replace_files(
+                narrow,
+                self.arranged(table.read_files(narrow), transaction.table_config),
+                transaction.info["operation"],
+            )
+        actions = transaction.squashed(base.table_config)
 
         def propose(current: DeltaTable) -> Proposal:
             ensure_expected_snapshot(self.context.parameters, current.version)
-            if not still_applies(actions, base, current, has_read=steps.has_read):
+            if not still_applies(actions, base, current, has_read=transaction.has_read):
                 self.context.catalog.job_queue.note_conflict(self.context.claim.lease)
                 raise CommitFailedError("Other writers kept changing the table. Try again.")
             return Proposal(actions)
 
         if not actions.is_empty:
-            self.context.catalog.delta.commits.commit(self.context.claim.scope, base.entry, propose, action)
+            self.context.catalog.delta.commits.commit(self.context.claim.scope, base.tabular, propose, action)
 
     @property
-    def steps(self) -> Transaction:
+    def transaction(self) -> Transaction:
         """Of a table that `gathering` or `as_one_commit` gave."""
-        return cast(Transaction, self._steps)
+        return cast(Transaction, self._transaction)
 
     @contextmanager
     def gathering(self, action: str = "table.commit") -> Iterator["DeltaSparkTable"]:
         """This table if it is part of a larger commit, and otherwise one that commits when the block ends."""
-        if self._steps is not None:
+        if self._transaction is not None:
             yield self
         else:
             with self.as_one_commit(None, action) as table:
@@ -170,22 +176,31 @@ class DeltaSparkTable(SparkTable):
     def editing(self, condition: str) -> Iterator[Mount]:
         """A draft with all the table's files, for a Delta statement that changes the rows which meet `condition`."""
         with self.gathering() as table:
-            steps, conf = table.steps, self.context.session.conf
-            named = [column for column in steps.layout.columns if sql.name(column.name) in condition]
-            draft = Mount(self.context, self.delta, steps.layout, steps.files(), write=True, skip_by=named)
+            transaction, conf = table.transaction, self.context.session.conf
+            named = [
+                column for column in transaction.table_config.columns if sql.name(column.name) in condition
+            ]
+            draft = Mount(
+                self.context,
+                self.delta,
+                transaction.table_config,
+                transaction.files(),
+                write=True,
+                skip_by=named,
+            )
             # A statement takes no options, and names a table by its path.
             settings = {**draft.options, "spark.sql.runSQLOnFiles": "true"}
             for key, value in settings.items():
                 conf.set(key, value)
             yield draft
             conf.set("spark.sql.runSQLOnFiles", "false")
-            steps.has_read = True
+            transaction.has_read = True
             for actions in draft.commits():
-                steps.add(actions)
+                transaction.add(actions)
 
     def write_files(self, rows: DataFrame) -> Actions:
         """Data files of the rows, at least one for each of the frame's partitions. They are in no version yet."""
-        draft = Mount(self.context, self.delta, self._layout, (), write=True)
+        draft = Mount(self.context, self.delta, self._table_config, (), write=True)
         self._stored(rows).write.format("delta").options(**draft.options).mode("append").save(draft.url)
         return next(draft.commits(), Actions())
 
@@ -202,11 +217,11 @@ class DeltaSparkTable(SparkTable):
             added = table.write_files(new).added if isinstance(new, DataFrame) else new
             removed = [file.removal(now_ms=now_ms(), data_change=data_change) for file in old]
             flagged = [file.flagged(data_change=data_change) for file in added]
-            table.steps.add(Actions({"operation": operation}, added=flagged, removed=removed))
+            table.transaction.add(Actions({"operation": operation}, added=flagged, removed=removed))
 
-    def arranged(self, rows: DataFrame, target: DeltaMetadata | None = None) -> DataFrame:
+    def arranged(self, rows: DataFrame, target: TableConfiguration | None = None) -> DataFrame:
         """Each partition's rows together, so that they make few files, and in the table's sort order."""
-        target = target or self._layout
+        target = target or self._table_config
         rows = _with_hidden(rows, target)
         partitions = [F.col(sql.name(partition.field.column.name)) for partition in target.partitions]
         order = [(F.desc if down else F.asc)(sql.column(chain)) for chain, down in target.sort_columns]
@@ -215,8 +230,8 @@ class DeltaSparkTable(SparkTable):
         return rows.orderBy(*order) if order else rows
 
     @property
-    def _layout(self) -> DeltaMetadata:
-        return self.delta.layout if self._steps is None else self._steps.layout
+    def _table_config(self) -> TableConfiguration:
+        return self.delta.table_config if self._transaction is None else self._transaction.table_config
 
     def _ensure_required_fields_set(self, condition: str, assigned: Sequence[str]) -> None:
         """Refuse to set a field of a null struct that has other required fields, which Delta would leave null."""
@@ -224,7 +239,7 @@ class DeltaSparkTable(SparkTable):
         def is_reached(chain: Sequence[Column]) -> bool:
             return any(path.startswith(f"{sql.column(chain)}.") for path in assigned)
 
-        for chain in types.walk(self._layout.columns):
+        for chain in types.walk(self._table_config.columns):
             parent = chain[:-1]
             if chain[-1].nullable or not any(column.nullable for column in parent) or not is_reached(parent):
                 continue
@@ -239,11 +254,14 @@ class DeltaSparkTable(SparkTable):
 
     def _stored(self, rows: DataFrame) -> DataFrame:
         """As the log spells the types: another writer's table may have narrower integers than the API does."""
-        rows, schema = _with_hidden(rows, self._layout), StructType.fromJson(spark_schema(self._layout))
+        rows, schema = (
+            _with_hidden(rows, self._table_config),
+            StructType.fromJson(spark_schema(self._table_config)),
+        )
         return rows.select(*(F.col(sql.name(f.name)).cast(f.dataType).alias(f.name) for f in schema.fields))
 
 
-def _with_hidden(rows: DataFrame, target: DeltaMetadata) -> DataFrame:
+def _with_hidden(rows: DataFrame, target: TableConfiguration) -> DataFrame:
     missing = [p for p in target.partitions if p.hidden and p.field.column.name not in rows.columns]
-    generated = (f"{metadata.generation(p.source)} AS {sql.name(p.field.column.name)}" for p in missing)
+    generated = (f"{configuration.generation(p.source)} AS {sql.name(p.field.column.name)}" for p in missing)
     return rows.selectExpr("*", *generated) if missing else rows

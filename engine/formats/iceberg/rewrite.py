@@ -62,7 +62,7 @@ class IcebergRewriter(Rewriter):
     @cached_property
     def _found(self) -> tuple[dict[str, Any], Any]:
         """The scan tasks met so far by their paths, and the rest. The newest come first, as do small files."""
-        tasks = self._loaded.newScan().useSnapshot(self.upkeep.head).planFiles()
+        tasks = self._loaded.newScan().useSnapshot(self.maintenance.head).planFiles()
         self.context.cleanups.callback(tasks.close)
         return {}, tasks.iterator()
 
@@ -72,7 +72,7 @@ class IcebergRewriter(Rewriter):
 
     @cached_property
     def _idle_deletes(self) -> set[live_files.DeleteKey]:
-        snapshot = cast(IcebergMaintenance, self.upkeep).snapshot
+        snapshot = cast(IcebergMaintenance, self.maintenance).snapshot
         return live_files.idle_deletes(snapshot, {file.path for file in self.replaced})
 
     def value_of(self, field: PartitionField) -> str:
@@ -87,13 +87,13 @@ class IcebergRewriter(Rewriter):
 
     def read_replaced(self, paths: Mapping[int, Set[str]], target_bytes: int) -> DataFrame:
         jvm = self.context.jvm
-        metadata = cast(IcebergMaintenance, self.upkeep).metadata
+        metadata = cast(IcebergMaintenance, self.maintenance).metadata
         planner = self.context.catalog.resources.planner
         column_ids = chains_by_id(self.table.schema().columns).keys()
         tasks = jvm.java.util.ArrayList()
         for snapshot_id, wanted in paths.items():
             ends = (self.table.snapshot(snapshot_id).parent_id, snapshot_id)
-            removed, _ = changed_files(*(planner.open(self.upkeep.files, metadata, end) for end in ends))
+            removed, _ = changed_files(*(planner.open(self.maintenance.files, metadata, end) for end in ends))
             for read in removed:
                 chosen = [t for t in read.tasks["file-scan-tasks"] if t["data-file"]["file-path"] in wanted]
                 if chosen and not read.deleted_rows:
@@ -102,7 +102,7 @@ class IcebergRewriter(Rewriter):
         return self._read_tasks(tasks, target_bytes)
 
     def may_be_sorted(self) -> bool:
-        return any(cast(IcebergMaintenance, self.upkeep).metadata.sort_orders.values())
+        return any(cast(IcebergMaintenance, self.maintenance).metadata.sort_orders.values())
 
     def replaces_all_rows(self, snapshot: Snapshot) -> bool:
         return REPLACES_ALL_ROWS in snapshot.summary
@@ -140,7 +140,7 @@ class IcebergRewriter(Rewriter):
         rows.writeTo(f"{_STAGING}.{name}").options(**options).append()
         files = list(coordinator.fetchNewFiles(self._loaded, name).toArray())
         self._new_files.extend(files)
-        locate = self.upkeep.files.locate
+        locate = self.maintenance.files.locate
         return [WrittenFile(locate(f.location()), f.fileSizeInBytes(), f.recordCount()) for f in files]
 
     def count_idle_deletes(self) -> int:
@@ -151,7 +151,7 @@ class IcebergRewriter(Rewriter):
             (self._overwrite if changes_rows else self._rewrite)(self._loaded).commit()
 
     def checkpoint(self) -> None:
-        if cast(IcebergMaintenance, self.upkeep).count_spare_manifests():
+        if cast(IcebergMaintenance, self.maintenance).count_spare_manifests():
             actions = self._iceberg.spark.actions.SparkActions.get(self.context.session._jsparkSession)
             with _conflicts_retried():
                 actions.rewriteManifests(self._loaded).execute()
@@ -162,7 +162,7 @@ class IcebergRewriter(Rewriter):
         current = in_spark(context, context.open_table())
         before = current.read(current.head())
         draft = context.catalog.private_tables.open_draft(
-            context.claim.scope, context.claim.job.id, context.stored, context.stored.document.parsed
+            context.claim.scope, context.claim.job.id, context.loaded, context.loaded.document.parsed
         )
         with _conflicts_retried():
             self._rewrite(context.load_in_java(draft)).commit()
@@ -170,8 +170,10 @@ class IcebergRewriter(Rewriter):
 
     def _rewrite(self, table: Any) -> Any:
         # With the old sequence number, equality deletes that come meanwhile apply to the new files too.
-        sequence_number = self._loaded.snapshot(self.upkeep.head).sequenceNumber()
-        change = table.newRewrite().validateFromSnapshot(self.upkeep.head).dataSequenceNumber(sequence_number)
+        sequence_number = self._loaded.snapshot(self.maintenance.head).sequenceNumber()
+        change = (
+            table.newRewrite().validateFromSnapshot(self.maintenance.head).dataSequenceNumber(sequence_number)
+        )
         for file in (*(self._task(file).file() for file in self.replaced), *self._deletes_to_drop()):
             change.deleteFile(file)
         for file in self._new_files:
@@ -184,7 +186,7 @@ class IcebergRewriter(Rewriter):
             data.add(self._task(file).file())
         for delete in self._deletes_to_drop():
             deletes.add(delete)
-        change = table.newOverwrite().validateFromSnapshot(self.upkeep.head)
+        change = table.newOverwrite().validateFromSnapshot(self.maintenance.head)
         change.validateNoConflictingData().validateNoConflictingDeletes()
         for file in self._new_files:
             change.addFile(file)
@@ -193,7 +195,7 @@ class IcebergRewriter(Rewriter):
     def _deletes_to_drop(self) -> Iterator[Any]:
         table = self._loaded
         for manifest in (
-            table.snapshot(self.upkeep.head).deleteManifests(table.io()) if self._idle_deletes else ()
+            table.snapshot(self.maintenance.head).deleteManifests(table.io()) if self._idle_deletes else ()
         ):
             reader = self._iceberg.ManifestFiles.readDeleteManifest(manifest, table.io(), table.specs())
             try:

@@ -141,7 +141,7 @@ class IcebergSparkTable(SparkTable):
     @contextmanager
     def as_one_commit(self, evolution: Evolution | None, action: str) -> Iterator[SparkTable]:
         context, private = self.context, self.context.catalog.private_tables
-        base, scope = context.stored, context.claim.scope
+        base, scope = context.loaded, context.claim.scope
         document = (
             edits.with_schema(self._iceberg, evolution, now_ms=now_ms())
             if evolution

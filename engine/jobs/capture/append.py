@@ -24,11 +24,13 @@ class LogTable:
         self._context = context
         self._table = table
 
-    def repeats(self, arrivals: FlushEvents) -> Collection[int]:
+    def repeats(self, flush_events: FlushEvents) -> Collection[int]:
         """Return the indices of the events that the table has, though the intake no longer knew them."""
         flushes = self._context.catalog.capture.flushes
         scope = self._context.claim.scope
-        old = possible_repeats(arrivals, lambda source, epoch: flushes.highest_fading(scope, source, epoch))
+        old = possible_repeats(
+            flush_events, lambda source, epoch: flushes.highest_fading(scope, source, epoch)
+        )
         if not len(old) or self._table.branch_head(None) is None:
             return ()
         whole = in_spark(self._context, self._table)

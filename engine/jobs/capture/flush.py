@@ -38,8 +38,8 @@ _MAX_CELLS = 30_000_000
 class _Plan:
     """The events laid out in the table's columns. A log has no `mirror`, nor what follows it."""
 
-    arrivals: FlushEvents
-    sheet: ColumnBuilder
+    flush_events: FlushEvents
+    builder: ColumnBuilder
     mirror: Mirror | None = None
     truncation: Truncation = field(default_factory=lambda: Truncation([], {}, {}))
     retried_ids: list[int] = field(default_factory=list)
@@ -77,11 +77,11 @@ class _Flush:
 
     def _create(self) -> None:
         stream = self._stream
-        sheet = self._plan(stream.mode, None).sheet
+        builder = self._plan(stream.mode, None).builder
         properties = {tables.MODE_PROPERTY: stream.mode.value, tables.MADE_PROPERTY: "true"}
         properties |= formats.wanted_properties(stream.format, properties, self._settings)
         create_table(
-            self._context, stream, (*sheet.growth.added, *tables.OWN_COLUMNS[stream.mode]), properties
+            self._context, stream, (*builder.schema_delta.added, *tables.OWN_COLUMNS[stream.mode]), properties
         )
 
     def _change(self, table: Table) -> None:
@@ -89,13 +89,13 @@ class _Flush:
         formats.configure_session(self._context, table, self._settings)
         while True:
             plan = self._plan(mode, table)
-            growth = plan.sheet.growth
-            if not growth.typed and not growth.outgrown:
+            schema_delta = plan.builder.schema_delta
+            if not schema_delta.typed and not schema_delta.outgrown:
                 break
-            if not self._retype(table, growth):
+            if not self._retype(table, schema_delta):
                 return
             table = self._context.open_table()
-        table = self._with_columns(table, growth.added)
+        table = self._with_columns(table, schema_delta.added)
         if plan.mirror:
             self._merge(table, plan, plan.mirror)
         else:
@@ -108,7 +108,7 @@ class _Flush:
             table.schema().columns if table else (),
             tables.OWN_COLUMNS[mode],
             self._fixed,
-            limits=formats.limits_of(table.entry.format if table else self._stream.format, table),
+            limits=formats.limits_of(table.tabular.format if table else self._stream.format, table),
             options=ReadOptions(decimal=self._settings.decimal, date_format=self._settings.date_format),
         )
         while True:
@@ -117,8 +117,8 @@ class _Flush:
             try:
                 if mode == Mode.MIRROR:
                     return self._plan_mirror(table, bounded)
-                arrivals = FlushEvents(self._parts)
-                return _Plan(arrivals, lay_out_log(arrivals, bounded))
+                flush_events = FlushEvents(self._parts)
+                return _Plan(flush_events, lay_out_log(flush_events, bounded))
             except TooManyCellsError:
                 self._parts = first_events(self._parts, count // 2)
 
@@ -126,11 +126,11 @@ class _Flush:
         retried = self._flushes.released_by(self._stream, self._parts)
         furthest = partial(self._flushes.furthest, self._scope) if table else lambda _name: None
         truncation = find_truncation([*retried, *self._parts], furthest)
-        arrivals = FlushEvents(truncation.parts)
+        flush_events = FlushEvents(truncation.parts)
         key = MirrorTable(self._context, table, truncation.new_floors).primary_key() if table else None
-        mirror = Mirror(arrivals, layout, key)
+        mirror = Mirror(flush_events, layout, key)
         retried_ids = [part.letter_id for part in retried if part.letter_id is not None]
-        return _Plan(arrivals, mirror.sheet, mirror, truncation, retried_ids)
+        return _Plan(flush_events, mirror.builder, mirror, truncation, retried_ids)
 
     def _adopt(self, table: Table) -> tuple[Table, Mode]:
         """Give the table the properties and the columns that change capture needs."""
@@ -140,7 +140,7 @@ class _Flush:
         for own in tables.OWN_COLUMNS[mode]:
             if types.get(own.name, own.type) != own.type:
                 raise ConflictError(f"Change capture fills the column {own.name}, which must be {own.type}.")
-        wanted = formats.wanted_properties(table.entry.format, present, self._settings)
+        wanted = formats.wanted_properties(table.tabular.format, present, self._settings)
         if present.get(tables.MODE_PROPERTY) != mode:
             wanted[tables.MODE_PROPERTY] = mode.value
         if wanted:
@@ -150,16 +150,16 @@ class _Flush:
             table, [own for own in tables.OWN_COLUMNS[mode] if own.name not in types]
         ), mode
 
-    def _retype(self, table: Table, growth: SchemaDelta) -> bool:
+    def _retype(self, table: Table, schema_delta: SchemaDelta) -> bool:
         """False if that took a migration, which is then this job's commit."""
-        grower = SchemaEvolver(self._context, table)
-        if growth.typed:
-            grower.give_types(growth.typed)
+        evolver = SchemaEvolver(self._context, table)
+        if schema_delta.typed:
+            evolver.give_types(schema_delta.typed)
             return True
-        chosen = grower.choose_types(growth.outgrown)
-        self._fixed |= growth.outgrown.keys() - chosen.keys()
+        chosen = evolver.choose_types(schema_delta.outgrown)
+        self._fixed |= schema_delta.outgrown.keys() - chosen.keys()
         change = {"change_type": {name: str(new) for name, new in chosen.items()}}
-        if not chosen or grower.promote(change):
+        if not chosen or evolver.promote(change):
             return True
         self._flushes.stage(self._scope, self._stream, None)
         migrate(self._context, table, change)
@@ -184,21 +184,23 @@ class _Flush:
 
     def _append(self, table: Table, plan: _Plan) -> None:
         target = LogTable(self._context, table)
-        rows = log_rows(plan.arrivals, plan.sheet, table.schema().columns, target.repeats(plan.arrivals))
+        rows = log_rows(
+            plan.flush_events, plan.builder, table.schema().columns, target.repeats(plan.flush_events)
+        )
         self._stage_outcome(table, plan, log_memories(self._parts))
         if len(rows):
             target.append(rows)
 
     def _stage_outcome(self, table: Table, plan: _Plan, memories: list[KeyMemory]) -> None:
-        arrivals = plan.arrivals
+        flush_events = plan.flush_events
         outcome = FlushOutcome(
-            table.entry.id,
+            table.tabular.id,
             [part.position for part in self._parts],
-            arrivals.refusals(),
+            flush_events.refusals(),
             memories,
             taken_of_last=len(self._parts[-1].events),
-            awaits=arrivals.awaited_rows(),
+            awaits=flush_events.awaited_rows(),
             retried_ids=plan.retried_ids,
-            refused_again=arrivals.count_refused_again(),
+            refused_again=flush_events.count_refused_again(),
         )
         self._flushes.stage(self._scope, self._stream, outcome)

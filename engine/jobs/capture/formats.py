@@ -39,7 +39,7 @@ _SMALL_SOURCE = {
 def merge(target: SparkTable, rows: DataFrame, how: Merge, read: Sequence[Column]) -> None:
     """`read` are the table's columns that the expressions name."""
     context, table = target.context, target.table
-    if table.entry.format == ICEBERG and table.definition().properties.get(_MERGE_MODE) == _MERGE_ON_READ:
+    if table.tabular.format == ICEBERG and table.definition().properties.get(_MERGE_MODE) == _MERGE_ON_READ:
         choose_reader(context, read)
         for option, value in _SMALL_SOURCE.items():
             context.session.conf.set(option, value)
@@ -54,7 +54,7 @@ def limits_of(table_format: str, table: Table | None) -> FormatLimits:
         specs = cast(IcebergTable, table).metadata.specs.values() if table else ()
         partition_names = {folded(field["name"]) for spec in specs for field in spec}
         return FormatLimits(partition_names, name_in_files)
-    partitions = cast(DeltaTable, table).layout.partitions if table else ()
+    partitions = cast(DeltaTable, table).table_config.partitions if table else ()
     columns = [partition.field.column for partition in partitions]
     return FormatLimits(
         {*FEED_COLUMNS, *(folded(column.name) for column in columns)},
@@ -84,7 +84,7 @@ def wanted_properties(
 
 def configure_session(context: JobContext, table: Table, settings: FlushSettings) -> None:
     """Delta takes from the session what Iceberg takes from the table."""
-    if table.entry.format != ICEBERG:
+    if table.tabular.format != ICEBERG:
         context.session.conf.set("spark.sql.parquet.compression.codec", settings.compression)
         context.session.conf.set("parquet.block.size", settings.row_group_mb * MIB)
 

@@ -41,10 +41,10 @@ class SchemaEvolver:
 
     def __init__(self, context: JobContext, table: Table) -> None:
         self._context, self._table = context, table
-        self._format = context.catalog.formats.named(table.entry.format)
+        self._format = context.catalog.formats.named(table.tabular.format)
 
     def set_properties(self, properties: Mapping[str, str]) -> None:
-        self._format.set_properties(_own_scope(self._context), self._table.entry.name, properties)
+        self._format.set_properties(_own_scope(self._context), self._table.tabular.name, properties)
 
     def add(self, columns: Sequence[Column]) -> None:
         widened = (*self._table.schema().columns, *columns)
@@ -104,14 +104,14 @@ class SchemaEvolver:
 
     def _evolve(self, evolution: Evolution, *, same_rows: bool = False) -> None:
         def state(table: Table) -> tuple[object, ...]:
-            return table.entry.id, table.schema().schema_id, same_rows and table.branch_head(None)
+            return table.tabular.id, table.schema().schema_id, same_rows and table.branch_head(None)
 
         def plan(current: Table) -> Evolution:
             if state(current) != state(self._table):
                 raise CommitFailedError("The table changed while a flush was adding to its columns.")
             return evolution
 
-        self._format.set_schema(_own_scope(self._context), self._table.entry.name, plan)
+        self._format.set_schema(_own_scope(self._context), self._table.tabular.name, plan)
 
 
 def _own_scope(context: JobContext) -> Scope:

@@ -25,14 +25,14 @@ def changes_of(
     key, leading = key_of(after), _leading(before, after)
     frames = [
         _tagged(frame, step, sign, schema, key_of(schema) if key else (), leading)
-        for step, sides in commits.items()
-        for sign, schema, side in ((-1, before, sides.removed), (1, after, sides.added))
+        for step, commit_rows in commits.items()
+        for sign, schema, side in ((-1, before, commit_rows.removed), (1, after, commit_rows.added))
         for frame in side
     ]
     empty = (f"{sql.literal(None, types.StructType(_numbered(s)))} AS {n}" for n, s in _images(before, after))
     blank = frames[0].sparkSession.range(0).selectExpr(*empty)
     rows = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames, blank)
-    if any(sides.removed and sides.added for sides in commits.values()):
+    if any(commit_rows.removed and commit_rows.added for commit_rows in commits.values()):
         # One shuffle serves every window and grouping below.
         rows = rows.repartition("step", "identity")
         # A migration changes the type of a value in every row.

@@ -45,17 +45,17 @@ def run(context: JobContext) -> Result:
 class _Job:
     def __init__(self, context: JobContext, table: Table) -> None:
         self._context, self._table, self._source = context, table, in_spark(context, table)
-        self._read_commit = _COMMIT_READERS[table.entry.format](context, table)
+        self._read_commit = _COMMIT_READERS[table.tabular.format](context, table)
 
     def save(self, steps: Sequence[Step]) -> Result:
         """Steps that have the same schemas go through Spark together, and share their files."""
         before, after = map(self._table.schema, (steps[0].before_schema_id, steps[0].schema_id))
-        commits = {number: self._sides(step) for number, step in enumerate(steps)}
+        commits = {number: self._commit_rows(step) for number, step in enumerate(steps)}
         files: list[ScratchFile] = []
-        if any(sides.removed or sides.added for sides in commits.values()):
+        if any(commit_rows.removed or commit_rows.added for commit_rows in commits.values()):
             columns = stored_columns(before, after)
             frame = as_transport(changes_of(commits, before, after, initial=steps[0].initial), columns)
-            bounds = [sides.most_rows for sides in commits.values()]
+            bounds = [commit_rows.most_rows for commit_rows in commits.values()]
             few = None not in bounds and sum(filter(None, bounds)) <= _COLLECTED_ROWS
             files = save_rows(self._context, frame, columns, few=few, file_bytes=_FILE_BYTES)
         counts = self._count(files)
@@ -64,7 +64,7 @@ class _Job:
             "steps": [(step.key, [counts[n, op] for op in Operation]) for n, step in enumerate(steps)],
         }
 
-    def _sides(self, step: Step) -> CommitRows:
+    def _commit_rows(self, step: Step) -> CommitRows:
         if not (step.initial or step.migrates):
             return self._read_commit(step)
         versions = [TableVersion(step.snapshot_id, self._table.schema(step.schema_id))]

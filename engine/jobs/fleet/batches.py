@@ -77,7 +77,7 @@ class BatchReader:
             yield reduce(DataFrame.union, frames) if frames else self._nothing()
 
     def _shares(self, member: Member) -> Iterator[TenantTasks | None]:
-        if member.entry.format != ICEBERG:
+        if member.tabular.format != ICEBERG:
             yield None
             return
         with on_behalf_of(member):

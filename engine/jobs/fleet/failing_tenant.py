@@ -19,14 +19,20 @@ def naming_the_tenant(context: JobContext, reader: BatchReader, batch: TenantBat
     except Exception as error:
         is_the_querys_fault = isinstance(failures.explain(error), InvalidInputError | TooLargeError)
         if failures.causes(error) and not is_the_querys_fault:
-            _raise_for_first_unreadable(context, reader, list(batch.members.values()))
+            suspect = find_failing_tenant(reader, list(batch.members.values()))
+            _raise_if_unreadable(context, reader, suspect)
         raise
 
 
-def _raise_for_first_unreadable(context: JobContext, reader: BatchReader, suspects: Sequence[Member]) -> None:
+def find_failing_tenant(reader: BatchReader, suspects: Sequence[Member]) -> Sequence[Member]:
+    """Narrow the suspects down to the first that cannot be read, or else the last."""
     while len(suspects) > 1:
         first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
         suspects = first if _failure(reader, first) else second
+    return suspects
+
+
+def _raise_if_unreadable(context: JobContext, reader: BatchReader, suspects: Sequence[Member]) -> None:
     if suspects and (error := _failure(reader, suspects)) and not context.stopped.is_set():
         explained = failures.explain(error)
         if type(explained) is LakewardError:

@@ -70,9 +70,9 @@ def _buckets(context: JobContext, shares: Sequence[tuple[Member, TenantTasks]]) 
 
     def config_of(member: Member) -> dict[str, str]:
         # Keys are renewed, and requests signed, through the warehouse `fleet`.
-        scope, entry = replace(member.scope, in_fleet=True), member.entry
-        access = context.catalog.storage_access.for_entry(scope, entry)
-        config = client_config(scope, entry.name, entry.id, access)
+        scope, tabular = replace(member.scope, in_fleet=True), member.tabular
+        access = context.catalog.storage_access.for_entry(scope, tabular)
+        config = client_config(scope, tabular.name, tabular.id, access)
         if signer := config.get("s3.signer.endpoint"):
             # Java's REST catalog would set this one.
             config["rest.remote-signing.endpoint"] = signer
@@ -97,7 +97,7 @@ def _prefixes(member: Member, share: TenantTasks) -> set[str]:
     """The reader picks keys by a path's text, and with none that fit would look for the machine's own."""
     spellings = [
         f"{scheme}://{folder.bucket}/{folder.key}/"
-        for folder in member.entry.locations
+        for folder in member.tabular.locations
         for scheme in ("s3", "s3a", "s3n")
     ]
     found = set()

@@ -32,7 +32,7 @@ def publish(
     )
 
     def change(table: Table) -> None:
-        base, held = context.stored, {column.name: column for column in table.schema().columns}
+        base, held = context.loaded, {column.name: column for column in table.schema().columns}
         # A column that stays keeps its field id, on which the table's partitions and sort order may depend.
         wanted = tuple(
             held[c.name] if c.name in held and str(held[c.name].type) == str(c.type) else c for c in columns

@@ -8,10 +8,10 @@ from engine.jobs.maintenance.formats import rewriter_of
 def run(context: JobContext) -> Result:
     def change(table: Table) -> None:
         rewriter = rewriter_of(context, table)
-        context.note_result(manifests_before=rewriter.upkeep.count_manifests())
+        context.note_result(manifests_before=rewriter.maintenance.count_manifests())
         rewriter.checkpoint()
 
     committed = context.write(change)
-    upkeep = context.catalog.maintenance.upkeep(context.claim.scope, context.open_table())
-    trimmed = context.catalog.maintenance.trim_metadata(upkeep, context.parameters)
-    return {**committed, **trimmed, "manifests_after": upkeep.count_manifests()}
+    maintenance = context.catalog.maintenance.of_table(context.claim.scope, context.open_table())
+    trimmed = context.catalog.maintenance.trim_metadata(maintenance, context.parameters)
+    return {**committed, **trimmed, "manifests_after": maintenance.count_manifests()}

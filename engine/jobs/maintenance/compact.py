@@ -70,13 +70,13 @@ def _compact(rewriter: Rewriter, request: Mapping[str, Any]) -> None:
 
 def _choose(rewriter: Rewriter, request: Mapping[str, Any]) -> list[Group]:
     row_filter = parse_filter(request.get("filter"), rewriter.table.schema().columns)
-    files = rewriter.files if request.get("filter") is None else rewriter.upkeep.live_files(row_filter)
+    files = rewriter.files if request.get("filter") is None else rewriter.maintenance.live_files(row_filter)
     limits = request["target_file_size_bytes"], request["min_files"]
     # Only the scheduler gives a budget.
     if budget := request.get("budget_bytes"):
         return compaction.within_budget(compaction.worth_packing_unasked(files, *limits), budget)
     if request["strategy"] == BIN_PACKING:
-        to_mend = rewriter.table.wrong_bounds(rewriter.upkeep.head, row_filter)
+        to_mend = rewriter.table.wrong_bounds(rewriter.maintenance.head, row_filter)
         return compaction.worth_packing(files, *limits, to_mend)
     return compaction.by_partition(files)
 
@@ -108,7 +108,7 @@ def _skip_rates(context: JobContext, before: Table, after: Table) -> dict[str, A
     request, columns = context.parameters, before.schema().columns
     order = compaction.bind_clustering(request["strategy"], request["columns"], before.definition())
     names = list(dict.fromkeys(field.source.column for field in order))
-    files = context.catalog.maintenance.upkeep(context.claim.scope, before).live_files()
+    files = context.catalog.maintenance.of_table(context.claim.scope, before).live_files()
     if not files or after.schema() != before.schema():
         return {}
     paths = [resolve_path(columns, name, field="columns") for name in names]

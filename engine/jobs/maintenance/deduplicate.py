@@ -28,7 +28,9 @@ def _deduplicate(rewriter: Rewriter, rule: Deduplication) -> None:
     context.note_result(duplicates_removed=0, files_rewritten=0)
     if not rewriter.files:
         return
-    target = context.catalog.maintenance.policies.in_force(rewriter.upkeep).compaction.target_file_size_bytes
+    target = context.catalog.maintenance.policies.in_force(
+        rewriter.maintenance
+    ).compaction.target_file_size_bytes
     order = WriteOrder(rewriter, rule, target)
     duplicates = rewriter.persisted(_duplicates(rewriter, rule, order, target))
     if not (files := _files_of(rewriter, duplicates)):

@@ -12,4 +12,4 @@ _FORMATS: dict[str, type[Rewriter]] = {ICEBERG: IcebergRewriter, DELTA: DeltaRew
 
 
 def rewriter_of(context: JobContext, table: Table) -> Rewriter:
-    return _FORMATS[table.entry.format](context, table)
+    return _FORMATS[table.tabular.format](context, table)

@@ -83,7 +83,7 @@ class WriteOrder:
     def _writes(self, files: Sequence[LiveFile]) -> DataFrame:
         """The rows of the files' origins, each with its commit, file and position."""
         rewriter = self._rewriter
-        history = _history(rewriter.table, rewriter.upkeep.head)
+        history = _history(rewriter.table, rewriter.maintenance.head)
         origins = find_origins((file.path for file in files), history, self._is_load)
         frames = []
         for rows in self._read(origins, files):

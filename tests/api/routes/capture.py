@@ -35,7 +35,7 @@ def queries(values):
 def prepare(world, table):
     world.tenant.post("cdc", {"sourceDoId": "s", "sequenceNumber": 1, "events": []})
     catalog = world.api.catalog
-    tenant_id = catalog.authentication.visit(world.tenant.token, world.tenant.name).scope().tenant.id
+    tenant_id = catalog.authentication.authenticate(world.tenant.token, world.tenant.name).scope().tenant.id
     # Only a flush makes a dead letter, and this API has no worker.
     arrivals = FlushEvents([Part(1, "s", 0, 0, {}, [Event(1, "DELETE", "t")])])
     arrivals.refuse(0, "It has no key.")

@@ -33,7 +33,7 @@ NEXT = {
 def test_a_resent_envelope_is_known_and_the_next_one_wins(new_api):
     api = new_api()
     tenant = api.operator.new_tenant()
-    tenant_id = api.catalog.authentication.visit(tenant.token, tenant.name).scope().tenant.id
+    tenant_id = api.catalog.authentication.authenticate(tenant.token, tenant.name).scope().tenant.id
     with api.catalog.resources.database.write() as connection:
         accounts.lock(connection, tenant_id)
         stream_id = streams.open_named(connection, tenant_id, Destination(("db",)), "users")

@@ -37,7 +37,7 @@ def job(request, new_api):
     catalog.resources.hooks.on_commit.append(lambda _, commit: committed.append(commit.job_id))
     table.write([{"id": 1}], wait=0, expect=202)
     claim = catalog.job_queue.claim(Lane.WRITE)
-    entry = catalog.entries.find(claim.scope, job_table(TARGET), Kind.TABLE, Permission.WRITE)
+    entry = catalog.tabulars.find(claim.scope, job_table(TARGET), Kind.TABLE, Permission.WRITE)
     file = LoggedFile.of({"path": "a.parquet", "size": 7, "modificationTime": 0, "dataChange": True})
 
     def lapse():

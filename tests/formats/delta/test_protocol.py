@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
-from catalog_store.formats.delta.metadata import DeltaMetadata
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.model.clock import DAY_MS, now_ms
 from catalog_store.model.errors import InvalidInputError
 from tests.formats.delta.logs import clustered_by, column, listing, metadata, register_log, versions
@@ -214,7 +214,7 @@ def test_a_table_of_other_files_than_parquet_is_not_registered(tenant, tmp_path)
 
 def with_default(data_type, sql):
     columns = [column("n", data_type, {"CURRENT_DEFAULT": sql})]
-    return DeltaMetadata(metadata(columns)["metaData"], listing("allowColumnDefaults"))
+    return TableConfiguration(metadata(columns)["metaData"], listing("allowColumnDefaults"))
 
 
 @pytest.mark.parametrize(

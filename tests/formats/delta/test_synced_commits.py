@@ -1,4 +1,4 @@
-"""On local files, all that an entry names is durable before the entry shows. The test plays the worker."""
+"""On local files, all that an tabular names is durable before the tabular shows. The test plays the worker."""
 
 from uuid import UUID
 
@@ -17,7 +17,7 @@ def test_data_files_vectors_change_files_and_their_folders_are_synced_before_the
     table = tenant.new_table({"id": "int64"}, properties={"delta.checkpointInterval": "1"})
     table.write([{"id": 1}], wait=0, expect=202)
     claim = api.catalog.job_queue.claim(Lane.WRITE)
-    entry = api.catalog.entries.find(claim.scope, job_table(TARGET), Kind.TABLE, Permission.WRITE)
+    tabular = api.catalog.tabulars.find(claim.scope, job_table(TARGET), Kind.TABLE, Permission.WRITE)
     log = log_folder(table)
     names = ("ab/data.parquet", f"cd/deletion_vector_{UUID(int=0)}.bin", "_change_data/ef/changes.parquet")
     files = [log.parent / name for name in names]
@@ -29,10 +29,10 @@ def test_data_files_vectors_change_files_and_their_folders_are_synced_before_the
     actions = Actions(added=[added], changes=[{"path": names[2], "size": 1, "dataChange": False}])
 
     synced = record_fsyncs(monkeypatch)
-    api.catalog.delta.commits.commit(claim.scope, entry, lambda _: Proposal(actions), "table.commit")
+    api.catalog.delta.commits.commit(claim.scope, tabular, lambda _: Proposal(actions), "table.commit")
     first_in_the_log = next(index for index, path in enumerate(synced) if path.parent == log)
     folders = {folder for file in files for folder in file.parents if folder.is_relative_to(log.parent)}
     assert {*files, *folders} <= set(synced[:first_in_the_log])
-    # The entry, the checkpoint and `_last_checkpoint`, each under its temporary name and then by its folder.
+    # The tabular, the checkpoint and `_last_checkpoint`, each under its temporary name and then by its folder.
     in_the_log = [path == log for path in synced if path.is_relative_to(log)]
     assert in_the_log == [False, True] * 3

@@ -133,17 +133,17 @@ class Debezium:
     def _target(self, scope: Scope, name: TableName, options: Options) -> TargetTable:
         resources = self._core.resources
         with resources.database.read() as connection:
-            entry = writable_target(connection, scope, name)
+            tabular = writable_target(connection, scope, name)
         given = options.keys.get(name.name) or options.keys.get(None)
         mode = options.destination.mode
-        if entry is None or entry.kind != Kind.TABLE:
+        if tabular is None or tabular.kind != Kind.TABLE:
             return TargetTable(name, None, given or DEFAULT_KEY, False, not given, mode == Mode.MIRROR, ())
-        table = self._core.formats.open_stored(scope, resources.documents.load(scope, entry))
+        table = self._core.formats.open_loaded(scope, resources.documents.load(scope, tabular))
         schema = table.schema()
         declared = schema.primary_key
         return TargetTable(
             name,
-            entry.id,
+            tabular.id,
             key=declared or given or DEFAULT_KEY,
             has_primary_key=bool(declared),
             is_key_assumed=not (declared or given),

@@ -79,25 +79,25 @@ class DeltaCommits:
         self._resources, self._database = resources, resources.database
         self._states = StateCache(resources.planner.file_cache)
 
-    def log(self, scope: Scope, entry: Tabular, history: LogHistory) -> DeltaLog:
-        return DeltaLog(self._resources.warehouse.files(scope.tenant, entry), self._states, history.sizes)
+    def log(self, scope: Scope, tabular: Tabular, history: LogHistory) -> DeltaLog:
+        return DeltaLog(self._resources.warehouse.files(scope.tenant, tabular), self._states, history.sizes)
 
-    def open(self, scope: Scope, stored: LoadedTable) -> DeltaTable:
+    def open(self, scope: Scope, loaded: LoadedTable) -> DeltaTable:
         """As the log is now. A dropped table's storage is left alone."""
-        if stored.entry.state == TabularState.LIVE:
+        if loaded.tabular.state == TabularState.LIVE:
             # If only the unfinished commit cannot be written, what came before it can still be read.
             with suppress(CommitStateUnknownError):
-                return self._current(scope, stored)[1]
-        return self.as_recorded(scope, stored)
+                return self._current(scope, loaded)[1]
+        return self.as_recorded(scope, loaded)
 
-    def as_recorded(self, scope: Scope, stored: LoadedTable) -> DeltaTable:
-        history = LogHistory.of(stored.document.parsed)
-        return DeltaTable(stored.entry, history, self.log(scope, stored.entry, history))
+    def as_recorded(self, scope: Scope, loaded: LoadedTable) -> DeltaTable:
+        history = LogHistory.of(loaded.document.parsed)
+        return DeltaTable(loaded.tabular, history, self.log(scope, loaded.tabular, history))
 
     def commit(
         self,
         scope: Scope,
-        entry: Tabular,
+        tabular: Tabular,
         propose: Callable[[DeltaTable], Proposal],
         action: str,
         permission: Permission = Permission.WRITE,
@@ -105,76 +105,76 @@ class DeltaCommits:
         """`propose` runs again if another writer comes first. Only `CommitStateUnknownError` leaves a doubt."""
         for _ in range(_ATTEMPTS):
             try:
-                stored, table = self._current(scope, self._load(scope, entry))
+                loaded, table = self._current(scope, self._load(scope, tabular))
             except CommitStateUnknownError as error:
                 raise UnavailableError(f"An earlier commit is not finished. {error.message}") from error
-            if stored.entry.state != TabularState.LIVE:
-                raise NoSuchTableError(f"Table does not exist: {entry.name}")
+            if loaded.tabular.state != TabularState.LIVE:
+                raise NoSuchTableError(f"Table does not exist: {tabular.name}")
             proposal = propose(table)
             if proposal.actions.is_empty:
                 with self._database.write() as connection:
-                    idempotency.keep_receipt(connection, scope.caller, entry_id=entry.id)
+                    idempotency.keep_receipt(connection, scope.caller, entry_id=tabular.id)
                 return table
             pending, state = _prepare(scope.caller, table, proposal, action)
             _sync_new_files(table, proposal.actions)
             # A promise cannot be taken back, and on a full disk it could not be kept.
-            table.files.store.ensure_room(table.entry.locations[0])
-            promised = self._promise(scope, stored, pending, permission)
+            table.files.store.ensure_room(table.tabular.locations[0])
+            promised = self._promise(scope, loaded, pending, permission)
             if promised is not None and self._finish(scope, promised):
                 self._checkpoint_if_due(table, pending["line"]["version"], state, proposal)
-                return self.as_recorded(scope, self._load(scope, entry))
+                return self.as_recorded(scope, self._load(scope, tabular))
         raise CommitFailedError("The table kept changing during the commit. Try again.")
 
     def finish_for(self, tenant_id: str, lease: JobLease) -> None:
         """Settle a job's commit that was on its way when its worker stopped."""
         with self._database.read() as connection:
             tenant = tenants.find_by_id(connection, tenant_id)
-            entry = (
+            tabular = (
                 tabulars.find_by_id(connection, Scope(SYSTEM, tenant), str(lease.entry_id))
                 if tenant
                 else None
             )
-        if tenant is None or entry is None:
+        if tenant is None or tabular is None:
             with self._database.write() as connection:
                 jobs.forget_step(connection, lease.job_id, jobs.COMMITTING)
-        elif "pending" in (stored := self._load(scope := Scope(SYSTEM, tenant), entry)).document.parsed:
-            self._finish(scope, stored)
+        elif "pending" in (loaded := self._load(scope := Scope(SYSTEM, tenant), tabular)).document.parsed:
+            self._finish(scope, loaded)
 
-    def forget_before(self, scope: Scope, entry: Tabular, version: int) -> None:
+    def forget_before(self, scope: Scope, tabular: Tabular, version: int) -> None:
         """Earlier versions answer as expired from now on. Call it before their files are deleted."""
         while True:
-            stored = self._load(scope, entry)
-            document = stored.document.parsed
+            loaded = self._load(scope, tabular)
+            document = loaded.document.parsed
             kept = LogHistory.of(document).since(version).document()
             if kept["versions"] == document["versions"]:
                 return
             with self._database.write() as connection:
-                if self._swap(connection, scope, stored.entry, changed(stored.entry), document | kept):
+                if self._swap(connection, scope, loaded.tabular, changed(loaded.tabular), document | kept):
                     return
 
-    def _load(self, scope: Scope, entry: Tabular) -> LoadedTable:
+    def _load(self, scope: Scope, tabular: Tabular) -> LoadedTable:
         with self._database.read() as connection:
-            current = tabulars.find_by_id(connection, scope, entry.id)
-        return self._resources.documents.load(scope, current or replace(entry, version=-1))
+            current = tabulars.find_by_id(connection, scope, tabular.id)
+        return self._resources.documents.load(scope, current or replace(tabular, version=-1))
 
-    def _current(self, scope: Scope, stored: LoadedTable) -> tuple[LoadedTable, DeltaTable]:
+    def _current(self, scope: Scope, loaded: LoadedTable) -> tuple[LoadedTable, DeltaTable]:
         while True:
-            if "pending" in stored.document.parsed:
-                self._finish(scope, stored)
+            if "pending" in loaded.document.parsed:
+                self._finish(scope, loaded)
             else:
-                known = LogHistory.of(stored.document.parsed)
-                log = self.log(scope, stored.entry, known)
+                known = LogHistory.of(loaded.document.parsed)
+                log = self.log(scope, loaded.tabular, known)
                 listing = log.recent(known.head)
                 history, damage = catch_up(known, log, listing)
                 if history.head == known.head:
                     if damage is None and known.head not in listing.versions:
                         damage = missing_entry(log.entry_location(known.head))
-                    return stored, DeltaTable(stored.entry, known, log, listing, damage)
-                self._record_others(scope, stored, _without_cleaned(history, log))
-            stored = self._load(scope, stored.entry)
+                    return loaded, DeltaTable(loaded.tabular, known, log, listing, damage)
+                self._record_others(scope, loaded, _without_cleaned(history, log))
+            loaded = self._load(scope, loaded.tabular)
 
-    def _record_others(self, scope: Scope, stored: LoadedTable, history: LogHistory) -> None:
-        scope, before = Scope(SYSTEM, scope.tenant), stored.entry
+    def _record_others(self, scope: Scope, loaded: LoadedTable, history: LogHistory) -> None:
+        scope, before = Scope(SYSTEM, scope.tenant), loaded.tabular
         after = changed(before, size_bytes=history.versions[-1]["total_bytes"])
         with self._database.write() as connection:
             if self._swap(connection, scope, before, after, history.document()):
@@ -183,13 +183,13 @@ class DeltaCommits:
                 audit.append(connection, SYSTEM, scope.tenant.id, "table.commit", after.name, **details)
 
     def _promise(
-        self, scope: Scope, stored: LoadedTable, pending: Json, permission: Permission
+        self, scope: Scope, loaded: LoadedTable, pending: Json, permission: Permission
     ) -> LoadedTable | None:
         """None if the table has moved on."""
-        before, lease = stored.entry, scope.caller.lease
+        before, lease = loaded.tabular, scope.caller.lease
         # The bytes count from now, so that two tables cannot both take the last of a quota.
         after = changed(before, size_bytes=pending["line"]["total_bytes"])
-        document = Document.of({**stored.document.parsed, "pending": pending})
+        document = Document.of({**loaded.document.parsed, "pending": pending})
         packed = document.compressed()
         with self._database.write() as connection:
             if (tenant := tenants.find_by_id(connection, scope.tenant.id)) is None or tenant.dropped_at:
@@ -212,32 +212,32 @@ class DeltaCommits:
                 jobs.record_step(connection, lease.job_id, jobs.COMMITTING, {"tenant_id": tenant.id})
         return LoadedTable(after, document)
 
-    def _finish(self, scope: Scope, stored: LoadedTable) -> bool:
+    def _finish(self, scope: Scope, loaded: LoadedTable) -> bool:
         """Whether the pending entry is in the log."""
-        pending, history = stored.document.parsed["pending"], LogHistory.of(stored.document.parsed)
+        pending, history = loaded.document.parsed["pending"], LogHistory.of(loaded.document.parsed)
         try:
-            log = self.log(scope, stored.entry, history)
+            log = self.log(scope, loaded.tabular, history)
             landed = log.put_entry(pending["line"]["version"], pending["entry"].encode())
-            while stored.document.parsed.get("pending") == pending and not self._record(
-                scope, stored, landed
+            while loaded.document.parsed.get("pending") == pending and not self._record(
+                scope, loaded, landed
             ):
-                stored = self._load(scope, stored.entry)
+                loaded = self._load(scope, loaded.tabular)
         except UnavailableError as error:
             raise CommitStateUnknownError(
                 f"The commit is accepted but not confirmed, and is finished when storage answers. {error.message}"
             ) from error
         return landed
 
-    def _record(self, scope: Scope, stored: LoadedTable, landed: bool) -> bool:
-        pending, history = stored.document.parsed["pending"], LogHistory.of(stored.document.parsed)
+    def _record(self, scope: Scope, loaded: LoadedTable, landed: bool) -> bool:
+        pending, history = loaded.document.parsed["pending"], LogHistory.of(loaded.document.parsed)
         caller, version = _read_caller(pending["caller"], scope.tenant.id), pending["line"]["version"]
         scope, job_id = Scope(caller, scope.tenant), caller.lease.job_id if caller.lease else None
-        before = replace(stored.entry, size_bytes=history.versions[-1]["total_bytes"])
+        before = replace(loaded.tabular, size_bytes=history.versions[-1]["total_bytes"])
         if landed:
             history = LogHistory(
                 [*history.versions, pending["line"]], [*history.layouts, *pending["layouts"]]
             )
-        after = changed(stored.entry, size_bytes=history.versions[-1]["total_bytes"])
+        after = changed(loaded.tabular, size_bytes=history.versions[-1]["total_bytes"])
         with self._database.write() as connection:
             if job_id:
                 # So that a cancellation or a lapsed lease sees one of the two steps.
@@ -280,7 +280,7 @@ class DeltaCommits:
                 ) from error
             return
         interval = properties.number(
-            state.layout.properties, properties.CHECKPOINT_INTERVAL, _CHECKPOINT_INTERVAL
+            state.table_config.properties, properties.CHECKPOINT_INTERVAL, _CHECKPOINT_INTERVAL
         )
         try:
             if table.log.is_checkpoint_due(version, max(interval, 1), table.listing):
@@ -301,15 +301,15 @@ def _prepare(caller: Caller, table: DeltaTable, proposal: Proposal, action: str)
     moment = max(now_ms(), _previous_commit_ms(table, version) + 1)
     actions, state, history = stamped(proposal.actions, moment), base.copy(), table.history.copy()
     if not proposal.past_damage:
-        ensure_removable(table.layout, actions)
+        ensure_removable(table.table_config, actions)
     gone = state.apply(actions)
     if actions.metadata:
-        indexing.ensure_clustering_holds(base, state.layout)
-    if state.layout.mapped and "columnMapping" not in features.supported(state.layout.protocol):
+        indexing.ensure_clustering_holds(base, state.table_config)
+    if state.table_config.mapped and "columnMapping" not in features.supported(state.table_config.protocol):
         # Readers pass over the mapping of a table whose protocol asks only its writers to know it.
-        actions.protocol = features.with_features(state.layout.protocol, {"columnMapping"})
+        actions.protocol = features.with_features(state.table_config.protocol, {"columnMapping"})
         state.protocol = actions.protocol
-    if properties.is_on(state.layout.properties, properties.IN_COMMIT_TIMESTAMPS):
+    if properties.is_on(state.table_config.properties, properties.IN_COMMIT_TIMESTAMPS):
         actions.info["inCommitTimestamp"] = moment
     content = actions.encode()
     history.append(version, state, actions, gone, entry_bytes=len(content), stored_ms=moment)
@@ -325,7 +325,7 @@ def _prepare(caller: Caller, table: DeltaTable, proposal: Proposal, action: str)
 def _previous_commit_ms(table: DeltaTable, version: int) -> int:
     """The time that `version` must follow. An in-commit timestamp counts even if it lies in the future."""
     recorded = table.snapshot(table.version).committed_ms
-    if properties.is_on(table.layout.properties, properties.IN_COMMIT_TIMESTAMPS):
+    if properties.is_on(table.table_config.properties, properties.IN_COMMIT_TIMESTAMPS):
         with suppress(DamagedTableError):
             stamp = table.log.read_entry(version - 1).info.get("inCommitTimestamp")
             if isinstance(stamp, int) and stamp < _LAST_MS:

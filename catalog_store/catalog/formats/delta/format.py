@@ -19,8 +19,8 @@ from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta import edits
 from catalog_store.formats.delta.actions import LOG_FOLDER, Actions
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.history import LogHistory, catch_up
-from catalog_store.formats.delta.metadata import DeltaMetadata
 from catalog_store.formats.delta.state import LogState
 from catalog_store.formats.delta.table import DELTA, DeltaTable, refuse_refs
 from catalog_store.hooks import Commit
@@ -44,24 +44,24 @@ from catalog_store.resources import Resources
 class DeltaFormat(TableFormat):
     def __init__(self, resources: Resources) -> None:
         self._resources, self._database = resources, resources.database
-        self._entries = Tabulars(resources, DELTA)
+        self._tabulars = Tabulars(resources, DELTA)
         self.commits = DeltaCommits(resources)
 
-    def open(self, scope: Scope, stored: LoadedTable) -> DeltaTable:
-        return self.commits.open(scope, stored)
+    def open(self, scope: Scope, loaded: LoadedTable) -> DeltaTable:
+        return self.commits.open(scope, loaded)
 
     def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table:
         scope.require(Permission.DEFINE, name.namespace)
         with self._database.read() as connection:
             ensure_name_free(connection, scope, name, Kind.TABLE)
-        stored = self.stage(scope, name, definition)
+        loaded = self.stage(scope, name, definition)
         try:
-            return self._adopt(scope, stored, "table.create")
+            return self._adopt(scope, loaded, "table.create")
         except LakewardError as error:
             if not isinstance(error, CommitStateUnknownError):
                 with suppress(LakewardError):
-                    files = self._resources.warehouse.files(scope.tenant, stored.entry)
-                    files.store.delete_folder(stored.entry.locations[0])
+                    files = self._resources.warehouse.files(scope.tenant, loaded.tabular)
+                    files.store.delete_folder(loaded.tabular.locations[0])
             raise
 
     def ensure_definable(self, definition: TableDefinition) -> None:
@@ -69,71 +69,73 @@ class DeltaFormat(TableFormat):
 
     def stage(self, scope: Scope, name: TableName, definition: TableDefinition) -> LoadedTable:
         """Writes a new table's log, in a folder of its own, and leaves the database alone."""
-        entry, history, state = _new_entry(scope, name), LogHistory(), LogState()
-        layout = edits.for_new_table(definition, now_ms=entry.created_at)
-        actions = stamped(Actions({"operation": "CREATE TABLE"}).set_layout(None, layout), entry.created_at)
+        tabular, history, state = _new_tabular(scope, name), LogHistory(), LogState()
+        table_config = edits.for_new_table(definition, now_ms=tabular.created_at)
+        actions = stamped(
+            Actions({"operation": "CREATE TABLE"}).set_config(None, table_config), tabular.created_at
+        )
         state.apply(actions)
-        content, log = actions.encode(), self.commits.log(scope, entry, LogHistory())
+        content, log = actions.encode(), self.commits.log(scope, tabular, LogHistory())
         log.files.store.write(log.entry_location(0), content)
-        history.append(0, state, actions, (), entry_bytes=len(content), stored_ms=entry.created_at)
-        return LoadedTable(entry, Document.of(history.document()))
+        history.append(0, state, actions, (), entry_bytes=len(content), stored_ms=tabular.created_at)
+        return LoadedTable(tabular, Document.of(history.document()))
 
     def insert(
-        self, connection: Connection, scope: Scope, stored: LoadedTable, action: str = "table.create"
+        self, connection: Connection, scope: Scope, loaded: LoadedTable, action: str = "table.create"
     ) -> None:
         """Make a staged or registered table live."""
-        entry = stored.entry
-        scope.require(Permission.DEFINE, entry.name.namespace)
+        tabular = loaded.tabular
+        scope.require(Permission.DEFINE, tabular.name.namespace)
         scope = replace(scope, tenant=tenants.lock(connection, scope.tenant))
-        ensure_name_free(connection, scope, entry.name, Kind.TABLE)
+        ensure_name_free(connection, scope, tabular.name, Kind.TABLE)
         # The tenant's storage may have moved since the location was chosen.
-        locations.ensure_permitted(scope.tenant, entry.locations[0])
-        for other in locations.ensure_claimable(connection, scope, entry, ()):
+        locations.ensure_permitted(scope.tenant, tabular.locations[0])
+        for other in locations.ensure_claimable(connection, scope, tabular, ()):
             # Registering a dropped table's files takes them over, and so cancels its purge.
             tabulars.delete(connection, scope, other)
-        quotas.ensure_room(connection, scope, tables=1, size_bytes=entry.size_bytes)
-        tabulars.insert(connection, entry, stored.document.compressed())
-        commit = Commit(scope, None, entry, None)
+        quotas.ensure_room(connection, scope, tables=1, size_bytes=tabular.size_bytes)
+        tabulars.insert(connection, tabular, loaded.document.compressed())
+        commit = Commit(scope, None, tabular, None)
         self._resources.hooks.committed(connection, commit)
-        audit.append(connection, scope.caller, scope.tenant.id, action, entry.name, format=DELTA)
+        audit.append(connection, scope.caller, scope.tenant.id, action, tabular.name, format=DELTA)
 
     def register(self, scope: Scope, name: TableName, location: str) -> Table:
         scope.require(Permission.WRITE)
         folder = Location.parse_prefix(location)
-        entry = _new_entry(scope, name, folder.parent if folder.parts[-1:] == (LOG_FOLDER,) else folder)
+        tabular = _new_tabular(scope, name, folder.parent if folder.parts[-1:] == (LOG_FOLDER,) else folder)
         # Before anything is read there, and again under the tenant's lock.
         with self._database.read() as connection:
             ensure_name_free(connection, scope, name, Kind.TABLE)
-            locations.ensure_claimable(connection, scope, entry, ())
-        log = self.commits.log(scope, entry, LogHistory())
+            locations.ensure_claimable(connection, scope, tabular, ())
+        log = self.commits.log(scope, tabular, LogHistory())
         listing = log.listing()
         history, damage = catch_up(LogHistory(), log, listing)
         if not history.versions:
             reason = damage.message if damage else f"{location} has no Delta log."
             raise InvalidInputError(reason, field="location")
         try:
-            DeltaTable(entry, history, log, listing).ensure_confined(history.head)
+            DeltaTable(tabular, history, log, listing).ensure_confined(history.head)
         except (DamagedTableError, InvalidInputError) as error:
             raise InvalidInputError(error.message, field="location") from None
-        entry = replace(entry, size_bytes=history.versions[-1]["total_bytes"])
-        return self._adopt(scope, LoadedTable(entry, Document.of(history.document())), "table.register")
+        tabular = replace(tabular, size_bytes=history.versions[-1]["total_bytes"])
+        return self._adopt(scope, LoadedTable(tabular, Document.of(history.document())), "table.register")
 
     def set_properties(self, scope: Scope, name: TableName, properties: Mapping[str, str | None]) -> Table:
-        def layout(table: DeltaTable) -> DeltaMetadata:
-            return edits.with_properties(table.layout, properties)
+        def new_config(table: DeltaTable) -> TableConfiguration:
+            return edits.with_properties(table.table_config, properties)
 
-        return self._set_layout(scope, name, "table.update", "SET TBLPROPERTIES", layout)
+        return self._set_config(scope, name, "table.update", "SET TBLPROPERTIES", new_config)
 
     def set_schema(self, scope: Scope, name: TableName, plan: Callable[[Table], Evolution]) -> Table:
-        def layout(table: DeltaTable) -> DeltaMetadata:
+        def new_config(table: DeltaTable) -> TableConfiguration:
             columns = plan(table).columns
             ensure_compatible(with_rewrites(table, Evolution(columns)))
-            return edits.with_columns(table.layout, columns, rewritten=not table.writable_state().files)
+            return edits.with_columns(table.table_config, columns, rewritten=not table.writable_state().files)
 
-        return self._set_layout(scope, name, "table.schema", "UPDATE SCHEMA", layout)
+        return self._set_config(scope, name, "table.schema", "UPDATE SCHEMA", new_config)
 
     def set_partitioning(self, scope: Scope, name: TableName, partition_by: Sequence[str]) -> Table:
-        table = self.open(scope, self._entries.load(scope, name, Kind.TABLE, Permission.DEFINE))
+        table = self.open(scope, self._tabulars.load(scope, name, Kind.TABLE, Permission.DEFINE))
         if list(partition_by) != list(map(str, table.definition().partition_by)):
             raise InvalidInputError(
                 "Delta cannot change a table's partitioning: load its rows into a new table.",
@@ -148,16 +150,20 @@ class DeltaFormat(TableFormat):
             check(table)
             return rollback(table, point)
 
-        entry = self._entries.find(scope, name, Kind.TABLE, Permission.WRITE)
-        return self.commits.commit(scope, entry, propose, "table.rollback")
+        tabular = self._tabulars.find(scope, name, Kind.TABLE, Permission.WRITE)
+        return self.commits.commit(scope, tabular, propose, "table.rollback")
 
     def definition_after_rollback(self, table: Table, point: PointInTime) -> TableDefinition:
         delta = cast(DeltaTable, table)
         target = delta.resolve(point)
-        layout = edits.rolled_back(delta.layout, delta.layout_at(target.snapshot_id or 0))
-        partition_by = tuple(partition.source for partition in layout.partitions)
+        table_config = edits.rolled_back(delta.table_config, delta.config_at(target.snapshot_id or 0))
+        partition_by = tuple(partition.source for partition in table_config.partitions)
         return TableDefinition(
-            target.schema.columns, partition_by, layout.sort_by, target.schema.primary_key, layout.properties
+            target.schema.columns,
+            partition_by,
+            table_config.sort_by,
+            target.schema.primary_key,
+            table_config.properties,
         )
 
     def put_ref(
@@ -174,30 +180,32 @@ class DeltaFormat(TableFormat):
     def delete_ref(self, scope: Scope, name: TableName, ref: str) -> Table:
         refuse_refs("name")
 
-    def _adopt(self, scope: Scope, stored: LoadedTable, action: str) -> Table:
+    def _adopt(self, scope: Scope, loaded: LoadedTable, action: str) -> Table:
         with self._database.write() as connection:
-            self.insert(connection, scope, stored, action)
-            idempotency.keep_receipt(connection, scope.caller, entry_id=stored.entry.id)
-        return self.commits.as_recorded(scope, stored)
+            self.insert(connection, scope, loaded, action)
+            idempotency.keep_receipt(connection, scope.caller, entry_id=loaded.tabular.id)
+        return self.commits.as_recorded(scope, loaded)
 
-    def _set_layout(
+    def _set_config(
         self,
         scope: Scope,
         name: TableName,
         action: str,
         operation: str,
-        layout: Callable[[DeltaTable], DeltaMetadata],
+        new_config: Callable[[DeltaTable], TableConfiguration],
     ) -> Table:
         def propose(table: DeltaTable) -> Proposal:
-            return Proposal(Actions({"operation": operation}).set_layout(table.layout, layout(table)))
+            return Proposal(
+                Actions({"operation": operation}).set_config(table.table_config, new_config(table))
+            )
 
-        entry = self._entries.find(scope, name, Kind.TABLE, Permission.DEFINE)
-        return self.commits.commit(scope, entry, propose, action, Permission.DEFINE)
+        tabular = self._tabulars.find(scope, name, Kind.TABLE, Permission.DEFINE)
+        return self.commits.commit(scope, tabular, propose, action, Permission.DEFINE)
 
 
 def rollback(table: DeltaTable, point: PointInTime) -> Proposal:
     """A new version with the files and columns of an earlier one. It is also the way past a damaged entry."""
-    table.layout.ensure_writable()
+    table.table_config.ensure_writable()
     version = table.resolve(point).snapshot_id or 0
     target, (current, is_sound) = table.state(version), _newest_readable(table, version)
     returning = [file for key, file in target.files.items() if not is_sound or key not in current.files]
@@ -209,7 +217,9 @@ def rollback(table: DeltaTable, point: PointInTime) -> Proposal:
             file.removal(now_ms=now_ms()) for key, file in current.files.items() if key not in target.files
         ],
     )
-    actions.set_layout(table.layout if is_sound else None, edits.rolled_back(table.layout, target.layout))
+    actions.set_config(
+        table.table_config if is_sound else None, edits.rolled_back(table.table_config, target.table_config)
+    )
     if is_sound:
         return Proposal(actions)
     return Proposal(actions, (max(table.log.listing(table.version).versions | {table.version}) + 1, current))
@@ -223,7 +233,7 @@ def _newest_readable(table: DeltaTable, known: int) -> tuple[LogState, bool]:
     return table.state(known), False
 
 
-def _new_entry(scope: Scope, name: TableName, folder: Location | None = None) -> Tabular:
+def _new_tabular(scope: Scope, name: TableName, folder: Location | None = None) -> Tabular:
     entry_id, now = new_id(), now_ms()
     folder = folder or scope.tenant.root / entry_id
     return Tabular(

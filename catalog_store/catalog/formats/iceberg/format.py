@@ -39,9 +39,9 @@ class IcebergFormat(TableFormat):
     def __init__(self, resources: Resources, commits: Commits, catalog: IcebergCatalog) -> None:
         self._resources, self._commits, self._catalog = resources, commits, catalog
 
-    def open(self, scope: Scope, stored: LoadedTable) -> IcebergTable:
-        files = self._resources.warehouse.files(scope.tenant, stored.entry)
-        return IcebergTable(stored.entry, stored.document.metadata, files, self._resources.planner)
+    def open(self, scope: Scope, loaded: LoadedTable) -> IcebergTable:
+        files = self._resources.warehouse.files(scope.tenant, loaded.tabular)
+        return IcebergTable(loaded.tabular, loaded.document.metadata, files, self._resources.planner)
 
     def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table:
         ensure_distinct_in_files(definition.columns)
@@ -89,7 +89,7 @@ class IcebergFormat(TableFormat):
         iceberg = cast(IcebergTable, table)
         updates = edits.rollback_updates(iceberg, iceberg.resolve(point))
         metadata = TableMetadata(update_table(iceberg.metadata.document, updates, now_ms=now_ms()))
-        return IcebergTable(iceberg.entry, metadata, iceberg.files, self._resources.planner).definition()
+        return IcebergTable(iceberg.tabular, metadata, iceberg.files, self._resources.planner).definition()
 
     def put_ref(
         self,
@@ -140,7 +140,7 @@ class IcebergFormat(TableFormat):
         permission: Permission,
         transform: Callable[[IcebergTable], Json],
     ) -> Table:
-        edit = Edit(name, Kind.TABLE, lambda stored: transform(self.open(scope, stored)), permission)
+        edit = Edit(name, Kind.TABLE, lambda loaded: transform(self.open(scope, loaded)), permission)
         return self.open(scope, self._commits.commit(scope, [edit], action)[0])
 
     def _newest_metadata_file(self, scope: Scope, location: str) -> str:

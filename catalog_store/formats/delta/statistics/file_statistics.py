@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from catalog_store.formats.delta.actions import LoggedFile
-from catalog_store.formats.delta.metadata import DeltaMetadata, Partition
+from catalog_store.formats.delta.configuration import Partition, TableConfiguration
 from catalog_store.formats.delta.statistics import bounds, partial_bounds
 from catalog_store.formats.iceberg.scan.partition_encoding import for_people
 from catalog_store.formats.iceberg.scan.specs import SpecField
@@ -22,7 +22,7 @@ from catalog_store.storage.confined import TableFiles
 
 
 def matching(
-    table: TableFiles, files: Sequence[LoggedFile], layout: DeltaMetadata, row_filter: Filter
+    table: TableFiles, files: Sequence[LoggedFile], table_config: TableConfiguration, row_filter: Filter
 ) -> list[LoggedFile]:
     """Return the files that may hold a row which the filter matches.
 
@@ -33,12 +33,12 @@ def matching(
     pruner = Pruner(row_filter)
 
     def kept(some: Sequence[LoggedFile], *, trusts_text: bool) -> list[LoggedFile]:
-        answers = pruner.may_match(_Statistics(some, layout, trusts_text=trusts_text)).to_pylist()
+        answers = pruner.may_match(_Statistics(some, table_config, trusts_text=trusts_text)).to_pylist()
         return [file for file, answer in zip(some, answers, strict=True) if answer]
 
     keys = {file.key for file in kept(files, trusts_text=True)}
     if doubtful := [file for file in files if file.key not in keys and partial_bounds.may_be_partial(file)]:
-        keys.update(partial_bounds.find(table, kept(doubtful, trusts_text=False), layout.schema))
+        keys.update(partial_bounds.find(table, kept(doubtful, trusts_text=False), table_config.schema))
     return [file for file in files if file.key in keys]
 
 
@@ -55,9 +55,11 @@ def shown_partition(file: LoggedFile, partitions: Sequence[Partition]) -> dict[s
 class _Statistics:
     """A hidden partition says nothing here: writers compute it in their own time zone. Its source has bounds."""
 
-    def __init__(self, files: Sequence[LoggedFile], layout: DeltaMetadata, *, trusts_text: bool) -> None:
+    def __init__(
+        self, files: Sequence[LoggedFile], table_config: TableConfiguration, *, trusts_text: bool
+    ) -> None:
         self._files = files
-        self._layout = layout
+        self._table_config = table_config
         self._trusts_text = trusts_text
         self._known: dict[int, ColumnStatistics] = {}
 
@@ -65,10 +67,12 @@ class _Statistics:
         return len(self._files)
 
     def about(self, path: ColumnPath) -> Sequence[ColumnStatistics]:
-        if (field := self._layout.schema.fields.get(path.leaf.id)) is None:
+        if (field := self._table_config.schema.fields.get(path.leaf.id)) is None:
             return ()
         if path.leaf.id not in self._known:
-            partition = next((p for p in self._layout.partitions if p.field.column.id == path.leaf.id), None)
+            partition = next(
+                (p for p in self._table_config.partitions if p.field.column.id == path.leaf.id), None
+            )
             self._known[path.leaf.id] = (
                 self._of_partition(partition, path.type)
                 if partition

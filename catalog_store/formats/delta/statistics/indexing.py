@@ -8,7 +8,7 @@ import orjson
 
 from catalog_store.formats.delta import features, properties
 from catalog_store.formats.delta.actions import MALFORMED
-from catalog_store.formats.delta.metadata import DeltaMetadata, quoted
+from catalog_store.formats.delta.configuration import TableConfiguration, quoted
 from catalog_store.formats.delta.state import LogState
 from catalog_store.model import types
 from catalog_store.model.errors import DamagedTableError, InvalidInputError
@@ -21,15 +21,15 @@ _NAME = r"`(?:[^`]|``)+`|[^\s.,`]+"
 _PATH = re.compile(rf"(?:{_NAME})(?:\s*\.\s*(?:{_NAME}))*")
 
 
-def is_clustered(layout: DeltaMetadata) -> bool:
-    return "clustering" in features.for_writers(layout.protocol)
+def is_clustered(table_config: TableConfiguration) -> bool:
+    return "clustering" in features.for_writers(table_config.protocol)
 
 
 def clustering_columns(state: LogState) -> list[Chain]:
     """Return the clustering columns that the schema has. The log knows them by their physical names."""
-    layout = state.layout
+    table_config = state.table_config
     domain = state.domains.get(_CLUSTERING_DOMAIN)
-    if not is_clustered(layout) or domain is None or domain.get("removed"):
+    if not is_clustered(table_config) or domain is None or domain.get("removed"):
         return []
     try:
         # The protocol's example has names, and Spark writes each as a list of its parts.
@@ -37,17 +37,17 @@ def clustering_columns(state: LogState) -> list[Chain]:
         paths = {(path,) if isinstance(path, str) else tuple(path) for path in listed}
     except MALFORMED:
         raise DamagedTableError(f"The table's {_CLUSTERING_DOMAIN} metadata cannot be read.") from None
-    fields = layout.schema.fields
-    return [chain for chain in types.walk(layout.columns) if fields[chain[-1].id].physical in paths]
+    fields = table_config.schema.fields
+    return [chain for chain in types.walk(table_config.columns) if fields[chain[-1].id].physical in paths]
 
 
-def ensure_clustering_holds(before: LogState, after: DeltaMetadata) -> None:
-    """Refuse a layout that would take from a clustered table what the protocol requires of one."""
-    if not is_clustered(before.layout):
+def ensure_clustering_holds(before: LogState, after: TableConfiguration) -> None:
+    """Refuse a configuration that would take from a clustered table what the protocol requires of one."""
+    if not is_clustered(before.table_config):
         return
-    if after.partitions and not before.layout.partitions:
+    if after.partitions and not before.table_config.partitions:
         raise InvalidInputError("The table is clustered now, and Delta cannot partition a clustered table.")
-    unindexed = _indexed_ids(before.layout) - _indexed_ids(after)
+    unindexed = _indexed_ids(before.table_config) - _indexed_ids(after)
     for chain in clustering_columns(before):
         name = types.dotted(chain)
         if chain[-1].id not in after.schema.fields:
@@ -64,19 +64,19 @@ def ensure_clustering_holds(before: LogState, after: DeltaMetadata) -> None:
             )
 
 
-def indexed_column_count(layout: DeltaMetadata, required: Collection[int]) -> int:
+def indexed_column_count(table_config: TableConfiguration, required: Collection[int]) -> int:
     """Return how many leading columns get statistics in new files, or -1 for all.
 
     By default they reach every column that the table is partitioned, sorted or keyed by. They always reach
     the `required` ids, and the columns that the table names for statistics.
     """
-    default = max(_reach(layout, layout.column_roles()), DEFAULT_INDEXED_COLUMNS)
-    count = properties.number(layout.properties, properties.INDEXED_COLUMNS, default)
-    named = {inner[-1].id for chain in _named_columns(layout) for inner in types.walk(chain[-1:])}
-    return -1 if count < 0 else max(count, _reach(layout, {*required, *named}))
+    default = max(_reach(table_config, table_config.column_roles()), DEFAULT_INDEXED_COLUMNS)
+    count = properties.number(table_config.properties, properties.INDEXED_COLUMNS, default)
+    named = {inner[-1].id for chain in _named_columns(table_config) for inner in types.walk(chain[-1:])}
+    return -1 if count < 0 else max(count, _reach(table_config, {*required, *named}))
 
 
-def renamed_statistics_columns(old: DeltaMetadata, columns: Sequence[Column]) -> dict[str, str]:
+def renamed_statistics_columns(old: TableConfiguration, columns: Sequence[Column]) -> dict[str, str]:
     """Return the property that names columns for statistics, as it must read once the table has `columns`.
 
     Spark refuses to alter a table whose property names a column that it lacks.
@@ -89,11 +89,11 @@ def renamed_statistics_columns(old: DeltaMetadata, columns: Sequence[Column]) ->
     return {properties.STATISTICS_COLUMNS: ",".join(map(_spelled, kept))}
 
 
-def _named_columns(layout: DeltaMetadata) -> list[Chain]:
-    listed = _PATH.findall(layout.properties.get(properties.STATISTICS_COLUMNS, ""))
+def _named_columns(table_config: TableConfiguration) -> list[Chain]:
+    listed = _PATH.findall(table_config.properties.get(properties.STATISTICS_COLUMNS, ""))
     if not listed:
         return []
-    chains = {_spelled(chain).lower(): chain for chain in types.walk(layout.columns)}
+    chains = {_spelled(chain).lower(): chain for chain in types.walk(table_config.columns)}
     paths = (
         ".".join(name if name.startswith("`") else quoted(name) for name in re.findall(_NAME, path.lower()))
         for path in listed
@@ -101,21 +101,21 @@ def _named_columns(layout: DeltaMetadata) -> list[Chain]:
     return [chains[path] for path in paths if path in chains]
 
 
-def _indexed_ids(layout: DeltaMetadata) -> set[int]:
+def _indexed_ids(table_config: TableConfiguration) -> set[int]:
     """The columns for which any writer that follows the table's properties records statistics."""
-    if properties.STATISTICS_COLUMNS in layout.properties:
-        return {inner[-1].id for chain in _named_columns(layout) for inner in types.walk(chain[-1:])}
-    count = properties.number(layout.properties, properties.INDEXED_COLUMNS, DEFAULT_INDEXED_COLUMNS)
+    if properties.STATISTICS_COLUMNS in table_config.properties:
+        return {inner[-1].id for chain in _named_columns(table_config) for inner in types.walk(chain[-1:])}
+    count = properties.number(table_config.properties, properties.INDEXED_COLUMNS, DEFAULT_INDEXED_COLUMNS)
     leaves = (
         chain[-1].id
-        for chain in types.walk(layout.columns)
+        for chain in types.walk(table_config.columns)
         if types.is_outside_collections(chain) and not isinstance(chain[-1].type, types.StructType)
     )
     return set(islice(leaves, None if count < 0 else count))
 
 
-def _reach(layout: DeltaMetadata, ids: Collection[int]) -> int:
-    chains = enumerate(types.walk(layout.schema.columns), 1)
+def _reach(table_config: TableConfiguration, ids: Collection[int]) -> int:
+    chains = enumerate(types.walk(table_config.schema.columns), 1)
     return max((position for position, chain in chains if chain[-1].id in ids), default=0)
 
 

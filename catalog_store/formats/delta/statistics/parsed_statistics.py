@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catalog_store.formats.delta.actions import LoggedFile
-from catalog_store.formats.delta.metadata import DeltaMetadata
+from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.schemas import Field, Json
 from catalog_store.formats.delta.statistics import bounds
 from catalog_store.model import types
@@ -45,16 +45,16 @@ def as_json(parsed: pa.Array) -> list[str | None]:
     return [orjson.dumps(found).decode() if found else None for found in _json_values(parsed)]
 
 
-def statistics_column(files: Sequence[LoggedFile], layout: DeltaMetadata) -> pa.StructArray:
+def statistics_column(files: Sequence[LoggedFile], table_config: TableConfiguration) -> pa.StructArray:
     """Return `stats_parsed`. A statistic that its column's type cannot hold is null."""
     # Not `file.statistics`, whose decimals have passed through a double.
     recorded = [json.loads(f.action["stats"], parse_float=Decimal) if f.statistics else None for f in files]
-    partitions = {partition.field.column.id for partition in layout.partitions}
-    columns = [column for column in layout.schema.columns if column.id not in partitions]
+    partitions = {partition.field.column.id for partition in table_config.partitions}
+    columns = [column for column in table_config.schema.columns if column.id not in partitions]
     members = {
         "numRecords": _array(_members(recorded, "numRecords"), pa.int64(), bounds.integer),
         **{
-            kind: _struct(_members(recorded, kind), columns, layout, side)
+            kind: _struct(_members(recorded, kind), columns, table_config, side)
             for kind, side in (*bounds.SIDES.items(), ("nullCount", None))
         },
         "tightBounds": _array(_members(recorded, "tightBounds"), pa.bool_(), lambda value: value),
@@ -62,13 +62,13 @@ def statistics_column(files: Sequence[LoggedFile], layout: DeltaMetadata) -> pa.
     return _joined(members, recorded)
 
 
-def partitions_column(files: Sequence[LoggedFile], layout: DeltaMetadata) -> pa.StructArray | None:
+def partitions_column(files: Sequence[LoggedFile], table_config: TableConfiguration) -> pa.StructArray | None:
     """Return `partitionValues_parsed`, or None if there is none or a value cannot be read.
 
     A null in that value's place would tell readers that its rows are null.
     """
     members = {}
-    for partition in layout.partitions:
+    for partition in table_config.partitions:
         field = partition.field
         texts = [file.action["partitionValues"].get(field.physical[0]) or None for file in files]
         try:
@@ -107,18 +107,21 @@ def _members(holders: Sequence[object], name: str) -> list[Any]:
 
 
 def _struct(
-    recorded: Sequence[Json | None], columns: Sequence[Column], layout: DeltaMetadata, side: int | None
+    recorded: Sequence[Json | None],
+    columns: Sequence[Column],
+    table_config: TableConfiguration,
+    side: int | None,
 ) -> pa.StructArray | None:
     """One kind of statistic, for the columns that any file has it for. Without a `side` it is the null count."""
     members = {}
     for column in columns:
-        field = layout.schema.fields[column.id]
+        field = table_config.schema.fields[column.id]
         name = field.physical[-1]
         values = _members(recorded, name)
         if all(value is None for value in values):
             continue
         if isinstance(column.type, StructType):
-            members[name] = _struct(values, column.type.fields, layout, side)
+            members[name] = _struct(values, column.type.fields, table_config, side)
         elif side is None:
             members[name] = _array(values, pa.int64(), bounds.integer)
         elif column.type not in _UNBOUNDED and (arrow_type := _arrow_type(field)):

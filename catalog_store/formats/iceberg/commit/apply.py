@@ -55,15 +55,15 @@ def build_table(
     upgrades = (update for update in updates if update.get("action") == "upgrade-format-version")
     first = next(upgrades, {"format-version": DEFAULT_FORMAT_VERSION})
     base = {**blank_table(required(first, "format-version", int)), "location": default_location}
-    edit = MetadataBuilder(dict(base), now_ms, creating=True, max_columns=max_columns)
-    edit.apply(updates, TABLE_UPDATES)
-    if edit.document["current-schema-id"] is None:
+    builder = MetadataBuilder(dict(base), now_ms, creating=True, max_columns=max_columns)
+    builder.apply(updates, TABLE_UPDATES)
+    if builder.document["current-schema-id"] is None:
         raise InvalidInputError("A new table needs add-schema and set-current-schema.", field="updates")
-    if edit.document["default-spec-id"] is None:
-        edit.apply(_UNPARTITIONED, TABLE_UPDATES)
-    if edit.document["default-sort-order-id"] is None:
-        edit.apply(_UNSORTED, TABLE_UPDATES)
-    return _finish(base, edit)
+    if builder.document["default-spec-id"] is None:
+        builder.apply(_UNPARTITIONED, TABLE_UPDATES)
+    if builder.document["default-sort-order-id"] is None:
+        builder.apply(_UNSORTED, TABLE_UPDATES)
+    return _finish(base, builder)
 
 
 _UNPARTITIONED: list[Json] = [
@@ -78,9 +78,9 @@ _UNSORTED: list[Json] = [
 
 def update_table(base: Json, updates: Sequence[Json], *, now_ms: int) -> Json:
     """Returns `base` itself when nothing changes."""
-    edit = MetadataBuilder(dict(base), now_ms, creating=False)
-    edit.apply(updates, TABLE_UPDATES)
-    return base if edit.document == base else _finish(base, edit)
+    builder = MetadataBuilder(dict(base), now_ms, creating=False)
+    builder.apply(updates, TABLE_UPDATES)
+    return base if builder.document == base else _finish(base, builder)
 
 
 def added_snapshots(updates: Sequence[Json]) -> list[Json]:
@@ -119,8 +119,8 @@ def with_previous_file(document: Json, base: Json, base_file: str) -> tuple[Json
 
 def publish_draft(base: Json, draft: Json, *, now_ms: int) -> Json:
     """The draft's state, as if `base` had reached it in one commit made now."""
-    edit = MetadataBuilder({**draft, "metadata-log": base["metadata-log"]}, now_ms, creating=False)
-    return _finish(base, edit)
+    builder = MetadataBuilder({**draft, "metadata-log": base["metadata-log"]}, now_ms, creating=False)
+    return _finish(base, builder)
 
 
 def _metadata_files_kept(document: Json) -> int:
@@ -150,31 +150,31 @@ def set_derived_fields(document: Json) -> None:
         document.setdefault("next-row-id", 0)
 
 
-def _finish(base: Json, edit: MetadataBuilder) -> Json:
-    document = edit.document
+def _finish(base: Json, builder: MetadataBuilder) -> Json:
+    document = builder.document
     if any(document[key] != base[key] for key in _LAYOUT):
         ensure_layout_fits(document)
-    _ensure_additions_fit(edit)
+    _ensure_additions_fit(builder)
     if base["snapshots"] and any(
         document[key] != base[key] for key in ("default-spec-id", "default-sort-order-id")
     ):
         ended = {"spec-id": base["default-spec-id"], "sort-order-id": base["default-sort-order-id"]}
         document[LAYOUT_LOG] = [*base.get(LAYOUT_LOG, ()), {"until-ms": base["last-updated-ms"], **ended}]
     _metadata_files_kept(document)
-    document["last-updated-ms"] = max(edit.now_ms, base["last-updated-ms"])
-    document["snapshot-log"] = _snapshot_log(base, edit)
+    document["last-updated-ms"] = max(builder.now_ms, base["last-updated-ms"])
+    document["snapshot-log"] = _snapshot_log(base, builder)
     set_derived_fields(document)
     return document
 
 
-def _ensure_additions_fit(edit: MetadataBuilder) -> None:
+def _ensure_additions_fit(builder: MetadataBuilder) -> None:
     """Java binds every spec and order to the current schema as it loads a table, not only the defaults."""
-    metadata = TableMetadata(edit.document)
+    metadata = TableMetadata(builder.document)
     for collection, members, kind in (
         ("partition-specs", metadata.specs, "partition"),
         ("sort-orders", metadata.sort_orders, "sort"),
     ):
-        for member_id in members.keys() & set(edit.added.get(collection, ())):
+        for member_id in members.keys() & set(builder.added.get(collection, ())):
             columns = metadata.schema().columns
             known = chains_by_id(columns)
             checks.ensure_sources_fit(
@@ -182,9 +182,9 @@ def _ensure_additions_fit(edit: MetadataBuilder) -> None:
             )
 
 
-def _snapshot_log(base: Json, edit: MetadataBuilder) -> list[Json]:
-    document, log = edit.document, base["snapshot-log"]
-    added = edit.added.get("snapshots", ())
+def _snapshot_log(base: Json, builder: MetadataBuilder) -> list[Json]:
+    document, log = builder.document, base["snapshot-log"]
+    added = builder.added.get("snapshots", ())
     before, after = (version["refs"].get(MAIN, {}).get("snapshot-id") for version in (base, document))
     if after is not None and after != before:
         moment = document["last-updated-ms"]

@@ -63,23 +63,25 @@ class MetadataBuilder:
 Update: TypeAlias = Callable[[MetadataBuilder, Json], None]
 
 
-def set_location(edit: MetadataBuilder, update: Json) -> None:
+def set_location(builder: MetadataBuilder, update: Json) -> None:
     text = required(update, "location", str)
     location = Location.parse_prefix(text)
     # Clients expect their own spelling back, except that no engine reads `r2://`.
-    edit.document["location"] = str(location) if text.startswith("r2:") else text.rstrip("/")
+    builder.document["location"] = str(location) if text.startswith("r2:") else text.rstrip("/")
 
 
-def set_properties(edit: MetadataBuilder, update: Json) -> None:
+def set_properties(builder: MetadataBuilder, update: Json) -> None:
     required(update, "updates", dict)
     given = {k: v for k, v in shapes.text_map(update, "updates").items() if k not in properties.RESERVED}
-    edit.document["properties"] = {**edit.document["properties"], **given}
-    properties.ensure_safe(edit.document["properties"])
+    builder.document["properties"] = {**builder.document["properties"], **given}
+    properties.ensure_safe(builder.document["properties"])
 
 
-def remove_properties(edit: MetadataBuilder, update: Json) -> None:
+def remove_properties(builder: MetadataBuilder, update: Json) -> None:
     removals = set(shapes.required_list(update, "removals", str))
-    edit.document["properties"] = {k: v for k, v in edit.document["properties"].items() if k not in removals}
+    builder.document["properties"] = {
+        k: v for k, v in builder.document["properties"].items() if k not in removals
+    }
 
 
 SHARED_UPDATES: dict[str, Update] = {

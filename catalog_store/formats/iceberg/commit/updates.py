@@ -13,48 +13,50 @@ FIRST_PARTITION_FIELD_ID = 1000
 UNSORTED_ORDER_ID = 0
 
 
-def assign_uuid(edit: MetadataBuilder, update: Json) -> None:
+def assign_uuid(builder: MetadataBuilder, update: Json) -> None:
     given = checks.checked_uuid(required(update, "uuid", str))
-    if not edit.creating and given != edit.document["table-uuid"]:
+    if not builder.creating and given != builder.document["table-uuid"]:
         raise IllegalArgumentError("Cannot reassign uuid", field="uuid")
-    edit.document["table-uuid"] = given
+    builder.document["table-uuid"] = given
 
 
-def upgrade_format_version(edit: MetadataBuilder, update: Json) -> None:
+def upgrade_format_version(builder: MetadataBuilder, update: Json) -> None:
     version = checks.ensure_format_version(required(update, "format-version", int))
-    if version < edit.document["format-version"]:
-        raise IllegalArgumentError(f"Cannot downgrade v{edit.document['format-version']} table to v{version}")
-    edit.document["format-version"] = version
+    if version < builder.document["format-version"]:
+        raise IllegalArgumentError(
+            f"Cannot downgrade v{builder.document['format-version']} table to v{version}"
+        )
+    builder.document["format-version"] = version
 
 
-def add_schema(edit: MetadataBuilder, update: Json) -> None:
+def add_schema(builder: MetadataBuilder, update: Json) -> None:
     schema = checks.checked_schema(
-        required(update, "schema", dict), edit.document["format-version"], edit.max_columns
+        required(update, "schema", dict), builder.document["format-version"], builder.max_columns
     )
-    edit.document["last-column-id"] = max(
-        [edit.document["last-column-id"], *chains_by_id(read_columns(schema))]
+    builder.document["last-column-id"] = max(
+        [builder.document["last-column-id"], *chains_by_id(read_columns(schema))]
     )
-    edit.add("schemas", "schema-id", schema)
+    builder.add("schemas", "schema-id", schema)
 
 
-def set_current_schema(edit: MetadataBuilder, update: Json) -> None:
-    schema = edit.find("schemas", "schema-id", required(update, "schema-id", int), "schema")
-    edit.document["current-schema-id"] = schema["schema-id"]
+def set_current_schema(builder: MetadataBuilder, update: Json) -> None:
+    schema = builder.find("schemas", "schema-id", required(update, "schema-id", int), "schema")
+    builder.document["current-schema-id"] = schema["schema-id"]
 
 
-def remove_schemas(edit: MetadataBuilder, update: Json) -> None:
+def remove_schemas(builder: MetadataBuilder, update: Json) -> None:
     ids = set(required_list(update, "schema-ids", int))
-    if edit.document["current-schema-id"] in ids:
+    if builder.document["current-schema-id"] in ids:
         raise IllegalArgumentError("Cannot remove the current schema")
-    edit.remove("schemas", "schema-id", ids)
+    builder.remove("schemas", "schema-id", ids)
 
 
-def add_spec(edit: MetadataBuilder, update: Json) -> None:
-    document = edit.document
+def add_spec(builder: MetadataBuilder, update: Json) -> None:
+    document = builder.document
     fields = checks.checked_partition_fields(required(update, "spec", dict))
     for spec in document["partition-specs"]:
         if _without_ids(spec["fields"]) == _without_ids(fields):
-            edit.note_added("partition-specs", spec["spec-id"])
+            builder.note_added("partition-specs", spec["spec-id"])
             return
     known = {
         (field["source-id"], field["transform"]): field["field-id"]
@@ -70,41 +72,41 @@ def add_spec(edit: MetadataBuilder, update: Json) -> None:
     if document["format-version"] == 1 and ids != [FIRST_PARTITION_FIELD_ID + n for n in range(len(ids))]:
         raise InvalidInputError("Spec does not use sequential IDs that are required in v1")
     document["last-partition-id"] = max([document["last-partition-id"], *ids])
-    edit.add("partition-specs", "spec-id", {"fields": fields})
+    builder.add("partition-specs", "spec-id", {"fields": fields})
 
 
 def _without_ids(fields: list[Json]) -> list[tuple[object, ...]]:
     return [(field["name"], field["source-id"], field["transform"]) for field in fields]
 
 
-def set_default_spec(edit: MetadataBuilder, update: Json) -> None:
-    spec = edit.find("partition-specs", "spec-id", required(update, "spec-id", int), "spec")
-    edit.document["default-spec-id"] = spec["spec-id"]
+def set_default_spec(builder: MetadataBuilder, update: Json) -> None:
+    spec = builder.find("partition-specs", "spec-id", required(update, "spec-id", int), "spec")
+    builder.document["default-spec-id"] = spec["spec-id"]
 
 
-def remove_partition_specs(edit: MetadataBuilder, update: Json) -> None:
+def remove_partition_specs(builder: MetadataBuilder, update: Json) -> None:
     ids = set(required_list(update, "spec-ids", int))
-    if edit.document["default-spec-id"] in ids:
+    if builder.document["default-spec-id"] in ids:
         raise IllegalArgumentError("Cannot remove the default partition spec")
-    edit.remove("partition-specs", "spec-id", ids)
+    builder.remove("partition-specs", "spec-id", ids)
 
 
-def add_sort_order(edit: MetadataBuilder, update: Json) -> None:
+def add_sort_order(builder: MetadataBuilder, update: Json) -> None:
     if fields := checks.checked_sort_fields(required(update, "sort-order", dict)):
-        edit.add("sort-orders", "order-id", {"fields": fields}, first_id=UNSORTED_ORDER_ID + 1)
+        builder.add("sort-orders", "order-id", {"fields": fields}, first_id=UNSORTED_ORDER_ID + 1)
         return
-    unsorted = {"order-id": edit.note_added("sort-orders", UNSORTED_ORDER_ID), "fields": []}
-    if unsorted not in edit.document["sort-orders"]:
-        edit.document["sort-orders"] = [*edit.document["sort-orders"], unsorted]
+    unsorted = {"order-id": builder.note_added("sort-orders", UNSORTED_ORDER_ID), "fields": []}
+    if unsorted not in builder.document["sort-orders"]:
+        builder.document["sort-orders"] = [*builder.document["sort-orders"], unsorted]
 
 
-def set_default_sort_order(edit: MetadataBuilder, update: Json) -> None:
-    order = edit.find("sort-orders", "order-id", required(update, "sort-order-id", int), "sort order")
-    edit.document["default-sort-order-id"] = order["order-id"]
+def set_default_sort_order(builder: MetadataBuilder, update: Json) -> None:
+    order = builder.find("sort-orders", "order-id", required(update, "sort-order-id", int), "sort order")
+    builder.document["default-sort-order-id"] = order["order-id"]
 
 
-def add_snapshot(edit: MetadataBuilder, update: Json) -> None:
-    document = edit.document
+def add_snapshot(builder: MetadataBuilder, update: Json) -> None:
+    document = builder.document
     snapshot = checks.checked_snapshot(required(update, "snapshot", dict))
     if _has_snapshot(document, snapshot["snapshot-id"]):
         raise InvalidInputError(f"Snapshot already exists for id: {snapshot['snapshot-id']}")
@@ -129,69 +131,71 @@ def add_snapshot(edit: MetadataBuilder, update: Json) -> None:
             raise InvalidInputError("added-rows is out of range.", field="added-rows")
         document["next-row-id"] = first_row_id + snapshot["added-rows"]
     document["snapshots"] = [*document["snapshots"], snapshot]
-    edit.note_added("snapshots", snapshot["snapshot-id"])
+    builder.note_added("snapshots", snapshot["snapshot-id"])
 
 
 def _has_snapshot(document: Json, snapshot_id: int) -> bool:
     return snapshot_id in map(itemgetter("snapshot-id"), reversed(document["snapshots"]))
 
 
-def remove_snapshots(edit: MetadataBuilder, update: Json) -> None:
+def remove_snapshots(builder: MetadataBuilder, update: Json) -> None:
     ids = set(required_list(update, "snapshot-ids", int))
     # An expiry asserts nothing, so it may have raced with a new tag or a rollback.
-    for name, ref in edit.document["refs"].items():
+    for name, ref in builder.document["refs"].items():
         if ref["snapshot-id"] in ids:
             raise CommitFailedError(
                 f"Cannot remove snapshot {ref['snapshot-id']}: {ref['type']} {name} names it"
             )
     for collection in ("snapshots", "statistics", "partition-statistics"):
-        edit.remove(collection, "snapshot-id", ids)
+        builder.remove(collection, "snapshot-id", ids)
 
 
-def set_snapshot_ref(edit: MetadataBuilder, update: Json) -> None:
+def set_snapshot_ref(builder: MetadataBuilder, update: Json) -> None:
     name = required(update, "ref-name", str)
     ref = checks.checked_ref(name, update)
-    if not _has_snapshot(edit.document, ref["snapshot-id"]):
+    if not _has_snapshot(builder.document, ref["snapshot-id"]):
         raise InvalidInputError(f"Cannot set {name} to unknown snapshot: {ref['snapshot-id']}")
-    edit.document["refs"] = {**edit.document["refs"], name: ref}
+    builder.document["refs"] = {**builder.document["refs"], name: ref}
 
 
-def remove_snapshot_ref(edit: MetadataBuilder, update: Json) -> None:
+def remove_snapshot_ref(builder: MetadataBuilder, update: Json) -> None:
     name = required(update, "ref-name", str)
-    edit.document["refs"] = {key: ref for key, ref in edit.document["refs"].items() if key != name}
+    builder.document["refs"] = {key: ref for key, ref in builder.document["refs"].items() if key != name}
 
 
-def set_statistics(edit: MetadataBuilder, update: Json) -> None:
-    _replace_for_snapshot(edit, "statistics", checks.checked_statistics(required(update, "statistics", dict)))
+def set_statistics(builder: MetadataBuilder, update: Json) -> None:
+    _replace_for_snapshot(
+        builder, "statistics", checks.checked_statistics(required(update, "statistics", dict))
+    )
 
 
-def set_partition_statistics(edit: MetadataBuilder, update: Json) -> None:
+def set_partition_statistics(builder: MetadataBuilder, update: Json) -> None:
     file = checks.checked_partition_statistics(required(update, "partition-statistics", dict))
-    _replace_for_snapshot(edit, "partition-statistics", file)
+    _replace_for_snapshot(builder, "partition-statistics", file)
 
 
-def _replace_for_snapshot(edit: MetadataBuilder, collection: str, file: Json) -> None:
-    edit.remove(collection, "snapshot-id", [file["snapshot-id"]])
-    edit.document[collection] = [*edit.document[collection], file]
+def _replace_for_snapshot(builder: MetadataBuilder, collection: str, file: Json) -> None:
+    builder.remove(collection, "snapshot-id", [file["snapshot-id"]])
+    builder.document[collection] = [*builder.document[collection], file]
 
 
-def remove_statistics(edit: MetadataBuilder, update: Json) -> None:
-    edit.remove("statistics", "snapshot-id", [required(update, "snapshot-id", int)])
+def remove_statistics(builder: MetadataBuilder, update: Json) -> None:
+    builder.remove("statistics", "snapshot-id", [required(update, "snapshot-id", int)])
 
 
-def remove_partition_statistics(edit: MetadataBuilder, update: Json) -> None:
-    edit.remove("partition-statistics", "snapshot-id", [required(update, "snapshot-id", int)])
+def remove_partition_statistics(builder: MetadataBuilder, update: Json) -> None:
+    builder.remove("partition-statistics", "snapshot-id", [required(update, "snapshot-id", int)])
 
 
-def add_encryption_key(edit: MetadataBuilder, update: Json) -> None:
+def add_encryption_key(builder: MetadataBuilder, update: Json) -> None:
     key = checks.checked_encryption_key(required(update, "encryption-key", dict))
-    keys = edit.document.get("encryption-keys", [])
+    keys = builder.document.get("encryption-keys", [])
     if all(known["key-id"] != key["key-id"] for known in keys):
-        edit.document["encryption-keys"] = [*keys, key]
+        builder.document["encryption-keys"] = [*keys, key]
 
 
-def remove_encryption_key(edit: MetadataBuilder, update: Json) -> None:
-    edit.remove("encryption-keys", "key-id", [required(update, "key-id", str)])
+def remove_encryption_key(builder: MetadataBuilder, update: Json) -> None:
+    builder.remove("encryption-keys", "key-id", [required(update, "key-id", str)])
 
 
 TABLE_UPDATES: dict[str, Update] = {

@@ -41,15 +41,15 @@ def build_view(updates: Sequence[Json], *, default_location: str, now_ms: int) -
 
 def update_view(base: Json, updates: Sequence[Json], *, now_ms: int) -> Json:
     """Returns `base` itself when nothing changes."""
-    edit = MetadataBuilder(dict(base), now_ms, creating=False)
-    edit.apply(updates, _VIEW_UPDATES)
-    if edit.document == base:
+    builder = MetadataBuilder(dict(base), now_ms, creating=False)
+    builder.apply(updates, _VIEW_UPDATES)
+    if builder.document == base:
         return base
-    if edit.document["current-version-id"] != base["current-version-id"]:
-        _ensure_dialects_kept(base, edit.document)
-        _log_current_version(base, edit)
-    _expire_versions(edit)
-    return edit.document
+    if builder.document["current-version-id"] != base["current-version-id"]:
+        _ensure_dialects_kept(base, builder.document)
+        _log_current_version(base, builder)
+    _expire_versions(builder)
+    return builder.document
 
 
 def adopt_view(source: Json) -> Json:
@@ -106,37 +106,37 @@ def _checked_version(version: Json) -> Json:
     } | ({} if catalog is None else {"default-catalog": catalog})
 
 
-def _assign_uuid(edit: MetadataBuilder, update: Json) -> None:
-    if checks.checked_uuid(required(update, "uuid", str)) != edit.document["view-uuid"]:
+def _assign_uuid(builder: MetadataBuilder, update: Json) -> None:
+    if checks.checked_uuid(required(update, "uuid", str)) != builder.document["view-uuid"]:
         raise IllegalArgumentError("Cannot reassign uuid", field="uuid")
 
 
-def _upgrade_format_version(edit: MetadataBuilder, update: Json) -> None:
-    if (version := required(update, "format-version", int)) != edit.document["format-version"]:
+def _upgrade_format_version(builder: MetadataBuilder, update: Json) -> None:
+    if (version := required(update, "format-version", int)) != builder.document["format-version"]:
         raise IllegalArgumentError(f"Unsupported format version: {version}", field="format-version")
 
 
-def _add_schema(edit: MetadataBuilder, update: Json) -> None:
-    edit.add("schemas", "schema-id", _checked_schema(required(update, "schema", dict)))
+def _add_schema(builder: MetadataBuilder, update: Json) -> None:
+    builder.add("schemas", "schema-id", _checked_schema(required(update, "schema", dict)))
 
 
-def _add_version(edit: MetadataBuilder, update: Json) -> None:
+def _add_version(builder: MetadataBuilder, update: Json) -> None:
     version = _checked_version(required(update, "view-version", dict))
-    version["schema-id"] = edit.find("schemas", "schema-id", version["schema-id"], "schema")["schema-id"]
-    versions = edit.document["versions"]
+    version["schema-id"] = builder.find("schemas", "schema-id", version["schema-id"], "schema")["schema-id"]
+    versions = builder.document["versions"]
     for known in versions:
         if {**version, "version-id": known["version-id"], "timestamp-ms": known["timestamp-ms"]} == known:
-            edit.note_added("versions", known["version-id"])
+            builder.note_added("versions", known["version-id"])
             return
     free_id = max([version["version-id"], *(known["version-id"] + 1 for known in versions)])
     version["version-id"] = shapes.ensure_id(free_id, "version-id")
-    edit.document["versions"] = [*versions, version]
-    edit.note_added("versions", version["version-id"])
+    builder.document["versions"] = [*versions, version]
+    builder.note_added("versions", version["version-id"])
 
 
-def _set_current_version(edit: MetadataBuilder, update: Json) -> None:
-    version = edit.find("versions", "version-id", required(update, "view-version-id", int), "version")
-    edit.document["current-version-id"] = version["version-id"]
+def _set_current_version(builder: MetadataBuilder, update: Json) -> None:
+    version = builder.find("versions", "version-id", required(update, "view-version-id", int), "version")
+    builder.document["current-version-id"] = version["version-id"]
 
 
 _VIEW_UPDATES: dict[str, Update] = {
@@ -166,21 +166,21 @@ def _ensure_dialects_kept(base: Json, document: Json) -> None:
         )
 
 
-def _log_current_version(base: Json, edit: MetadataBuilder) -> None:
-    current = _current(edit.document)
-    moment = edit.now_ms if current in base["versions"] else current["timestamp-ms"]
-    edit.document["version-log"] = [
+def _log_current_version(base: Json, builder: MetadataBuilder) -> None:
+    current = _current(builder.document)
+    moment = builder.now_ms if current in base["versions"] else current["timestamp-ms"]
+    builder.document["version-log"] = [
         *base["version-log"],
         {"timestamp-ms": moment, "version-id": current["version-id"]},
     ]
 
 
-def _expire_versions(edit: MetadataBuilder) -> None:
-    document = edit.document
+def _expire_versions(builder: MetadataBuilder) -> None:
+    document = builder.document
     size = properties.integer(document["properties"], _HISTORY_SIZE, 10)
     if size <= 0:
         raise IllegalArgumentError(f"{_HISTORY_SIZE} must be positive but was {size}")
-    kept = {document["current-version-id"], *edit.added.get("versions", ())}
+    kept = {document["current-version-id"], *builder.added.get("versions", ())}
     for version_id in sorted((version["version-id"] for version in document["versions"]), reverse=True):
         if len(kept) < size:
             kept.add(version_id)

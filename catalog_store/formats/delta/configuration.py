@@ -53,7 +53,7 @@ class Partition:
 
 
 @dataclass(frozen=True)
-class DeltaMetadata:
+class TableConfiguration:
     metadata: Json
     protocol: Json
 

@@ -26,7 +26,7 @@ def may_be_caused_by_an_event(error: LakewardError) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Bisection:
+class Narrowing:
     # The most events that the next flush takes, or None for no limit.
     event_limit: int | None = None
     # How many flushes in a row have ended as dead letters.
@@ -36,14 +36,14 @@ class Bisection:
         """Whether the events of a flush that has just failed become dead letters."""
         return events == 1 or self.strikes > 0
 
-    def after_failure(self, events: int) -> "Bisection":
+    def after_failure(self, events: int) -> "Narrowing":
         if not self.gives_up(events):
-            return Bisection(events // 2)
+            return Narrowing(events // 2)
         # Otherwise a backlog in which every event fails would take a job for each.
         doublings = min(max(0, self.strikes + 2 - _SINGLE_STRIKES), _MOST_DOUBLINGS)
-        return Bisection(2**doublings, self.strikes + 1)
+        return Narrowing(2**doublings, self.strikes + 1)
 
-    def after_success(self, backlog: int) -> "Bisection":
+    def after_success(self, backlog: int) -> "Narrowing":
         if self.event_limit is None or 2 * self.event_limit >= backlog:
-            return Bisection()
-        return Bisection(2 * self.event_limit)
+            return Narrowing()
+        return Narrowing(2 * self.event_limit)
