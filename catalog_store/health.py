@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
-from catalog_store.catalog.store import installation
+from catalog_store.db import installation
 from catalog_store.jobs.store import jobs
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import LakewardError, StorageFullError

@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from catalog_store.catalog.store import installation
+from catalog_store.db import installation
 from catalog_store.db.database import Database
 from catalog_store.model.errors import SetupError, UnavailableError
 from catalog_store.model.location import Location

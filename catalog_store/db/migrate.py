@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, exc
 
-from catalog_store.catalog.store import installation
+from catalog_store.db import installation
 from catalog_store.db.database import Database, lock_globally
 from catalog_store.model.errors import SetupError, UnavailableError
 

@@ -195,7 +195,7 @@ workers = Table(
     required("seen_at", BigInteger),
 )
 
-# See `catalog.store.installation`.
+# See `db.installation`.
 installation = Table(
     "installation",
     metadata,

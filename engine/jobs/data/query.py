@@ -12,8 +12,8 @@ from catalog_store.model.query import Query, bind_query
 from catalog_store.model.tables import TableVersion
 from engine.context import JobContext, Result
 from engine.formats import in_spark
+from engine.result_files import as_transport, save_rows
 from engine.spark.conditions import condition
-from engine.spark.result_files import as_transport, save_rows
 from engine.spark.shaping import TOP_ROWS, shaped
 
 # Up to this many rows come through the driver, which is quicker than a write.

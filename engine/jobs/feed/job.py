@@ -20,7 +20,7 @@ from engine.formats.commit_rows import CommitRows, ReadCommit
 from engine.formats.delta.changes import DeltaChanges
 from engine.formats.iceberg.changes import IcebergChanges
 from engine.jobs.feed.compare import changes_of
-from engine.spark.result_files import as_transport, save_rows
+from engine.result_files import as_transport, save_rows
 
 _COMMIT_READERS: dict[str, Callable[[JobContext, Table], ReadCommit]] = {
     ICEBERG: IcebergChanges,

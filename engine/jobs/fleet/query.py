@@ -15,9 +15,9 @@ from engine.jobs.fleet.batches import BatchReader, TenantBatch
 from engine.jobs.fleet.failing_tenant import naming_the_tenant
 from engine.jobs.fleet.partials import GroupParts, RowParts
 from engine.jobs.fleet.publishing import publish
+from engine.result_files import as_transport
 from engine.spark import sql
 from engine.spark.conditions import condition
-from engine.spark.result_files import as_transport
 from engine.spark.shaping import shaped
 
 
