@@ -18,7 +18,6 @@ from benchmarks import (
     refusals,
     soak,
     templates,
-    worker_classes,
     worker_growth,
 )
 from benchmarks.catalog import compare as catalog
@@ -45,7 +44,6 @@ BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "fleet-s3": fleet.run_in_bucket,
     "worker-growth": worker_growth.run,
     "worker-maintaining": worker_growth.maintaining,
-    "worker-classes": worker_classes.run,
     "exhaustive-tests": _exhaustive_tests,
     "cluster": cluster.run,
     "soak": soak.run,
