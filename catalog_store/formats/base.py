@@ -1,7 +1,8 @@
 """What the catalog reads from a table, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Hashable, Mapping, Sequence, Set
+from dataclasses import dataclass
 
 from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.filters import Filter
@@ -17,6 +18,19 @@ from catalog_store.model.tables import (
     TableVersion,
 )
 from catalog_store.model.types import Column
+
+
+@dataclass(frozen=True, slots=True)
+class LiveFile:
+    """A data file of the current snapshot. Lists of them are in the order that they were committed."""
+
+    path: str
+    # None for a file that was written under an earlier partitioning.
+    partition: Hashable | None
+    size: int
+    rows: int | None
+    delete_files: int = 0
+    deleted_rows: int = 0
 
 
 class Table(ABC):

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from catalog_store.maintenance.model.compaction import SMALL, LiveFile, total_size, worth_packing_unasked
+from catalog_store.catalog.formats.maintenance import TableMaintenance
+from catalog_store.formats.base import LiveFile
+from catalog_store.maintenance.model.compaction import SMALL, total_size, worth_packing_unasked
 from catalog_store.maintenance.model.health import REPAIR, Advice, TableHealth
 from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, VACUUM, Policy
 from catalog_store.maintenance.scheduler import LastRun
-from catalog_store.maintenance.table_maintenance import TableMaintenance
 from catalog_store.model.clock import HOUR_MS
 from catalog_store.model.errors import DamagedTableError
 from catalog_store.model.filters import EVERYTHING

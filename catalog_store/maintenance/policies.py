@@ -6,14 +6,13 @@ from typing import Any
 
 from catalog_store.capture.model.tables import is_made_by_capture
 from catalog_store.catalog import audit
+from catalog_store.catalog.formats.maintenance import TableMaintenance
 from catalog_store.catalog.lookup import missing
 from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.maintenance import store as maintenance
-from catalog_store.maintenance.formats import maintenance_of
 from catalog_store.maintenance.model.compaction import bind_clustering
 from catalog_store.maintenance.model.policy import Policy
-from catalog_store.maintenance.table_maintenance import TableMaintenance
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.names import TableName
@@ -40,7 +39,7 @@ class Policies:
 
     def of_table(self, scope: Scope, name: TableName) -> Policy:
         table = self._core.formats.open(scope, name, Permission.DESCRIBE)
-        return self.in_force(maintenance_of(self._core, scope, table))
+        return self.in_force(self._core.formats.maintenance_of(scope, table))
 
     def set_for_table(self, scope: Scope, name: TableName, overrides: Mapping[str, Any]) -> Policy:
         table = self._core.formats.open(scope, name, Permission.WRITE)
@@ -53,7 +52,7 @@ class Policies:
             audit.append_with_receipt(
                 connection, scope.caller, scope.tenant.id, "table.maintenance", name, **overrides
             )
-        return self.in_force(maintenance_of(self._core, scope, table))
+        return self.in_force(self._core.formats.maintenance_of(scope, table))
 
     def stated(self, scope: Scope, tabular: Tabular) -> Policy:
         """The defaults of a call: what the tenant and the table set, and nothing that is inferred."""

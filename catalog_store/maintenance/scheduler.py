@@ -8,6 +8,7 @@ import structlog
 from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants
+from catalog_store.catalog.formats.maintenance import END_OF_TIME, TableMaintenance
 from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.db.database import lock_globally
@@ -15,12 +16,10 @@ from catalog_store.hooks import Commit, Gauge
 from catalog_store.jobs.service import enqueue, new_job
 from catalog_store.jobs.store import jobs
 from catalog_store.maintenance import store as maintenance
-from catalog_store.maintenance.formats import maintenance_of
 from catalog_store.maintenance.model.compaction import within_budget, worth_packing_unasked
 from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, VACUUM, Policy
 from catalog_store.maintenance.policies import Policies
 from catalog_store.maintenance.settings import MaintenanceSettings
-from catalog_store.maintenance.table_maintenance import END_OF_TIME, TableMaintenance
 from catalog_store.model.access import SYSTEM, Permission, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from catalog_store.model.errors import LakewardError
@@ -144,7 +143,7 @@ class MaintenanceScheduler:
         if any(run.job and run.job.state in UNFINISHED for run in runs.values()):
             return now + _SOON_MS
         table = self._core.formats.open_loaded(scope, self._core.resources.documents.load(scope, tabular))
-        maintenance = maintenance_of(self._core, scope, table)
+        maintenance = self._core.formats.maintenance_of(scope, table)
         policy = self._policies.in_force(maintenance)
         times = {kind: _next_time(kind, run, table.tabular, policy) for kind, run in runs.items()}
         if not may_vacuum:

@@ -1,16 +1,16 @@
 """Compaction, deduplication, vacuum and checkpoints, on request or by policy."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, cast
 
 from catalog_store.catalog import audit
+from catalog_store.catalog.formats.maintenance import TableMaintenance
 from catalog_store.core import Core
 from catalog_store.formats.base import Table
 from catalog_store.hooks import PeriodicTask
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
 from catalog_store.maintenance import store as maintenance
-from catalog_store.maintenance.formats import maintenance_of
 from catalog_store.maintenance.health import examine
 from catalog_store.maintenance.model.compaction import bind_clustering
 from catalog_store.maintenance.model.duplicates import bind_deduplication
@@ -19,8 +19,8 @@ from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, DEDUPLIC
 from catalog_store.maintenance.policies import Policies
 from catalog_store.maintenance.scheduler import LANES, MaintenanceScheduler
 from catalog_store.maintenance.settings import MaintenanceSettings
-from catalog_store.maintenance.table_maintenance import TableMaintenance
-from catalog_store.model.access import Permission, Scope
+from catalog_store.maintenance.vacuum_pins import find_pins
+from catalog_store.model.access import JobLease, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.names import TableName
@@ -43,11 +43,8 @@ class Maintenance:
         hooks.spares_folders.append(self._holds_another_table)
         hooks.gauges.append(self.scheduler.readings)
 
-    def of_table(self, scope: Scope, table: Table) -> TableMaintenance:
-        return maintenance_of(self._core, scope, table)
-
     def _holds_another_table(self, scope: Scope, table: Table) -> bool:
-        maintenance = self.of_table(scope, table)
+        maintenance = self._core.formats.maintenance_of(scope, table)
         return any(maintenance.is_of_another_table(file.location) for file in maintenance.stored_files())
 
     def compact(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
@@ -61,7 +58,7 @@ class Maintenance:
         requested = request.get("target_file_size_bytes")
         with self._database.write() as connection:
             maintenance.update_table(connection, scope, table.tabular.id, requested_file_bytes=requested)
-        policy = self.policies.in_force(self.of_table(scope, table)).compaction
+        policy = self.policies.in_force(self._core.formats.maintenance_of(scope, table)).compaction
         defaults = {
             "strategy": strategy,
             "columns": columns,
@@ -81,7 +78,9 @@ class Maintenance:
 
     def preview_checkpoint(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> dict[str, Any]:
         """Say how much history a checkpoint would cost, at most."""
-        maintenance = self.of_table(scope, self._core.formats.open(scope, name, Permission.WRITE))
+        maintenance = self._core.formats.maintenance_of(
+            scope, self._core.formats.open(scope, name, Permission.WRITE)
+        )
         lost = maintenance.snapshots_lost_to_trim(self._versions_to_keep(maintenance, request))
         return {"dry_run": True, **_history_without(maintenance.table, lost)}
 
@@ -89,7 +88,8 @@ class Maintenance:
         """Do the part of a checkpoint job that deletes, by the policy as it is now."""
         keep = self._versions_to_keep(maintenance, request)
         lost = set(maintenance.snapshots_lost_to_trim(keep))
-        deleted = maintenance.trim_metadata_files(keep)
+        pins = find_pins(self._database, maintenance.scope, cast(JobLease, maintenance.scope.caller.lease))
+        deleted = maintenance.trim_metadata_files(keep, pins.cutoff(maintenance.table, now_ms()))
         if lost:
             # Other jobs may have held some.
             table = self._core.formats.open(maintenance.scope, job_table(TARGET), Permission.READ)
@@ -98,11 +98,16 @@ class Maintenance:
 
     def _versions_to_keep(self, maintenance: TableMaintenance, request: Mapping[str, Any]) -> int | None:
         policy = self.policies.stated(maintenance.scope, maintenance.table.tabular)
-        return maintenance.versions_to_keep(request, policy, now_ms())
+        return maintenance.versions_to_keep(
+            request,
+            policy_versions=policy.checkpoint.keep_versions,
+            policy_hours=policy.vacuum.retention_hours,
+            now_ms=now_ms(),
+        )
 
     def vacuum(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         table = self._core.formats.open(scope, name, Permission.WRITE)
-        self.of_table(scope, table).ensure_collectable()
+        self._core.formats.maintenance_of(scope, table).ensure_collectable()
         hours = self.policies.stated(scope, table.tabular).vacuum.retention_hours
         job = new_job(scope.caller, scope.tenant.id, table.tabular.id, VACUUM, LANES[VACUUM])
         with self._database.write() as connection:
@@ -118,7 +123,9 @@ class Maintenance:
             return maintenance.is_running(connection, table.tabular.id, VACUUM)
 
     def health(self, scope: Scope, name: TableName) -> TableHealth:
-        maintenance = self.of_table(scope, self._core.formats.open(scope, name, Permission.READ))
+        maintenance = self._core.formats.maintenance_of(
+            scope, self._core.formats.open(scope, name, Permission.READ)
+        )
         with self._database.read() as connection:
             runs = self.scheduler.latest_runs(connection, scope, maintenance.table.tabular)
         return examine(maintenance, self.policies.in_force(maintenance), runs, now_ms())

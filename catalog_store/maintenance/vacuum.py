@@ -12,12 +12,11 @@ from typing import Any
 import tenacity
 
 from catalog_store.catalog import audit
+from catalog_store.catalog.formats.maintenance import Expiry, TableMaintenance
 from catalog_store.core import Core
 from catalog_store.jobs import job_steps
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.queue import Claim
-from catalog_store.maintenance.formats import maintenance_of
-from catalog_store.maintenance.table_maintenance import Expiry, TableMaintenance
 from catalog_store.maintenance.vacuum_pins import VacuumPins, find_pins
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS
@@ -125,7 +124,7 @@ class Vacuum:
         """In this order: a job that ends in between has committed what the table then shows."""
         pins = find_pins(self._database, self._scope, self._lease)
         table = self._core.formats.open(self._scope, job_table(TARGET), Permission.WRITE)
-        maintenance = maintenance_of(self._core, self._scope, table)
+        maintenance = self._core.formats.maintenance_of(self._scope, table)
         maintenance.ensure_collectable()
         return pins, maintenance
 
@@ -171,7 +170,7 @@ class Vacuum:
         # A writer may be about to commit any file that is younger.
         settled = min(plan.expiry.cutoff_ms, self._now - DAY_MS)
         doomed = [file for file in unneeded if file.location in released]
-        lately = maintenance.removed_too_lately(plan.expiry)
+        lately = maintenance.recently_removed_files(plan.expiry)
         strays = [file for file in strays if file.location not in lately]
         doomed += [
             file for file in strays if file.modified_ms < settled and not _is_hidden(plan, file.location)

@@ -1,4 +1,4 @@
-"""The seam between maintenance and a table format in Spark: replacing some of a table's files with others."""
+"""Replaces some of a table's files with others, for maintenance."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -11,8 +11,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from catalog_store.formats.base import Table
-from catalog_store.maintenance.model.compaction import LiveFile
+from catalog_store.formats.base import LiveFile, Table
 from catalog_store.model.errors import CommitFailedError, DamagedTableError, LakewardError
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
@@ -42,7 +41,7 @@ class Rewriter(ABC):
 
     def __init__(self, context: JobContext, table: Table) -> None:
         self.context, self.table = context, table
-        self.maintenance = context.catalog.maintenance.of_table(context.claim.scope, table)
+        self.maintenance = context.catalog.formats.maintenance_of(context.claim.scope, table)
         self.replaced: list[LiveFile] = []
         self.written: list[WrittenFile] = []
         # The columns that say where a row is: its file's place among `files`, and its own in that file.
@@ -87,6 +86,9 @@ class Rewriter(ABC):
     def may_be_sorted(self) -> bool:
         """Whether a write may have stored its rows in another order than it was given them."""
         return bool(self.table.definition().sort_by)
+
+    def ensure_reorderable(self, files: Sequence[LiveFile], strategy: str) -> None:  # noqa: B027
+        """Raise if the format forbids the strategy to put these files' rows into another order."""
 
     def value_of(self, field: PartitionField) -> str:
         """A partition's or sort order's field, as a Spark expression."""

@@ -36,7 +36,7 @@ def run_checkpoint(api):
     claim = catalog.job_queue.claim(Lane.WRITE)
     table = catalog.formats.open(claim.scope, job_table(TARGET), Permission.READ)
     result = catalog.maintenance.trim_metadata(
-        catalog.maintenance.of_table(claim.scope, table), claim.parameters
+        catalog.formats.maintenance_of(claim.scope, table), claim.parameters
     )
     catalog.job_queue.succeed(claim, result)
 

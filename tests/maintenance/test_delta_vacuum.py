@@ -6,6 +6,7 @@ import pytest
 
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.model.access import Permission
+from catalog_store.model.clock import now_ms
 from catalog_store.model.records import Lane
 from tests.maintenance.tables import COLUMNS, Writer, append_each, moment, read_ids, rows_of, snapshot_ids
 from tests.maintenance.vacuums import Folder, vacuum
@@ -86,7 +87,7 @@ def test_an_old_file_counts_from_its_removal_even_once_the_log_no_longer_shows_i
     table.post("checkpoint?wait=0", {"keep_versions": 1}, expect=202)
     claim = api.catalog.job_queue.claim(Lane.WRITE)
     opened = api.catalog.formats.open(claim.scope, job_table(TARGET), Permission.READ)
-    assert api.catalog.maintenance.of_table(claim.scope, opened).trim_metadata_files(1)
+    assert api.catalog.formats.maintenance_of(claim.scope, opened).trim_metadata_files(1, now_ms())
     api.catalog.job_queue.succeed(claim, {})
 
     vacuum(api, table)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from catalog_store.catalog.documents import LoadedTable
+from catalog_store.catalog.formats.maintenance import TableMaintenance
 from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Permission, Scope
@@ -67,6 +68,9 @@ class TableFormat(ABC):
     @abstractmethod
     def delete_ref(self, scope: Scope, name: TableName, ref: str) -> Table: ...
 
+    @abstractmethod
+    def maintenance(self, scope: Scope, table: Table) -> TableMaintenance: ...
+
 
 def with_rewrites(table: Table, evolution: Evolution) -> Evolution:
     """Adds to what breaks in any format what does in this table's."""
@@ -101,3 +105,6 @@ class TableFormats:
 
     def open_loaded(self, scope: Scope, loaded: LoadedTable) -> Table:
         return self._formats[loaded.tabular.format].open(scope, loaded)
+
+    def maintenance_of(self, scope: Scope, table: Table) -> TableMaintenance:
+        return self._formats[table.tabular.format].maintenance(scope, table)

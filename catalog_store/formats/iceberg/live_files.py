@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 from itertools import compress
 from operator import itemgetter
 
+from catalog_store.formats.base import LiveFile
 from catalog_store.formats.iceberg.scan.deletes import ContentFile, DeleteIndex, content_files
 from catalog_store.formats.iceberg.scan.segments import SnapshotFiles
 from catalog_store.formats.pruning.pruning import Pruner
-from catalog_store.maintenance.model.compaction import LiveFile
 from catalog_store.model.filters import EVERYTHING, Filter
 
 _READ = ["file_path", "partition", "record_count", "file_size_in_bytes", "sequence_number"]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from catalog_store.formats.base import LiveFile
 from catalog_store.maintenance.model.policy import BIN_PACKING, SORT
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
@@ -21,19 +22,6 @@ SMALL, _OVERSIZED, _CHEAP = 0.5, 1.8, 1 / 16
 _DELETED_SHARE, _GROWTH = 0.1, 4
 _PARTITIONS_PER_BATCH = 500
 _AUTOMATIC_FILES = 2000
-
-
-@dataclass(frozen=True, slots=True)
-class LiveFile:
-    """A data file of the current snapshot. Lists of them are in the order that they were committed."""
-
-    path: str
-    # None for a file that was written under an earlier partitioning.
-    partition: Hashable | None
-    size: int
-    rows: int | None
-    delete_files: int = 0
-    deleted_rows: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,11 +11,10 @@ from typing import cast
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from catalog_store.catalog.formats.delta.maintenance import DeltaMaintenance
+from catalog_store.formats.base import LiveFile
 from catalog_store.formats.delta import configuration, features
 from catalog_store.formats.delta.actions import LoggedFile, locate
-from catalog_store.maintenance.delta import DeltaMaintenance
-from catalog_store.maintenance.model.compaction import LiveFile
-from catalog_store.maintenance.model.policy import BIN_PACKING
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.partitioning import PartitionField
 from catalog_store.model.tables import Snapshot
@@ -47,7 +46,6 @@ class DeltaRewriter(Rewriter):
         return configuration.generation(field) if is_generated else super().value_of(field)
 
     def read(self, files: Sequence[LiveFile], target_bytes: int) -> DataFrame:
-        self._ensure_not_reclustered(files)
         return self._read_logged([self._logged[file.path] for file in files])
 
     def read_replaced(self, paths: Mapping[int, Set[str]], target_bytes: int) -> DataFrame:
@@ -102,11 +100,8 @@ class DeltaRewriter(Rewriter):
     def checkpoint(self) -> None:
         cast(DeltaMaintenance, self.maintenance).write_checkpoint()
 
-    def _ensure_not_reclustered(self, files: Sequence[LiveFile]) -> None:
+    def ensure_reorderable(self, files: Sequence[LiveFile], strategy: str) -> None:
         """The protocol lets only the implementation that clustered a file put its rows into another order."""
-        strategy = self.context.parameters.get("strategy", BIN_PACKING)
-        if strategy == BIN_PACKING:
-            return
         for file in files:
             if provider := self._logged[file.path].action.get("clusteringProvider"):
                 raise InvalidInputError(

@@ -12,12 +12,12 @@ from typing import Any, cast
 
 from pyspark.sql import Column, DataFrame
 
+from catalog_store.catalog.formats.iceberg.maintenance import IcebergMaintenance
+from catalog_store.formats.base import LiveFile
 from catalog_store.formats.iceberg import live_files
 from catalog_store.formats.iceberg.scan.changes import changed_files
 from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.jobs.private_tables import TARGET
-from catalog_store.maintenance.iceberg import IcebergMaintenance
-from catalog_store.maintenance.model.compaction import LiveFile
 from catalog_store.model.errors import CommitFailedError
 from catalog_store.model.partitioning import PartitionField
 from catalog_store.model.paths import resolve_path

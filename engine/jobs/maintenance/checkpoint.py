@@ -12,6 +12,6 @@ def run(context: JobContext) -> Result:
         rewriter.checkpoint()
 
     committed = context.write(change)
-    maintenance = context.catalog.maintenance.of_table(context.claim.scope, context.open_table())
+    maintenance = context.catalog.formats.maintenance_of(context.claim.scope, context.open_table())
     trimmed = context.catalog.maintenance.trim_metadata(maintenance, context.parameters)
     return {**committed, **trimmed, "manifests_after": maintenance.count_manifests()}

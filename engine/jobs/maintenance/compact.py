@@ -50,6 +50,8 @@ def _compact(rewriter: Rewriter, request: Mapping[str, Any]) -> None:
     for batch in batches:
         # With one batch, Spark's own count of tasks says more.
         context.progress = max(0.01, done / (1 + work)) if batches[1:] else 0
+        if request["strategy"] != BIN_PACKING:
+            rewriter.ensure_reorderable(batch.files, request["strategy"])
         _rewrite(arrangement, batch)
         done += batch.size
     replaced, written = rewriter.replaced, rewriter.written
@@ -108,7 +110,7 @@ def _skip_rates(context: JobContext, before: Table, after: Table) -> dict[str, A
     request, columns = context.parameters, before.schema().columns
     order = compaction.bind_clustering(request["strategy"], request["columns"], before.definition())
     names = list(dict.fromkeys(field.source.column for field in order))
-    files = context.catalog.maintenance.of_table(context.claim.scope, before).live_files()
+    files = context.catalog.formats.maintenance_of(context.claim.scope, before).live_files()
     if not files or after.schema() != before.schema():
         return {}
     paths = [resolve_path(columns, name, field="columns") for name in names]

@@ -3,8 +3,8 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from catalog_store.formats.base import Table
-from catalog_store.maintenance.model.compaction import LiveFile, batches, by_partition
+from catalog_store.formats.base import LiveFile, Table
+from catalog_store.maintenance.model.compaction import batches, by_partition
 from catalog_store.maintenance.model.duplicates import ANY, Deduplication, bind_deduplication
 from catalog_store.maintenance.model.policy import BIN_PACKING
 from engine.context import JobContext, Result

@@ -12,8 +12,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from catalog_store.formats.base import Table
-from catalog_store.maintenance.model.compaction import LiveFile
+from catalog_store.formats.base import LiveFile, Table
 from catalog_store.maintenance.model.duplicates import FIRST, Deduplication
 from catalog_store.maintenance.model.origins import Origin, find_origins
 from catalog_store.model.errors import ConflictError

@@ -13,6 +13,7 @@ from catalog_store.catalog import audit, idempotency, locations
 from catalog_store.catalog.documents import Document, LoadedTable
 from catalog_store.catalog.formats.base import TableFormat, ensure_compatible, with_rewrites
 from catalog_store.catalog.formats.delta.commits import DeltaCommits, Proposal, stamped
+from catalog_store.catalog.formats.delta.maintenance import DeltaMaintenance
 from catalog_store.catalog.lookup import ensure_name_free
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.tabulars import Tabulars
@@ -179,6 +180,9 @@ class DeltaFormat(TableFormat):
 
     def delete_ref(self, scope: Scope, name: TableName, ref: str) -> Table:
         refuse_refs("name")
+
+    def maintenance(self, scope: Scope, table: Table) -> DeltaMaintenance:
+        return DeltaMaintenance(self._resources, self.commits, scope, cast(DeltaTable, table))
 
     def _adopt(self, scope: Scope, loaded: LoadedTable, action: str) -> Table:
         with self._database.write() as connection:

@@ -10,6 +10,7 @@ from catalog_store.catalog.changes import Edit
 from catalog_store.catalog.commits import Commits
 from catalog_store.catalog.documents import LoadedTable
 from catalog_store.catalog.formats.base import TableFormat
+from catalog_store.catalog.formats.iceberg.maintenance import IcebergMaintenance
 from catalog_store.catalog.rest.service import IcebergCatalog
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg.commit import edits
@@ -118,6 +119,11 @@ class IcebergFormat(TableFormat):
             return [{"action": "remove-snapshot-ref", "ref-name": ref}]
 
         return self._update(scope, name, "table.ref", Permission.WRITE, updates)
+
+    def maintenance(self, scope: Scope, table: Table) -> IcebergMaintenance:
+        return IcebergMaintenance(
+            self._resources, self._commits, self._catalog, scope, cast(IcebergTable, table)
+        )
 
     def _update(
         self,

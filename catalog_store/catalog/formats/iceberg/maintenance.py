@@ -1,13 +1,16 @@
-"""Iceberg behind the maintenance seam."""
+"""Maintenance of an Iceberg table."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import cast
 
 from catalog_store.catalog.changes import Edit
+from catalog_store.catalog.commits import Commits
 from catalog_store.catalog.documents import LoadedTable
+from catalog_store.catalog.formats.maintenance import ICEBERG_METADATA_FILE, Expiry, TableMaintenance
+from catalog_store.catalog.rest.service import IcebergCatalog
+from catalog_store.formats.base import LiveFile
 from catalog_store.formats.delta.actions import LOG_FOLDER
 from catalog_store.formats.iceberg import live_files, properties, reachable_files, retention
 from catalog_store.formats.iceberg.commit.apply import update_table
@@ -16,8 +19,6 @@ from catalog_store.formats.iceberg.scan.segments import SnapshotFiles
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.jobs.private_tables import TARGET, job_table
-from catalog_store.maintenance.model.compaction import LiveFile
-from catalog_store.maintenance.table_maintenance import ICEBERG_METADATA_FILE, Expiry, TableMaintenance
 from catalog_store.model.access import OPERATOR, SYSTEM, Caller, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import CommitFailedError, DamagedTableError, InvalidInputError, NotFoundError
@@ -25,6 +26,7 @@ from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
 from catalog_store.model.records import Kind
+from catalog_store.resources import Resources
 
 # Iceberg's Java writers merge manifests by themselves at 100, so only other writers get this far.
 _MANY_MANIFESTS = 150
@@ -35,13 +37,22 @@ _MANY_COMMITS = 200
 class IcebergMaintenance(TableMaintenance):
     file_size_property = "write.target-file-size-bytes"
 
-    @cached_property
-    def metadata(self) -> TableMetadata:
-        return cast(IcebergTable, self.table).metadata
+    def __init__(
+        self,
+        resources: Resources,
+        commits: Commits,
+        catalog: IcebergCatalog,
+        scope: Scope,
+        table: IcebergTable,
+    ) -> None:
+        super().__init__(resources, scope, table)
+        self.metadata = table.metadata
+        self._commits = commits
+        self._catalog = catalog
 
     @cached_property
     def snapshot(self) -> SnapshotFiles:
-        return self.core.resources.planner.open(self.files, self.metadata, self.head)
+        return self.resources.planner.open(self.files, self.metadata, self.head)
 
     def live_files(self, matching: Filter = EVERYTHING) -> list[LiveFile]:
         return live_files.live_files(self.snapshot, self.metadata.document["default-spec-id"], matching)
@@ -101,7 +112,7 @@ class IcebergMaintenance(TableMaintenance):
         if not ICEBERG_METADATA_FILE.fullmatch(file.parts[-1]) or self._is_written_by_us(file):
             return False
         try:
-            other = self.core.iceberg.read_metadata_file(self.scope, str(file)).parsed
+            other = self._catalog.read_metadata_file(self.scope, str(file)).parsed
         except (InvalidInputError, NotFoundError):
             return False
         own, updated = self.metadata.document, other.get("last-updated-ms")
@@ -119,13 +130,14 @@ class IcebergMaintenance(TableMaintenance):
                 raise CommitFailedError("The table's history changed during the vacuum. Try again.")
             return update_table(current.document.parsed, updates, now_ms=now_ms())
 
-        self.core.commits.commit(self.scope, [Edit(job_table(TARGET), Kind.TABLE, transform)], "table.vacuum")
+        self._commits.commit(self.scope, [Edit(job_table(TARGET), Kind.TABLE, transform)], "table.vacuum")
 
-    def trim_metadata_files(self, keep: int | None) -> int:
+    def trim_metadata_files(self, keep: int | None, cutoff_ms: int) -> int:
         """Shorten the log of metadata files, then delete those from before it. No snapshot depends on one."""
         if not self.table.owns_its_files:
             return 0
-        tabular, stored = self.table.tabular, None
+        tabular = self.table.tabular
+        latest = self
         if keep is not None and len(self.metadata.document["metadata-log"]) > keep:
 
             def transform(current: LoadedTable) -> Json:
@@ -137,11 +149,13 @@ class IcebergMaintenance(TableMaintenance):
 
             # Not as the job, whose one commit may have been the manifests'.
             scope = Scope(Caller(SYSTEM.key, self.scope.caller.name, OPERATOR), self.scope.tenant)
-            [stored] = self.core.commits.commit(
+            [stored] = self._commits.commit(
                 scope, [Edit(tabular.name, Kind.TABLE, transform)], "table.checkpoint"
             )
-        table = self.core.formats.open_loaded(self.scope, stored) if stored else self.table
-        return IcebergMaintenance(self.core, self.scope, table)._delete_unlogged_metadata_files(keep or 0)
+            files = self.resources.warehouse.files(self.scope.tenant, stored.tabular)
+            table = IcebergTable(stored.tabular, stored.document.metadata, files, self.resources.planner)
+            latest = IcebergMaintenance(self.resources, self._commits, self._catalog, self.scope, table)
+        return latest._delete_unlogged_metadata_files(keep or 0)
 
     def _delete_unlogged_metadata_files(self, keep: int) -> int:
         """Spare the last `keep` even where the log is shorter, as commits keep it to 100 by default."""

@@ -1,4 +1,4 @@
-"""The seam between maintenance and a table format. `engine.formats.rewriter` is its counterpart in Spark."""
+"""What maintenance needs from a table format. `engine.formats.rewriter` is its counterpart in Spark."""
 
 import re
 from abc import ABC, abstractmethod
@@ -7,16 +7,14 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from catalog_store.catalog.store import tabulars
-from catalog_store.core import Core
-from catalog_store.formats.base import Table
+from catalog_store.formats.base import LiveFile, Table
 from catalog_store.jobs import job_steps
 from catalog_store.jobs.store import jobs
-from catalog_store.maintenance.model.compaction import LiveFile
-from catalog_store.maintenance.model.policy import Policy
 from catalog_store.model.access import JobLease, Scope
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
+from catalog_store.resources import Resources
 from catalog_store.storage.base import StoredFile
 
 
@@ -33,14 +31,16 @@ ICEBERG_METADATA_FILE = re.compile(r".*\.metadata\.json(\.gz)?", re.DOTALL)
 
 
 class TableMaintenance(ABC):
-    """One version of a table. None of this starts Spark."""
+    """One version of a table, from `TableFormat.maintenance`. None of this starts Spark."""
 
     # The table property by which writers are told how large a file should be.
     file_size_property: str
 
-    def __init__(self, core: Core, scope: Scope, table: Table) -> None:
-        self.core, self.scope, self.table = core, scope, table
-        self.files = core.resources.warehouse.files(scope.tenant, table.tabular)
+    def __init__(self, resources: Resources, scope: Scope, table: Table) -> None:
+        self.resources = resources
+        self.scope = scope
+        self.table = table
+        self.files = resources.warehouse.files(scope.tenant, table.tabular)
         self.head = table.branch_head(None)
 
     def ensure_collectable(self) -> None:
@@ -52,7 +52,7 @@ class TableMaintenance(ABC):
 
     def mark_committed(self) -> None:
         """From here on the job cannot be cancelled, as after a commit."""
-        with self.core.resources.database.write() as connection:
+        with self.resources.database.write() as connection:
             job_steps.ensure_leased(connection, self.scope)
             jobs.record_step(
                 connection, cast(JobLease, self.scope.caller.lease).job_id, self.table.tabular.id, {}
@@ -66,13 +66,15 @@ class TableMaintenance(ABC):
         """Whether a commit of ours could be overwritten, or overwrite one, so that none is made unasked."""
         return False
 
-    def removed_too_lately(self, expiry: Expiry) -> set[Location]:
-        """Old files that no snapshot names any more, though a reader may still be at one that did."""
+    def recently_removed_files(self, expiry: Expiry) -> set[Location]:
+        """Return unreferenced files that vacuum must keep for running readers."""
         return set()
 
-    def versions_to_keep(self, request: Mapping[str, Any], policy: Policy, now_ms: int) -> int | None:
+    def versions_to_keep(
+        self, request: Mapping[str, Any], *, policy_versions: int | None, policy_hours: float, now_ms: int
+    ) -> int | None:
         """Return the `keep` for `trim_metadata_files`, by a checkpoint's request and else by the policy."""
-        return request.get("keep_versions") or policy.checkpoint.keep_versions
+        return request.get("keep_versions") or policy_versions
 
     def snapshots_lost_to_trim(self, keep: int | None) -> Sequence[int]:
         """Return the snapshots that `trim_metadata_files` would make unreadable, if no job held them."""
@@ -84,7 +86,7 @@ class TableMaintenance(ABC):
     def shares_a_folder(self) -> bool:
         """A table may be made where a dropped one was, which can be restored for as long as its files last."""
         tabular = self.table.tabular
-        with self.core.resources.database.read() as connection:
+        with self.resources.database.read() as connection:
             holders = tabulars.find_overlapping(connection, self.scope, tabular.locations)
         return tabular.shares_folders or any(holder.id != tabular.id for holder in holders)
 
@@ -123,8 +125,11 @@ class TableMaintenance(ABC):
         """Whether a file that this table does not name shows that someone else writes to its folder."""
 
     @abstractmethod
-    def trim_metadata_files(self, keep: int | None) -> int:
-        """Keep this many earlier versions, by `versions_to_keep`. Returns how many files were deleted."""
+    def trim_metadata_files(self, keep: int | None, cutoff_ms: int) -> int:
+        """Delete old metadata files, and return how many.
+
+        It keeps `keep` earlier versions, by `versions_to_keep`, and the table stays readable as of the cutoff.
+        """
 
     @abstractmethod
     def expire(self, expiry: Expiry) -> None:

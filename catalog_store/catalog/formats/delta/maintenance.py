@@ -1,29 +1,28 @@
-"""Delta Lake behind the maintenance seam. A version expires with its log entries, so all that is listed reads."""
+"""Maintenance of a Delta table. A version expires with its log entries, so all that is listed reads."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 from catalog_store.catalog import audit
-from catalog_store.formats.delta import checkpoints, properties
-from catalog_store.formats.delta.actions import LOG_FOLDER, LoggedFile, locate
-from catalog_store.formats.delta.table import DeltaTable
-from catalog_store.maintenance.model.compaction import LiveFile
-from catalog_store.maintenance.model.policy import Policy
-from catalog_store.maintenance.table_maintenance import (
+from catalog_store.catalog.formats.delta.commits import DeltaCommits
+from catalog_store.catalog.formats.maintenance import (
     END_OF_TIME,
     ICEBERG_METADATA_FILE,
     Expiry,
     TableMaintenance,
 )
-from catalog_store.maintenance.vacuum_pins import find_pins
-from catalog_store.model.access import JobLease
+from catalog_store.formats.base import LiveFile
+from catalog_store.formats.delta import checkpoints, properties
+from catalog_store.formats.delta.actions import LOG_FOLDER, LoggedFile, locate
+from catalog_store.formats.delta.table import DeltaTable
+from catalog_store.model.access import Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
+from catalog_store.resources import Resources
 
 _DEFAULT_LOG_RETENTION_MS = 30 * DAY_MS
 
@@ -31,9 +30,10 @@ _DEFAULT_LOG_RETENTION_MS = 30 * DAY_MS
 class DeltaMaintenance(TableMaintenance):
     file_size_property = "delta.targetFileSize"
 
-    @cached_property
-    def delta(self) -> DeltaTable:
-        return cast(DeltaTable, self.table)
+    def __init__(self, resources: Resources, commits: DeltaCommits, scope: Scope, table: DeltaTable) -> None:
+        super().__init__(resources, scope, table)
+        self.delta = table
+        self._commits = commits
 
     def ensure_collectable(self) -> None:
         super().ensure_collectable()
@@ -104,7 +104,7 @@ class DeltaMaintenance(TableMaintenance):
             name.startswith("Apache-Spark") for name in engines
         )
 
-    def removed_too_lately(self, expiry: Expiry) -> set[Location]:
+    def recently_removed_files(self, expiry: Expiry) -> set[Location]:
         since = min(expiry.cutoff_ms, expiry.now_ms - self._duration(properties.TOMBSTONE_RETENTION, 0))
         removals = self.delta.writable_state().tombstones.values()
         return self.delta.locations_of(
@@ -128,16 +128,18 @@ class DeltaMaintenance(TableMaintenance):
         if version not in self.delta.log.listing(version).checkpoints:
             self.delta.log.write_checkpoint(version, state, now_ms=now_ms())
 
-    def versions_to_keep(self, request: Mapping[str, Any], policy: Policy, now_ms: int) -> int:
+    def versions_to_keep(
+        self, request: Mapping[str, Any], *, policy_versions: int | None, policy_hours: float, now_ms: int
+    ) -> int:
         """Unless the request gives a number, keep all that the policy or the table's properties keep."""
         keep = request.get("keep_versions")
         if keep is None:
             retention_ms = max(
                 self._duration(properties.LOG_RETENTION, _DEFAULT_LOG_RETENTION_MS),
-                int(policy.vacuum.retention_hours * HOUR_MS),
+                int(policy_hours * HOUR_MS),
             )
             oldest = self._oldest_kept(self.expiry(now_ms - retention_ms, now_ms).snapshots)
-            keep = max(self.delta.version - oldest, policy.checkpoint.keep_versions or 0)
+            keep = max(self.delta.version - oldest, policy_versions or 0)
         return max(keep, self.delta.version - request.get("keep_from_snapshot_id", self.delta.version))
 
     def snapshots_lost_to_trim(self, keep: int | None) -> list[int]:
@@ -147,9 +149,8 @@ class DeltaMaintenance(TableMaintenance):
         self.ensure_collectable()
         return [version for version in self.delta.history.sizes if version < self.delta.version - keep]
 
-    def trim_metadata_files(self, keep: int | None) -> int:
-        pins = find_pins(self.core.resources.database, self.scope, cast(JobLease, self.scope.caller.lease))
-        unheld = self._replaced_before(pins.cutoff(self.table, now_ms()))
+    def trim_metadata_files(self, keep: int | None, cutoff_ms: int) -> int:
+        unheld = self._replaced_before(cutoff_ms)
         if not (old := set(self.snapshots_lost_to_trim(keep)).intersection(unheld)):
             return 0
         self._start_log_at(oldest := self._oldest_kept(old))
@@ -189,8 +190,8 @@ class DeltaMaintenance(TableMaintenance):
 
     def _forget_before(self, version: int, action: str) -> None:
         scope, tabular = self.scope, self.table.tabular
-        self.core.delta.commits.forget_before(scope, tabular, version)
-        with self.core.resources.database.write() as connection:
+        self._commits.forget_before(scope, tabular, version)
+        with self.resources.database.write() as connection:
             audit.append(
                 connection,
                 scope.caller,
