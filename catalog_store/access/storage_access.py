@@ -18,6 +18,7 @@ from catalog_store.resources import Resources
 from catalog_store.storage.confinement import Confinement
 from catalog_store.storage.profile import BucketProfile
 from catalog_store.storage.signing import Signature, SignRequest, check_request
+from catalog_store.storage.traits import traits_of
 from catalog_store.storage.vending import PolicyScope, TemporaryCredentials
 
 
@@ -46,7 +47,7 @@ class StorageAccess:
     def for_entry(self, scope: Scope, tabular: Tabular, asked: Delegation = Delegation.ANY) -> Access:
         scope.require_on(Permission.READ, tabular)
         writable = scope.can_on(Permission.WRITE, tabular)
-        if tabular.locations[0].scheme == "file":
+        if not traits_of(tabular.locations[0]).needs_credentials:
             if writable and tabular.state == TabularState.STAGED:
                 # DuckDB writes a new table's manifests without making their folder.
                 self._warehouse.store(scope.tenant, tabular.locations[0]).check(
@@ -73,7 +74,7 @@ class StorageAccess:
             folder = Location.parse(location) if location else tenant.root
         except InvalidInputError:
             return
-        if folder.scheme == "s3" and any(
+        if traits_of(folder).needs_credentials and any(
             own.contains(folder) for own in (tenant.root, *tenant.allowed_locations)
         ):
             _gets_keys(scope, self._warehouse.confinement(tenant, folder), asked, writable=True)
@@ -99,7 +100,7 @@ class StorageAccess:
         found = [
             tabular
             for tabular in self._candidates(scope, name, entry_id)
-            if tabular.locations[0].scheme == "s3"
+            if traits_of(tabular.locations[0]).needs_credentials
         ]
         if not found:
             raise InvalidInputError(f"{name} is on local files, which need no signing.")

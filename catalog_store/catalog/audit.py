@@ -12,7 +12,6 @@ from catalog_store.access.store import tenants
 from catalog_store.catalog.idempotency import keep_receipt
 from catalog_store.catalog.store import audit as store
 from catalog_store.db.database import Database
-from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import HOUR_MS, now_ms
 from catalog_store.model.errors import LakewardError
@@ -37,7 +36,7 @@ def append(
 
 def lifetime(tabular: Tabular) -> dict[str, Any]:
     """For the record of a tabular's end, by which a tenant's restore knows that it is missing."""
-    was_only_staged = tabular.format == ICEBERG and tabular.metadata_location is None
+    was_only_staged = tabular.metadata_location is None
     ended_at = tabular.created_at if was_only_staged else tabular.dropped_at or now_ms()
     return {
         "namespace": tabular.name.namespace,

@@ -33,7 +33,7 @@ def extended(held: Sequence[Location], wanted: Sequence[Location]) -> tuple[Loca
     for location in wanted:
         if not any(folder.contains(location) for folder in folders):
             folders = [folder for folder in folders if not location.contains(folder)] + [location]
-    if len({(folder.scheme, folder.bucket) for folder in folders}) > 1:
+    if len({folder.root for folder in folders}) > 1:
         raise InvalidInputError("All of a table's files must be in one bucket.", field="location")
     if len(folders) > MAX_LOCATIONS_PER_TABLE:
         raise InvalidInputError(

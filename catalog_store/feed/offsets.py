@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from catalog_store.feed.histories import CommitHistory
 from catalog_store.feed.model.changes import Step
-from catalog_store.feed.model.cursors import START_AGAIN, Cursor, Place, parse_cursor
+from catalog_store.feed.model.cursors import Cursor, Place, parse_cursor
 from catalog_store.model.clock import rfc3339
 from catalog_store.model.errors import (
+    START_AGAIN,
     InvalidInputError,
     NoSuchSnapshotError,
     OffsetExpiredError,

@@ -9,10 +9,12 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import cast
 
 import orjson
 
 from catalog_store.fleet.model.columns import TENANT
+from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.properties import NAME_MAPPING
 from catalog_store.formats.iceberg.scan.deletes import ContentFile, DeleteIndex, content_files
@@ -29,6 +31,7 @@ from catalog_store.model.filters import And, Compare, Filter, In, Or
 from catalog_store.model.partitioning import IDENTITY
 from catalog_store.model.tables import TableVersion
 from catalog_store.model.types import Column
+from catalog_store.storage.traits import traits_of
 
 # Just below the ids that Iceberg reserves.
 TENANT_FIELD_ID = 2_147_483_000
@@ -49,7 +52,7 @@ class FileLayout:
     # By field id, as JSON.
     defaults: bytes
     name_mapping: str | None
-    scheme: str
+    needs_credentials: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,14 +75,19 @@ def pooled_name(column: Column) -> str:
 
 def shares_of(
     planner: IcebergPlanner,
-    table: IcebergTable,
+    opened: Table,
     version: TableVersion,
     row_filter: Filter,
     wanted: Sequence[Column],
     tenant: str,
 ) -> Iterator[TenantTasks]:
-    """The files that may match. `wanted` are the columns to read, of those in the version's schema."""
-    pruner, snapshot = Pruner(row_filter), planner.open(table.files, table.metadata, version.snapshot_id)
+    """Yield the files that may match, of a table whose format `pools_scans`.
+
+    `wanted` are the columns to read, of those in the version's schema.
+    """
+    table = cast(IcebergTable, opened)
+    pruner = Pruner(row_filter)
+    snapshot = planner.open(table.files, table.metadata, version.snapshot_id)
     residual = _residual(row_filter)
     # A row group that lacks a column must not be taken for one of nulls, if the column has a default.
     has_defaults = bool(defaults_by_id(table.metadata.schemas[version.schema.schema_id]))
@@ -126,7 +134,7 @@ def _layout(
         frozenset(column.id for column in wanted),
         orjson.dumps(sorted((field_id, values) for field_id, values in defaults.items() if field_id in ids)),
         metadata.properties.get(NAME_MAPPING),
-        table.tabular.locations[0].scheme,
+        traits_of(table.tabular.locations[0]).needs_credentials,
     )
 
 

@@ -1,8 +1,8 @@
 """What the catalog reads from a table, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 
 from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.filters import Filter
@@ -31,6 +31,18 @@ class LiveFile:
     rows: int | None
     delete_files: int = 0
     deleted_rows: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class FormatLimits:
+    """What the table's format cannot store."""
+
+    # Folded names that no column can have.
+    reserved_names: Set[str] = frozenset()
+    # No two columns can share the name that this gives them in the files.
+    name_in_files: Callable[[str], str] = str
+    # By column, the texts that it cannot hold.
+    refused_texts: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 class Table(ABC):

@@ -216,6 +216,10 @@ class VerificationFailedError(ConflictError):
     type_name = "VerificationFailedException"
 
 
+# The advice with which both errors of the change feed end.
+START_AGAIN = "Read the feed with no offset to start again from the current rows."
+
+
 class OffsetExpiredError(ConflictError):
     type_name = "OffsetExpiredException"
 

@@ -71,6 +71,11 @@ class Location:
     def parent(self) -> "Location":
         return Location(self.scheme, self.bucket, self.parts[:-1])
 
+    @property
+    def root(self) -> "Location":
+        """The bucket, or the top of the file system."""
+        return Location(self.scheme, self.bucket, ())
+
     def __str__(self) -> str:
         if self.scheme == "s3" and not self.parts:
             return f"s3://{self.bucket}"

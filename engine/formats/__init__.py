@@ -1,19 +1,47 @@
-"""What differs between table formats in Spark."""
+"""The seam for moving data in Spark: all that jobs do differently for each table format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta.table import DELTA
 from catalog_store.formats.iceberg.table import ICEBERG
 from engine.context import JobContext
 from engine.formats.base import SparkTable
+from engine.formats.commit_rows import ReadCommit
+from engine.formats.delta.changes import DeltaChanges
+from engine.formats.delta.rewrite import DeltaRewriter
 from engine.formats.delta.table import DeltaSparkTable
+from engine.formats.iceberg.changes import IcebergChanges
+from engine.formats.iceberg.rewrite import IcebergRewriter
 from engine.formats.iceberg.table import IcebergSparkTable
+from engine.formats.rewriter import Rewriter
 
-_FORMATS: dict[str, type[SparkTable]] = {ICEBERG: IcebergSparkTable, DELTA: DeltaSparkTable}
-# Spark's search for the nested fields that a job needs takes time by the square of the columns.
-_MOST_COLUMNS_TO_PRUNE = 1000
+
+@dataclass(frozen=True, slots=True)
+class SparkFormat:
+    table: type[SparkTable]
+    rewriter: type[Rewriter]
+    commit_reader: Callable[[JobContext, Table], ReadCommit]
+
+
+_FORMATS = {
+    ICEBERG: SparkFormat(IcebergSparkTable, IcebergRewriter, IcebergChanges),
+    DELTA: SparkFormat(DeltaSparkTable, DeltaRewriter, DeltaChanges),
+}
+
+
+def spark_format(table: Table) -> SparkFormat:
+    return _FORMATS[table.tabular.format]
 
 
 def in_spark(context: JobContext, table: Table) -> SparkTable:
-    if len(table.schema().columns) > _MOST_COLUMNS_TO_PRUNE:
-        context.session.conf.set("spark.sql.optimizer.nestedSchemaPruning.enabled", False)
-    return _FORMATS[table.tabular.format](context, table)
+    return spark_format(table).table.open(context, table)
+
+
+def rewriter_of(context: JobContext, table: Table) -> Rewriter:
+    return spark_format(table).rewriter(context, table)
+
+
+def commit_reader_of(context: JobContext, table: Table) -> ReadCommit:
+    return spark_format(table).commit_reader(context, table)

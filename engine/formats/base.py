@@ -1,8 +1,11 @@
+"""What a job reads and writes through, whatever the table's format."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 from pyspark.sql import DataFrame
 
@@ -11,8 +14,13 @@ from catalog_store.model.evolution import Evolution
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.model.tables import TableVersion
+from catalog_store.model.types import Column
+from catalog_store.storage.traits import traits_of
 from engine.context import JobContext
 from engine.spark.conditions import condition
+
+# Spark's search for the nested fields that a job needs takes time by the square of the columns.
+_MOST_COLUMNS_TO_PRUNE = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +41,20 @@ class SparkTable(ABC):
     """A job's table. Each write is one commit, to the job's branch. Conditions and values are Spark expressions."""
 
     def __init__(self, context: JobContext, table: Table) -> None:
-        self.context, self.table = context, table
+        self.context = context
+        self.table = table
         self.branch: str | None = context.parameters.get("ref")
+
+    @classmethod
+    def open(cls, context: JobContext, table: Table) -> Self:
+        """Return the table, with the job's session set up for its width."""
+        if len(table.schema().columns) > _MOST_COLUMNS_TO_PRUNE:
+            context.session.conf.set("spark.sql.optimizer.nestedSchemaPruning.enabled", False)
+        return cls(context, table)
+
+    @staticmethod  # noqa: B027
+    def use_file_settings(context: JobContext, compression: str, row_group_bytes: int) -> None:
+        """Give the session the Parquet settings for which `TableFormat.file_properties` has no property."""
 
     def head(self) -> TableVersion:
         return TableVersion(self.table.branch_head(self.branch), self.table.schema())
@@ -47,10 +67,10 @@ class SparkTable(ABC):
     def ensure_safe_to_read(self, version: TableVersion) -> None:
         """In a bucket, the job's credentials confine Spark. On local files only this check does."""
         check = partial(self.table.ensure_confined, version.snapshot_id)
-        if self.table.tabular.locations[0].scheme == "file":
-            check()
-        else:
+        if traits_of(self.table.tabular.locations[0]).needs_credentials:
             self.context.postmortems.append(check)
+        else:
+            check()
 
     @abstractmethod
     def read(
@@ -79,6 +99,13 @@ class SparkTable(ABC):
 
     @abstractmethod
     def merge(self, rows: DataFrame, merge: Merge) -> None: ...
+
+    def merge_few(self, rows: DataFrame, merge: Merge, *, read: Sequence[Column], true_of_all: str) -> None:
+        """Merge rows that are few beside the table's, which a format may plan differently.
+
+        `read` are the table's columns that the expressions name. `true_of_all` is a comparison that all rows pass.
+        """
+        self.merge(rows, merge)
 
     @abstractmethod
     def delete(self, condition: str) -> None: ...

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
 
-from catalog_store.feed.model.changes import Step
+from catalog_store.model.tables import TableVersion
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,4 +18,5 @@ class CommitRows:
     most_rows: int | None = None
 
 
-ReadCommit = Callable[[Step], CommitRows]
+# Given the version that a commit made, and the id of the snapshot before it.
+ReadCommit = Callable[[TableVersion, int | None], CommitRows]

@@ -13,6 +13,7 @@ from catalog_store.capture.model.tables import INFERRED, MAX_COLUMNS, UNTYPED
 from catalog_store.capture.rows.cells import convert_cells
 from catalog_store.capture.rows.flush_events import Row
 from catalog_store.capture.rows.widening import Values
+from catalog_store.formats.base import FormatLimits
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.names import ensure_name
@@ -28,18 +29,6 @@ class TooManyCellsError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class FormatLimits:
-    """What the table's format cannot store."""
-
-    # Folded names that no column can have.
-    reserved_names: Set[str] = frozenset()
-    # No two columns can share the name that this gives them in the files.
-    name_in_files: Callable[[str], str] = str
-    # By column, the texts that it cannot hold.
-    refused_texts: Mapping[str, Sequence[str]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, slots=True)
 class ColumnLayout:
     columns: Sequence[Column]
     # Those that change capture fills, whether or not the table has them yet.
@@ -47,7 +36,7 @@ class ColumnLayout:
     # Inferred columns that have turned out not to be able to change.
     fixed: Set[str] = frozenset()
     max_cells: int | None = None
-    limits: FormatLimits = FormatLimits()
+    limits: FormatLimits = field(default_factory=FormatLimits)
     # For text in the columns whose types no source declares.
     options: ReadOptions = MACHINE_WRITTEN
 

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from catalog_store.catalog.documents import LoadedTable
 from catalog_store.catalog.formats.maintenance import TableMaintenance
 from catalog_store.catalog.tabulars import Tabulars
-from catalog_store.formats.base import Table
+from catalog_store.formats.base import FormatLimits, Table
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import BreakingChangeError, InvalidInputError
 from catalog_store.model.evolution import Breakage, Evolution
@@ -22,6 +22,9 @@ class TableFormat(ABC):
 
     A format refuses what it lacks with an `InvalidInputError` that says so.
     """
+
+    # Whether one Spark scan can read the files of many tables.
+    pools_scans: ClassVar[bool]
 
     @abstractmethod
     def open(self, scope: Scope, loaded: LoadedTable) -> Table: ...
@@ -70,6 +73,18 @@ class TableFormat(ABC):
 
     @abstractmethod
     def maintenance(self, scope: Scope, table: Table) -> TableMaintenance: ...
+
+    @abstractmethod
+    def limits(self, table: Table | None) -> FormatLimits:
+        """Return what the table cannot store. It is None while it is yet to be made."""
+
+    def frequent_merge_properties(self) -> Mapping[str, str]:
+        """Return the properties that suit a table which takes many small merges."""
+        return {}
+
+    def file_properties(self, compression: str, row_group_bytes: int) -> Mapping[str, str]:
+        """Return the properties that give new Parquet files these settings, if the format has any."""
+        return {}
 
 
 def with_rewrites(table: Table, evolution: Evolution) -> Evolution:

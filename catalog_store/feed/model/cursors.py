@@ -8,7 +8,6 @@ from enum import IntEnum
 
 from catalog_store.model.errors import InvalidInputError
 
-START_AGAIN = "Read the feed with no offset to start again from the current rows."
 # The kind, the table's id, the snapshot's id, the schema's id, and how many changes have been read.
 _LAYOUT = struct.Struct(">B16sqIQ")
 

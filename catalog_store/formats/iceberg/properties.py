@@ -19,6 +19,8 @@ RESERVED = frozenset(
         "default-sort-order",
     }
 )
+MERGE_MODE = "write.merge.mode"
+MERGE_ON_READ = "merge-on-read"
 NAME_MAPPING = "schema.name-mapping.default"
 # Where an engine writes when told not to use the table's location.
 WRITE_PATHS = (

@@ -7,15 +7,14 @@ from typing import cast
 import orjson
 from pyspark.sql import DataFrame
 
-from catalog_store.feed.model.changes import Step
-from catalog_store.feed.model.cursors import START_AGAIN
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta import properties, schemas
 from catalog_store.formats.delta.actions import LoggedFile, file_key, locate
 from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.log import reading
 from catalog_store.formats.delta.table import DeltaTable
-from catalog_store.model.errors import OffsetExpiredError
+from catalog_store.model.errors import START_AGAIN, OffsetExpiredError
+from catalog_store.model.tables import TableVersion
 from engine.context import JobContext
 from engine.formats.commit_rows import CommitRows
 from engine.formats.delta.table import DeltaSparkTable
@@ -29,14 +28,15 @@ class DeltaChanges:
     def __init__(self, context: JobContext, table: Table) -> None:
         self._table, self._source = cast(DeltaTable, table), DeltaSparkTable(context, table)
 
-    def __call__(self, step: Step) -> CommitRows:
-        table, version = self._table, step.snapshot_id
+    def __call__(self, made: TableVersion, parent_id: int | None) -> CommitRows:
+        table = self._table
+        version = cast(int, made.snapshot_id)
         actions, table_config = table.log.read_entry(version), table.config_at(version)
         table_config.ensure_readable()
         if actions.changes:
             with reading(table.log.entry_location(version)):
                 files = [LoggedFile.of(dict(action)) for action in actions.changes]
-            return self._from_change_data(step, files, table_config)
+            return self._from_change_data(version, files, table_config)
 
         added = [file for file in actions.added if file.action.get("dataChange", True)]
         keys = {file_key(action) for action in actions.removed if action.get("dataChange", True)}
@@ -44,18 +44,18 @@ class DeltaChanges:
         earlier = table.state(version - 1).files if keys and version else {}
         removed = [earlier[key] for key in keys if key in earlier]
         # The commit may have changed how the table is partitioned.
-        same_columns = removed and table.snapshot(version - 1).schema_id == step.schema_id
+        same_columns = removed and table.snapshot(version - 1).schema_id == made.schema.schema_id
         counts = [file.rows for file in (*removed, *added)]
         return CommitRows(
-            self._read(step, removed, table.config_at(version - 1) if same_columns else table_config),
-            self._read(step, added, table_config),
+            self._read(version, removed, table.config_at(version - 1) if same_columns else table_config),
+            self._read(version, added, table_config),
             None if None in counts else sum(filter(None, counts)),
         )
 
     def _from_change_data(
-        self, step: Step, files: Sequence[LoggedFile], table_config: TableConfiguration
+        self, version: int, files: Sequence[LoggedFile], table_config: TableConfiguration
     ) -> CommitRows:
-        [rows] = self._read(step, files, _with_change_type(table_config))
+        [rows] = self._read(version, files, _with_change_type(table_config))
         removed, added = (
             rows.where(rows[_CHANGE_TYPE].isin(kinds)).drop(_CHANGE_TYPE)
             for kinds in (["delete", "update_preimage"], ["insert", "update_postimage"])
@@ -63,14 +63,14 @@ class DeltaChanges:
         return CommitRows([removed], [added], sum(file.size for file in files) // _BYTES_PER_ROW)
 
     def _read(
-        self, step: Step, files: Sequence[LoggedFile], table_config: TableConfiguration
+        self, version: int, files: Sequence[LoggedFile], table_config: TableConfiguration
     ) -> list[DataFrame]:
         if not files:
             return []
         # Another engine's vacuum deletes old files, but leaves their versions in the log.
         if self._table.files.store.size(locate(self._table.files, files[0].action["path"])) is None:
             raise OffsetExpiredError(
-                f"The files of version {step.snapshot_id} are gone, as after a vacuum. {START_AGAIN}"
+                f"The files of version {version} are gone, as after a vacuum. {START_AGAIN}"
             )
         return [self._source.read_files(files, table_config)]
 

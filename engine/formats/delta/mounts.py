@@ -20,6 +20,7 @@ from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
 from catalog_store.model.records import new_id
 from catalog_store.model.types import Column
+from catalog_store.storage.traits import traits_of
 from engine.context import JobContext
 from engine.spark import sql
 
@@ -99,7 +100,7 @@ class Mount:
     def _hadoop_options(self) -> dict[str, str]:
         link, table = f"fs.viewfs.mounttable.{self._name}.link./table", self._table.tabular.locations[0]
         options = {link: _hadoop_url(table), f"{link}/{LOG_FOLDER}": _hadoop_url(self._folder)}
-        remote = [folder for folder in (table, self._folder) if folder.scheme == "s3"]
+        remote = [folder for folder in (table, self._folder) if traits_of(folder).needs_credentials]
         # The usual one puts a checksum file beside each file, but an executor's S3 client needs it for its buffers.
         if not remote or self._context.catalog.settings.spark_is_local:
             options["fs.file.impl"] = "org.apache.hadoop.fs.RawLocalFileSystem"
@@ -133,4 +134,4 @@ class Mount:
 
 
 def _hadoop_url(folder: Location) -> str:
-    return f"{'s3a' if folder.scheme == 's3' else 'file'}://{folder.bucket}/{quote(folder.key)}"
+    return f"{traits_of(folder).hadoop_scheme}://{folder.bucket}/{quote(folder.key)}"

@@ -34,9 +34,14 @@ from engine.spark.conditions import condition
 
 class DeltaSparkTable(SparkTable):
     def __init__(self, context: JobContext, table: Table, transaction: Transaction | None = None) -> None:
-        """With `steps`, its writes gather there and commit nothing."""
+        """With a `transaction`, its writes gather there and commit nothing."""
         super().__init__(context, table)
         self.delta, self._transaction, self._files_read = cast(DeltaTable, table), transaction, 0
+
+    @staticmethod
+    def use_file_settings(context: JobContext, compression: str, row_group_bytes: int) -> None:
+        context.session.conf.set("spark.sql.parquet.compression.codec", compression)
+        context.session.conf.set("parquet.block.size", row_group_bytes)
 
     def condition(self, row_filter: Filter) -> str:
         return condition(row_filter, joins=False)

@@ -9,13 +9,12 @@ from typing import Any, cast
 
 from pyspark.sql import DataFrame
 
-from catalog_store.feed.model.changes import Step
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg.scan.changes import FileRead, changed_files
 from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.iceberg.trimmed import pinned_name
-from catalog_store.model.tables import TableVersion
+from catalog_store.model.tables import SchemaVersion, TableVersion
 from engine.context import JobContext
 from engine.formats.commit_rows import CommitRows
 from engine.formats.iceberg.lineage import with_lineage_as_metadata
@@ -32,21 +31,21 @@ class IcebergChanges:
             f"spark.sql.catalog.{self._catalog}", "org.apache.iceberg.spark.SparkRewriteTableCatalog"
         )
 
-    def __call__(self, step: Step) -> CommitRows:
+    def __call__(self, version: TableVersion, parent_id: int | None) -> CommitRows:
         table, planner = self._table, self._context.catalog.resources.planner
         # The planner refuses any path outside the table, and Spark reads only what it names.
         removed, added = changed_files(
-            *(planner.open(table.files, table.metadata, one) for one in (step.parent_id, step.snapshot_id))
+            *(planner.open(table.files, table.metadata, one) for one in (parent_id, version.snapshot_id))
         )
         return CommitRows(
-            [self._read(step, files) for files in removed],
-            [self._read(step, files) for files in added],
+            [self._read(version.schema, files) for files in removed],
+            [self._read(version.schema, files) for files in added],
             sum(files.most_rows for files in (*removed, *added)),
         )
 
-    def _read(self, step: Step, files: FileRead) -> DataFrame:
+    def _read(self, schema: SchemaVersion, files: FileRead) -> DataFrame:
         context, iceberg = self._context, self._context.jvm.org.apache.iceberg
-        schema, name = self._table.schema(step.schema_id), f"{self._catalog}_{next(self._numbers)}"
+        name = f"{self._catalog}_{next(self._numbers)}"
         if schema.schema_id not in self._in_java:
             # It lends only its schema and its keys to the storage.
             self._in_java[schema.schema_id] = context.load_in_java(pinned_name(TableVersion(None, schema)))

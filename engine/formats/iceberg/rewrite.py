@@ -23,11 +23,10 @@ from catalog_store.model.partitioning import PartitionField
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.records import new_id
 from catalog_store.model.tables import Snapshot
-from engine.formats import in_spark
 from engine.formats.iceberg.clustering import transformed
 from engine.formats.iceberg.lineage import LINEAGE_COLUMNS, with_lineage_as_metadata
 from engine.formats.iceberg.scan_tasks import parse_tasks
-from engine.formats.iceberg.table import REPLACES_ALL_ROWS
+from engine.formats.iceberg.table import REPLACES_ALL_ROWS, IcebergSparkTable
 from engine.formats.rewriter import Rewriter, WrittenFile
 from engine.spark import failures
 
@@ -48,7 +47,7 @@ class IcebergRewriter(Rewriter):
 
     @cached_property
     def _loaded(self) -> Any:
-        whole = in_spark(self.context, self.table)
+        whole = IcebergSparkTable.open(self.context, self.table)
         whole.ensure_safe_to_read(whole.head())
         loaded = self.context.load_in_java(TARGET)
         planned = (self.table.schema().schema_id, self.table.partition_specs()[0])
@@ -159,7 +158,7 @@ class IcebergRewriter(Rewriter):
     def try_out(self) -> tuple[DataFrame, DataFrame]:
         """The draft is never published: the same change then goes to the table, so an append need not undo it."""
         context = self.context
-        current = in_spark(context, context.open_table())
+        current = IcebergSparkTable.open(context, context.open_table())
         before = current.read(current.head())
         draft = context.catalog.private_tables.open_draft(
             context.claim.scope, context.claim.job.id, context.loaded, context.loaded.document.parsed

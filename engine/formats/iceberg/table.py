@@ -13,7 +13,7 @@ from catalog_store.formats.iceberg import footers
 from catalog_store.formats.iceberg.commit import edits
 from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files
 from catalog_store.formats.iceberg.metadata import TableMetadata
-from catalog_store.formats.iceberg.properties import NAME_MAPPING
+from catalog_store.formats.iceberg.properties import MERGE_MODE, MERGE_ON_READ, NAME_MAPPING
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.iceberg.trimmed import pinned_name, spark_can_cluster
 from catalog_store.jobs.private_tables import TARGET
@@ -32,6 +32,14 @@ from engine.formats.iceberg.data_files import data_file
 from engine.spark import sql
 
 _VECTORISED = "spark.sql.iceberg.vectorization.enabled"
+# For a merge of few rows. A Bloom filter of their keys spares the other rows the shuffle, and a hash join
+# the sort. A MERGE passes over hints and cannot broadcast, but gets no filter if its rows are few enough to.
+_SMALL_SOURCE = {
+    "spark.sql.autoBroadcastJoinThreshold": "-1",
+    "spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold": "16m",
+    "spark.sql.optimizer.runtime.bloomFilter.creationSideThreshold": "1t",
+    "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64m",
+}
 # In the summary of a snapshot whose rows are all new, which its operation `overwrite` does not say.
 REPLACES_ALL_ROWS = "lakeward.replaces-all-rows"
 
@@ -105,6 +113,15 @@ class IcebergSparkTable(SparkTable):
             self._clustering.execute(writer._jwriter.mergeCommand())
         else:
             writer.merge()
+
+    def merge_few(self, rows: DataFrame, merge: Merge, *, read: Sequence[Column], true_of_all: str) -> None:
+        if self._iceberg.metadata.properties.get(MERGE_MODE) == MERGE_ON_READ:
+            choose_reader(self.context, read)
+            for option, value in _SMALL_SOURCE.items():
+                self.context.session.conf.set(option, value)
+            # Spark makes a Bloom filter only of rows that pass a comparison.
+            rows = rows.where(true_of_all)
+        self.merge(rows, merge)
 
     def delete(self, condition: str) -> None:
         self._execute(f"DELETE FROM {self._target()} WHERE {condition}")

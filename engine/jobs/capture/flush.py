@@ -18,13 +18,14 @@ from catalog_store.capture.rows.log import lay_out_log, log_memories, log_rows
 from catalog_store.capture.rows.mirror import Mirror
 from catalog_store.capture.rows.truncation import Truncation, find_truncation
 from catalog_store.capture.scheduler import CAPTURE
+from catalog_store.catalog.formats.base import TableFormat
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Scope
 from catalog_store.model.errors import CommitFailedError, ConflictError
 from catalog_store.model.types import Column
 from catalog_store.rows.options import ReadOptions
 from engine.context import JobContext, Result
-from engine.jobs.capture import formats
+from engine.jobs.capture import file_settings
 from engine.jobs.capture.append import LogTable
 from engine.jobs.capture.merge import MirrorTable
 from engine.jobs.capture.schema_evolution import SchemaEvolver, create_table
@@ -75,18 +76,22 @@ class _Flush:
         self._flushes.finish(self._scope)
         return {**result, "bytes_written": self._bytes_written}
 
+    def _format_of(self, table: Table | None) -> TableFormat:
+        """Return the table's format, or the one that the stream asks for while there is no table."""
+        return self._context.catalog.formats.named(table.tabular.format if table else self._stream.format)
+
     def _create(self) -> None:
         stream = self._stream
         builder = self._plan(stream.mode, None).builder
         properties = {tables.MODE_PROPERTY: stream.mode.value, tables.MADE_PROPERTY: "true"}
-        properties |= formats.wanted_properties(stream.format, properties, self._settings)
+        properties |= file_settings.wanted_properties(self._format_of(None), properties, self._settings)
         create_table(
             self._context, stream, (*builder.schema_delta.added, *tables.OWN_COLUMNS[stream.mode]), properties
         )
 
     def _change(self, table: Table) -> None:
         table, mode = self._adopt(table)
-        formats.configure_session(self._context, table, self._settings)
+        file_settings.configure_session(self._context, table, self._settings)
         while True:
             plan = self._plan(mode, table)
             schema_delta = plan.builder.schema_delta
@@ -100,7 +105,7 @@ class _Flush:
             self._merge(table, plan, plan.mirror)
         else:
             self._append(table, plan)
-        self._bytes_written = formats.bytes_written(table, self._context.open_table())
+        self._bytes_written = _bytes_added(table, self._context.open_table())
 
     def _plan(self, mode: Mode, table: Table | None) -> _Plan:
         """The later events are left in the buffer if all would take too much memory."""
@@ -108,7 +113,7 @@ class _Flush:
             table.schema().columns if table else (),
             tables.OWN_COLUMNS[mode],
             self._fixed,
-            limits=formats.limits_of(table.tabular.format if table else self._stream.format, table),
+            limits=self._format_of(table).limits(table),
             options=ReadOptions(decimal=self._settings.decimal, date_format=self._settings.date_format),
         )
         while True:
@@ -140,7 +145,7 @@ class _Flush:
         for own in tables.OWN_COLUMNS[mode]:
             if types.get(own.name, own.type) != own.type:
                 raise ConflictError(f"Change capture fills the column {own.name}, which must be {own.type}.")
-        wanted = formats.wanted_properties(table.tabular.format, present, self._settings)
+        wanted = file_settings.wanted_properties(self._format_of(table), present, self._settings)
         if present.get(tables.MODE_PROPERTY) != mode:
             wanted[tables.MODE_PROPERTY] = mode.value
         if wanted:
@@ -204,3 +209,11 @@ class _Flush:
             refused_again=flush_events.count_refused_again(),
         )
         self._flushes.stage(self._scope, self._stream, outcome)
+
+
+def _bytes_added(before: Table, after: Table) -> int:
+    if (head := after.branch_head(None)) is None or head == (earlier := before.branch_head(None)):
+        return 0
+    if added := after.snapshot(head).summary.get("added-files-size"):
+        return int(added)
+    return sum(file.size_bytes for file in after.diff(earlier, head).added)

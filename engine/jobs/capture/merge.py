@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from catalog_store.capture.model.ordering import split_rank
 from catalog_store.capture.model.tables import ROW_ID, SEQUENCE, SOURCE
 from catalog_store.capture.rows.keys import PrimaryKey, RowName
-from catalog_store.capture.rows.mirror import CONTROL_COLUMNS, Action, Changes
+from catalog_store.capture.rows.mirror import CONTROL_COLUMNS, NO_CEILING, Action, Changes
 from catalog_store.formats.base import Table
 from catalog_store.model import types
 from catalog_store.model.paths import resolve_path
@@ -19,7 +19,6 @@ from catalog_store.model.types import Column
 from engine.context import JobContext
 from engine.formats import in_spark
 from engine.formats.base import Merge
-from engine.jobs.capture import formats
 from engine.jobs.capture.staging import stage, staged_value
 from engine.spark import sql
 from engine.spark.conditions import any_of
@@ -115,7 +114,8 @@ class MirrorTable:
         )
         rows = stage(self._context, changes.rows, (*columns, *CONTROL_COLUMNS))
         read = [*(chain[0] for chain in self._key_chains()), *(columns[place] for place in changes.kept)]
-        formats.merge(target, rows, merge, read)
+        # The last column is the row's `ceiling`.
+        target.merge_few(rows, merge, read=read, true_of_all=f"{rows.columns[-1]} >= {NO_CEILING}")
 
     def _rows(self) -> DataFrame:
         """Without those that this flush truncates."""

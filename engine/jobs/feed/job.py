@@ -1,31 +1,23 @@
 """Works out the changes of some commits, and leaves them in the warehouse for the API to page through."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 import pyarrow.parquet as pq
 
 from catalog_store.feed.model.changes import Operation, Step, stored_columns
 from catalog_store.formats.base import Table
-from catalog_store.formats.delta.table import DELTA
 from catalog_store.formats.iceberg.scratch import ScratchFile
-from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.errors import NoSuchSnapshotError, OffsetExpiredError
 from catalog_store.model.limits import MIB
 from catalog_store.model.tables import TableVersion
 from engine.context import JobContext, Result
-from engine.formats import in_spark
-from engine.formats.commit_rows import CommitRows, ReadCommit
-from engine.formats.delta.changes import DeltaChanges
-from engine.formats.iceberg.changes import IcebergChanges
+from engine.formats import commit_reader_of, in_spark
+from engine.formats.commit_rows import CommitRows
 from engine.jobs.feed.compare import changes_of
 from engine.result_files import as_transport, save_rows
 
-_COMMIT_READERS: dict[str, Callable[[JobContext, Table], ReadCommit]] = {
-    ICEBERG: IcebergChanges,
-    DELTA: DeltaChanges,
-}
 _COLLECTED_ROWS = 20_000
 # A page decodes its file from the start, so files are small.
 _FILE_BYTES = 2 * MIB
@@ -45,7 +37,7 @@ def run(context: JobContext) -> Result:
 class _Job:
     def __init__(self, context: JobContext, table: Table) -> None:
         self._context, self._table, self._source = context, table, in_spark(context, table)
-        self._read_commit = _COMMIT_READERS[table.tabular.format](context, table)
+        self._read_commit = commit_reader_of(context, table)
 
     def save(self, steps: Sequence[Step]) -> Result:
         """Steps that have the same schemas go through Spark together, and share their files."""
@@ -65,9 +57,10 @@ class _Job:
         }
 
     def _commit_rows(self, step: Step) -> CommitRows:
+        made = TableVersion(step.snapshot_id, self._table.schema(step.schema_id))
         if not (step.initial or step.migrates):
-            return self._read_commit(step)
-        versions = [TableVersion(step.snapshot_id, self._table.schema(step.schema_id))]
+            return self._read_commit(made, step.parent_id)
+        versions = [made]
         if step.migrates:
             versions.append(TableVersion(step.parent_id, self._table.schema(step.before_schema_id)))
         added, *removed = map(self._source.read, versions)

@@ -12,7 +12,6 @@ from pyspark.sql import DataFrame
 from catalog_store.fleet.iceberg_pooling import FileLayout, TenantTasks, pooled_name, shares_of
 from catalog_store.fleet.model.columns import TENANT
 from catalog_store.fleet.planning import Member, on_behalf_of
-from catalog_store.formats.iceberg.table import ICEBERG, IcebergTable
 from catalog_store.model import types
 from catalog_store.model.errors import JobCancelledError
 from catalog_store.model.types import Column, DataType
@@ -77,12 +76,11 @@ class BatchReader:
             yield reduce(DataFrame.union, frames) if frames else self._nothing()
 
     def _shares(self, member: Member) -> Iterator[TenantTasks | None]:
-        if member.tabular.format != ICEBERG:
+        if not self._context.catalog.formats.named(member.tabular.format).pools_scans:
             yield None
             return
         with on_behalf_of(member):
             table = self._planner.open(member)
-            assert isinstance(table, IcebergTable)
             planner = self._context.catalog.resources.planner
             yield from shares_of(
                 planner, table, member.version, member.filter, self._own(member), member.name

@@ -31,11 +31,11 @@ def read_pool(
     """It has `_tenant`, and the layout's columns by their `pooled_name`. It can be used until `cleanups` close."""
     iceberg, session, name = context.jvm.org.apache.iceberg, context.session, f"pool_{new_id()}"
     document, planned = pooled_table(layout, [share for _, share in shares])
-    if layout.scheme == "file":
-        files = iceberg.hadoop.HadoopFileIO(session._jsparkSession.sessionState().newHadoopConf())
-    else:
+    if layout.needs_credentials:
         files = _buckets(context, shares)
         cleanups.callback(files.close)
+    else:
+        files = iceberg.hadoop.HadoopFileIO(session._jsparkSession.sessionState().newHadoopConf())
     metadata = iceberg.TableMetadataParser.fromJson(name, orjson.dumps(document).decode())
     table = iceberg.BaseTable(iceberg.StaticTableOperations(metadata, files), name)
     parser, tree = iceberg.rest.TableScanResponseParser, _in_java(context, planned)

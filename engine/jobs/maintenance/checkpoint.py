@@ -2,7 +2,7 @@
 
 from catalog_store.formats.base import Table
 from engine.context import JobContext, Result
-from engine.jobs.maintenance.formats import rewriter_of
+from engine.formats import rewriter_of
 
 
 def run(context: JobContext) -> Result:

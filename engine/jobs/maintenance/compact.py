@@ -14,11 +14,11 @@ from catalog_store.model.errors import DamagedTableError, VerificationFailedErro
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.paths import resolve_path
 from engine.context import JobContext, Result
+from engine.formats import rewriter_of
 from engine.formats.rewriter import Rewriter
 from engine.jobs.maintenance import skipping
 from engine.jobs.maintenance.arrange import Arrangement
 from engine.jobs.maintenance.fingerprints import row_hash
-from engine.jobs.maintenance.formats import rewriter_of
 
 
 def run(context: JobContext) -> Result:

@@ -8,9 +8,9 @@ from catalog_store.maintenance.model.compaction import batches, by_partition
 from catalog_store.maintenance.model.duplicates import ANY, Deduplication, bind_deduplication
 from catalog_store.maintenance.model.policy import BIN_PACKING
 from engine.context import JobContext, Result
+from engine.formats import rewriter_of
 from engine.formats.rewriter import Rewriter
 from engine.jobs.maintenance.arrange import Arrangement
-from engine.jobs.maintenance.formats import rewriter_of
 from engine.jobs.maintenance.write_order import WriteOrder
 from engine.spark import sql
 

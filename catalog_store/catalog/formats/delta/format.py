@@ -17,14 +17,16 @@ from catalog_store.catalog.formats.delta.maintenance import DeltaMaintenance
 from catalog_store.catalog.lookup import ensure_name_free
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.tabulars import Tabulars
-from catalog_store.formats.base import Table
+from catalog_store.formats.base import FormatLimits, Table
 from catalog_store.formats.delta import edits
 from catalog_store.formats.delta.actions import LOG_FOLDER, Actions
 from catalog_store.formats.delta.configuration import TableConfiguration
+from catalog_store.formats.delta.drafts import NULL_PARTITION_TEXTS
 from catalog_store.formats.delta.history import LogHistory, catch_up
 from catalog_store.formats.delta.state import LogState
 from catalog_store.formats.delta.table import DELTA, DeltaTable, refuse_refs
 from catalog_store.hooks import Commit
+from catalog_store.model import types
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import (
@@ -40,9 +42,12 @@ from catalog_store.model.names import TableName
 from catalog_store.model.records import Kind, Tabular, TabularState, new_id
 from catalog_store.model.tables import PointInTime, TableDefinition
 from catalog_store.resources import Resources
+from catalog_store.rows.names import folded
 
 
 class DeltaFormat(TableFormat):
+    pools_scans = False
+
     def __init__(self, resources: Resources) -> None:
         self._resources, self._database = resources, resources.database
         self._tabulars = Tabulars(resources, DELTA)
@@ -183,6 +188,16 @@ class DeltaFormat(TableFormat):
 
     def maintenance(self, scope: Scope, table: Table) -> DeltaMaintenance:
         return DeltaMaintenance(self._resources, self.commits, scope, cast(DeltaTable, table))
+
+    def limits(self, table: Table | None) -> FormatLimits:
+        partitions = cast(DeltaTable, table).table_config.partitions if table else ()
+        columns = [partition.field.column for partition in partitions]
+        return FormatLimits(
+            {*edits.FEED_COLUMNS, *(folded(column.name) for column in columns)},
+            refused_texts={
+                column.name: NULL_PARTITION_TEXTS for column in columns if column.type == types.STRING
+            },
+        )
 
     def _adopt(self, scope: Scope, loaded: LoadedTable, action: str) -> Table:
         with self._database.write() as connection:

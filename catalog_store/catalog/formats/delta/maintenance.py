@@ -23,6 +23,7 @@ from catalog_store.model.errors import UnavailableError
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
 from catalog_store.resources import Resources
+from catalog_store.storage.traits import traits_of
 
 _DEFAULT_LOG_RETENTION_MS = 30 * DAY_MS
 
@@ -98,11 +99,11 @@ class DeltaMaintenance(TableMaintenance):
         return self._log_files_before(self._oldest_kept(expiry.snapshots) if expiry.snapshots else 0)
 
     def may_race_another_writer(self) -> bool:
-        """Spark's log store for S3 looks and then writes."""
+        """Where it cannot rename a log entry into place, Spark looks and then writes."""
+        if traits_of(self.delta.log.folder).has_atomic_rename:
+            return False
         engines = (line["summary"].get("engineInfo", "") for line in self.delta.history.versions)
-        return self.delta.log.folder.scheme == "s3" and any(
-            name.startswith("Apache-Spark") for name in engines
-        )
+        return any(name.startswith("Apache-Spark") for name in engines)
 
     def recently_removed_files(self, expiry: Expiry) -> set[Location]:
         since = min(expiry.cutoff_ms, expiry.now_ms - self._duration(properties.TOMBSTONE_RETENTION, 0))

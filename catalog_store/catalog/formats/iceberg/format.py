@@ -12,12 +12,13 @@ from catalog_store.catalog.documents import LoadedTable
 from catalog_store.catalog.formats.base import TableFormat
 from catalog_store.catalog.formats.iceberg.maintenance import IcebergMaintenance
 from catalog_store.catalog.rest.service import IcebergCatalog
-from catalog_store.formats.base import Table
+from catalog_store.formats.base import FormatLimits, Table
 from catalog_store.formats.iceberg.commit import edits
 from catalog_store.formats.iceberg.commit.apply import update_table
 from catalog_store.formats.iceberg.commit.create import request_for
-from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files
+from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files, name_in_files
 from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.properties import MERGE_MODE, MERGE_ON_READ
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.model import types
@@ -32,11 +33,14 @@ from catalog_store.model.records import Kind
 from catalog_store.model.tables import MAIN, PointInTime, Ref, TableDefinition
 from catalog_store.model.types import Column
 from catalog_store.resources import Resources
+from catalog_store.rows.names import folded
 
 _METADATA_FILE = re.compile(r"v?([0-9]+)(-.*)?(\.gz)?\.metadata\.json(\.gz)?")
 
 
 class IcebergFormat(TableFormat):
+    pools_scans = True
+
     def __init__(self, resources: Resources, commits: Commits, catalog: IcebergCatalog) -> None:
         self._resources, self._commits, self._catalog = resources, commits, catalog
 
@@ -124,6 +128,21 @@ class IcebergFormat(TableFormat):
         return IcebergMaintenance(
             self._resources, self._commits, self._catalog, scope, cast(IcebergTable, table)
         )
+
+    def limits(self, table: Table | None) -> FormatLimits:
+        specs = cast(IcebergTable, table).metadata.specs.values() if table else ()
+        partition_names = {folded(field["name"]) for spec in specs for field in spec}
+        return FormatLimits(partition_names, name_in_files)
+
+    def frequent_merge_properties(self) -> Mapping[str, str]:
+        # Copy-on-write would rewrite most of the table at every merge.
+        return {MERGE_MODE: MERGE_ON_READ}
+
+    def file_properties(self, compression: str, row_group_bytes: int) -> Mapping[str, str]:
+        return {
+            "write.parquet.compression-codec": compression,
+            "write.parquet.row-group-size-bytes": str(row_group_bytes),
+        }
 
     def _update(
         self,
