@@ -12,6 +12,8 @@ from flask.json.provider import JSONProvider
 from flask_cors import CORS
 
 from app import api, dashboard, iceberg
+from app.api.jobs.presenters import PRESENTERS
+from app.api.jobs.results import install_presenters
 from app.api.shared import ErrorResponseSchema
 from app.web import openapi, operations
 from app.web.errors import handle_errors
@@ -45,6 +47,7 @@ class _Api(flask_smorest.Api):
 def create_app(catalog: Catalog) -> Flask:
     app = _routed_app()
     app.extensions["catalog"] = catalog
+    install_presenters(app, PRESENTERS, catalog.resources.job_kinds)
     dashboard.install(app)
     app.wsgi_app = RawPaths(app.wsgi_app, catalog.settings.base_path)  # type: ignore[method-assign]
     if catalog.settings.cors_origins:

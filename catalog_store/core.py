@@ -26,6 +26,7 @@ from catalog_store.formats.delta.table import DELTA
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.health import Health
 from catalog_store.jobs.cleanup import Cleanup
+from catalog_store.jobs.kinds import JobKinds
 from catalog_store.jobs.private_tables import PrivateTables
 from catalog_store.jobs.queue import JobQueue
 from catalog_store.jobs.service import Jobs
@@ -34,9 +35,9 @@ from catalog_store.resources import Resources
 
 
 class Core:
-    def __init__(self, settings: CoreSettings) -> None:
+    def __init__(self, settings: CoreSettings, job_kinds: JobKinds) -> None:
         self.settings = settings
-        self.resources = resources = Resources.open(settings)
+        self.resources = resources = Resources.open(settings, job_kinds)
         self.commits = commits = Commits(resources)
 
         self.authentication = Authentication(resources)

@@ -10,6 +10,7 @@ from catalog_store.catalog.installation import DATABASE_NAME, ensure_in_place
 from catalog_store.db.database import Database
 from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
 from catalog_store.hooks import Hooks
+from catalog_store.jobs.kinds import JobKinds
 from catalog_store.model.errors import SetupError
 from catalog_store.model.limits import MIB
 from catalog_store.model.settings import CoreSettings
@@ -27,9 +28,10 @@ class Resources:
     documents: Documents
     planner: IcebergPlanner
     hooks: Hooks
+    job_kinds: JobKinds
 
     @classmethod
-    def open(cls, settings: CoreSettings) -> "Resources":
+    def open(cls, settings: CoreSettings, job_kinds: JobKinds) -> "Resources":
         database = open_database(settings)
         return cls(
             settings,
@@ -38,6 +40,7 @@ class Resources:
             Documents(database, settings.metadata_cache_mb * MIB),
             IcebergPlanner(settings.manifest_cache_mb * MIB),
             Hooks(),
+            job_kinds,
         )
 
 

@@ -1,21 +1,41 @@
-"""Every service. The API and the worker each hold one `Catalog`."""
+"""Every service, and every kind of job. The API and the worker each hold one `Catalog`."""
 
+from catalog_store.capture import job_kinds as capture
 from catalog_store.capture.service import Capture
 from catalog_store.capture.sources.debezium.service import Debezium
+from catalog_store.catalog import job_kinds as catalog
 from catalog_store.core import Core
+from catalog_store.data import job_kinds as data
+from catalog_store.feed import job_kinds as feed
 from catalog_store.feed.service import Feed
+from catalog_store.fleet import job_kinds as fleet
 from catalog_store.fleet.service import Fleet
+from catalog_store.jobs.kinds import JobKinds
+from catalog_store.maintenance import job_kinds as maintenance
 from catalog_store.maintenance.service import Maintenance
 from catalog_store.restore.service import Restores
 from catalog_store.settings import Settings
+from catalog_store.templates import job_kinds as templates
 from catalog_store.templates.service import Templates
+
+JOB_KINDS = JobKinds(
+    (
+        *data.KINDS,
+        *catalog.KINDS,
+        *capture.KINDS,
+        *feed.KINDS,
+        *maintenance.KINDS,
+        *templates.KINDS,
+        *fleet.KINDS,
+    )
+)
 
 
 class Catalog(Core):
     settings: Settings
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+        super().__init__(settings, JOB_KINDS)
         self.capture = Capture(self, settings)
         self.debezium = Debezium(self, self.capture.intake)
         self.feed = Feed(self)

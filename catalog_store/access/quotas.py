@@ -11,17 +11,13 @@ from catalog_store.model.records import Tenant
 
 # In every refusal's message, which is all of it that comes back through Spark.
 OVER_QUOTA = "over its quota"
-# Jobs that add no rows, though they may add bytes: delete files, or files that compress less well.
-_ADDS_NO_ROWS = ("delete", "deduplicate", "compact", "checkpoint", "vacuum")
 
 
-def ensure_room(
-    connection: Connection, scope: Scope, *, tables: int = 0, size_bytes: int = 0, job_kind: str | None = None
-) -> None:
+def ensure_room(connection: Connection, scope: Scope, *, tables: int = 0, size_bytes: int = 0) -> None:
     """Call it in the transaction that adds this much, before it does and before it locks any other row."""
     quota = scope.tenant.quota
     counts_tables = tables > 0 and quota.max_tables is not None
-    counts_bytes = size_bytes > 0 and quota.max_bytes is not None and job_kind not in _ADDS_NO_ROWS
+    counts_bytes = size_bytes > 0 and quota.max_bytes is not None
     if not (counts_tables or counts_bytes):
         return
     # Held until the change is stored, so that two changes cannot both take the last of the room.

@@ -33,6 +33,7 @@ class TenantReport:
 class Tenants:
     def __init__(self, resources: Resources) -> None:
         self._database, self._warehouse = resources.database, resources.warehouse
+        self._job_kinds = resources.job_kinds
         self._data_dir = Location.parse(str(resources.settings.data_dir.resolve()))
 
     def blank(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> Tenant:
@@ -117,7 +118,7 @@ class Tenants:
                     f"The tenant {tenant.name} has tables: add ?cascade=true to drop them with it."
                 )
             tenants.save(connection, replace(tenant, dropped_at=now_ms(), purge=purge))
-            cancel_all(connection, tenant.id)
+            cancel_all(connection, tenant.id, self._job_kinds)
             # In the log that spans tenants too, since the tenant's own goes when it is purged.
             audit.append(connection, scope.caller, tenant.id, "tenant.drop", tenant.name, purge=purge)
             audit.append_with_receipt(

@@ -24,8 +24,9 @@ from catalog_store.formats.iceberg.commit import guards
 from catalog_store.formats.iceberg.commit.apply import with_previous_file
 from catalog_store.formats.iceberg.new_files import before_last_commit, new_files
 from catalog_store.formats.iceberg.table import ICEBERG
-from catalog_store.hooks import Commit, Hooks
+from catalog_store.hooks import Commit
 from catalog_store.jobs import job_steps
+from catalog_store.jobs.kinds import JobKinds
 from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
@@ -118,7 +119,7 @@ class Commits:
             with self._database.write() as connection:
                 if first is not None:
                     first(connection, [item.new for item in prepared])
-                _store(connection, scope, prepared, packed, action, self._resources.hooks)
+                _store(connection, scope, prepared, packed, action, self._resources)
                 committing = True
         except Exception as error:
             if committing and not isinstance(error, StorageFullError):
@@ -277,11 +278,11 @@ def _store(
     prepared: Sequence[PreparedChange],
     packed: Mapping[str, bytes],
     action: str,
-    hooks: Hooks,
+    resources: Resources,
 ) -> None:
     if any(item.claims_something for item in prepared):
         scope = replace(scope, tenant=tenants.lock(connection, scope.tenant))
-    _ensure_room(connection, scope, prepared)
+    _ensure_room(connection, scope, prepared, resources.job_kinds)
     job_steps.ensure_leased(connection, scope)
     # In one order, so that two transactions cannot deadlock.
     for item in sorted(prepared, key=lambda item: item.new.tabular.id):
@@ -298,7 +299,7 @@ def _store(
                 scope, item.old.tabular if item.old else None, tabular, lease.job_id if lease else None
             )
             job_steps.record(connection, scope, item)
-            hooks.committed(connection, commit)
+            resources.hooks.committed(connection, commit)
             audit.append(
                 connection, scope.caller, scope.tenant.id, action, tabular.name, **item.audit_details()
             )
@@ -306,15 +307,17 @@ def _store(
         idempotency.keep_receipt(connection, scope.caller, entry_id=prepared[0].new.tabular.id)
 
 
-def _ensure_room(connection: Connection, scope: Scope, prepared: Sequence[PreparedChange]) -> None:
+def _ensure_room(
+    connection: Connection, scope: Scope, prepared: Sequence[PreparedChange], kinds: JobKinds
+) -> None:
     """For the transaction as a whole, which may move rows from one table to another."""
     limited, lease = scope.tenant.quota.max_bytes is not None, scope.caller.lease
     growth = sum(item.charged_bytes() for item in prepared) if limited else 0
     job = jobs.find(connection, scope.tenant.id, lease.job_id) if lease and growth > 0 else None
+    if job and not kinds.adds_rows(job):
+        growth = 0
     tables = sum(item.makes_a_table for item in prepared)
-    quotas.ensure_room(
-        connection, scope, tables=tables, size_bytes=growth, job_kind=job.kind if job else None
-    )
+    quotas.ensure_room(connection, scope, tables=tables, size_bytes=growth)
 
 
 def _claim(connection: Connection, scope: Scope, item: PreparedChange) -> None:

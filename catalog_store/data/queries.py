@@ -10,7 +10,8 @@ from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.store import tabulars
 from catalog_store.data.result_rows import read_rows
 from catalog_store.formats.iceberg.schemas import read_columns
-from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job, result_of
+from catalog_store.jobs.kinds import result_of
+from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import NotFoundError
 from catalog_store.model.limits import DEFAULT_JSON_ROWS

@@ -13,7 +13,8 @@ from catalog_store.feed.offsets import MainLine, Offset
 from catalog_store.feed.paging import ChangePage, FeedRequest, PageOptions
 from catalog_store.feed.stored import StoredChanges
 from catalog_store.formats.base import Table
-from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job, result_of
+from catalog_store.jobs.kinds import result_of
+from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
 from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, NoSuchTableError

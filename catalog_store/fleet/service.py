@@ -15,8 +15,9 @@ from catalog_store.fleet.model.filters import parse_unbound
 from catalog_store.fleet.planning import Planner
 from catalog_store.fleet.warehouse import FleetWarehouse
 from catalog_store.formats.iceberg.table import ICEBERG
+from catalog_store.jobs.kinds import result_of
 from catalog_store.jobs.queue import Claim
-from catalog_store.jobs.service import enqueue, ensure_queue_room, result_of
+from catalog_store.jobs.service import enqueue, ensure_queue_room
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import OPERATOR, Caller, Permission, Scope

@@ -1,4 +1,4 @@
-"""Jobs as their callers see them. `job_queue` is the workers' side."""
+"""Jobs as their callers see them. `queue` is the workers' side."""
 
 import time
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from catalog_store.catalog import audit
 from catalog_store.db.database import lock_globally
+from catalog_store.jobs.kinds import JobKinds
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, Permission, Scope
@@ -27,12 +28,6 @@ from catalog_store.resources import Resources
 _FASTEST_POLL_SECONDS = 0.01
 _SLOWEST_POLL_SECONDS = 0.5
 _QUEUE_RETRY_MS = 5_000
-# By kind, the jobs that are not all or nothing.
-_WHEN_CANCELLED = {
-    "rollout": "keeps what its report lists",
-    "flush": "no longer waits: what has been flushed stays in its tables, and the rest follows as usual",
-    "capture": "its events stay in the buffer. The table keeps any columns that it has added",
-}
 
 
 def new_job(
@@ -60,12 +55,12 @@ def ensure_queue_room(connection: Connection, job: Job, settings: CoreSettings) 
         )
 
 
-def cancel_all(connection: Connection, tenant_id: str) -> None:
+def cancel_all(connection: Connection, tenant_id: str, kinds: JobKinds) -> None:
     for job in jobs.unfinished_in(connection, tenant_id):
-        _cancel(connection, job)
+        _cancel(connection, job, kinds)
 
 
-def _cancel(connection: Connection, job: Job) -> Job | None:
+def _cancel(connection: Connection, job: Job, kinds: JobKinds) -> Job | None:
     """None when it is too late, since the job has committed."""
     current = jobs.find(connection, job.tenant_id, job.id, lock=True)
     if current is None or current.state not in UNFINISHED:
@@ -74,16 +69,10 @@ def _cancel(connection: Connection, job: Job) -> Job | None:
         jobs.step_outcome(connection, job.id, step) is not None for step in (job.entry_id, jobs.COMMITTING)
     ):
         return None
-    outcome = _WHEN_CANCELLED.get(current.kind, "changed nothing")
-    error = JobCancelledError(f"The job was cancelled, and {outcome}.").to_record()
+    kind = kinds.of(current)
+    message = f"The job was cancelled, and {kind.when_cancelled}." if kind else "The job was cancelled."
+    error = JobCancelledError(message).to_record()
     return jobs.update(connection, job.id, state=JobState.CANCELLED, error=error, finished_at=now_ms())
-
-
-def result_of(job: Job) -> Mapping[str, Any]:
-    """A finished job's result, or its error, raised."""
-    if job.state != JobState.SUCCEEDED:
-        raise LakewardError.from_record({**(job.error or {}), "job_id": job.id})
-    return job.result or {}
 
 
 def _realm(realm: Scope | Caller) -> tuple[Caller, str | None, bool]:
@@ -99,6 +88,7 @@ class Jobs:
     def __init__(self, resources: Resources) -> None:
         self._database = resources.database
         self._warehouse = resources.warehouse
+        self._kinds = resources.job_kinds
 
     def get(self, realm: Scope | Caller, job_id: str) -> Job:
         caller, tenant_id, sees_all = _realm(realm)
@@ -130,7 +120,7 @@ class Jobs:
         if job.owner != caller.key:
             caller.require(Permission.ADMINISTER)
         with self._database.write() as connection:
-            if (cancelled := _cancel(connection, job)) is None:
+            if (cancelled := _cancel(connection, job, self._kinds)) is None:
                 raise ConflictError(
                     "The job has committed and is about to finish, so it cannot be cancelled."
                 )

@@ -13,8 +13,8 @@ from sqlalchemy import Connection
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants as tenant_rows
 from catalog_store.core import Core
+from catalog_store.jobs.kinds import result_of
 from catalog_store.jobs.queue import Claim
-from catalog_store.jobs.service import result_of
 from catalog_store.jobs.store import jobs
 from catalog_store.model.access import OPERATOR, Caller, Permission, Scope
 from catalog_store.model.clock import now_ms

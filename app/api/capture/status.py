@@ -6,13 +6,13 @@ from typing import Any
 from flask import Response
 from marshmallow import Schema, fields
 
-from app.api.jobs.results import SPARK_CALL, WaitSchema, answer, answer_again, present
+from app.api.jobs.results import SPARK_CALL, Presenter, WaitSchema, answer, answer_again
 from app.api.shared import NamespaceName, about
 from app.web.context import catalog, json_response
 from app.web.routes import Anyone, Blueprint, bearer_token, parse_query
-from catalog_store.capture.scheduler import FLUSH_REQUEST
+from catalog_store.capture.job_kinds import FLUSH_REQUEST
 from catalog_store.capture.status import Status
-from catalog_store.jobs.service import result_of
+from catalog_store.jobs.kinds import result_of
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.names import split_namespace
@@ -111,7 +111,9 @@ def flush_result(realm: Scope | Caller, job: Job) -> dict[str, Any]:
     return _FLUSH_RESULT.dump({**result, "errors": errors})
 
 
-present(FLUSH_REQUEST, lambda realm, job, _query: json_response(flush_result(realm, job)))
+PRESENTER = Presenter(
+    FLUSH_REQUEST, [FlushResultSchema], lambda realm, job, _query: json_response(flush_result(realm, job))
+)
 
 
 def scope_of(caller: Caller, tenant: str | None, permission: Permission) -> Scope:

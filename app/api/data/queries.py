@@ -1,5 +1,6 @@
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import orjson
 from flask import Response
@@ -10,20 +11,26 @@ from app.api.jobs.results import (
     ROW_CONTENT,
     SPARK_CALL,
     PresentationSchema,
+    Presenter,
     QueryResultSchema,
     accepted_format,
     answer,
+    rows_response,
 )
 from app.api.shared import TABLE, PointInTimeSchema, SnapshotId, about, names, row_filter, take_point
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
-from catalog_store.model.access import Permission, Scope
+from catalog_store.data.job_kinds import QUERY
+from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.limits import MAX_COLUMNS, MAX_QUERY_ROWS
 from catalog_store.model.names import TableName
 from catalog_store.model.query import AGGREGATES
+from catalog_store.model.records import Job
 from catalog_store.rows.formats import RowFormat
 
 blueprint = Blueprint("queries", __name__, description="Queries and file pruning")
+
+_RESULT = QueryResultSchema()
 
 
 class PlanRequestSchema(PointInTimeSchema):
@@ -89,3 +96,10 @@ def plan(scope: Scope, table: TableName, body: dict[str, Any]) -> Response:
     )
     head = PlanSchema().dump({"snapshot_id": snapshot_id, "files_total": total, "files_matched": matched})
     return json_response({**head, "files": orjson.Fragment(files)})
+
+
+def _show_rows(realm: Scope | Caller, job: Job, query: Mapping[str, Any]) -> Response:
+    return rows_response(job, query, partial(catalog().queries.result, cast(Scope, realm), job), _RESULT)
+
+
+PRESENTER = Presenter(QUERY, [QueryResultSchema], _show_rows)

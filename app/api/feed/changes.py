@@ -7,14 +7,15 @@ from marshmallow import Schema, ValidationError, fields, validate, validates_sch
 from webargs.fields import DelimitedList
 
 from app.api.catalog.history import id_or_time
-from app.api.jobs.results import SPARK_CALL, WaitSchema, answer, present
+from app.api.jobs.results import SPARK_CALL, Presenter, WaitSchema, answer
 from app.api.shared import TABLE, about
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
 from catalog_store.feed.encoding import DELTA, ENVELOPE
+from catalog_store.feed.job_kinds import CHANGES
 from catalog_store.feed.model.changes import OPERATIONS
 from catalog_store.feed.paging import ChangePage, PageOptions
-from catalog_store.feed.service import CHANGES, Start
+from catalog_store.feed.service import Start
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Job
@@ -93,4 +94,4 @@ def _after_job(realm: Scope | Caller, job: Job, _query: Mapping[str, Any]) -> Re
     return _shown(catalog().feed.page_after(cast(Scope, realm), job))
 
 
-present(CHANGES, _after_job)
+PRESENTER = Presenter(CHANGES, [ChangePageSchema], _after_job)

@@ -11,21 +11,21 @@ from app.api.jobs.results import (
     SKIPPED_HEADER,
     SPARK_CALL,
     PresentationSchema,
+    Presenter,
     QueryResultSchema,
     WriteResultSchema,
     accepted_format,
     answer,
     answer_again,
-    present,
     result_url,
     rows_response,
 )
 from app.api.shared import API, NamespaceName, Time, about
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
+from catalog_store.fleet.job_kinds import FLEET_QUERY
 from catalog_store.fleet.planning import Skip
-from catalog_store.fleet.service import FLEET_QUERY, MAX_NAMED_TENANTS
-from catalog_store.jobs.service import result_of
+from catalog_store.fleet.service import MAX_NAMED_TENANTS
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.names import ensure_name, ensure_namespace
 from catalog_store.model.records import Job
@@ -130,7 +130,7 @@ def run(caller: Caller, query: Mapping[str, Any], body: Mapping[str, Any]) -> Re
 
 def _finished(realm: Scope | Caller, job: Job, query: Mapping[str, Any]) -> Response:
     (realm.caller if isinstance(realm, Scope) else realm).require(Permission.READ_ALL)
-    result = result_of(job)
+    result = FLEET_QUERY.result_of(job)
     if "table" in result:
         return json_response(_REFRESH.dump(result))
     response = rows_response(job, query, partial(catalog().fleet.result, job), _ROWS)
@@ -140,4 +140,4 @@ def _finished(realm: Scope | Caller, job: Job, query: Mapping[str, Any]) -> Resp
     return response
 
 
-present(FLEET_QUERY, _finished)
+PRESENTER = Presenter(FLEET_QUERY, [FleetResultSchema, RefreshResultSchema], _finished)

@@ -1,13 +1,14 @@
 """How a call that runs on Spark is answered: with its result, its error, or 202 and where to ask again."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from threading import BoundedSemaphore
 from typing import Any
 
-from flask import Response, request
+from flask import Flask, Response, current_app, request
 from marshmallow import Schema, fields, validate
 
 from app.api.catalog.tables import ColumnSchema
@@ -15,11 +16,11 @@ from app.api.shared import API, SnapshotId, Time, about
 from app.web.context import catalog, json_response
 from app.web.errors import describe
 from app.web.routes import parse_query
-from catalog_store.data.queries import QUERY, QueryResult
-from catalog_store.jobs.service import result_of
+from catalog_store.data.queries import QueryResult
+from catalog_store.jobs.kinds import AnyJobKind, JobKinds, ensure_one_each, result_of
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, Scope
-from catalog_store.model.errors import LakewardError, NotAcceptableError
+from catalog_store.model.errors import LakewardError, NotAcceptableError, UnavailableError
 from catalog_store.model.limits import MAX_WAIT_SECONDS
 from catalog_store.model.records import UNFINISHED, Job
 from catalog_store.rows.formats import MEDIA_TYPES, RowFormat
@@ -121,22 +122,27 @@ class QueryResultSchema(Schema):
     rows = fields.List(fields.Dict())
 
 
-_WRITE_RESULT, _QUERY_RESULT, _JOB = WriteResultSchema(), QueryResultSchema(), JobSchema()
-Presenter = Callable[[Scope | Caller, Job, Mapping[str, Any]], Response]
-_PRESENTERS: dict[str, Presenter] = {}
+_JOB = JobSchema()
 
 
-def present(kind: str, how: Schema | Presenter) -> None:
-    """Say how a finished job of this kind is shown. Otherwise it is shown as a write."""
-    _PRESENTERS[kind] = partial(_dumped, how) if isinstance(how, Schema) else how
+@dataclass(frozen=True, slots=True)
+class Presenter:
+    """How a finished job of one kind is shown. `schemas` are the forms of that answer, for the OpenAPI document."""
+
+    kind: AnyJobKind
+    schemas: Sequence[type[Schema]]
+    show: Callable[[Scope | Caller, Job, Mapping[str, Any]], Response]
 
 
-def _dumped(schema: Schema, _realm: Scope | Caller, job: Job, _query: Mapping[str, Any]) -> Response:
-    return json_response(schema.dump(result_of(job)))
+def plain_presenter(kind: AnyJobKind, schema: type[Schema]) -> Presenter:
+    """Return a presenter that shows the stored result by a schema."""
+    dump = schema().dump
+    return Presenter(kind, [schema], lambda _realm, job, _query: json_response(dump(result_of(job))))
 
 
-present("migrate", SchemaChangeResultSchema())
-present("purge", PurgeResultSchema())
+def install_presenters(app: Flask, presenters: Sequence[Presenter], kinds: JobKinds) -> None:
+    ensure_one_each("presenter", kinds, (presenter.kind for presenter in presenters))
+    app.extensions["presenters"] = {presenter.kind.name: presenter for presenter in presenters}
 
 
 def accepted_format(default: RowFormat = RowFormat.JSON) -> RowFormat:
@@ -163,9 +169,14 @@ def answer(realm: Scope | Caller, job: Job, query: Mapping[str, Any]) -> Respons
         response.headers["Location"] = result_url(realm, job)
         response.headers["Retry-After"] = "1"
         return response
-    if job.kind == QUERY and isinstance(realm, Scope):
-        return rows_response(job, query, partial(catalog().queries.result, realm, job), _QUERY_RESULT)
-    return _PRESENTERS.get(job.kind, partial(_dumped, _WRITE_RESULT))(realm, job, query)
+    if presenter := current_app.extensions["presenters"].get(job.kind):
+        return presenter.show(realm, job, query)
+    # An error reads the same whatever the kind.
+    result_of(job)
+    raise UnavailableError(
+        f"The job has succeeded, but this server's release does not know its kind, {job.kind}. "
+        "Ask again once the server has been upgraded."
+    )
 
 
 def result_url(realm: Scope | Caller, job: Job) -> str:

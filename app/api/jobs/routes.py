@@ -4,28 +4,15 @@ from typing import Any
 from flask import Response
 from marshmallow import fields, validate
 
-from app.api.capture.status import FlushResultSchema
-from app.api.feed.changes import ChangePageSchema
-from app.api.fleet.queries import FleetResultSchema, RefreshResultSchema
+from app.api.jobs.presenters import PRESENTERS
 from app.api.jobs.results import (
     ROW_CONTENT,
     SPARK_CALL,
     JobSchema,
     PresentationSchema,
-    PurgeResultSchema,
-    QueryResultSchema,
-    SchemaChangeResultSchema,
-    WriteResultSchema,
     answer,
 )
-from app.api.maintenance.calls import (
-    CheckpointResultSchema,
-    CompactionResultSchema,
-    DeduplicationResultSchema,
-    VacuumResultSchema,
-)
 from app.api.shared import API, TENANT, PagingSchema, page_of, requested_page
-from app.api.templates.rollouts import RolloutResultSchema
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission, Scope
@@ -34,23 +21,7 @@ from catalog_store.model.records import Job, JobState, Page
 blueprint = Blueprint("jobs", __name__, description="What runs on the workers")
 
 
-_ANY_RESULT = {
-    "anyOf": [
-        QueryResultSchema,
-        WriteResultSchema,
-        SchemaChangeResultSchema,
-        PurgeResultSchema,
-        FleetResultSchema,
-        RefreshResultSchema,
-        CompactionResultSchema,
-        DeduplicationResultSchema,
-        VacuumResultSchema,
-        CheckpointResultSchema,
-        RolloutResultSchema,
-        ChangePageSchema,
-        FlushResultSchema,
-    ]
-}
+_ANY_RESULT = {"anyOf": list(dict.fromkeys(schema for one in PRESENTERS for schema in one.schemas))}
 _RESULT_FORMATS = {
     "responses": {"200": {"content": {"application/json": {"schema": _ANY_RESULT}, **ROW_CONTENT}}}
 }

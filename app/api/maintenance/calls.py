@@ -5,14 +5,15 @@ from flask import Response
 from marshmallow import Schema, fields, validate
 
 from app.api import previews
-from app.api.jobs.results import SPARK_CALL, JobSchema, WaitSchema, answer, answer_again, present
+from app.api.jobs.results import SPARK_CALL, JobSchema, WaitSchema, answer, answer_again, plain_presenter
 from app.api.maintenance import policies
 from app.api.shared import TABLE, SnapshotId, about, names, row_filter
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
+from catalog_store.maintenance.job_kinds import CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
 from catalog_store.maintenance.model.duplicates import KEEPS
 from catalog_store.maintenance.model.health import REPAIR, STATUSES, TableHealth
-from catalog_store.maintenance.model.policy import BIN_PACKING, CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
+from catalog_store.maintenance.model.policy import BIN_PACKING
 from catalog_store.maintenance.service import MIN_FILES_ON_REQUEST
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import TableName
@@ -139,7 +140,7 @@ class CheckpointResultSchema(Schema):
 
 
 class AdviceSchema(Schema):
-    action = fields.String(metadata={"enum": [COMPACT, VACUUM, CHECKPOINT, REPAIR]})
+    action = fields.String(metadata={"enum": [COMPACT.name, VACUUM.name, CHECKPOINT.name, REPAIR]})
     reason = fields.String()
     automatic = fields.Boolean(**about("Whether the table's policy will do it without being asked."))
 
@@ -167,10 +168,12 @@ class TableHealthSchema(Schema):
     )
 
 
-present(COMPACT, CompactionResultSchema())
-present(DEDUPLICATE, DeduplicationResultSchema())
-present(VACUUM, VacuumResultSchema())
-present(CHECKPOINT, CheckpointResultSchema())
+PRESENTERS = (
+    plain_presenter(COMPACT, CompactionResultSchema),
+    plain_presenter(DEDUPLICATE, DeduplicationResultSchema),
+    plain_presenter(VACUUM, VacuumResultSchema),
+    plain_presenter(CHECKPOINT, CheckpointResultSchema),
+)
 
 
 @blueprint.serve(

@@ -5,16 +5,15 @@ from flask import Response
 from marshmallow import Schema, fields, validate
 
 from app.api import previews
-from app.api.jobs.results import SPARK_CALL, WaitSchema, answer, answer_again, present
+from app.api.jobs.results import SPARK_CALL, Presenter, WaitSchema, answer, answer_again
 from app.api.shared import API, PagingSchema, about, page_of, requested_page
 from app.api.templates.templates import TEMPLATE
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
-from catalog_store.jobs.service import result_of
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.records import Job, Page, PageRequest
+from catalog_store.templates.job_kinds import ROLLOUT
 from catalog_store.templates.model.reports import RolloutStatus, TenantOutcome
-from catalog_store.templates.rollouts import ROLLOUT
 
 blueprint = Blueprint("rollouts", __name__, description="Brings tenants up to their template")
 
@@ -66,13 +65,13 @@ class ReportQuerySchema(PagingSchema):
 def _result(realm: Scope | Caller, job: Job, _query: Mapping[str, Any]) -> Response:
     caller = realm.caller if isinstance(realm, Scope) else realm
     result = {
-        **result_of(job),
+        **ROLLOUT.result_of(job),
         "items": catalog().templates.rollouts.report(caller, job.id, PageRequest()).items,
     }
     return json_response(RolloutResultSchema().dump(result))
 
 
-present(ROLLOUT, _result)
+PRESENTER = Presenter(ROLLOUT, [RolloutResultSchema], _result)
 
 
 @blueprint.serve(

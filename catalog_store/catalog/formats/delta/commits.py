@@ -196,9 +196,9 @@ class DeltaCommits:
                 raise NoSuchTenantError(f"Tenant does not exist: {scope.tenant.name}")
             scope = replace(scope, tenant=tenant)
             scope.require_on(permission, before)
-            if lease and (job := jobs.find(connection, tenant.id, lease.job_id)):
-                growth = after.size_bytes - before.size_bytes
-                quotas.ensure_room(connection, scope, size_bytes=growth, job_kind=job.kind)
+            job = jobs.find(connection, tenant.id, lease.job_id) if lease else None
+            if job and self._resources.job_kinds.adds_rows(job):
+                quotas.ensure_room(connection, scope, size_bytes=after.size_bytes - before.size_bytes)
             job_steps.ensure_leased(connection, scope)
             if not tabulars.swap(connection, scope, before, after, packed):
                 return None
