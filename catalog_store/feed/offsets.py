@@ -30,7 +30,7 @@ class MainLine:
 
     def __init__(self, history: CommitHistory) -> None:
         self._history, self._table = history, history.table
-        self._ids = history.line(self._table.resolve(NOW).snapshot_id)
+        self._ids = self._table.ancestry(self._table.resolve(NOW).snapshot_id)
         self.head = self._ids[-1] if self._ids else None
 
     def parse(self, text: str, field: str) -> Offset:
@@ -105,10 +105,10 @@ class MainLine:
             return self._ids.index(snapshot_id) + 1
         if (snapshot := self._history.find(snapshot_id)) is None:
             raise self._expired(f"Snapshot {snapshot_id} has expired, or was never this table's.", field)
-        if not self._is_whole and self._history.ordinal(snapshot) < self._history.ordinal(self._oldest):
+        if not self._is_whole and self._table.ordinal(snapshot) < self._table.ordinal(self._oldest):
             raise self._expired(f"The commits that followed snapshot {snapshot_id} have expired.", field)
         line = set(self._ids)
-        shared = [str(ancestor) for ancestor in self._history.line(snapshot_id) if ancestor in line]
+        shared = [str(ancestor) for ancestor in self._table.ancestry(snapshot_id) if ancestor in line]
         raise OffsetRolledBackError(
             f"Snapshot {snapshot_id} was rolled back, or is on another branch. {START_AGAIN}",
             field=field,

@@ -1,4 +1,4 @@
-"""What the catalog reads from a table, whatever its format."""
+"""The seam for reading a table's metadata, whatever its format."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence, Set
@@ -92,6 +92,18 @@ class Table(ABC):
 
     @abstractmethod
     def snapshot(self, snapshot_id: int) -> Snapshot: ...
+
+    @abstractmethod
+    def ancestry(self, snapshot_id: int | None) -> list[int]:
+        """Return the snapshot and those of its ancestors that have not expired, oldest first."""
+
+    @abstractmethod
+    def ordinal(self, snapshot: Snapshot) -> int:
+        """Return a number that grows from each commit to the next."""
+
+    @abstractmethod
+    def retypes(self, earlier_schema_id: int, schema_id: int) -> bool:
+        """Whether a column was rewritten as another type between these schemas."""
 
     @abstractmethod
     def refs(self) -> Sequence[Ref]: ...

@@ -11,13 +11,14 @@ from catalog_store.capture.model.tables import is_mirror
 from catalog_store.catalog import audit
 from catalog_store.catalog.changes import Edit
 from catalog_store.catalog.documents import LoadedTable
+from catalog_store.catalog.formats.base import TableFormat, TransactionalFormat
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.store.audit import details_since
 from catalog_store.core import Core
 from catalog_store.formats.iceberg import restore
 from catalog_store.formats.iceberg.commit.apply import update_table
 from catalog_store.formats.iceberg.shapes import Json
-from catalog_store.formats.iceberg.table import ICEBERG, IcebergTable
+from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms, rfc3339
 from catalog_store.model.errors import (
@@ -49,7 +50,9 @@ class RestoreReport:
 
 class Restores:
     def __init__(self, core: Core) -> None:
-        self._resources, self._commits = core.resources, core.commits
+        self._resources = core.resources
+        self._commits = core.commits
+        self._formats = core.formats
 
     def restore(
         self,
@@ -91,7 +94,7 @@ class Restores:
 
         for tabular in sorted(found, key=lambda tabular: str(tabular.name)):
             try:
-                if _can_join(tabular, as_of):
+                if _can_join(tabular, self._formats.named(tabular.format), as_of):
                     self._commits.rehearse(
                         scope, Edit(tabular.name, Kind.TABLE, partial(transform, tabular.id, False))
                     )
@@ -150,7 +153,7 @@ def _gone_for_good(connection: Connection, scope: Scope, as_of: int) -> Iterator
             )
 
 
-def _can_join(tabular: Tabular, as_of: int) -> bool:
+def _can_join(tabular: Tabular, table_format: TableFormat, as_of: int) -> bool:
     """False for what is no part of the tenant, neither then nor now. Raises for what cannot go back."""
     if tabular.state in GONE and tabular.created_at <= as_of < (tabular.dropped_at or 0):
         advice = (
@@ -159,7 +162,7 @@ def _can_join(tabular: Tabular, as_of: int) -> bool:
             else ""
         )
         raise ConflictError(f"It was dropped after that moment{advice}.")
-    if tabular.state == TabularState.LIVE and tabular.format != ICEBERG:
+    if tabular.state == TabularState.LIVE and not isinstance(table_format, TransactionalFormat):
         raise ConflictError(f"A {tabular.format} table cannot join the transaction: roll it back by itself.")
     return tabular.state == TabularState.LIVE
 

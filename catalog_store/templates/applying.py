@@ -3,17 +3,19 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from threading import Lock
+from typing import Any, cast
 
+from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from catalog_store.catalog import audit
-from catalog_store.catalog.changes import Change, Edit
+from catalog_store.catalog.changes import Change, Creation, Edit
 from catalog_store.catalog.documents import LoadedTable
+from catalog_store.catalog.formats.base import StagedFormat, TransactionalFormat
 from catalog_store.catalog.store import namespaces, tabulars
 from catalog_store.core import Core
 from catalog_store.formats.base import Table
-from catalog_store.formats.iceberg.shapes import Json
-from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.maintenance import store as maintenance
 from catalog_store.model.access import Permission
 from catalog_store.model.clock import now_ms
@@ -24,17 +26,28 @@ from catalog_store.model.errors import (
     NotFoundError,
 )
 from catalog_store.model.evolution import Evolution
+from catalog_store.model.names import TableName
 from catalog_store.model.records import Kind, NamespaceRecord, new_id
 from catalog_store.templates.diff import Surveyor, TemplateDiff
-from catalog_store.templates.model.templates import Binding, Membership
+from catalog_store.templates.model.templates import (
+    MAX_TEMPLATE_TABLES,
+    Binding,
+    Membership,
+    TemplateTable,
+    TemplateVersion,
+)
 from catalog_store.templates.store import templates
-from catalog_store.templates.table_formats import TemplateFormats
 from catalog_store.templates.table_plans import TablePlan
 
 
 class DiffApplier:
-    def __init__(self, core: Core, formats: TemplateFormats, surveyor: Surveyor) -> None:
-        self._core, self._formats, self._surveyor = core, formats, surveyor
+    def __init__(self, core: Core, surveyor: Surveyor) -> None:
+        self._core = core
+        self._surveyor = surveyor
+        self._lock = Lock()
+        self._creations: LRUCache[tuple[TemplateVersion, TableName], Creation] = LRUCache(
+            2 * MAX_TEMPLATE_TABLES
+        )
 
     def apply(self, diff: TemplateDiff, first: Callable[[Connection], None]) -> None:
         """`first` begins the transaction, and must leave the tenant stored and locked. No plan may need Spark."""
@@ -56,8 +69,9 @@ class DiffApplier:
                     f"That version of the template {content.version.name} has just been deleted."
                 )
             _set_namespaces(connection, diff)
-            for key, loaded in staged.items():
-                self._formats.logged(content.tables[key].format).insert(connection, scope, loaded)
+            for loaded in staged.values():
+                staging_format = cast(StagedFormat, self._core.formats.named(loaded.tabular.format))
+                staging_format.insert(connection, scope, loaded)
             for key, loaded in (*zip(changes, results, strict=True), *staged.items()):
                 tables[key] = self._core.formats.open_loaded(scope, loaded)
             _set_maintenance(connection, diff)
@@ -66,12 +80,11 @@ class DiffApplier:
         try:
             for key in diff.missing:
                 wanted = content.tables[key]
-                if wanted.format == ICEBERG:
-                    changes[key] = self._formats.iceberg_creation(content.version, wanted)
+                table_format = self._core.formats.named(wanted.format)
+                if isinstance(table_format, TransactionalFormat):
+                    changes[key] = self._creation(table_format, content.version, wanted)
                 else:
-                    staged[key] = self._formats.logged(wanted.format).stage(
-                        scope, wanted.name, wanted.definition
-                    )
+                    staged[key] = table_format.stage(scope, wanted.name, wanted.definition)
             self._core.commits.commit(scope, list(changes.values()), "table.template", prelude)
         except CommitStateUnknownError:
             raise
@@ -81,6 +94,16 @@ class DiffApplier:
                     files = self._core.resources.warehouse.files(scope.tenant, loaded.tabular)
                     files.store.delete_folder(loaded.tabular.locations[0])
             raise
+
+    def _creation(
+        self, table_format: TransactionalFormat, version: TemplateVersion, table: TemplateTable
+    ) -> Creation:
+        """Return the change that makes the table. All tenants share it, so it is built and checked once."""
+        key = (version, table.name)
+        with self._lock:
+            if key not in self._creations:
+                self._creations[key] = table_format.creation(table.name, table.definition)
+            return self._creations[key]
 
     def _current_plan(self, diff: TemplateDiff, key: str, table: Table) -> TablePlan:
         """The tenant's writers do not wait for a rollout, so the table may have moved on since the diff."""
@@ -98,7 +121,7 @@ class DiffApplier:
             )
         return plan
 
-    def _transform(self, diff: TemplateDiff, key: str, loaded: LoadedTable) -> Json:
+    def _transform(self, diff: TemplateDiff, key: str, loaded: LoadedTable) -> dict[str, Any]:
         plan = self._current_plan(diff, key, self._core.formats.open_loaded(diff.scope, loaded))
         return diff.documents[key] if plan.changes else loaded.document.parsed
 
@@ -109,11 +132,11 @@ class DiffApplier:
             return self._current_plan(diff, key, table).evolution or Evolution(table.schema().columns)
 
         plan = diff.plans[key]
-        table, table_format = plan.table, self._core.formats.named(plan.table.tabular.format)
+        table = plan.table
         if plan.evolution:
-            table = table_format.set_schema(diff.scope, table.tabular.name, evolution)
+            table = plan.table_format.set_schema(diff.scope, table.tabular.name, evolution)
         if plan.properties:
-            table = table_format.set_properties(diff.scope, table.tabular.name, plan.properties)
+            table = plan.table_format.set_properties(diff.scope, table.tabular.name, plan.properties)
         return table
 
 

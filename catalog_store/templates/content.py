@@ -8,6 +8,7 @@ from typing import Any
 from cachetools import LRUCache
 from sqlalchemy import Connection
 
+from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.tables import read_definition
 from catalog_store.formats.iceberg.properties import WRITE_PATHS
 from catalog_store.model.errors import InvalidInputError, NotFoundError
@@ -22,7 +23,6 @@ from catalog_store.templates.model.templates import (
     table_key,
 )
 from catalog_store.templates.store import templates
-from catalog_store.templates.table_formats import TemplateFormats
 
 _CACHED_VERSIONS = 64
 
@@ -46,7 +46,7 @@ def _tables(content: Mapping[str, Any]) -> Iterator[tuple[str, TableName, Mappin
             yield where, name, table
 
 
-def ensure_valid(content: Mapping[str, Any], formats: TemplateFormats) -> None:
+def ensure_valid(content: Mapping[str, Any], formats: TableFormats) -> None:
     seen: set[Namespace | TableName] = set()
     if sum(len(namespace["tables"]) for namespace in content["namespaces"]) > MAX_TEMPLATE_TABLES:
         raise InvalidInputError(f"A template has at most {MAX_TEMPLATE_TABLES:,} tables.", field="namespaces")
@@ -66,7 +66,7 @@ def ensure_valid(content: Mapping[str, Any], formats: TemplateFormats) -> None:
                 raise InvalidInputError(
                     f"{shared} would send every tenant's files to one folder.", field=f"properties.{shared}"
                 )
-            formats.ensure_definable(table["format"], definition)
+            formats.named(table["format"]).ensure_definable(definition)
 
 
 def trace(

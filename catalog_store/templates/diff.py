@@ -4,18 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from catalog_store.catalog.formats.base import TransactionalFormat
 from catalog_store.catalog.store import namespaces, tabulars
 from catalog_store.core import Core
 from catalog_store.formats.base import Table
-from catalog_store.formats.iceberg.shapes import Json
-from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.maintenance import store as maintenance
 from catalog_store.model.access import Scope
 from catalog_store.model.errors import BreakingChangeError, InvalidInputError
 from catalog_store.model.names import Namespace, show_namespace
 from catalog_store.model.records import Kind, PageRequest, Tabular, TabularState
 from catalog_store.templates.model.templates import Membership, TemplateContent, merged
-from catalog_store.templates.table_formats import TemplateFormats
 from catalog_store.templates.table_plans import TablePlan, plan_table
 
 
@@ -32,8 +30,8 @@ class TemplateDiff:
     namespaces: dict[Namespace, str] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
     plans: dict[str, TablePlan] = field(default_factory=dict)
-    # The metadata that the Iceberg tables' plans lead to.
-    documents: dict[str, Json] = field(default_factory=dict)
+    # The metadata that the plans lead to, for the tables of a `TransactionalFormat`.
+    documents: dict[str, dict[str, Any]] = field(default_factory=dict)
     sets_maintenance: bool = False
     obstacles: list[dict[str, Any]] = field(default_factory=list)
 
@@ -95,8 +93,8 @@ def diff_of_new(scope: Scope, content: TemplateContent) -> TemplateDiff:
 
 
 class Surveyor:
-    def __init__(self, core: Core, formats: TemplateFormats) -> None:
-        self._core, self._formats = core, formats
+    def __init__(self, core: Core) -> None:
+        self._core = core
 
     def survey(
         self,
@@ -135,10 +133,18 @@ class Surveyor:
         binding = diff.membership.bindings.get(key) if diff.membership else None
         bound = diff.base is not None and binding is not None and binding.entry_id == table.tabular.id
         base = diff.base.tables.get(key) if diff.base and bound else None
-        plan = diff.plans[key] = plan_table(table, base, diff.content.tables[key], binding if bound else None)
-        if isinstance(table, IcebergTable) and plan.changes and not plan.obstacles:
+        table_format = self._core.formats.named(table.tabular.format)
+        plan = plan_table(table_format, table, base, diff.content.tables[key], binding if bound else None)
+        diff.plans[key] = plan
+        if isinstance(table_format, TransactionalFormat) and plan.changes and not plan.obstacles:
             try:
-                diff.documents[key] = self._formats.edited(table, plan)
+                diff.documents[key] = table_format.edited(
+                    table,
+                    evolution=plan.evolution,
+                    properties=plan.properties,
+                    partition_by=plan.partition_by,
+                    sort_by=plan.sort_by,
+                )
             except InvalidInputError as refusal:
                 plan.obstacles.append((None, refusal.message.removesuffix(".")))
         return plan

@@ -10,16 +10,15 @@ from catalog_store.templates.members import Members
 from catalog_store.templates.provisioning import Provisioning
 from catalog_store.templates.rollout_run import RolloutRun
 from catalog_store.templates.rollouts import Rollouts
-from catalog_store.templates.table_formats import TemplateFormats
 from catalog_store.templates.versions import TemplateVersions
 
 
 class Templates:
     def __init__(self, core: Core) -> None:
-        contents, formats = ContentCache(), TemplateFormats(core)
-        surveyor = Surveyor(core, formats)
-        applier = DiffApplier(core, formats, surveyor)
-        self.versions = TemplateVersions(core.resources.database, formats)
+        contents = ContentCache()
+        surveyor = Surveyor(core)
+        applier = DiffApplier(core, surveyor)
+        self.versions = TemplateVersions(core.resources.database, core.formats)
         self.provisioning = Provisioning(core, contents, surveyor, applier)
         self.members = Members(core)
         self.rollouts = Rollouts(core)

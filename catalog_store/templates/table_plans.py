@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from catalog_store.catalog.formats.base import TableFormat, TransactionalFormat
 from catalog_store.data.schema_changes import plan_migration
 from catalog_store.formats.base import Table
-from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.model.errors import ConflictError, InvalidInputError
 from catalog_store.model.evolution import Breakage, Evolution
 from catalog_store.model.partitioning import PartitionField, SortField
@@ -17,6 +17,7 @@ from catalog_store.templates.model.templates import Binding, TemplateTable, merg
 
 @dataclass
 class TablePlan:
+    table_format: TableFormat
     table: Table
     alignment: Alignment
     # Each is None, or empty, when it stays as it is.
@@ -42,16 +43,20 @@ class TablePlan:
     @property
     def apart(self) -> bool:
         """Whether it is a change that cannot share a transaction with others."""
-        return bool(self.changes) and self.table.tabular.format != ICEBERG
+        return bool(self.changes) and not isinstance(self.table_format, TransactionalFormat)
 
 
 def plan_table(
-    table: Table, base: TemplateTable | None, wanted: TemplateTable, binding: Binding | None
+    table_format: TableFormat,
+    table: Table,
+    base: TemplateTable | None,
+    wanted: TemplateTable,
+    binding: Binding | None,
 ) -> TablePlan:
     """With no `base`, the table is one that the tenant made itself, and the template takes it over."""
     actual = table.definition()
     alignment = align(actual.columns, base, wanted, binding.field_ids if binding else {})
-    plan = TablePlan(table, alignment, changes=list(alignment.described))
+    plan = TablePlan(table_format, table, alignment, changes=list(alignment.described))
     plan.obstacles += [(conflict.column, conflict.reason) for conflict in alignment.conflicts]
     if table.tabular.format != wanted.format and (base is None or base.format != wanted.format):
         plan.obstacles.append(
@@ -100,7 +105,8 @@ def _plan_layout(
     if "key" in changed:
         key = ", ".join(wanted.definition.primary_key) or "none"
         plan.obstacles.append((None, f"its primary key cannot change, and the template's is {key}"))
-    if changed - {"key"} and plan.table.tabular.format != ICEBERG:
+    # A new layout is applied only by `TransactionalFormat.edited`.
+    if changed - {"key"} and not isinstance(plan.table_format, TransactionalFormat):
         plan.obstacles.append((None, f"the layout of a {plan.table.tabular.format} table cannot change"))
     if "partitioning" in changed:
         plan.partition_by = [str(one) for one in wanted.definition.partition_by]

@@ -8,6 +8,7 @@ import orjson
 from sqlalchemy import Connection
 
 from catalog_store.catalog import audit
+from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.db.database import Database, lock_globally
 from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Caller, Permission
@@ -19,7 +20,6 @@ from catalog_store.model.records import Page, PageRequest
 from catalog_store.templates.content import ensure_valid, trace
 from catalog_store.templates.model.templates import TemplateVersion
 from catalog_store.templates.store import templates
-from catalog_store.templates.table_formats import TemplateFormats
 
 # Held by whatever adds or deletes a version, or queues a rollout of one.
 TEMPLATES_LOCK = "templates"
@@ -61,7 +61,7 @@ def existing_version(connection: Connection, name: str, number: int | str | None
 
 
 class TemplateVersions:
-    def __init__(self, database: Database, formats: TemplateFormats) -> None:
+    def __init__(self, database: Database, formats: TableFormats) -> None:
         self._database, self._formats = database, formats
 
     def put(self, caller: Caller, name: str, request: Mapping[str, Any]) -> tuple[VersionReport, bool]:

@@ -1,10 +1,13 @@
-"""The seam between the catalog and a table format. `engine.formats` is its counterpart in Spark."""
+"""The seam for changing a table's metadata. `engine.formats` is its counterpart in Spark."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
+from sqlalchemy import Connection
+
+from catalog_store.catalog.changes import Creation
 from catalog_store.catalog.documents import LoadedTable
 from catalog_store.catalog.formats.maintenance import TableMaintenance
 from catalog_store.catalog.tabulars import Tabulars
@@ -28,6 +31,10 @@ class TableFormat(ABC):
 
     @abstractmethod
     def open(self, scope: Scope, loaded: LoadedTable) -> Table: ...
+
+    @abstractmethod
+    def ensure_definable(self, definition: TableDefinition) -> None:
+        """Raise unless the format can make a table of this definition."""
 
     @abstractmethod
     def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table: ...
@@ -87,6 +94,41 @@ class TableFormat(ABC):
         return {}
 
 
+class TransactionalFormat(TableFormat):
+    """Its metadata is in the catalog's database, so changes to many tables can share one `Commits.commit`."""
+
+    @abstractmethod
+    def creation(self, name: TableName, definition: TableDefinition) -> Creation:
+        """Return the change that makes the table. It can be committed in any number of tenants."""
+
+    @abstractmethod
+    def edited(
+        self,
+        table: Table,
+        *,
+        evolution: Evolution | None,
+        properties: Mapping[str, str | None],
+        partition_by: Sequence[str] | None,
+        sort_by: Sequence[str] | None,
+    ) -> dict[str, Any]:
+        """Return the table's metadata with all these changes, for one `Edit`. None leaves a part as it is."""
+
+
+class StagedFormat(TableFormat):
+    """Its log is in storage, so each change commits by itself. Only showing a new table can join a transaction."""
+
+    @abstractmethod
+    def stage(self, scope: Scope, name: TableName, definition: TableDefinition) -> LoadedTable:
+        """Write a new table's log, in a folder of its own, and leave the database alone."""
+
+    @abstractmethod
+    def insert(self, connection: Connection, scope: Scope, loaded: LoadedTable) -> None:
+        """Make a staged table live."""
+
+
+AnyFormat: TypeAlias = TransactionalFormat | StagedFormat
+
+
 def with_rewrites(table: Table, evolution: Evolution) -> Evolution:
     """Adds to what breaks in any format what does in this table's."""
     listed = {item.column for item in evolution.breaking}
@@ -104,10 +146,11 @@ def ensure_compatible(evolution: Evolution) -> Evolution:
 
 
 class TableFormats:
-    def __init__(self, tabulars: Tabulars, formats: Mapping[str, TableFormat]) -> None:
-        self._tabulars, self._formats = tabulars, formats
+    def __init__(self, tabulars: Tabulars, formats: Mapping[str, AnyFormat]) -> None:
+        self._tabulars = tabulars
+        self._formats = formats
 
-    def named(self, name: str) -> TableFormat:
+    def named(self, name: str) -> AnyFormat:
         if name not in self._formats:
             raise InvalidInputError(f"The format must be one of: {', '.join(self._formats)}.", field="format")
         return self._formats[name]

@@ -35,7 +35,7 @@ from catalog_store.model.tables import (
     TableDefinition,
     TableVersion,
 )
-from catalog_store.model.types import Column
+from catalog_store.model.types import Column, DataType
 
 DELTA = "delta"
 
@@ -148,6 +148,20 @@ class DeltaTable(Table):
             raise self.damage
         raise NoSuchSnapshotError(f"{self.tabular.name} has no snapshot {snapshot_id}; it may have expired.")
 
+    def ancestry(self, snapshot_id: int | None) -> list[int]:
+        versions = []
+        while snapshot_id is not None and snapshot_id in self.history.sizes:
+            versions.append(snapshot_id)
+            snapshot_id -= 1
+        return versions[::-1]
+
+    def ordinal(self, snapshot: Snapshot) -> int:
+        return snapshot.snapshot_id
+
+    def retypes(self, earlier_schema_id: int, schema_id: int) -> bool:
+        """Each change of schema is a version, so a column that is gone was replaced by this very commit."""
+        return not self._leaves(earlier_schema_id) <= self._leaves(schema_id)
+
     def refs(self) -> Sequence[Ref]:
         return [Ref(MAIN, "branch", self.version)]
 
@@ -213,6 +227,10 @@ class DeltaTable(Table):
             raise DamagedTableError(
                 f"{len(missing):,} of the table's data files are gone, such as {min(map(str, missing))}."
             )
+
+    def _leaves(self, schema_id: int) -> set[tuple[int, DataType]]:
+        columns = (chain[-1] for chain in types.walk(self.schema(schema_id).columns))
+        return {(column.id, column.type) for column in columns if not types.is_nested(column.type)}
 
     def _described(self, files: Sequence[LoggedFile], version: int) -> list[DataFile]:
         partitions = self.config_at(version).partitions

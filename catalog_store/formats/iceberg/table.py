@@ -5,6 +5,7 @@ from functools import cached_property
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg import properties
+from catalog_store.formats.iceberg.commit.apply import GUARDED_IDS
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.scan.partial_bounds import may_lack_bounds
 from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
@@ -114,6 +115,19 @@ class IcebergTable(Table):
             summary=summary,
         )
 
+    def ancestry(self, snapshot_id: int | None) -> list[int]:
+        return self.metadata.ancestors(snapshot_id)[::-1]
+
+    def ordinal(self, snapshot: Snapshot) -> int:
+        # Format v1 does not number its commits.
+        return self.metadata.snapshots[snapshot.snapshot_id].get("sequence-number") or snapshot.committed_ms
+
+    def retypes(self, earlier_schema_id: int, schema_id: int) -> bool:
+        """A migration guards both the field id that it retires and the one that takes its place."""
+        earlier = self._guarded_ids(earlier_schema_id)
+        later = self._guarded_ids(schema_id)
+        return bool(earlier - later and later - earlier)
+
     def refs(self) -> Sequence[Ref]:
         return [
             Ref(name, ref["type"], ref["snapshot-id"]) for name, ref in sorted(self.metadata.refs.items())
@@ -176,6 +190,10 @@ class IcebergTable(Table):
             raise DamagedTableError(
                 f"{len(missing):,} of the table's data files are gone, such as {min(map(str, missing))}."
             )
+
+    def _guarded_ids(self, schema_id: int) -> Set[int]:
+        ids = chains_by_id(self.schema(schema_id).columns).keys()
+        return ids & self._document.get(GUARDED_IDS, ())
 
     def _current_at(self, moment_ms: int) -> int:
         """By the log and not the snapshots' own times, so that a rollback counts from when it happened."""

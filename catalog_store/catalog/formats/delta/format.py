@@ -11,7 +11,7 @@ from catalog_store.access import quotas
 from catalog_store.access.store import tenants
 from catalog_store.catalog import audit, idempotency, locations
 from catalog_store.catalog.documents import Document, LoadedTable
-from catalog_store.catalog.formats.base import TableFormat, ensure_compatible, with_rewrites
+from catalog_store.catalog.formats.base import StagedFormat, ensure_compatible, with_rewrites
 from catalog_store.catalog.formats.delta.commits import DeltaCommits, Proposal, stamped
 from catalog_store.catalog.formats.delta.maintenance import DeltaMaintenance
 from catalog_store.catalog.lookup import ensure_name_free
@@ -45,7 +45,7 @@ from catalog_store.resources import Resources
 from catalog_store.rows.names import folded
 
 
-class DeltaFormat(TableFormat):
+class DeltaFormat(StagedFormat):
     pools_scans = False
 
     def __init__(self, resources: Resources) -> None:
@@ -74,7 +74,6 @@ class DeltaFormat(TableFormat):
         edits.for_new_table(definition, now_ms=0)
 
     def stage(self, scope: Scope, name: TableName, definition: TableDefinition) -> LoadedTable:
-        """Writes a new table's log, in a folder of its own, and leaves the database alone."""
         tabular, history, state = _new_tabular(scope, name), LogHistory(), LogState()
         table_config = edits.for_new_table(definition, now_ms=tabular.created_at)
         actions = stamped(

@@ -1,21 +1,22 @@
 """Iceberg behind the table-format seam."""
 
 import re
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 from catalog_store.catalog import locations
-from catalog_store.catalog.changes import Edit
+from catalog_store.catalog.changes import Creation, Edit
 from catalog_store.catalog.commits import Commits
 from catalog_store.catalog.documents import LoadedTable
-from catalog_store.catalog.formats.base import TableFormat
+from catalog_store.catalog.formats.base import TransactionalFormat
 from catalog_store.catalog.formats.iceberg.maintenance import IcebergMaintenance
 from catalog_store.catalog.rest.service import IcebergCatalog
 from catalog_store.formats.base import FormatLimits, Table
 from catalog_store.formats.iceberg.commit import edits
-from catalog_store.formats.iceberg.commit.apply import update_table
-from catalog_store.formats.iceberg.commit.create import request_for
+from catalog_store.formats.iceberg.commit.apply import build_table, update_table
+from catalog_store.formats.iceberg.commit.create import creation_updates, request_for, sort_fields
 from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files, name_in_files
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.properties import MERGE_MODE, MERGE_ON_READ
@@ -28,7 +29,7 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName, ensure_name
-from catalog_store.model.partitioning import parse_partitioning
+from catalog_store.model.partitioning import parse_partitioning, parse_sorting
 from catalog_store.model.records import Kind
 from catalog_store.model.tables import MAIN, PointInTime, Ref, TableDefinition
 from catalog_store.model.types import Column
@@ -38,7 +39,7 @@ from catalog_store.rows.names import folded
 _METADATA_FILE = re.compile(r"v?([0-9]+)(-.*)?(\.gz)?\.metadata\.json(\.gz)?")
 
 
-class IcebergFormat(TableFormat):
+class IcebergFormat(TransactionalFormat):
     pools_scans = True
 
     def __init__(self, resources: Resources, commits: Commits, catalog: IcebergCatalog) -> None:
@@ -47,6 +48,22 @@ class IcebergFormat(TableFormat):
     def open(self, scope: Scope, loaded: LoadedTable) -> IcebergTable:
         files = self._resources.warehouse.files(scope.tenant, loaded.tabular)
         return IcebergTable(loaded.tabular, loaded.document.metadata, files, self._resources.planner)
+
+    def ensure_definable(self, definition: TableDefinition) -> None:
+        _new_metadata(definition)
+
+    def creation(self, name: TableName, definition: TableDefinition) -> Creation:
+        blank = _new_metadata(definition)
+
+        def build(location: str) -> Json:
+            return {
+                **blank,
+                "table-uuid": str(uuid.uuid4()),
+                "location": location,
+                "last-updated-ms": now_ms(),
+            }
+
+        return Creation(name, Kind.TABLE, build)
 
     def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table:
         ensure_distinct_in_files(definition.columns)
@@ -80,6 +97,31 @@ class IcebergFormat(TableFormat):
             return edits.partitioning_updates(table, parse_partitioning(partition_by, table.schema().columns))
 
         return self._update(scope, name, "table.partitioning", Permission.DEFINE, updates)
+
+    def edited(
+        self,
+        table: Table,
+        *,
+        evolution: Evolution | None,
+        properties: Mapping[str, str | None],
+        partition_by: Sequence[str] | None,
+        sort_by: Sequence[str] | None,
+    ) -> Json:
+        iceberg = cast(IcebergTable, table)
+        if evolution is not None:
+            metadata = TableMetadata(edits.with_schema(iceberg, evolution, now_ms=now_ms()))
+            iceberg = IcebergTable(iceberg.tabular, metadata, iceberg.files, self._resources.planner)
+        columns = iceberg.schema().columns
+        updates = edits.property_updates(properties) if properties else []
+        if partition_by is not None:
+            updates += edits.partitioning_updates(iceberg, parse_partitioning(partition_by, columns))
+        if sort_by is not None:
+            order = sort_fields(parse_sorting(sort_by, columns), columns)
+            updates += [
+                {"action": "add-sort-order", "sort-order": {"fields": order}},
+                {"action": "set-default-sort-order", "sort-order-id": -1},
+            ]
+        return update_table(iceberg.metadata.document, updates, now_ms=now_ms())
 
     def roll_back(
         self, scope: Scope, name: TableName, point: PointInTime, check: Callable[[Table], None]
@@ -182,6 +224,10 @@ class IcebergFormat(TableFormat):
                 f"{location} has {found}: give the metadata file's own path.", field="location"
             )
         return str(newest[0])
+
+
+def _new_metadata(definition: TableDefinition) -> Json:
+    return build_table(creation_updates(request_for(definition)), default_location="/", now_ms=0)
 
 
 def _count_fields(columns: Sequence[Column]) -> int:
