@@ -1,17 +1,18 @@
-"""What a job works with."""
+"""What a job on Spark works with."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from threading import Event
-from typing import Any
+from typing import Any, cast
 
 import tenacity
 from pyspark.sql import SparkSession
 
 from catalog_store.catalog.lookup import JOB_NAMESPACE
+from catalog_store.data.job_kinds import WriteConditions
 from catalog_store.formats.base import Table
 from catalog_store.jobs.job_steps import ensure_expected_snapshot
+from catalog_store.jobs.kinds import CommitResult
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.queue import JOB_USER, Claim
 from catalog_store.model.access import Permission
@@ -24,35 +25,29 @@ from catalog_store.model.errors import (
 )
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.filters import Filter, Matches, conditions
-from catalog_store.model.records import Kind, Lane
+from catalog_store.model.records import Kind
 from catalog_store.model.types import Column
 from catalog_store.services import Catalog
+from engine.handlers import BaseJobContext
 from engine.spark import failures, sql
 from engine.spark.session import Spark
 
-Result = Mapping[str, Any]
-Handler = Callable[["JobContext"], Result]
 
-
-class JobContext:
+class JobContext(BaseJobContext):
     """Close `cleanups` when the job ends."""
 
     def __init__(self, catalog: Catalog, spark: Spark, claim: Claim) -> None:
-        self.catalog, self.claim, self.parameters = catalog, claim, claim.parameters
+        super().__init__(catalog, claim)
+        # Only a write has any.
+        self.conditions = cast(WriteConditions, claim.parameters)
         self.jvm = spark.jvm
         self.group = f"job_{claim.job.id}_{claim.job.attempts}"
         self.cleanups = ExitStack()
         # Seconds that the job may run, where there is a limit. The worker's heartbeat enforces it.
         self.time_limit: float | None = None
         self.has_pattern = False
-        # Whether it waits out an outage. A query is better refused soon, as it is cheap to ask again.
-        self.is_patient = claim.job.lane == Lane.WRITE
-        # From 0 to 1, for work that Spark does not see.
-        self.progress = 0.0
         # Checks too slow to make before every job, which may say why one failed.
         self.postmortems: list[Callable[[], None]] = []
-        # Set once the job is cancelled or has lost its lease, for work that Spark cannot interrupt.
-        self.stopped = Event()
         self._spark = spark
 
     @cached_property
@@ -118,7 +113,7 @@ class JobContext:
                 ) from None
         return row_filter
 
-    def write(self, change: Callable[[Table], None]) -> Result:
+    def write(self, change: Callable[[Table], None]) -> CommitResult:
         """Make a change that ends in at most one commit, starting over when another writer gets in its way."""
         settings, queue, lease = self.catalog.settings, self.catalog.job_queue, self.claim.lease
         retrying = tenacity.Retrying(
@@ -167,6 +162,6 @@ class JobContext:
 
     def _writable_table(self) -> tuple[Table, int | None]:
         table = self.open_table()
-        head = table.branch_head(self.parameters.get("ref"))
-        ensure_expected_snapshot(self.parameters, head)
+        head = table.branch_head(self.conditions.get("ref"))
+        ensure_expected_snapshot(self.conditions, head)
         return table, head

@@ -25,7 +25,7 @@ from catalog_store.model.records import Lane, new_id
 from catalog_store.services import Catalog
 from engine.admission import Admission, Ticket
 from engine.context import JobContext
-from engine.jobs import capture, data, feed, fleet, maintenance, templates
+from engine.jobs import housekeeper_handlers, spark_handlers
 from engine.spark import failures
 from engine.spark.patterns import PatternWatch
 from engine.spark.session import Spark
@@ -40,10 +40,8 @@ _SILENT_SECONDS = 300.0
 # How long a job that is to run alone waits for the tasks of failed jobs, which hold memory until they end.
 _LEFTOVER_TASKS_SECONDS = 10.0
 
-_HANDLERS = {
-    kind: run
-    for area in (data, capture, feed, maintenance, templates, fleet)
-    for kind, run in area.HANDLERS.items()
+_HANDLERS = {one.kind.name: one.run for one in spark_handlers.HANDLERS} | {
+    one.kind.name: one.run for one in housekeeper_handlers.HANDLERS
 }
 
 log = structlog.get_logger()

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from catalog_store.core import Core
 from catalog_store.fleet import store as fleet
+from catalog_store.fleet.job_kinds import FleetQueryResult
 from catalog_store.fleet.model import columns
 from catalog_store.fleet.model.filters import TenantFilter, parse_unbound
 from catalog_store.formats.base import Table
@@ -61,7 +62,7 @@ class Plan:
     # Those with files to read.
     members: Sequence[Member]
     # `stats`, `skipped` and `missing_columns`, as the result shows them.
-    report: Mapping[str, Any]
+    report: FleetQueryResult
 
 
 def blamed(error: LakewardError, tenant: str) -> LakewardError:
@@ -136,7 +137,7 @@ class Planner:
         by_columns = TenantFilter(query.filter)
         members = for_each(members, lambda member: self._pruned(member, by_columns))
         scanned = [member for member in members if member.files_matched]
-        report = {
+        report: FleetQueryResult = {
             "stats": {
                 "tenants_total": tenants_total,
                 "tenants_scanned": len(scanned),

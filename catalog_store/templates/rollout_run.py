@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from threading import Event
-from typing import Any
+from typing import cast
 
 import orjson
 import structlog
@@ -32,6 +32,7 @@ from catalog_store.model.records import UNFINISHED, PageRequest
 from catalog_store.templates.applying import DiffApplier, bindings_of
 from catalog_store.templates.content import ContentCache
 from catalog_store.templates.diff import Surveyor, TemplateDiff
+from catalog_store.templates.job_kinds import RolloutParameters, RolloutResult
 from catalog_store.templates.model.reports import RolloutStatus, TenantOutcome
 from catalog_store.templates.model.templates import Membership
 from catalog_store.templates.store import rollouts, templates
@@ -80,7 +81,10 @@ class RolloutRun:
     ) -> None:
         self._core, self._database = core, core.resources.database
         self._contents, self._surveyor, self._applier = contents, surveyor, applier
-        self._job, self._lease, self._asked, self._stopped = claim.job, claim.lease, claim.parameters, stopped
+        self._job = claim.job
+        self._lease = claim.lease
+        self._asked = cast(RolloutParameters, claim.parameters)
+        self._stopped = stopped
         # What the job may do was settled when it was submitted. Its id leads from the audit log to its report.
         self._caller = Caller(f"job:{claim.job.id}", claim.job.actor, OPERATOR, request_id=claim.job.id)
         with self._database.read() as connection:
@@ -88,7 +92,7 @@ class RolloutRun:
             self._previewed = _previewed(connection, self._asked.get("preview_job_id"))
         self._started: dict[str, TenantOutcome] = {}
 
-    def run(self, progress: Callable[[float], None]) -> dict[str, Any]:
+    def run(self, progress: Callable[[float], None]) -> RolloutResult:
         """If it is stopped it returns early, and the queue then takes no result from it."""
         version = self._content.version
         with self._database.read() as connection:
@@ -114,17 +118,19 @@ class RolloutRun:
             return {}
         with self._database.read() as connection:
             counts = rollouts.count(connection, self._job.id)
-        return {
+        result: RolloutResult = {
             "template": version.name,
             "version": version.version,
             "dry_run": self._asked["dry_run"],
-            **({"preview_id": self._job.id} if self._asked["dry_run"] else {}),
             "counts": {
                 status.value: counts.get(status, 0)
                 for status in RolloutStatus
                 if status != RolloutStatus.STARTED
             },
         }
+        if self._asked["dry_run"]:
+            result["preview_id"] = self._job.id
+        return result
 
     def _visit(self, name: str, tenant_id: str) -> TenantOutcome | None:
         """The outcome, unless it has been stored with the tenant's change. No tenant's trouble stops the others."""

@@ -43,7 +43,7 @@ class SparkTable(ABC):
     def __init__(self, context: JobContext, table: Table) -> None:
         self.context = context
         self.table = table
-        self.branch: str | None = context.parameters.get("ref")
+        self.branch = context.conditions.get("ref")
 
     @classmethod
     def open(cls, context: JobContext, table: Table) -> Self:

@@ -154,7 +154,7 @@ class DeltaSparkTable(SparkTable):
         actions = transaction.squashed(base.table_config)
 
         def propose(current: DeltaTable) -> Proposal:
-            ensure_expected_snapshot(self.context.parameters, current.version)
+            ensure_expected_snapshot(self.context.conditions, current.version)
             if not still_applies(actions, base, current, has_read=transaction.has_read):
                 self.context.catalog.job_queue.note_conflict(self.context.claim.lease)
                 raise CommitFailedError("Other writers kept changing the table. Try again.")

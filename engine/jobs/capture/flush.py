@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from catalog_store.capture.job_kinds import TableFlushParameters, TableFlushResult
 from catalog_store.capture.model import tables
 from catalog_store.capture.model.events import MAX_SEQUENCE, Mode
 from catalog_store.capture.model.records import FlushOutcome, KeyMemory, first_events
@@ -24,7 +25,7 @@ from catalog_store.model.access import Scope
 from catalog_store.model.errors import CommitFailedError, ConflictError
 from catalog_store.model.types import Column
 from catalog_store.rows.options import ReadOptions
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.jobs.capture import file_settings
 from engine.jobs.capture.append import LogTable
 from engine.jobs.capture.merge import MirrorTable
@@ -46,16 +47,18 @@ class _Plan:
     retried_ids: list[int] = field(default_factory=list)
 
 
-def run(context: JobContext) -> Result:
+def run(context: JobContext, parameters: TableFlushParameters) -> TableFlushResult:
     # The buffer keeps its events, and `/status` should say soon why they wait.
     context.is_patient = False
-    return _Flush(context).run()
+    return _Flush(context, parameters).run()
 
 
 class _Flush:
-    def __init__(self, context: JobContext) -> None:
-        self._context, self._scope, capture = context, context.claim.scope, context.catalog.capture
-        self._flushes, parameters = capture.flushes, context.parameters
+    def __init__(self, context: JobContext, parameters: TableFlushParameters) -> None:
+        capture = context.catalog.capture
+        self._context = context
+        self._scope = context.claim.scope
+        self._flushes = capture.flushes
         self._stream, parts = self._flushes.read(
             self._scope, parameters["stream_id"], parameters["positions"]
         )
@@ -64,7 +67,7 @@ class _Flush:
         self._fixed: set[str] = set()
         self._bytes_written = 0
 
-    def run(self) -> Result:
+    def run(self) -> TableFlushResult:
         if not self._parts:
             # An earlier attempt has retired them.
             return {}

@@ -2,18 +2,18 @@
 
 import pyarrow as pa
 
+from catalog_store.data.job_kinds import RowChangeParameters
 from catalog_store.data.writes import bind_assignments
 from catalog_store.formats.base import Table
+from catalog_store.jobs.kinds import CommitResult
 from catalog_store.rows.transport import arrow_type
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.formats import in_spark
 from engine.spark import sql
 from engine.spark.conditions import condition
 
 
-def run(context: JobContext) -> Result:
-    parameters = context.parameters
-
+def run(context: JobContext, parameters: RowChangeParameters) -> CommitResult:
     def change(table: Table) -> None:
         columns, target = table.schema().columns, in_spark(context, table)
         row_filter = context.bind_filter(parameters["filter"], columns)

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from catalog_store.data.job_kinds import ImportParameters
 from catalog_store.data.writes import importable
+from catalog_store.jobs.kinds import CommitResult
 from catalog_store.jobs.private_tables import spool_rows
 from catalog_store.model.errors import InvalidInputError, JobCancelledError, LakewardError, TooLargeError
 from catalog_store.model.limits import MAX_IMPORT_FILE_BYTES
@@ -11,17 +13,14 @@ from catalog_store.model.location import Location
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.omissions import staged_columns
 from catalog_store.rows.upload import ReadOptions, open_upload
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.jobs.data.load import StagedRows, load
 
 
-def run(context: JobContext) -> Result:
-    parameters, catalog, scope, job = (
-        context.parameters,
-        context.catalog,
-        context.claim.scope,
-        context.claim.job,
-    )
+def run(context: JobContext, parameters: ImportParameters) -> CommitResult:
+    catalog = context.catalog
+    scope = context.claim.scope
+    job = context.claim.job
     if catalog.job_queue.has_committed(context.claim.lease):
         return {}
     schema, options = context.open_table().schema(), ReadOptions(**parameters.get("options", {}))
@@ -57,7 +56,7 @@ def run(context: JobContext) -> Result:
     rows = sum(file.rows for file in files)
     context.note_result(rows_written=rows)
     scratch = catalog.private_tables.create(scope, job.id, columns, files)
-    return load(context, StagedRows(scratch, rows, schema.schema_id, given, omitted))
+    return load(context, parameters, StagedRows(scratch, rows, schema.schema_id, given, omitted))
 
 
 def _files_at(context: JobContext, path: str) -> Iterator[Location]:

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+from catalog_store.data.job_kinds import LoadParameters, UploadParameters
 from catalog_store.formats.base import Table
+from catalog_store.jobs.kinds import CommitResult
 from catalog_store.jobs.private_tables import INPUT
 from catalog_store.model.errors import ConflictError, InvalidInputError
 from catalog_store.model.evolution import is_promotion, with_columns
 from catalog_store.model.filters import Not
 from catalog_store.model.records import new_id
 from catalog_store.model.types import Column
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.formats import in_spark
 from engine.jobs.data.upsert import Upsert, key_chains, omitted_fields
 from engine.spark import sql
@@ -33,16 +35,15 @@ class StagedRows:
     omitted: Collection[int]
 
 
-def run(context: JobContext) -> Result:
-    parameters = context.parameters
+def run(context: JobContext, parameters: UploadParameters) -> CommitResult:
     count = (context.claim.job.result or {}).get("rows_written", 0)
     omitted = parameters.get("omitted", ())
-    return load(context, StagedRows(INPUT, count, parameters["schema_id"], set(parameters["given"]), omitted))
+    staged = StagedRows(INPUT, count, parameters["schema_id"], set(parameters["given"]), omitted)
+    return load(context, parameters, staged)
 
 
-def load(context: JobContext, staged: StagedRows) -> Result:
+def load(context: JobContext, parameters: LoadParameters, staged: StagedRows) -> CommitResult:
     """Write the rows to the job's table, in the job's mode."""
-    parameters = context.parameters
     mode = parameters["mode"]
     additions = parameters.get("add", [])
     # No column of the table has this name.

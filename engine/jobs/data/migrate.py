@@ -5,22 +5,24 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from catalog_store.data.job_kinds import MigrationParameters
 from catalog_store.data.schema_changes import plan_migration
 from catalog_store.formats.base import Table
+from catalog_store.jobs.kinds import CommitResult
 from catalog_store.model import types
 from catalog_store.model.errors import ConflictError, InvalidInputError
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.types import Column, MapType, StructType
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.formats import in_spark
 from engine.spark import casts, sql
 
 
-def run(context: JobContext) -> Result:
+def run(context: JobContext, parameters: MigrationParameters) -> CommitResult:
     def change(table: Table) -> None:
-        if table.schema().schema_id != context.parameters["schema_id"]:
+        if table.schema().schema_id != parameters["schema_id"]:
             raise ConflictError("The schema changed while this migration waited: look at it again.")
-        migrate(context, table, context.parameters["change"])
+        migrate(context, table, parameters["change"])
 
     return context.write(change)
 

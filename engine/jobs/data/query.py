@@ -1,16 +1,16 @@
 """Runs a structured query, and leaves its rows in the warehouse as Parquet."""
 
 from itertools import count
-from typing import Any
 
 from pyspark.sql import DataFrame
 
+from catalog_store.data.job_kinds import QueryParameters, StoredRows
 from catalog_store.formats.iceberg.schemas import assign_ids, write_schema
 from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.limits import DEFAULT_JSON_ROWS
 from catalog_store.model.query import Query, bind_query
 from catalog_store.model.tables import TableVersion
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.formats import in_spark
 from engine.result_files import as_transport, save_rows
 from engine.spark.conditions import condition
@@ -20,8 +20,8 @@ from engine.spark.shaping import TOP_ROWS, shaped
 _COLLECTED_ROWS = DEFAULT_JSON_ROWS + 1
 
 
-def run(context: JobContext) -> Result:
-    parameters, table = context.parameters, context.open_table()
+def run(context: JobContext, parameters: QueryParameters) -> StoredRows:
+    table = context.open_table()
     context.time_limit = context.catalog.settings.query_timeout_seconds
     version = TableVersion(parameters["snapshot_id"], table.schema(parameters["schema_id"]))
     if version.schema.schema_id != parameters["schema_id"]:
@@ -36,7 +36,8 @@ def run(context: JobContext) -> Result:
     )
     unprunable = table.unprunable_columns(version.snapshot_id, query.filter)
     frame = shaped(rows.where(condition(context.checked(query.filter), unprunable=unprunable)), query)
-    result, saved = save_result(context, frame, query, most_rows=snapshot.total_rows if snapshot else 0)
+    most_rows = snapshot.total_rows if snapshot else 0
+    result, saved = save_result(context, frame, query, capped=parameters["capped"], most_rows=most_rows)
     stats = {
         "files_total": snapshot.total_files if snapshot else 0,
         "files_scanned": source.files_scanned(saved),
@@ -44,9 +45,9 @@ def run(context: JobContext) -> Result:
     return {**result, "snapshot_id": version.snapshot_id, "stats": stats}
 
 
-def row_limit(context: JobContext, query: Query) -> int | None:
+def row_limit(query: Query, *, capped: bool) -> int | None:
     """For a result that stops at the default, one more than is shown, to learn whether there were more."""
-    return _COLLECTED_ROWS if query.limit is None and context.parameters["capped"] else query.limit
+    return _COLLECTED_ROWS if query.limit is None and capped else query.limit
 
 
 def cut(frame: DataFrame, offset: int, limit: int | None) -> DataFrame:
@@ -55,10 +56,10 @@ def cut(frame: DataFrame, offset: int, limit: int | None) -> DataFrame:
 
 
 def save_result(
-    context: JobContext, frame: DataFrame, query: Query, *, most_rows: int | None
-) -> tuple[dict[str, Any], DataFrame]:
+    context: JobContext, frame: DataFrame, query: Query, *, capped: bool, most_rows: int | None
+) -> tuple[StoredRows, DataFrame]:
     """Of a `shaped` frame. Returns what the API reads the rows back by, and the frame that was run."""
-    limit = row_limit(context, query)
+    limit = row_limit(query, capped=capped)
     # Spark then sorts everything, and the reader skips.
     cut_later = bool(query.sort) and (limit is None or query.offset + limit > TOP_ROWS)
     skip = query.offset if cut_later else 0
@@ -69,11 +70,11 @@ def save_result(
     few = any(bound is not None and bound <= _COLLECTED_ROWS for bound in bounds)
     files = save_rows(context, frame, query.columns, few=few)
     rows = max(0, sum(file.rows for file in files) - skip)
-    result = {
+    result: StoredRows = {
         "files": [str(file.location) for file in files],
         "skip": skip,
         "rows": rows if limit is None else min(rows, limit),
-        "capped": context.parameters["capped"],
+        "capped": capped,
         "limited": query.limit is not None,
         "columns": write_schema(assign_ids(query.columns, count(1)), (), defaults={}),
     }

@@ -6,13 +6,14 @@ from itertools import groupby
 
 import pyarrow.parquet as pq
 
+from catalog_store.feed.job_kinds import ChangesParameters, ChangesPart, ChangesResult
 from catalog_store.feed.model.changes import Operation, Step, stored_columns
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg.scratch import ScratchFile
 from catalog_store.model.errors import NoSuchSnapshotError, OffsetExpiredError
 from catalog_store.model.limits import MIB
 from catalog_store.model.tables import TableVersion
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.formats import commit_reader_of, in_spark
 from engine.formats.commit_rows import CommitRows
 from engine.jobs.feed.compare import changes_of
@@ -23,9 +24,9 @@ _COLLECTED_ROWS = 20_000
 _FILE_BYTES = 2 * MIB
 
 
-def run(context: JobContext) -> Result:
+def run(context: JobContext, parameters: ChangesParameters) -> ChangesResult:
     context.time_limit = context.catalog.settings.query_timeout_seconds
-    steps = [Step(**step) for step in context.parameters["steps"]]
+    steps = [Step(**step) for step in parameters["steps"]]
     try:
         job = _Job(context, context.open_table())
         alike = groupby(steps, lambda step: (step.before_schema_id, step.schema_id, step.initial))
@@ -39,7 +40,7 @@ class _Job:
         self._context, self._table, self._source = context, table, in_spark(context, table)
         self._read_commit = commit_reader_of(context, table)
 
-    def save(self, steps: Sequence[Step]) -> Result:
+    def save(self, steps: Sequence[Step]) -> ChangesPart:
         """Steps that have the same schemas go through Spark together, and share their files."""
         before, after = map(self._table.schema, (steps[0].before_schema_id, steps[0].schema_id))
         commits = {number: self._commit_rows(step) for number, step in enumerate(steps)}

@@ -6,22 +6,28 @@ from typing import cast
 
 from pyspark.sql import DataFrame
 
+from catalog_store.fleet.job_kinds import FleetQueryResult
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg.commit import edits
 from catalog_store.formats.iceberg.table import IcebergTable
+from catalog_store.jobs.kinds import CommitResult
 from catalog_store.model import types
 from catalog_store.model.clock import now_ms
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.names import TableName
 from catalog_store.model.types import Column
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.formats.iceberg.table import IcebergSparkTable
 from engine.spark import sql
 
 
 def publish(
-    context: JobContext, frame: DataFrame, result: Sequence[Column], target: TableName, report: Result
-) -> Result:
+    context: JobContext,
+    frame: DataFrame,
+    result: Sequence[Column],
+    target: TableName,
+    report: FleetQueryResult,
+) -> CommitResult:
     """The frame has the result's columns as `c0`, `c1` and so on."""
     # The next run may have nulls where this one has none.
     columns = [_optional(column) for column in result]

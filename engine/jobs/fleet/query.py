@@ -6,10 +6,12 @@ from itertools import chain
 
 from pyspark.sql import DataFrame
 
+from catalog_store.fleet.job_kinds import FleetQueryParameters, FleetQueryResult
 from catalog_store.fleet.planning import Plan
+from catalog_store.jobs.kinds import CommitResult
 from catalog_store.model.access import ANALYST, Caller
 from catalog_store.model.names import GLOBAL_TENANT, TableName
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.jobs.data.query import cut, row_limit, save_result
 from engine.jobs.fleet.batches import BatchReader, TenantBatch
 from engine.jobs.fleet.failing_tenant import naming_the_tenant
@@ -21,10 +23,10 @@ from engine.spark.conditions import condition
 from engine.spark.shaping import shaped
 
 
-def run(context: JobContext) -> Result:
+def run(context: JobContext, parameters: FleetQueryParameters) -> FleetQueryResult | CommitResult:
     job, fleet = context.claim.job, context.catalog.fleet
     context.time_limit = context.catalog.settings.query_timeout_seconds
-    plan = fleet.planner.plan(Caller(job.owner, job.actor, ANALYST), context.parameters)
+    plan = fleet.planner.plan(Caller(job.owner, job.actor, ANALYST), parameters)
     matches = condition(context.checked(plan.query.filter))
     context.claim = replace(context.claim, tenant=fleet.global_tenant())
 
@@ -32,19 +34,24 @@ def run(context: JobContext) -> Result:
     batches = reader.batches(plan.members)
     first, second = next(batches), next(batches, None)
     if second is not None:
-        return _deliver(
-            context, plan, _in_parts(context, plan, reader, chain([first, second], batches), matches)
-        )
+        limit = row_limit(plan.query, capped=parameters["capped"])
+        frame = _in_parts(context, plan, reader, chain([first, second], batches), matches, limit)
+        return _deliver(context, parameters, plan, frame)
     with naming_the_tenant(context, reader, first), reader.rows(first) as rows:
-        return _deliver(context, plan, shaped(rows.where(matches), plan.query))
+        return _deliver(context, parameters, plan, shaped(rows.where(matches), plan.query))
 
 
 def _in_parts(
-    context: JobContext, plan: Plan, reader: BatchReader, batches: Iterable[TenantBatch], matches: str
+    context: JobContext,
+    plan: Plan,
+    reader: BatchReader,
+    batches: Iterable[TenantBatch],
+    matches: str,
+    limit: int | None,
 ) -> DataFrame:
     """Each batch leaves its part in a private table, so nothing of it stays in memory."""
     query = plan.query
-    parts = GroupParts(query) if query.grouped else RowParts(query, row_limit(context, query))
+    parts = GroupParts(query) if query.grouped else RowParts(query, limit)
     scratch = context.catalog.private_tables.create(context.claim.scope, context.claim.job.id, parts.columns)
     for batch in batches:
         with naming_the_tenant(context, reader, batch), reader.rows(batch) as rows:
@@ -60,11 +67,14 @@ def _in_parts(
     )
 
 
-def _deliver(context: JobContext, plan: Plan, frame: DataFrame) -> Result:
+def _deliver(
+    context: JobContext, parameters: FleetQueryParameters, plan: Plan, frame: DataFrame
+) -> FleetQueryResult | CommitResult:
     query = plan.query
-    if into := context.parameters.get("into"):
+    if into := parameters.get("into"):
         target = TableName(tuple(into["namespace"]), into["table"])
-        report = {**plan.report, **into, "tenant": GLOBAL_TENANT}
+        report: FleetQueryResult = {**plan.report, **into, "tenant": GLOBAL_TENANT}
         return publish(context, cut(frame, query.offset, query.limit), query.columns, target, report)
-    result, _ = save_result(context, frame, query, most_rows=None)
-    return {**result, **plan.report, "stored_in": context.claim.scope.tenant.id}
+    result, _ = save_result(context, frame, query, capped=parameters["capped"], most_rows=None)
+    stored: FleetQueryResult = {**result, **plan.report, "stored_in": context.claim.scope.tenant.id}
+    return stored

@@ -1,19 +1,20 @@
 """Rewrites a table's files into fewer, or into an order that lets queries skip them. Its rows stay the same."""
 
 import time
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
+from catalog_store.jobs.kinds import CommitResult
+from catalog_store.maintenance.job_kinds import CompactionParameters, CompactionResult
 from catalog_store.maintenance.model import compaction
 from catalog_store.maintenance.model.compaction import CompactionBatch, Group, total_size
 from catalog_store.maintenance.model.policy import BIN_PACKING
 from catalog_store.model.errors import DamagedTableError, VerificationFailedError
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.paths import resolve_path
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.formats import rewriter_of
 from engine.formats.rewriter import Rewriter
 from engine.jobs.maintenance import skipping
@@ -21,8 +22,8 @@ from engine.jobs.maintenance.arrange import Arrangement
 from engine.jobs.maintenance.fingerprints import row_hash
 
 
-def run(context: JobContext) -> Result:
-    request, started = context.parameters, time.monotonic()
+def run(context: JobContext, request: CompactionParameters) -> CompactionResult | CommitResult:
+    started = time.monotonic()
     tables: list[Table] = []
 
     def change(table: Table) -> None:
@@ -34,13 +35,14 @@ def run(context: JobContext) -> Result:
     if not tables:
         return committed
     table = context.open_table()
-    figures = {"rows": table.row_count(table.branch_head(None))}
+    figures: CompactionResult = {"rows": table.row_count(table.branch_head(None))}
     if request["strategy"] != BIN_PACKING and "budget_bytes" not in request:
-        figures |= _skip_rates(context, tables[-1], table)
-    return {**committed, **figures, "duration_ms": round(1000 * (time.monotonic() - started))}
+        figures |= _skip_rates(context, request, tables[-1], table)
+    figures["duration_ms"] = round(1000 * (time.monotonic() - started))
+    return cast(CompactionResult, {**committed, **figures})
 
 
-def _compact(rewriter: Rewriter, request: Mapping[str, Any]) -> None:
+def _compact(rewriter: Rewriter, request: CompactionParameters) -> None:
     context, table, target = rewriter.context, rewriter.table, request["target_file_size_bytes"]
     order = compaction.bind_clustering(request["strategy"], request["columns"], table.definition())
     arrangement, everything = Arrangement(rewriter, request["strategy"], order, target), rewriter.files
@@ -70,7 +72,7 @@ def _compact(rewriter: Rewriter, request: Mapping[str, Any]) -> None:
         rewriter.commit(changes_rows=False, check=_ensure_same_rows if request.get("verify") else None)
 
 
-def _choose(rewriter: Rewriter, request: Mapping[str, Any]) -> list[Group]:
+def _choose(rewriter: Rewriter, request: CompactionParameters) -> list[Group]:
     row_filter = parse_filter(request.get("filter"), rewriter.table.schema().columns)
     files = rewriter.files if request.get("filter") is None else rewriter.maintenance.live_files(row_filter)
     limits = request["target_file_size_bytes"], request["min_files"]
@@ -106,8 +108,10 @@ def _fingerprint(rows: DataFrame) -> tuple[Any, ...]:
     return tuple(rows.selectExpr("count(*)", checksum).collect()[0])
 
 
-def _skip_rates(context: JobContext, before: Table, after: Table) -> dict[str, Any]:
-    request, columns = context.parameters, before.schema().columns
+def _skip_rates(
+    context: JobContext, request: CompactionParameters, before: Table, after: Table
+) -> CompactionResult:
+    columns = before.schema().columns
     order = compaction.bind_clustering(request["strategy"], request["columns"], before.definition())
     names = list(dict.fromkeys(field.source.column for field in order))
     files = context.catalog.formats.maintenance_of(context.claim.scope, before).live_files()

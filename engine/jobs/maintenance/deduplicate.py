@@ -4,10 +4,12 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from catalog_store.formats.base import LiveFile, Table
+from catalog_store.jobs.kinds import CommitResult
+from catalog_store.maintenance.job_kinds import DeduplicationParameters
 from catalog_store.maintenance.model.compaction import batches, by_partition
 from catalog_store.maintenance.model.duplicates import ANY, Deduplication, bind_deduplication
 from catalog_store.maintenance.model.policy import BIN_PACKING
-from engine.context import JobContext, Result
+from engine.context import JobContext
 from engine.formats import rewriter_of
 from engine.formats.rewriter import Rewriter
 from engine.jobs.maintenance.arrange import Arrangement
@@ -15,10 +17,10 @@ from engine.jobs.maintenance.write_order import WriteOrder
 from engine.spark import sql
 
 
-def run(context: JobContext) -> Result:
+def run(context: JobContext, parameters: DeduplicationParameters) -> CommitResult:
     def change(table: Table) -> None:
         with rewriter_of(context, table) as rewriter:
-            _deduplicate(rewriter, bind_deduplication(context.parameters, table.schema()))
+            _deduplicate(rewriter, bind_deduplication(parameters, table.schema()))
 
     return context.write(change)
 

@@ -1,0 +1,15 @@
+"""The handler of each kind of job that needs no Spark. The housekeeper does not start if one is missing."""
+
+from catalog_store.catalog.job_kinds import PURGE
+from catalog_store.maintenance.job_kinds import VACUUM
+from catalog_store.templates.job_kinds import ROLLOUT
+from engine.handlers import handler
+from engine.jobs.catalog import purge
+from engine.jobs.maintenance import vacuum
+from engine.jobs.templates import rollout
+
+HANDLERS = (
+    handler(PURGE, purge.run),
+    handler(VACUUM, vacuum.run),
+    handler(ROLLOUT, rollout.run),
+)

@@ -1,0 +1,29 @@
+"""The handler of each kind of job that needs Spark. The worker does not start if one is missing."""
+
+from catalog_store.capture.job_kinds import TABLE_FLUSH
+from catalog_store.data.job_kinds import ADD_FILES, DELETE, IMPORT, MIGRATE, QUERY, UPDATE, UPLOADS
+from catalog_store.feed.job_kinds import CHANGES
+from catalog_store.fleet.job_kinds import FLEET_QUERY
+from catalog_store.maintenance.job_kinds import CHECKPOINT, COMPACT, DEDUPLICATE
+from engine.handlers import handler
+from engine.jobs.capture import flush
+from engine.jobs.data import add_files, change_rows, import_files, load, migrate, query
+from engine.jobs.feed import job as changes
+from engine.jobs.fleet import query as fleet_query
+from engine.jobs.maintenance import checkpoint, compact, deduplicate
+
+HANDLERS = (
+    handler(QUERY, query.run),
+    *(handler(kind, load.run) for kind in UPLOADS.values()),
+    handler(IMPORT, import_files.run),
+    handler(ADD_FILES, add_files.run),
+    handler(DELETE, change_rows.run),
+    handler(UPDATE, change_rows.run),
+    handler(MIGRATE, migrate.run),
+    handler(TABLE_FLUSH, flush.run),
+    handler(CHANGES, changes.run),
+    handler(COMPACT, compact.run),
+    handler(DEDUPLICATE, deduplicate.run),
+    handler(CHECKPOINT, checkpoint.run),
+    handler(FLEET_QUERY, fleet_query.run),
+)
