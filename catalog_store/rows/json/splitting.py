@@ -16,8 +16,8 @@ from catalog_store.rows.spool import empty_body
 Row = tuple[int, dict[str, Any], int]
 
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
-# A parse that fails this close to the end may only have met a cut, as in `-Infin` or `\ud83d\ude`.
-_LONGEST_TOKEN = 16
+# What is left when a parse has only met the block's end: part of a token, such as `-Infin`, or of a string.
+_CUT_SHORT = re.compile(r'.{0,15}|"(?:[^"\\]++|\\.?)*+', re.DOTALL)
 
 
 def ndjson_rows(texts: Iterator[str]) -> Iterator[Row]:
@@ -95,8 +95,8 @@ class _Cursor:
                 value, end = DECODER.raw_decode(self._text, self._at)
                 break
             except (ValueError, RecursionError, DuplicateKeyError) as error:
-                is_cut = isinstance(error, json.JSONDecodeError) and (
-                    error.pos > len(self._text) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")
+                is_cut = isinstance(error, json.JSONDecodeError) and _CUT_SHORT.fullmatch(
+                    self._text, error.pos
                 )
                 if is_cut and len(self._text) - self._at > limits.MAX_ROW_BYTES:
                     raise row_too_large("Row", number) from None
