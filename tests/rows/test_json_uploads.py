@@ -23,6 +23,11 @@ ACCEPTED = [
         "variant",
         '{"a":[1.10,123456789012345678901234567890]}',
     ),
+    ("-" + "9" * 38, "variant", "-" + "9" * 38),
+    ("0." + "1" * 38, "variant", "0." + "1" * 38),
+    ("0." + "1" * 30 + "0" * 20, "variant", "0." + "1" * 30),
+    ("1.2345678901234567890123e5", "variant", "123456.78901234567890123"),
+    (f"[1.5E+300,{10**40}]", "variant", f"[1.5E+300,{10**40}]"),
     ('"text"', "variant", '"text"'),
     ("null", "variant", None),
     ("[" * 100 + "]" * 100, "variant", "[" * 100 + "]" * 100),
@@ -39,6 +44,11 @@ REFUSED = [
     ('"0001-01-01T00:00:00+01:00"', "timestamptz", "outside the years 1 to 9999"),
     ('"a"', "binary", "'a' is not base64"),
     ("[" * 101 + "]" * 101, "variant", "deeper than 100"),
+    ('{"a": [' + "9" * 39 + "]}", "variant", "more than the 38 digits"),
+    ("0.0" + "1" * 38, "variant", "more than the 38 digits"),
+    ("1.2345678901234567890123e60", "variant", "more than the 38 digits"),
+    (str(2**130), "variant", "more than the 38 digits"),
+    ("1e-400", "variant", "more than the 38 digits"),
     ('{"1": 1, "01": 2}', "map<int32,int32>", "'01' is a key twice"),
     ('{"z": 1}', "struct<a:int32>", "'z' is not a field"),
     ('[{"a": 1}, {"a": "x"}]', "list<struct<a:int32>>", "'c.1.a': 'x' is not a number"),
@@ -81,6 +91,21 @@ def test_a_malformed_row_is_refused_by_number(ndjson, json_array, row, words):
         error = uploads.refusal(body, {"c": "variant"})
         assert error.details == {"row": 2}
         assert words.encode() in exact_json.dumps(error.to_record())
+
+
+def test_exact_json_gives_back_the_numbers_that_it_read():
+    text = b'{"a":[9223372036854775807,-9223372036854775809,0.10],"b":{"c":100000000000000000000000000000}}'
+    assert exact_json.dumps(exact_json.loads(text)) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["NaN", "[1e999]", "9" * 400, "1e-" + "9" * 20, '["\\ud800"]', '"\ud800"', "[" * 5000],
+    ids=range(7),
+)
+def test_exact_json_refuses_what_could_not_be_stored(text):
+    with pytest.raises(InvalidInputError, match="The JSON is not valid"):
+        exact_json.loads(text)
 
 
 @pytest.mark.parametrize("body", ['{"c": 1}', '[{"c": 1}', '[{"c": 1},]', '[{"c": 1}] []', '[{"c": 1} {}]'])
@@ -129,7 +154,7 @@ def test_a_required_field_may_be_missing_only_with_its_struct(ndjson):
         (["10", "10.5"], "float64"),
         (["1", str(2**64)], "decimal(38,0)"),
         (["0.12345678901234567890123"], "decimal(38,23)"),
-        (["9" * 39], "variant"),
+        ([str(10**40)], "variant"),
         (['"007"', '"7"'], "string"),
         (['"2012-01-31T10:00:00Z"'], "timestamptz"),
         (['"2012-01-31"', '"2012-01-32"'], "string"),

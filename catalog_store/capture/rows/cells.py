@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from catalog_store.model import types
 from catalog_store.model.types import Column
-from catalog_store.rows.json.parsing import variant_text
+from catalog_store.rows.json.parsing import written_text
 from catalog_store.rows.json.source import convert_at_once
 from catalog_store.rows.options import MACHINE_WRITTEN, ReadOptions
 from catalog_store.rows.problems import BadValueError
@@ -45,4 +45,4 @@ def convert_cells(
 
 def _as_text(value: object) -> str:
     """Text holds anything: a number as it was written, and a nested value as JSON."""
-    return value if isinstance(value, str) else variant_text(value)
+    return value if isinstance(value, str) else written_text(value)
