@@ -70,6 +70,6 @@ def _ensure_same_in_both_calendars(chain: Chain, chunks: Sequence[Any]) -> None:
     for chunk in chunks:
         if chunk is None or (chunk.num_values and (not chunk.has_min_max or chunk.min_raw < first)):
             raise InvalidInputError(
-                f"it is in Spark's legacy calendar, and engines would read early values of "
+                f"it is in Spark's or Hive's legacy calendar, and engines would read early values of "
                 f"{types.dotted(chain)} differently."
             )

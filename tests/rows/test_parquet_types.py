@@ -136,6 +136,8 @@ def test_int96_keeps_every_year_and_refuses_nanoseconds(parquet):
         ({VERSION: "2.4.8"}, True),
         ({VERSION: "3.0.0"}, False),
         ({VERSION: "10.0"}, False),
+        ({"writer.date.proleptic": "false"}, True),
+        ({"writer.date.proleptic": "true"}, False),
         ({}, False),
     ],
 )
@@ -149,6 +151,19 @@ def test_an_early_legacy_instant_needs_its_writers_zone(parquet):
     body = by_pyarrow([datetime(1900, 1, 1, tzinfo=UTC), datetime(1899, 1, 1, tzinfo=UTC)], LEGACY)
     error = parquet.refusal(body)
     assert (error.details, "time zone" in error.message) == ({"row": 2}, True)
+
+
+@pytest.mark.parametrize(("by_zone", "micros"), [("false", -14830963022000000), ("true", -14830962600000000)])
+def test_hives_int96_is_in_the_legacy_calendar(parquet, by_zone, micros):
+    """The numbers are what Hive 4.0.1's NanoTimeUtils makes of 1500-01-01 00:10 in Los Angeles."""
+    keys = {
+        "writer.time.zone": "America/Los_Angeles",
+        "writer.date.proleptic": "true",
+        "writer.zone.conversion.legacy": by_zone,
+    }
+    body = by_pyarrow(pa.array([micros], pa.timestamp("us")), keys, use_deprecated_int96_timestamps=True)
+    # The city's own mean time was 7:52:58 behind UTC.
+    assert parquet.load(body) == [(datetime(1500, 1, 1, 8, 2, 58),)]
 
 
 def test_a_page_that_fails_its_checksum_is_refused(parquet):

@@ -1,4 +1,4 @@
-"""Converts dates and instants from Spark's legacy calendar, which is Julian before 15 October 1582.
+"""Converts dates and instants from Spark's and Hive's legacy calendar, which is Julian before 15 October 1582.
 
 Every type here is in the proleptic Gregorian calendar, where the same number can be another day.
 """
@@ -19,6 +19,7 @@ from catalog_store.rows.arrays import first_true
 from catalog_store.rows.problems import BadValueError, Number
 
 SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
+_HIVE_ZONE_KEY = b"writer.time.zone"
 # 1900-01-01 in seconds since 1970. From then on the calendars agree in every time zone.
 _SAME_EVERYWHERE = -2_208_988_800
 _SECONDS_PER_DAY = 86_400
@@ -40,10 +41,15 @@ def is_legacy_calendar(footer: pq.FileMetaData) -> bool:
 
 
 def is_legacy_column(footer: pq.FileMetaData, column: pq.ColumnSchema) -> bool:
-    """Return whether a column is in the legacy calendar, by the rules of Spark's own reader."""
+    """Return whether a column is in the legacy calendar, by the rules of its writer's own reader."""
+    keys = footer.metadata or {}
     if column.physical_type == "INT96":
-        return _written_as_legacy(footer, b"org.apache.spark.legacyINT96", default_before=b"3.1")
+        # Hive has no other calendar for INT96.
+        is_hives = _HIVE_ZONE_KEY in keys
+        return is_hives or _written_as_legacy(footer, b"org.apache.spark.legacyINT96", default_before=b"3.1")
     logical = column.logical_type
+    if logical.type == "DATE" and (is_proleptic := keys.get(b"writer.date.proleptic")):
+        return is_proleptic.lower() != b"true"
     is_instant = logical.type == "TIMESTAMP" and orjson.loads(logical.to_json())["isAdjustedToUTC"]
     if logical.type == "DATE" or is_instant:
         return _written_as_legacy(footer, b"org.apache.spark.legacyDateTime", default_before=b"3.0")
@@ -51,7 +57,12 @@ def is_legacy_column(footer: pq.FileMetaData, column: pq.ColumnSchema) -> bool:
 
 
 def writers_zone(footer: pq.FileMetaData) -> str | None:
-    zone = (footer.metadata or {}).get(b"org.apache.spark.timeZone")
+    """Return the zone by whose clock and calendar the legacy instants were counted, if the file names it."""
+    keys = footer.metadata or {}
+    # Unless told otherwise, Hive converts a time to UTC first, and changes the calendar there.
+    if _HIVE_ZONE_KEY in keys and keys.get(b"writer.zone.conversion.legacy", b"").lower() != b"true":
+        return "UTC"
+    zone = keys.get(b"org.apache.spark.timeZone", keys.get(_HIVE_ZONE_KEY))
     return None if zone is None else zone.decode(errors="replace")
 
 
@@ -72,7 +83,7 @@ def to_gregorian(array: pa.Array, zone: str | None) -> pa.Array:
         value = array.view(pa.timestamp(array.type.unit)).slice(first_early, 1).cast(pa.string())
         raise BadValueError(
             Number(value[0].as_py()),
-            "is in Spark's legacy calendar, where a time before 1900 depends on the writer's time zone, and "
+            "is in the legacy calendar, where a time before 1900 depends on the writer's time zone, and "
             "the file names no known one. Write it again with Spark 3.2 or later, set to the writer's zone.",
             first_early,
         )
