@@ -64,7 +64,40 @@ def test_a_total_does_not_become_a_row_of_a_new_table(csv):
     body = "region,note,sales\nNorth,a,1\nSouth,b,2\nTotal,,3\n\n"
     assert csv.refusal(body).details == {"row": 4}
     assert csv.load(body.replace("Total,,", "Total,oil,"))[-1] == ("Total", "oil", 3)
-    assert len(csv.load(body, {"region": "string", "note": "string", "sales": "int32"})) == 3
+    assert "create the table first" in csv.refusal(body.replace(",3", ",4")).message
+
+
+SALES = {"name": "string", "units": "int32", "price": "string"}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "North,1,\nSouth,2,\nTotal,3,",
+        "North,1,2.5\nTotal,1,2.5",
+        "North,1,2.0\nSouth,2,4.0\nWest,4,6.0\nGrand total,7,4.0",
+        'North,,"$1,000.33"\nSouth,,$0.33\nWest,,$0.33\nSum:,,"$1,001.00"',
+    ],
+)
+@pytest.mark.parametrize("columns", [None, SALES], ids=["new", "existing"])
+def test_a_row_that_adds_up_the_others_is_refused_for_any_table(csv, monkeypatch, rows, columns):
+    monkeypatch.setattr(spool, "BLOCK_BYTES", 16)
+    error = csv.refusal(f"name,units,price\n{rows}\n,,\n", columns)
+    assert error.message.startswith(f"Line {len(rows.splitlines()) + 1} is the total of the rows above it")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Shell,5,\nBP,7,\nEni,2,\nTotal,9,",
+        "Shell,1,80.5\nBP,2,70.5\nTotal,3,60.5",
+        "Shell,0,1\nBP,0,2\nEni,0,2\nTotal,0,4",
+        "Total,3,\nShell,1,\nBP,2,",
+        "Total,3,",
+    ],
+)
+def test_a_real_row_named_total_loads_into_an_existing_table(csv, rows):
+    assert len(csv.load(f"name,units,price\n{rows}\n", SALES)) == len(rows.splitlines())
 
 
 def test_rows_above_a_wider_header_are_not_dropped(csv):

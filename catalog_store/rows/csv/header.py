@@ -62,6 +62,10 @@ def is_total(row: Row) -> bool:
     return bool(_TOTAL.fullmatch(label.strip())) and {_kind(cell) for cell in rest} == {_Kind.NUMBER}
 
 
+def is_number(cell: str) -> bool:
+    return _kind(cell) == _Kind.NUMBER
+
+
 def _value_kinds(rows: Sequence[Row], position: int) -> set[_Kind]:
     """Return the kinds of a column's values, or none if it holds any text."""
     kinds: set[_Kind] = set()

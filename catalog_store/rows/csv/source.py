@@ -13,7 +13,8 @@ from catalog_store.rows.arrays import first_true, null_where
 from catalog_store.rows.csv.blocks import Block, Grammar, count_lines
 from catalog_store.rows.csv.decimals import DecimalPointCheck
 from catalog_store.rows.csv.dialect import SAMPLE_ROWS, CsvDialect, find_dialect
-from catalog_store.rows.csv.header import is_total
+from catalog_store.rows.csv.header import is_number, is_total
+from catalog_store.rows.csv.totals import ColumnSum, are_totals
 from catalog_store.rows.inference import CellProfile
 from catalog_store.rows.names import NameIndex
 from catalog_store.rows.omissions import Omitted, omitted_in_array
@@ -93,16 +94,13 @@ class CsvChunk:
         markers = [_NOT_AVAILABLE, *(marker.strip() for marker in self._options.null)]
         return _without(pc.utf8_trim_whitespace(self._cells[name]), markers if keep_empty else [*markers, ""])
 
-    def ensure_no_total(self) -> None:
-        """Refuse a last row that sums up the others, which would count twice in a new table."""
-        last = [texts[-1].as_py() or "" for texts in self._cells.values()]
-        if is_total(last):
-            line = self.row_number(len(self) - 1)
-            raise InvalidInputError(
-                f"Line {line} looks like a total of the rows above it. Remove it, or, to load it as a row, "
-                "create the table first.",
-                row=line,
-            )
+    def ends_like_total(self) -> bool:
+        """Return whether the last row is a word such as Total, and nothing else but numbers."""
+        return is_total([texts[-1].as_py() or "" for texts in self._cells.values()])
+
+    def total_refused(self, problem: str) -> InvalidInputError:
+        line = self.row_number(len(self) - 1)
+        return InvalidInputError(f"Line {line} {problem}", row=line)
 
     def _ensure_unused(self, position: int, texts: pa.Array) -> None:
         if (index := first_true(pc.not_equal(pc.utf8_trim_whitespace(texts), ""))) is not None:
@@ -124,15 +122,14 @@ class CsvSource:
         self._dialect: CsvDialect | None = None
 
     def chunks(self, columns: Sequence[Column]) -> Iterator[CsvChunk]:
-        # Found once, so that rows are read by the header from which their columns were inferred.
-        self._dialect = dialect = self._dialect or find_dialect(self._sample(), self._options, columns)
-        grammar = Grammar(dialect)
-        keeps_null_rows = _keeps_null_rows(dialect, columns)
-        points = DecimalPointCheck(dialect)
-        yield CsvChunk(Block("", dialect.last_line + 1), grammar, dialect, self._options, points)
-        for block in grammar.blocks(read_text(self._path, self._options.encoding)):
-            yield CsvChunk(block, grammar, dialect, self._options, points, keeps_null_rows=keeps_null_rows)
-        points.finish()
+        last = None
+        for chunk in self._read(columns):
+            last = chunk if len(chunk) else last
+            yield chunk
+        if last is not None and last.ends_like_total() and self._adds_up(last, columns):
+            raise last.total_refused(
+                "is the total of the rows above it. Remove it, or, to load it as a row, move it up or send it alone."
+            )
 
     def infer(self, known: Sequence[Column]) -> dict[str, DataType]:
         index = NameIndex(known)
@@ -146,13 +143,38 @@ class CsvSource:
                 profile.add(chunk.values(name))
                 if (ambiguity := profile.ambiguity()) and ambiguity not in lines:
                     lines[ambiguity] = chunk.row_number(ambiguity.index)
-        if last is not None and not known:
-            last.ensure_no_total()
+        # For a new table the label is enough, since it would make text of a column of numbers or dates.
+        if last is not None and not known and last.ends_like_total():
+            raise last.total_refused(
+                "looks like a total of the rows above it. Remove it, or, to load it as a row, create the table first."
+            )
         for name, profile in profiles.items():
             if ambiguity := profile.ambiguity():
                 ambiguity.args = (f"{ambiguity} (To keep it as text, first declare it as a string column.)",)
                 raise ambiguity.in_row(name.strip(), self.unit, lines[ambiguity])
         return {name: profile.result() for name, profile in profiles.items()}
+
+    def _adds_up(self, last: CsvChunk, columns: Sequence[Column]) -> bool:
+        """Return whether the last row's numbers are sums of their columns. This reads the file once more."""
+        cells = {name: last.values(name)[-1].as_py() for name in last.names}
+        sums = {
+            name: ColumnSum(cell, self._options) for name, cell in cells.items() if cell and is_number(cell)
+        }
+        for chunk in self._read(columns):
+            for name, column_sum in sums.items():
+                column_sum.add(chunk.values(name))
+        return are_totals(list(sums.values()))
+
+    def _read(self, columns: Sequence[Column]) -> Iterator[CsvChunk]:
+        # Found once, so that rows are read by the header from which their columns were inferred.
+        self._dialect = dialect = self._dialect or find_dialect(self._sample(), self._options, columns)
+        grammar = Grammar(dialect)
+        keeps_null_rows = _keeps_null_rows(dialect, columns)
+        points = DecimalPointCheck(dialect)
+        yield CsvChunk(Block("", dialect.last_line + 1), grammar, dialect, self._options, points)
+        for block in grammar.blocks(read_text(self._path, self._options.encoding)):
+            yield CsvChunk(block, grammar, dialect, self._options, points, keeps_null_rows=keeps_null_rows)
+        points.finish()
 
     def _sample(self) -> str:
         sample = ""
