@@ -2,6 +2,7 @@ import io
 import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +12,8 @@ from catalog_store.model import limits, types
 from catalog_store.model.errors import InvalidInputError, TooLargeError
 from catalog_store.model.types import Column, StructType
 from catalog_store.rows.arrays import BATCH_BYTES
+from catalog_store.rows.arrow import files as arrow_files
+from catalog_store.rows.arrow.parquet_types import ParquetTypes
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.upload import ReadOptions, open_upload
 
@@ -154,3 +157,39 @@ def test_long_pages_of_nulls_in_many_columns_are_not_taken_for_a_bomb(uploads):
     pq.write_table(rows, sink := io.BytesIO(), max_rows_per_page=len(rows))
     with uploads(RowFormat.PARQUET).open(sink.getvalue()) as upload:
         assert next(upload.batches(upload.infer_columns())).num_columns == 280
+
+
+@pytest.fixture
+def small_memory(monkeypatch):
+    """Scales the bounds down, so that the files that pass them are quick to write."""
+    monkeypatch.setattr(arrow_files, "MAX_AT_ONCE_BYTES", 64 * limits.MIB)
+    monkeypatch.setattr(arrow_files, "_SAFE_BYTES", 16 * limits.MIB)
+
+
+def lists_of_zeros(lengths):
+    offsets = pa.array(accumulate(lengths, initial=0), pa.int32())
+    return pa.ListArray.from_arrays(offsets, pa.repeat(0, sum(lengths)))
+
+
+def test_one_huge_list_among_small_rows_is_refused_without_being_decoded_here(uploads, small_memory):
+    parquet = uploads(RowFormat.PARQUET)
+    body = written(parquet, c=lists_of_zeros([1] * 1000 + [10_000_000]))
+    pool = pa.default_memory_pool()
+    before = pool.total_bytes_allocated()
+    error = parquet.refusal(body, kind=TooLargeError)
+    assert pool.total_bytes_allocated() - before < limits.MIB
+    assert "lists or maps" in error.message
+
+
+def test_as_many_values_in_short_lists_are_loaded(uploads, small_memory):
+    parquet = uploads(RowFormat.PARQUET)
+    with parquet.open(written(parquet, c=lists_of_zeros([1000] * 10_000))) as upload:
+        assert sum(map(len, upload.batches(upload.infer_columns()))) == 10_000
+
+
+def test_a_run_of_long_values_among_short_ones_is_decoded_a_few_at_a_time(tmp_path, small_memory):
+    path = tmp_path / "rows.parquet"
+    rows = pa.table({"c": ["x" * limits.MIB] * 40 + [""] * 10_000})
+    pq.write_table(rows, path, use_dictionary=False, write_batch_size=1)
+    batches = arrow_files.parquet_batches(path, ParquetTypes(*arrow_files.parquet_footer(path)), limits.GIB)
+    assert next(batches).nbytes <= 16 * limits.MIB

@@ -1,7 +1,8 @@
 """Opens Parquet and Arrow files, refusing those that would exhaust memory as they are decoded."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,7 +12,8 @@ import pyarrow.parquet as pq
 from catalog_store.model import limits
 from catalog_store.model.errors import InvalidInputError, TooLargeError
 from catalog_store.rows.arrays import BATCH_BYTES, BATCH_ROWS
-from catalog_store.rows.arrow import parquet_pages
+from catalog_store.rows.arrow import trial_decoding
+from catalog_store.rows.arrow.parquet_pages import ChunkSize, measure
 from catalog_store.rows.arrow.parquet_types import ParquetTypes, ensure_whole_microseconds
 from catalog_store.rows.names import as_field
 from catalog_store.rows.problems import BadValueError, ensure_row_count, upload_too_large
@@ -19,10 +21,25 @@ from catalog_store.rows.spool import BLOCK_BYTES
 
 # Arrow decompresses a record batch whole, and a page of each Parquet column.
 MAX_AT_ONCE_BYTES = limits.GIB
+# What may be decoded at once without a trial. Arrow can take four times as much while it does so.
+_SAFE_BYTES = 256 * limits.MIB
 # A value that shares a prefix can be as long as its page once decoded, and no header says.
 _SHARED_PREFIX_ROWS = 1024
 _ARROW_FILE_MAGIC = b"ARROW1\0\0"
 _MESSAGE_START = b"\xff\xff\xff\xff"
+_READER_OPTIONS = {"buffer_size": BLOCK_BYTES // 16, "pre_buffer": False, "page_checksum_verification": True}
+
+
+@dataclass(frozen=True, slots=True)
+class _RowGroupPlan:
+    index: int
+    # How many to decode at once.
+    rows: int
+    # The positions of the columns to read as dictionaries.
+    dictionaries: list[int]
+    # The sum of the columns' largest pages.
+    page_bytes: int
+    has_large_lists: bool
 
 
 def parquet_footer(path: Path) -> tuple[pq.FileMetaData, pa.Schema]:
@@ -39,28 +56,15 @@ def parquet_batches(path: Path, parquet_types: ParquetTypes, max_bytes: int) -> 
     ensure_row_count(sum(group.num_rows for group in groups))
     with path.open("rb") as raw:
         measured = [_measure(raw, group, metadata.schema) for group in groups]
-    if sum(size for size, _ in measured) > max_bytes:
+    if sum(size.total for sizes in measured for size in sizes) > max_bytes:
         raise upload_too_large(max_bytes)
-    for index, (group, (size, pages)) in enumerate(zip(groups, measured, strict=True)):
-        if size > max(1, group.num_rows) * limits.MAX_ROW_BYTES:
-            raise TooLargeError(
-                f"The file has rows of more than {limits.MAX_ROW_BYTES:,} bytes. Make them smaller."
-            )
-        if pages > MAX_AT_ONCE_BYTES:
-            raise TooLargeError(
-                f"One page of each column expands to more than {MAX_AT_ONCE_BYTES:,} bytes. Write smaller pages."
-            )
-        chunks = [group.column(at) for at in range(group.num_columns)]
-        shares_prefixes = any("DELTA_BYTE_ARRAY" in chunk.encodings for chunk in chunks)
-        prefixed_rows = min(_SHARED_PREFIX_ROWS, MAX_AT_ONCE_BYTES // max(1, pages))
-        most_rows = prefixed_rows if shares_prefixes else BATCH_ROWS
-        rows = max(1, min(most_rows, group.num_rows * BATCH_BYTES // max(1, size)))
-        # Left as dictionaries, long values that repeat are measured before they are copied.
-        repeating = [at for at, chunk in enumerate(chunks) if _is_dictionary_of_bytes(chunk)]
-        options = {"metadata": metadata, "read_dictionary": repeating}
+    plans = [_plan(metadata, index, sizes) for index, sizes in enumerate(measured)]
+    _ensure_lists_fit(path, [plan for plan in plans if plan.has_large_lists])
+    for plan in plans:
+        options = {"metadata": metadata, "read_dictionary": plan.dictionaries}
         with _parquet_file(path, **options) as file, _parquet_file(path, "ns", **options) as in_nanos:
-            finer = in_nanos.reader.iter_batches(rows, [index], int96_columns, use_threads=False)
-            for batch in file.iter_batches(rows, row_groups=[index], use_threads=False):
+            finer = in_nanos.reader.iter_batches(plan.rows, [plan.index], int96_columns, use_threads=False)
+            for batch in file.iter_batches(plan.rows, row_groups=[plan.index], use_threads=False):
                 if int96_fields:
                     _ensure_nothing_finer(batch.select(list(int96_fields)), next(finer), row)
                 row += batch.num_rows
@@ -98,14 +102,7 @@ def _ensure_nothing_finer(micros: pa.RecordBatch, nanos: pa.RecordBatch, first_r
 
 def _parquet_file(path: Path, int96_unit: str = "us", **options: Any) -> pq.ParquetFile:
     # As nanoseconds, Spark's INT96 timestamps would wrap around outside the years 1677 to 2262.
-    return pq.ParquetFile(
-        path,
-        buffer_size=BLOCK_BYTES // 16,
-        pre_buffer=False,
-        coerce_int96_timestamp_unit=int96_unit,
-        page_checksum_verification=True,
-        **options,
-    )
+    return pq.ParquetFile(path, coerce_int96_timestamp_unit=int96_unit, **_READER_OPTIONS, **options)
 
 
 def checked_footer(file: pq.ParquetFile) -> pq.FileMetaData:
@@ -122,12 +119,52 @@ def _checked_metadata(path: Path) -> pq.FileMetaData:
         return checked_footer(file)
 
 
-def _measure(file: BinaryIO, group: pq.RowGroupMetaData, schema: pq.ParquetSchema) -> tuple[int, int]:
-    """The least that a row group decodes to, and the sum of its columns' largest pages."""
-    sizes = [
-        parquet_pages.measure(file, group.column(at), schema.column(at)) for at in range(group.num_columns)
+def _measure(file: BinaryIO, group: pq.RowGroupMetaData, schema: pq.ParquetSchema) -> list[ChunkSize]:
+    return [measure(file, group.column(at), schema.column(at)) for at in range(group.num_columns)]
+
+
+def _plan(metadata: pq.FileMetaData, index: int, sizes: Sequence[ChunkSize]) -> _RowGroupPlan:
+    """Choose how to read a row group in bounded memory, or refuse it if its pages show that none will do."""
+    group = metadata.row_group(index)
+    total = sum(size.total for size in sizes)
+    if total > max(1, group.num_rows) * limits.MAX_ROW_BYTES:
+        raise TooLargeError(
+            f"The file has rows of more than {limits.MAX_ROW_BYTES:,} bytes. Make them smaller."
+        )
+    page_bytes = sum(size.largest_page for size in sizes)
+    if page_bytes > MAX_AT_ONCE_BYTES:
+        raise TooLargeError(
+            f"One page of each column expands to more than {MAX_AT_ONCE_BYTES:,} bytes. Write smaller pages."
+        )
+    chunks = [group.column(at) for at in range(group.num_columns)]
+    # The average row says nothing of a run of long ones.
+    widest_row = sum(size.widest_value for size in sizes)
+    rows = min(BATCH_ROWS, group.num_rows * BATCH_BYTES // max(1, total), _SAFE_BYTES // max(1, widest_row))
+    prefixed = [
+        size for size, chunk in zip(sizes, chunks, strict=True) if "DELTA_BYTE_ARRAY" in chunk.encodings
     ]
-    return sum(size.total for size in sizes), sum(size.largest_page for size in sizes)
+    if prefixed:
+        rows = min(rows, _SHARED_PREFIX_ROWS, MAX_AT_ONCE_BYTES // max(1, page_bytes))
+    has_large_lists = sum(size.in_lists for size in sizes) > _SAFE_BYTES or any(
+        size.in_lists for size in prefixed
+    )
+    # Left as dictionaries, long values that repeat are measured before they are copied.
+    dictionaries = [at for at, chunk in enumerate(chunks) if _is_dictionary_of_bytes(chunk)]
+    return _RowGroupPlan(index, max(1, rows), dictionaries, page_bytes, has_large_lists)
+
+
+def _ensure_lists_fit(path: Path, plans: Sequence[_RowGroupPlan]) -> None:
+    """Refuse a list that would exhaust memory. No header shows where a row ends, so only decoding tells."""
+    if not plans:
+        return
+    # A page is held both compressed and not.
+    max_bytes = MAX_AT_ONCE_BYTES + 2 * max(plan.page_bytes for plan in plans)
+    reads = [(plan.index, plan.rows, plan.dictionaries) for plan in plans]
+    if not trial_decoding.fits_in_memory(path, _READER_OPTIONS, reads, max_bytes):
+        raise TooLargeError(
+            f"The file has lists or maps that take more than {MAX_AT_ONCE_BYTES:,} bytes to decode at once. "
+            f"Keep each row under {limits.MAX_ROW_BYTES // limits.MIB} MiB, and write smaller row groups."
+        )
 
 
 def _is_dictionary_of_bytes(chunk: pq.ColumnChunkMetaData) -> bool:

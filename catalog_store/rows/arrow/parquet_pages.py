@@ -14,24 +14,32 @@ from catalog_store.model.limits import MAX_ROW_BYTES
 # Fields of parquet.thrift's PageHeader. A data page's own header, of either version, begins with its values' count.
 _UNCOMPRESSED, _COMPRESSED, _DATA_PAGE, _DATA_PAGE_V2, _VALUES = 2, 3, 5, 8, 1
 _LONGEST_LIST = 1000
+_LEVEL_BYTES = 4
 
 
 @dataclass(frozen=True, slots=True)
 class ChunkSize:
-    """In bytes once decoded, at the least."""
-
+    # In bytes once decoded, at the least.
     total: int
+    # In bytes once decompressed.
     largest_page: int
+    # The bytes of a value, in the page where they are longest.
+    widest_value: int
+    # The bytes of a list's values with their levels, all of which may be one row's. Otherwise 0.
+    in_lists: int
 
 
 def measure(file: BinaryIO, chunk: pq.ColumnChunkMetaData, column: pq.ColumnSchema) -> ChunkSize:
     width = 1 if chunk.physical_type == "BOOLEAN" else max(4, column.length)
-    total = largest = 0
+    total = largest = widest = count = 0
     for size, values in _pages(file, chunk):
-        decoded = max(size, values * width)
-        # Values are decoded some rows at a time, but those of a list may all be one row's.
-        total, largest = total + decoded, max(largest, decoded if column.max_repetition_level else size)
-    return ChunkSize(total, largest)
+        total += max(size, values * width)
+        largest = max(largest, size)
+        if values:
+            widest = max(widest, width, size // values)
+            count += values
+    in_lists = total + count * _LEVEL_BYTES if column.max_repetition_level else 0
+    return ChunkSize(total, largest, widest, in_lists)
 
 
 def _pages(file: BinaryIO, chunk: pq.ColumnChunkMetaData) -> Iterator[tuple[int, int]]:
