@@ -48,7 +48,6 @@ class Core:
         self.principals = Principals(resources)
         self.namespaces = Namespaces(resources)
         self.tabulars = Tabulars(resources)
-        self.storage_access = StorageAccess(resources)
 
         self.iceberg = IcebergCatalog(resources, commits)
         self.scan_planning = ScanPlanning(resources, self.iceberg.tabulars)
@@ -58,6 +57,7 @@ class Core:
         )
         self.tables = Tables(self.tabulars, self.formats)
         self.rollbacks = Rollbacks(self.formats)
+        self.storage_access = StorageAccess(resources, self.formats)
 
         self.jobs = Jobs(resources)
         self.job_queue = JobQueue(resources, self.delta.commits.finish_for)

@@ -6,9 +6,9 @@ from enum import Enum, auto
 
 from botocore.credentials import Credentials
 
+from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.lookup import find_tabular, missing
 from catalog_store.catalog.store import tabulars
-from catalog_store.formats.delta.table import DELTA
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import ForbiddenError, InvalidInputError
 from catalog_store.model.location import Location
@@ -41,8 +41,10 @@ class Access:
 
 
 class StorageAccess:
-    def __init__(self, resources: Resources) -> None:
-        self._database, self._warehouse = resources.database, resources.warehouse
+    def __init__(self, resources: Resources, formats: TableFormats) -> None:
+        self._database = resources.database
+        self._warehouse = resources.warehouse
+        self._formats = formats
 
     def for_entry(self, scope: Scope, tabular: Tabular, asked: Delegation = Delegation.ANY) -> Access:
         scope.require_on(Permission.READ, tabular)
@@ -58,7 +60,7 @@ class StorageAccess:
         profile = confinement.store.profile
         if not _gets_keys(scope, confinement, asked, writable=writable):
             return Access(tabular.locations, writable, profile)
-        policy_scope = PolicyScope.FOLDER if tabular.format == DELTA else PolicyScope.FILES
+        policy_scope = self._formats.named(tabular.format).policy_scope
         credentials = self._warehouse.credentials(
             scope.tenant, tabular.id, tabular.locations, write=writable, policy_scope=policy_scope
         )

@@ -41,6 +41,7 @@ from catalog_store.model.location import Location
 from catalog_store.model.records import Kind, Tabular, TabularState, new_id
 from catalog_store.resources import Resources
 from catalog_store.storage.confined import TableFiles
+from catalog_store.storage.traits import traits_of
 
 _ATTEMPTS = 20
 _FILES_AT_ONCE = 16
@@ -134,7 +135,7 @@ class Commits:
     def _sync_new_files(self, scope: Scope, item: PreparedChange) -> None:
         """Sync the local files that the commit adds. Engines do not, and the commit must not outlive them."""
         tabular = item.new.tabular
-        if not item.changed or tabular.kind != Kind.TABLE or tabular.locations[0].scheme != "file":
+        if not item.changed or tabular.kind != Kind.TABLE or not traits_of(tabular.locations[0]).needs_sync:
             return
         files = self._files(scope, tabular)
         table = item.new.document.metadata
@@ -149,8 +150,10 @@ class Commits:
             if item.file is not None:
                 self._files(scope, item.new.tabular).store.write(item.file, item.new.document.content)
 
-        if sum(item.file is not None for item in prepared) > 1 and scope.tenant.root.scheme == "s3":
-            # Each is a round trip.
+        if (
+            sum(item.file is not None for item in prepared) > 1
+            and traits_of(scope.tenant.root).has_round_trips
+        ):
             with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
                 list(pool.map(write, prepared))
         else:

@@ -8,7 +8,7 @@ from catalog_store.catalog import audit, idempotency, lookup
 from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.feed import store as feed
-from catalog_store.feed.histories import history_of
+from catalog_store.feed.histories import CommitHistory
 from catalog_store.feed.model.consumers import MAX_CONSUMERS, Consumer
 from catalog_store.feed.model.cursors import Place
 from catalog_store.feed.offsets import MainLine
@@ -91,7 +91,7 @@ class Consumers:
 
     def _open(self, scope: Scope, name: TableName) -> tuple[Tabular, MainLine]:
         table = self._formats.open(scope, name, Permission.READ)
-        return table.tabular, MainLine(history_of(table))
+        return table.tabular, MainLine(CommitHistory(table))
 
 
 def _lock(connection: Connection, scope: Scope, tabular: Tabular) -> None:

@@ -56,7 +56,3 @@ class CommitHistory:
             possible,
             (snapshot.added_rows or 0) + (snapshot.removed_rows or 0),
         )
-
-
-def history_of(table: Table) -> CommitHistory:
-    return CommitHistory(table)

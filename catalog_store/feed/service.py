@@ -7,7 +7,7 @@ from catalog_store.core import Core
 from catalog_store.feed import store as feed
 from catalog_store.feed.consumers import Consumers
 from catalog_store.feed.encoding import ChangeEncoder
-from catalog_store.feed.histories import history_of
+from catalog_store.feed.histories import CommitHistory
 from catalog_store.feed.model.changes import Step, stored_columns
 from catalog_store.feed.offsets import MainLine, Offset
 from catalog_store.feed.paging import ChangePage, FeedRequest, PageOptions
@@ -46,7 +46,7 @@ class Feed:
     ) -> ChangePage | Job:
         """A page, or else the job that it waits for. Spark works out each commit once, for all its pages."""
         table = self._formats.open(scope, name, Permission.READ)
-        line, results = MainLine(history_of(table)), StoredChanges(self._resources, scope, table.tabular)
+        line, results = MainLine(CommitHistory(table)), StoredChanges(self._resources, scope, table.tabular)
         feed_request = FeedRequest(self._offset(table, line, start, to), to, options)
         if feed_request.start.field == "after" and line.ends_before(to, feed_request.start):
             raise InvalidInputError("`to` is earlier than `after`.", field="to")
@@ -65,7 +65,7 @@ class Feed:
         # The caller may have lost the table since it asked.
         scope.require_on(Permission.READ, tabular)
         table = self._formats.open_loaded(scope, self._resources.documents.load(scope, tabular))
-        line, results = MainLine(history_of(table)), StoredChanges(self._resources, scope, tabular, job)
+        line, results = MainLine(CommitHistory(table)), StoredChanges(self._resources, scope, tabular, job)
         feed_request = FeedRequest.from_record(record, line)
         encoder = ChangeEncoder(table, feed_request.options.shape, feed_request.options.int64_as_string)
         return feed_request.fill(feed_request.plan(line, results), results, encoder)

@@ -8,6 +8,7 @@ from typing import Any
 from catalog_store.access.store import tenants
 from catalog_store.access.tenants import TENANTS_LOCK
 from catalog_store.catalog import audit, idempotency
+from catalog_store.catalog.formats.base import TransactionalFormat
 from catalog_store.core import Core
 from catalog_store.data.queries import QueryResult
 from catalog_store.db.database import lock_globally
@@ -89,7 +90,8 @@ class Fleet:
             # `Cleanup` then removes the table if the job fails.
             parameters["created"] = True
         tabular = self._core.tabulars.find(scope, name, Kind.TABLE, Permission.WRITE)
-        if tabular.format != ICEBERG:
+        # The result goes into a draft, which only `Commits` can publish.
+        if not isinstance(self._core.formats.named(tabular.format), TransactionalFormat):
             raise ConflictError(f"into writes only Iceberg tables, and {name} is not one.", field="into")
         with self._database.write() as connection:
             values = {"entry_id": tabular.id, "parameters": exact_json.dumps(parameters)}

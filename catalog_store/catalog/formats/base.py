@@ -18,6 +18,7 @@ from catalog_store.model.evolution import Breakage, Evolution
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Kind
 from catalog_store.model.tables import PointInTime, TableDefinition
+from catalog_store.storage.vending import PolicyScope
 
 
 class TableFormat(ABC):
@@ -28,6 +29,8 @@ class TableFormat(ABC):
 
     # Whether one Spark scan can read the files of many tables.
     pools_scans: ClassVar[bool]
+    # What the keys that are vended for a table must reach, for the format's engines to work.
+    policy_scope: ClassVar[PolicyScope]
 
     @abstractmethod
     def open(self, scope: Scope, loaded: LoadedTable) -> Table: ...

@@ -43,10 +43,12 @@ from catalog_store.model.records import Kind, Tabular, TabularState, new_id
 from catalog_store.model.tables import PointInTime, TableDefinition
 from catalog_store.resources import Resources
 from catalog_store.rows.names import folded
+from catalog_store.storage.vending import PolicyScope
 
 
 class DeltaFormat(StagedFormat):
     pools_scans = False
+    policy_scope = PolicyScope.FOLDER
 
     def __init__(self, resources: Resources) -> None:
         self._resources, self._database = resources, resources.database

@@ -35,12 +35,14 @@ from catalog_store.model.tables import MAIN, PointInTime, Ref, TableDefinition
 from catalog_store.model.types import Column
 from catalog_store.resources import Resources
 from catalog_store.rows.names import folded
+from catalog_store.storage.vending import PolicyScope
 
 _METADATA_FILE = re.compile(r"v?([0-9]+)(-.*)?(\.gz)?\.metadata\.json(\.gz)?")
 
 
 class IcebergFormat(TransactionalFormat):
     pools_scans = True
+    policy_scope = PolicyScope.FILES
 
     def __init__(self, resources: Resources, commits: Commits, catalog: IcebergCatalog) -> None:
         self._resources, self._commits, self._catalog = resources, commits, catalog
