@@ -9,6 +9,7 @@ from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from app.api.capture.sockets import IS_STOPPING
 from app.cli.supervisor import when_orphaned
@@ -17,6 +18,15 @@ from app.web.gunicorn_worker import GuardedThreadWorker
 from catalog_store.logs import configure_logs
 from catalog_store.services import Catalog
 from catalog_store.settings import Settings, read_settings
+
+
+class _SharedLogger(Logger):
+    """Sends gunicorn's messages to our log, in place of a handler with a format of its own."""
+
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)
+        self.error_log.handlers.clear()
+        self.error_log.propagate = True
 
 
 def _tell_sockets_when_stopping(worker: Any) -> None:
@@ -52,6 +62,7 @@ class ApiServer(BaseApplication):
             "limit_request_line": 8190,
             "control_socket_disable": True,
             "loglevel": "warning",
+            "logger_class": _SharedLogger,
             "proc_name": "lakeward",
             "post_worker_init": _tell_sockets_when_stopping,
         }

@@ -3,10 +3,12 @@
 import gc
 import os
 import signal
+import sys
 import tempfile
 from pathlib import Path
 from threading import Thread
 
+from app.cli.jvm_log import relay_jvm_log
 from app.cli.supervisor import stop_on_signal, when_orphaned
 from catalog_store.logs import configure_logs
 from catalog_store.services import Catalog
@@ -18,6 +20,8 @@ from engine.worker import Worker
 
 def main() -> None:
     settings = read_settings()
+    if sys.stderr.isatty():
+        relay_jvm_log()
     configure_logs(settings.log_level)
     # A flush holds a few objects for each event, which the default would have scanned again and again.
     gc.set_threshold(100_000)

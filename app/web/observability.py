@@ -70,6 +70,9 @@ def _finish(response: Response) -> Response:
     response.headers[REQUEST_ID_HEADER] = g.request_id
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers.setdefault("Cache-Control", "no-store")
+    caller = g.get("caller")
+    # The worker calls with its job's token.
+    job = {"job_id": caller.lease.job_id} if caller and caller.lease else {}
     # No query string, header or body: any of them may hold a secret or a tenant's data.
     structlog.get_logger().info(
         "request",
@@ -77,7 +80,8 @@ def _finish(response: Response) -> Response:
         path=request.path[:500],
         status=response.status_code,
         ms=round(seconds * 1000, 1),
-        caller=g.caller.name if "caller" in g else None,
+        caller=caller.name if caller else None,
+        **job,
     )
     return response
 
