@@ -22,6 +22,7 @@ from app.web.raw_paths import RawPaths
 from catalog_store.model import exact_json
 from catalog_store.services import Catalog
 
+_BLUEPRINTS = (operations.blueprint, *api.BLUEPRINTS, *iceberg.BLUEPRINTS)
 _EXPOSED_HEADERS = [
     "Location",
     "Retry-After",
@@ -45,7 +46,12 @@ class _Api(flask_smorest.Api):
 
 
 def create_app(catalog: Catalog) -> Flask:
-    app = _routed_app()
+    app = _new_app()
+    for blueprint in _BLUEPRINTS:
+        app.register_blueprint(blueprint)
+    handle_errors(app)
+    observe_requests(app)
+    app.extensions["openapi"] = openapi_yaml
     app.extensions["catalog"] = catalog
     install_presenters(app, PRESENTERS, catalog.resources.job_kinds)
     dashboard.install(app)
@@ -60,22 +66,21 @@ def create_app(catalog: Catalog) -> Flask:
     return app
 
 
+@cache
 def openapi_yaml() -> str:
-    return _routed_app().extensions["openapi"]()
+    """Return the OpenAPI document. It takes longer to build than the routes do, so a server waits to be asked."""
+    documented = _Api(_new_app(), spec_kwargs={"security": [{"bearer": []}]})
+    documented.spec.components.security_scheme("bearer", {"type": "http", "scheme": "bearer"})
+    for blueprint in _BLUEPRINTS:
+        documented.register_blueprint(blueprint)
+    return openapi.as_yaml(documented.spec.to_dict())
 
 
-def _routed_app() -> Flask:
+def _new_app() -> Flask:
     app = Flask("lakeward", static_folder=None)
     app.json = _OrjsonProvider(app)
     app.url_map.merge_slashes = False
     app.config.update(API_TITLE="Lakeward", API_VERSION=version("lakeward"), OPENAPI_VERSION="3.1.0")
-    documented = _Api(app, spec_kwargs={"security": [{"bearer": []}]})
-    documented.spec.components.security_scheme("bearer", {"type": "http", "scheme": "bearer"})
-    for blueprint in (operations.blueprint, *api.BLUEPRINTS, *iceberg.BLUEPRINTS):
-        documented.register_blueprint(blueprint)
-    app.extensions["openapi"] = cache(lambda: openapi.as_yaml(documented.spec.to_dict()))
-    handle_errors(app)
-    observe_requests(app)
     return app
 
 
