@@ -13,6 +13,12 @@ class Client:
     def __init__(self, url, token, base=""):
         self.url, self.token, self.base = url, token, base
         self._session = requests.Session()
+        # Or each request would search the environment for a proxy, and for a .netrc.
+        self._session.trust_env = False
+
+    def disconnect(self):
+        """Close its connections. The next request opens a new one."""
+        self._session.close()
 
     def send(self, method, path="", *, headers=None, **options):
         """The response, whatever its status."""
