@@ -1,5 +1,6 @@
 """Shared servers. Each is started once, and every test makes a tenant of its own."""
 
+import gc
 import logging
 import os
 import re
@@ -12,8 +13,7 @@ from tests.support.servers import InProcess, Server
 from tests.support.services import Minio, Mysql, Postgres, find_program
 
 LOCAL, REMOTE = "sqlite-files", "postgres-minio"
-# Between them, these and the other modules of tests/data take Delta to both stacks.
-DELTA_IN_A_BUCKET = ("test_row_changes", "test_history", "test_schema_evolution")
+LONGEST_GROUPS = (LOCAL, REMOTE, "jobs", "faults", "clients", "cli", "dashboard", "iceberg", "maintenance")
 
 
 def pytest_addoption(parser):
@@ -35,6 +35,7 @@ def pytest_configure(config):
         JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
     )
     os.environ.update(setting.split("=", 1) for setting in config.getoption("setting"))
+    gc.set_threshold(50_000)
     configure_logs("warning")
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
 
@@ -46,33 +47,30 @@ def pytest_make_parametrize_id(val, argname):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server run in one process. Those with Spark are the longest, and so start first."""
+    """Run the tests that share a server in one process, and start the longest groups first."""
     for item in items:
-        stack, folder = _spark_stack(item), item.path.parent.name
-        item.add_marker(pytest.mark.xdist_group(stack or folder))
-        # `make test` has time for one JVM, which tests/data keeps busy, and for no browser.
-        if stack == REMOTE or (stack and folder != "data") or {"browser", "attach_spark"} & _asked_for(item):
-            item.add_marker(pytest.mark.long)
-        # Delta's jobs cost several times Iceberg's, so CI runs only those in a bucket.
-        if stack == LOCAL and "delta" in _asked_for(item):
-            item.add_marker(pytest.mark.exhaustive)
-    items.sort(key=lambda item: _spark_stack(item) is None)
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
+    rank = {group: place for place, group in enumerate(LONGEST_GROUPS)}
+    # A new JVM is slow until it has run a few jobs of each kind, so a restart comes last in its group.
+    items.sort(key=lambda item: (rank.get(_group(item), len(rank)), "restarts_server" in item.keywords))
 
 
-def _asked_for(item):
-    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    values = (part for value in parameters for part in (value if isinstance(value, tuple) else [value]))
-    return {*item.fixturenames, *(value for value in values if isinstance(value, str))}
+def pytest_collection_finish():
+    # The modules and tests last as long as the process, so the collector need not scan them again.
+    gc.freeze()
 
 
-def _spark_stack(item):
-    """Of the shared Spark servers, the one that a test uses. A wrong answer costs only another JVM's start."""
-    asked = _asked_for(item)
-    if "s3_server" in asked or {"server", REMOTE} <= asked:
+def _group(item):
+    """Return the shared Spark server that a test uses, or else its folder. A wrong answer costs a JVM's start."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if parameters.get("server") in (LOCAL, REMOTE):
+        return parameters["server"]
+    # A parameter may name the fixture to get.
+    values = (part for value in parameters.values() for part in (value if type(value) is tuple else [value]))
+    asked = {*item.fixturenames, *(value for value in values if isinstance(value, str))}
+    if "s3_server" in asked:
         return REMOTE
-    if item.path.parent.name == "data":
-        return REMOTE if "delta" in asked and item.path.stem in DELTA_IN_A_BUCKET else LOCAL
-    return LOCAL if asked & {"server", "local_server"} else None
+    return LOCAL if "local_server" in asked else item.path.parent.name
 
 
 @pytest.hookimpl(wrapper=True)
@@ -172,7 +170,7 @@ def tenant(api):
     return api.operator.new_tenant()
 
 
-@pytest.fixture(params=[LOCAL, REMOTE])
+@pytest.fixture(params=[LOCAL, pytest.param(REMOTE, marks=pytest.mark.long)])
 def server(request, shared):
     """`lakeward serve` with its Spark worker, on each stack."""
     return shared(Server, request.param)

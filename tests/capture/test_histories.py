@@ -7,6 +7,8 @@ import pytest
 from tests.capture.histories import COLUMNS, as_tuples, deliveries, history, model, split
 from tests.clients.engines import attach_duckdb, attach_pyiceberg
 
+pytestmark = pytest.mark.long
+
 
 def deliver(tenant, batches, flushes, **destination):
     for some in split(batches, flushes):
@@ -41,7 +43,7 @@ def test_rows_move_between_the_partitions_of_a_table_with_a_primary_key(local_se
     assert as_tuples(table.rows()) == model(histories)
 
 
-@pytest.mark.parametrize("table_format", ["iceberg", "delta"])
+@pytest.mark.parametrize("table_format", ["iceberg", pytest.param("delta", marks=pytest.mark.exhaustive)])
 def test_a_log_has_every_event_once(local_server, table_format):
     random, tenant = Random(3), local_server.operator.new_tenant()
     histories = {source: history(random, 200, range(20)) for source in "ab"}

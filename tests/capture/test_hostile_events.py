@@ -64,6 +64,7 @@ def rows_for(rng):
         }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("table_format", "stack", "seed"),
     [
@@ -97,6 +98,7 @@ def test_every_event_ends_in_the_table_or_the_dead_letters(request, table_format
     assert tenant.table("t").write([{"id": -1, "region": "uploaded"}])["rows_written"] == 1
 
 
+@pytest.mark.long
 def test_an_event_that_only_spark_refuses_is_found_and_the_rest_go_on(local_server):
     tenant = local_server.operator.new_tenant()
     table = tenant.new_table(

@@ -7,6 +7,8 @@ from catalog_store.model.clock import DAY_MS, now_ms
 from tests.capture.senders import Sender, batch, delete, event, insert, update, without_own
 from tests.support.services import wait_for
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def tenant(local_server):

@@ -116,6 +116,7 @@ def test_a_server_that_is_stopping_says_so(new_api):
     assert (closed.value.reason, closed.value.message) == (1001, "shutting_down")
 
 
+@pytest.mark.long
 def test_a_flush_is_answered_when_it_ends_and_holds_up_no_other_message(local_server):
     tenant = local_server.operator.new_tenant()
     with Socket(tenant) as socket:

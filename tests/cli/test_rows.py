@@ -6,6 +6,8 @@ import pytest
 from tests.cli.commands import Commands
 from tests.support.tables import unique
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def lakeward(local_server):

@@ -48,6 +48,7 @@ def test_a_tenant_is_restored(local_api):
     assert (shown[1][:3], table.get()["snapshot_id"]) == (["db", "t", "restored"], first["snapshot_id"])
 
 
+@pytest.mark.long
 def test_a_rollout_reports_each_tenant_and_fails_if_one_is_left_behind(local_server, file):
     lakeward, template, tenants = Commands(local_server.operator), unique(), [unique("a"), unique("b")]
     lakeward("template", "put", template, file)
@@ -63,6 +64,7 @@ def test_a_rollout_reports_each_tenant_and_fails_if_one_is_left_behind(local_ser
     assert (reports[tenants[1]][0], result.stderr) == ("skipped", "Error: Left behind: 1 tenant.\n")
 
 
+@pytest.mark.long
 def test_a_table_is_maintained_and_queried_across_tenants(local_server):
     lakeward, tenant, other = (
         Commands(local_server.operator),

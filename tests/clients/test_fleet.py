@@ -3,6 +3,8 @@ import pytest
 from tests.fleet.fleets import ORDERS, Fleet, orders
 from tests.storage.buckets import minio_storage
 
+pytestmark = pytest.mark.long
+
 
 def test_spark_reads_two_tenants_in_one_statement_and_cannot_write(s3_api, minio, attach_spark):
     fleet = Fleet(s3_api)

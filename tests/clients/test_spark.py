@@ -7,6 +7,9 @@ from catalog_store.storage.vending import TemporaryCredentials
 from tests.clients.engines import attach_duckdb, attach_pyiceberg, tuples
 from tests.storage.buckets import minio_storage, pass_for_a_store_without_sts
 
+pytestmark = pytest.mark.long
+
+
 SIGNING_HEADER = {"header.X-Iceberg-Access-Delegation": "remote-signing"}
 
 

@@ -9,6 +9,9 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.upload import ReadOptions, open_upload
 
+pytestmark = pytest.mark.long
+
+
 # Among them are the hours around a Julian leap day and around the change of calendar.
 INSTANTS = [
     datetime.fromisoformat(text).replace(tzinfo=UTC)

@@ -10,6 +10,9 @@ from tests.dashboard.visitor import page_of
 from tests.support.client import Client
 from tests.support.tables import ID, append, spanning
 
+pytestmark = pytest.mark.long
+
+
 TABS = ["Overview", "Query", "Snapshots", "Schema", "Partitions", "Health"]
 
 
@@ -127,7 +130,6 @@ def test_a_tenants_principal_sees_only_what_it_was_granted(local_api, tenant, vi
         visitor.sees_title(title)
 
 
-@pytest.mark.long
 def test_each_role_can_open_every_link_that_it_is_offered(local_api, tenant, visit):
     append(table := tenant.new_table(ID, "t"), [1])
     reader = ["Tables", "Ingestion", "Jobs", "Settings"]

@@ -12,6 +12,9 @@ from tests.maintenance.vacuums import run_vacuum
 from tests.support.tables import ID, append, read_ids
 from tests.templates import helpers as templates
 
+pytestmark = pytest.mark.long
+
+
 OUT_OF_DATE = "Something changed meanwhile, so nothing was done."
 
 

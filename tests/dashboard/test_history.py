@@ -6,6 +6,9 @@ from playwright.sync_api import expect
 from tests.dashboard.visitor import page_of
 from tests.support.tables import ID, append, read_ids
 
+pytestmark = pytest.mark.long
+
+
 BIG = 2**53 + 1
 
 

@@ -1,9 +1,13 @@
 """Whatever a tenant names its things, the operator's browser shows it as text."""
 
 import pyarrow as pa
+import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.visitor import page_of
+
+pytestmark = pytest.mark.long
+
 
 MARKUP = """<img src=x onerror=alert(1)><script>alert(2)</script>"'&amp; a/b?c#d%2F+é"""
 

@@ -1,9 +1,12 @@
 """Loading a file that the server cannot read without asking. The test stands in for the worker."""
 
+import pytest
 from playwright.sync_api import expect
 
 from catalog_store.model.records import Lane
 from tests.dashboard.visitor import page_of
+
+pytestmark = pytest.mark.long
 
 
 def test_an_ambiguous_file_is_read_as_the_visitor_chooses(own_api, visit):

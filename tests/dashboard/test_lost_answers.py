@@ -9,6 +9,9 @@ from tests.dashboard.visitor import page_of
 from tests.support.lost_answers import losing_answers
 from tests.support.tables import ID
 
+pytestmark = pytest.mark.long
+
+
 ROWS = ("orders.csv", "id\n1\n2\n")
 IN_DOUBT = "it will not be done twice"
 

@@ -29,6 +29,7 @@ def test_a_script_is_checked_on_each_visit_so_that_an_upgrade_shows_at_once(loca
     assert requests.get(url, headers={"If-None-Match": first.headers["ETag"]}, timeout=60).status_code == 304
 
 
+@pytest.mark.long
 def test_everything_works_under_a_base_path(new_api, visit):
     api = new_api({"LAKEWARD_BASE_PATH": "/data/lake"})
     table = api.operator.new_tenant("acme").new_table({"id": "int64"}, "orders")

@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.dashboard.visitor import page_of
 
+pytestmark = pytest.mark.long
+
 
 def test_saving_settings_does_not_make_a_dropped_tenant_again(local_api, tenant, visit):
     operator = local_api.operator

@@ -8,6 +8,9 @@ from playwright.sync_api import expect
 from tests.dashboard.visitor import field_time, page_of
 from tests.support.tables import ID, append, read_ids, spanning, unique
 
+pytestmark = pytest.mark.long
+
+
 BIG = 2**63 - 1
 MARKUP = "<img src=x onerror=alert(1)>"
 

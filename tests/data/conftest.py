@@ -1,21 +1,27 @@
 """Each test runs on both formats, and on one stack unless it asks for `any_tenant`."""
 
+from operator import itemgetter
+
 import pytest
 
-from tests.conftest import DELTA_IN_A_BUCKET
-
-LONG = pytest.mark.long
+from tests.data.formats import DELTA_IN_A_BUCKET, DELTA_ON_FILES, ICEBERG_IN_A_BUCKET, ICEBERG_ON_FILES
 
 
-@pytest.fixture(scope="module", params=["iceberg", pytest.param("delta", marks=LONG)])
-def table_format(request):
+@pytest.fixture(scope="module", params=[ICEBERG_ON_FILES, DELTA_ON_FILES], ids=itemgetter(0))
+def format_and_server(request):
+    """A module overrides this to take Delta to a bucket."""
     return request.param
 
 
 @pytest.fixture(scope="module")
-def new_tenant(request, table_format):
-    in_bucket = table_format == "delta" and request.path.stem in DELTA_IN_A_BUCKET
-    server = request.getfixturevalue("s3_server" if in_bucket else "local_server")
+def table_format(format_and_server):
+    return format_and_server[0]
+
+
+@pytest.fixture(scope="module")
+def new_tenant(request, format_and_server):
+    table_format, stack = format_and_server
+    server = request.getfixturevalue(stack)
     return lambda: server.operator.new_tenant(table_format=table_format)
 
 
@@ -24,14 +30,7 @@ def tenant(new_tenant):
     return new_tenant()
 
 
-@pytest.fixture(
-    params=[
-        ("iceberg", "local_server"),
-        ("iceberg", "s3_server"),
-        pytest.param(("delta", "s3_server"), marks=LONG),
-    ],
-    ids="-".join,
-)
+@pytest.fixture(params=[ICEBERG_ON_FILES, ICEBERG_IN_A_BUCKET, DELTA_IN_A_BUCKET], ids="-".join)
 def any_tenant(request):
     """For what differs between local files and a bucket. Delta meets local files through `tenant`."""
     table_format, stack = request.param

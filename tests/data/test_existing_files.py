@@ -11,13 +11,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.data.formats import DELTA_IN_A_BUCKET, DELTA_ON_FILES, ICEBERG_IN_A_BUCKET, ICEBERG_ON_FILES
+
 COLUMNS = {"id": "int64!", "at": "timestamptz", "name": "string"}
 
 
-@pytest.fixture
-def site(request, server, table_format, tmp_path):
+@pytest.fixture(
+    params=[ICEBERG_ON_FILES, ICEBERG_IN_A_BUCKET, DELTA_ON_FILES, DELTA_IN_A_BUCKET], ids="-".join
+)
+def site(request, tmp_path):
     """A tenant with an allowed location, and a way to put files into the server's kind of storage."""
-    minio = request.getfixturevalue("minio") if "LAKEWARD_S3_ENDPOINT" in server.environment else None
+    table_format, stack = request.param
+    server = request.getfixturevalue(stack)
+    minio = request.getfixturevalue("minio") if stack == "s3_server" else None
     inbox = f"s3://{minio.new_bucket()}/inbox" if minio else f"file://{tmp_path}/inbox"
 
     def put(url, content):

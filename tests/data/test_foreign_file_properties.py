@@ -139,7 +139,7 @@ def is_short(document):
     ("table_format", "stack", "seed"),
     [
         ("iceberg", "local_server", 0),
-        ("delta", "s3_server", 0),
+        pytest.param("delta", "s3_server", 0, marks=pytest.mark.long),
         *(
             pytest.param(table_format, "local_server", seed, marks=pytest.mark.exhaustive)
             for table_format in ("iceberg", "delta")

@@ -1,7 +1,15 @@
 import time
 from datetime import UTC, datetime
+from operator import itemgetter
 
 import pytest
+
+from tests.data.formats import DELTA_IN_A_BUCKET, ICEBERG_ON_FILES
+
+
+@pytest.fixture(scope="module", params=[ICEBERG_ON_FILES, DELTA_IN_A_BUCKET], ids=itemgetter(0))
+def format_and_server(request):
+    return request.param
 
 
 @pytest.fixture

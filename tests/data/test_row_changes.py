@@ -1,6 +1,9 @@
 import json
+from operator import itemgetter
 
 import pytest
+
+from tests.data.formats import DELTA_IN_A_BUCKET, ICEBERG_ON_FILES
 
 COLUMNS = {"id": "int64!", "region": "string", "amount": "int32"}
 ROWS = [
@@ -8,6 +11,11 @@ ROWS = [
     {"id": 2, "region": "eu", "amount": None},
     {"id": 3, "region": "us", "amount": 30},
 ]
+
+
+@pytest.fixture(scope="module", params=[ICEBERG_ON_FILES, DELTA_IN_A_BUCKET], ids=itemgetter(0))
+def format_and_server(request):
+    return request.param
 
 
 @pytest.fixture

@@ -1,7 +1,11 @@
+from operator import itemgetter
+
 import pyarrow as pa
 import pytest
 from pyiceberg.exceptions import BadRequestError
 from pyiceberg.io.pyarrow import _dataframe_to_data_files
+
+from tests.data.formats import DELTA_IN_A_BUCKET, ICEBERG_ON_FILES
 
 COLUMNS = {
     "id": "int64!",
@@ -14,6 +18,11 @@ ROWS = [
     {"id": 1, "qty": 5, "note": "12", "home": {"city": "Oslo", "floor": 2}, "marks": [1, None]},
     {"id": 2, "qty": None, "note": "x", "home": None, "marks": [2**40]},
 ]
+
+
+@pytest.fixture(scope="module", params=[ICEBERG_ON_FILES, DELTA_IN_A_BUCKET], ids=itemgetter(0))
+def format_and_server(request):
+    return request.param
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import pytest
 
 from catalog_store.data import writes
 from catalog_store.rows.upload import Upload
+from tests.data.formats import DELTA_IN_A_BUCKET, ICEBERG_ON_FILES
 
 COLUMNS = {
     "id": "int64!",
@@ -18,7 +19,7 @@ OLD = {"a": "old", "b": "old", "home": HOME, "tags": {"x": 1}, "data": {"x": 1}}
 SIMPLE = {"id": "int64!", "a": "string", "b": "string"}
 
 
-@pytest.fixture(params=[("iceberg", "local_server"), ("delta", "s3_server")], ids="-".join)
+@pytest.fixture(params=[ICEBERG_ON_FILES, DELTA_IN_A_BUCKET], ids="-".join)
 def tenant(request):
     table_format, stack = request.param
     return request.getfixturevalue(stack).operator.new_tenant(table_format=table_format)

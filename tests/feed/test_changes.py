@@ -8,6 +8,9 @@ from tests.feed import writers
 from tests.feed.consuming import brief, changes_after, drain, feed_jobs, page
 from tests.feed.writers import MERGE_ON_READ
 
+pytestmark = pytest.mark.long
+
+
 KEYED = {"columns": {"id": "int64!", "v": "string"}, "primary_key": ["id"]}
 
 

@@ -4,8 +4,11 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from tests.fleet.fleets import ORDERS, load, moment, orders
+
+pytestmark = pytest.mark.long
 
 
 def test_delta_and_iceberg_tenants_of_one_bucket_answer_one_query(s3_fleet):

@@ -2,11 +2,16 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.clients.engines import tuples
 from tests.fleet.fleets import COUNT, ORDERS, append, orders
 from tests.support.client import Tenant
 from tests.support.services import wait_for
 from tests.support.tables import unique
+
+pytestmark = pytest.mark.long
+
 
 TOTALS = {"group_by": ["_tenant"], "aggregate": {"total": {"$sum": "amount"}}}
 

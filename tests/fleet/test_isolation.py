@@ -10,6 +10,8 @@ from tests.fleet.fleets import COUNT, ORDERS, Fleet, commit_file, orders, positi
 from tests.storage.buckets import minio_storage
 from tests.support.services import Minio
 
+pytestmark = pytest.mark.long
+
 
 def only_file(table):
     [file] = table.files()

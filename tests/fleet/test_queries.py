@@ -11,6 +11,8 @@ from tests.fleet.fleets import COUNT, ORDERS, Fleet, append, commit_file, moment
 from tests.support.services import wait_for
 from tests.support.tables import spanning
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def shops(local_server):

@@ -63,6 +63,7 @@ def test_an_iceberg_checkpoint_keeps_more_metadata_files_than_the_log_lists(api)
     assert checkpoint(api, table)["metadata_files_deleted"] == 1
 
 
+@pytest.mark.long
 def test_the_worker_keeps_the_delta_versions_that_the_policy_keeps(s3_server):
     properties = {"delta.logRetentionDuration": "interval 0 seconds"}
     table = s3_server.operator.new_tenant().new_table(COLUMNS, format="delta", properties=properties)

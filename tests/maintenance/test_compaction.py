@@ -16,8 +16,16 @@ from tests.maintenance.tables import (
     snapshot_ids,
 )
 
+pytestmark = pytest.mark.long
+
+
 MERGE_ON_READ = {f"write.{kind}.mode": "merge-on-read" for kind in ("delete", "update", "merge")}
 FIGURES = ("files_before", "files_after", "files_rewritten", "files_written", "rows", "rows_rewritten")
+
+
+@pytest.fixture(params=["iceberg", pytest.param("delta", marks=pytest.mark.exhaustive)])
+def table_format(request):
+    return request.param
 
 
 @pytest.fixture
@@ -33,7 +41,19 @@ def partitions(table):
     return sorted((*file["partition"].values(), file["row_count"]) for file in table.files())
 
 
-def test_small_files_become_one_that_keeps_their_order_and_earlier_snapshots_still_read(server, table_format):
+@pytest.mark.parametrize(
+    ("table_format", "stack"),
+    [
+        ("iceberg", "local_server"),
+        ("iceberg", "s3_server"),
+        pytest.param("delta", "local_server", marks=pytest.mark.exhaustive),
+        ("delta", "s3_server"),
+    ],
+)
+def test_small_files_become_one_that_keeps_their_order_and_earlier_snapshots_still_read(
+    request, table_format, stack
+):
+    server = request.getfixturevalue(stack)
     table = server.operator.new_tenant().new_table(COLUMNS, format=table_format)
     append_each(table, [5, 3, 9, 1, 7])
     before = table.get()

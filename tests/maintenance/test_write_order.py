@@ -32,6 +32,7 @@ def deduplicate(table, expect=None, **request):
     return table.post("deduplicate", {"primary_key": ["id"], **request}, expect=expect)
 
 
+@pytest.mark.long
 @BOTH_FORMATS
 def test_the_last_row_stays_though_a_compaction_made_the_older_ones_file_newer(new_table):
     table = new_table(partition_by=["part"])
@@ -66,6 +67,7 @@ def test_the_order_outlasts_any_number_of_compactions_and_sorts(new_table, keep)
     assert names(table) == sorted({row["id"]: row["name"] for row in in_order}.items())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("table_format", "stack"), [("iceberg", "local_server")])
 def test_rows_whose_order_is_lost_are_refused_unless_any_will_do(new_table):
     table = new_table()

@@ -7,6 +7,8 @@ from tests.support.services import wait_for
 from tests.support.tables import ID
 from tests.templates.helpers import Template, columns_of, moment, statuses, table
 
+pytestmark = pytest.mark.long
+
 
 def rows(*ids):
     return [{"id": number} for number in ids]

@@ -13,6 +13,9 @@ import pytest
 
 from tests.capture.debezium.engine import mysql_settings, postgres_settings, records_of, started
 
+pytestmark = pytest.mark.long
+
+
 TABLES = ("orders", "pages", "moved")
 SESSIONS = 3
 TRANSACTIONS = 25

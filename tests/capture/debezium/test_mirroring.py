@@ -2,7 +2,11 @@
 
 import base64
 
+import pytest
+
 from tests.capture.debezium.envelopes import PLACEHOLDER, envelope, send, with_schema
+
+pytestmark = pytest.mark.long
 
 
 def test_a_declared_key_wins_and_a_changed_key_moves_the_row(tenant):

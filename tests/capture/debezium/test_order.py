@@ -8,6 +8,9 @@ import pytest
 from catalog_store.model.clock import DAY_MS, now_ms
 from tests.capture.debezium.envelopes import PLACEHOLDER, envelope, send
 
+pytestmark = pytest.mark.long
+
+
 HOUR_MS = 3_600_000
 
 
@@ -189,7 +192,7 @@ CASES = {
 }
 
 
-@pytest.fixture(scope="module", params=["iceberg", "delta"])
+@pytest.fixture(scope="module", params=["iceberg", pytest.param("delta", marks=pytest.mark.exhaustive)])
 def outcome(request, local_server):
     tenant = local_server.operator.new_tenant()
     for stage in (0, 1):
