@@ -1,6 +1,6 @@
 """Makes a tenant from a template, or gives one that exists a template: all of it, or nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,17 +9,20 @@ from sqlalchemy import Connection
 
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants
-from catalog_store.access.tenants import report_on
+from catalog_store.access.tenants import TENANTS_LOCK, report_on
 from catalog_store.catalog import audit
 from catalog_store.core import Core
+from catalog_store.db.database import lock_globally
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.errors import (
     CommitFailedError,
     CommitStateUnknownError,
+    ConflictError,
     InvalidInputError,
     LakewardError,
     NotFoundError,
 )
+from catalog_store.model.previews import preview_id_of
 from catalog_store.model.records import Tenant, TenantState
 from catalog_store.templates.applying import DiffApplier
 from catalog_store.templates.content import ContentCache
@@ -38,31 +41,37 @@ class Provisioning:
         )
         self._contents, self._surveyor, self._applier = contents, surveyor, applier
 
-    def put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[MemberReport, bool]:
+    def put(
+        self, caller: Caller, name: str, fields: Mapping[str, Any], if_match: Container[str] | None = None
+    ) -> tuple[MemberReport, bool]:
         """Create or update a tenant, and say whether it is new. Omitted fields keep their values.
 
         A tenant that has the `template` already stays at its version until a rollout.
+        With `if_match`, the tenant must have one of those tags, as `settings_tag` gives them.
         """
         if fields.get("template") is None:
-            return self._put_without_template(caller, name, fields)
+            return self._put_without_template(caller, name, fields, if_match)
         try:
-            return self._put(caller, name, fields)
+            return self._put(caller, name, fields, if_match)
         except CommitFailedError:
             # Most likely the same request, sent twice, which has now made the tenant.
-            return self._put(caller, name, fields)
+            return self._put(caller, name, fields, if_match)
 
     def _put_without_template(
-        self, caller: Caller, name: str, fields: Mapping[str, Any]
+        self, caller: Caller, name: str, fields: Mapping[str, Any], if_match: Container[str] | None
     ) -> tuple[MemberReport, bool]:
         blank = self._tenants.blank(caller, name, fields)
         with self._database.write() as connection:
+            _ensure_match(connection, name, if_match)
             tenant, created = self._tenants.save(connection, caller, blank, fields)
             if "template" in fields and templates.names_for(connection, [tenant.id]):
                 templates.set_membership(connection, tenant, None)
                 audit.append(connection, caller, tenant.id, "tenant.detach", name)
             return _report(connection, tenant), created
 
-    def _put(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> tuple[MemberReport, bool]:
+    def _put(
+        self, caller: Caller, name: str, fields: Mapping[str, Any], if_match: Container[str] | None
+    ) -> tuple[MemberReport, bool]:
         blank = self._tenants.blank(caller, name, fields)
         with self._database.read() as connection:
             try:
@@ -75,6 +84,7 @@ class Provisioning:
             tenant = self._tenants.preview(connection, caller, existing, blank, fields)
 
         def save(connection: Connection) -> Tenant:
+            _ensure_match(connection, name, if_match)
             saved, _ = self._tenants.save(connection, caller, blank, fields)
             if (saved.id, saved.root) != (tenant.id, tenant.root):
                 raise CommitFailedError(f"Another request changed the tenant {name} meanwhile. Try again.")
@@ -109,6 +119,25 @@ class Provisioning:
         """Its name is the id that this request chose, so nothing else can be in it."""
         with suppress(LakewardError):
             self._warehouse.store(tenant, tenant.root).delete_folder(tenant.root)
+
+
+def settings_tag(tenant: Tenant) -> str:
+    """Return a digest that changes with the tenant's settings, and not with its usage."""
+    properties = sorted(tenant.properties.items())
+    storage = sorted((tenant.storage or {}).items())
+    return preview_id_of(tenant.id, tenant.state, properties, tenant.quota, storage, tenant.allowed_locations)
+
+
+def _ensure_match(connection: Connection, name: str, tags: Container[str] | None) -> None:
+    """Raise unless the tenant has one of the tags. It then stays so until the transaction ends."""
+    if tags is None:
+        return
+    lock_globally(connection, TENANTS_LOCK)
+    tenant = tenants.find(connection, name, lock=True)
+    if tenant is None or settings_tag(tenant) not in tags:
+        raise ConflictError(
+            f"The tenant {name} has changed since it was read, so nothing was done.", field="If-Match"
+        )
 
 
 def _report(connection: Connection, tenant: Tenant) -> MemberReport:

@@ -53,3 +53,17 @@ def test_an_update_does_not_make_a_tenant_that_is_dropped_meanwhile(local_api, t
         )
     assert "is no longer there" in result.stderr
     local_api.operator.get(tenant.base, expect=404)
+
+
+def test_an_update_keeps_a_property_that_another_sets_meanwhile(local_api, tenant):
+    send = Connection.send
+    rivals = [{"plan": "free", "region": "eu"}, {"plan": "free"}]
+
+    def after_a_rival(connection, method, *arguments, **options):
+        if method == "PUT" and rivals:
+            local_api.operator.put(tenant.base, {"properties": rivals.pop()})
+        return send(connection, method, *arguments, **options)
+
+    with mock.patch.object(Connection, "send", after_a_rival):
+        Commands(local_api.operator)("tenant", "update", tenant.name, "--property", "owner=ann")
+    assert tenant.get()["properties"] == {"plan": "free", "region": "eu", "owner": "ann"}

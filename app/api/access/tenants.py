@@ -2,7 +2,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from flask import request
 from marshmallow import Schema, fields, validate
+from werkzeug.http import quote_etag
 
 from app.api.shared import API, TENANT, PagingSchema, Time, about, page_of, properties, requested_page
 from app.web.context import catalog
@@ -10,6 +12,7 @@ from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.records import Page, TenantState
 from catalog_store.templates.members import MemberReport
+from catalog_store.templates.provisioning import settings_tag
 
 blueprint = Blueprint("tenants", __name__, description="A tenant is one Iceberg warehouse")
 
@@ -136,14 +139,16 @@ def put(caller: Caller, tenant: str, body: Mapping[str, Any]) -> tuple[MemberRep
 
     With the tenant's id as `Lakeward-Expected-Tenant-Id` it only updates, and with `none` it only creates.
     """
-    report, created = catalog().templates.provisioning.put(caller, tenant, body)
+    if_match = request.if_match if "If-Match" in request.headers else None
+    report, created = catalog().templates.provisioning.put(caller, tenant, body, if_match)
     return report, 201 if created else 200
 
 
 @blueprint.serve(f"GET {TENANT}", Permission.DESCRIBE, returns=TenantSchema)
-def get(scope: Scope) -> MemberReport:
+def get(scope: Scope) -> tuple[MemberReport, dict[str, str]]:
     """Get a tenant, with its usage."""
-    return catalog().templates.members.get(scope)
+    report = catalog().templates.members.get(scope)
+    return report, {"ETag": quote_etag(settings_tag(report.tenant))}
 
 
 @blueprint.serve(f"GET {TENANT}/usage", Permission.DESCRIBE, returns=UsageReportSchema)

@@ -4,12 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import click
+import requests
+import tenacity
 
 from app.cli.client import output
 from app.cli.client.addresses import API, realm
-from app.cli.client.connection import Connection, parsed
+from app.cli.client.connection import Connection, RefusalError, parsed
 from app.cli.client.options import Command, DocumentFile, JsonText, calls_api, given, pairs_option
 from catalog_store.model.expected_ids import Resource
+
+# Each refusal means that another update has gone through.
+_UPDATE_ATTEMPTS = 100
 
 
 @click.group()
@@ -75,12 +80,37 @@ def create(api: Connection, name: str, **settings: Any) -> None:
 @calls_api
 def update(api: Connection, name: str, **settings: Any) -> None:
     """Change a tenant. What is left out keeps its value."""
-    current, request = api.call("GET", realm(name)), _request(**settings)
-    if "properties" in request:
-        request["properties"] = {**current["properties"], **request["properties"]}
+    request = _request(**settings)
     # The same call would make a tenant that has been dropped meanwhile.
-    response = api.send("PUT", realm(name), body=request, headers={Resource.TENANT.header: current["id"]})
+    same_tenant = {Resource.TENANT.header: api.call("GET", realm(name))["id"]}
+    if "properties" in request:
+        response = _put_merged(api, name, request, same_tenant)
+    else:
+        response = api.send("PUT", realm(name), body=request, headers=same_tenant)
     output.done(parsed(response), f"Updated {name}.")
+
+
+def _is_overtaken(error: BaseException) -> bool:
+    return isinstance(error, RefusalError) and error.error.get("field") == "If-Match"
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception(_is_overtaken),
+    stop=tenacity.stop_after_attempt(_UPDATE_ATTEMPTS),
+    wait=tenacity.wait_random_exponential(multiplier=0.01, max=1),
+    reraise=True,
+)
+def _put_merged(
+    api: Connection, name: str, request: Mapping[str, Any], headers: Mapping[str, str]
+) -> requests.Response:
+    """Add the request's properties to those that the tenant has, since a PUT replaces them all."""
+    current = api.send("GET", realm(name), headers=headers)
+    properties = {**parsed(current)["properties"], **request["properties"]}
+    # A proxy that compresses marks the tag as weak, and release 0.1 sends none.
+    unchanged = {"If-Match": current.headers.get("ETag", "*").removeprefix("W/")}
+    return api.send(
+        "PUT", realm(name), body={**request, "properties": properties}, headers={**headers, **unchanged}
+    )
 
 
 @tenant.command()
