@@ -110,10 +110,7 @@ class DeadLetters:
         account = accounts.lock(connection, tenant_id)
         oldest = dead_letters.oldest_sizes(connection, tenant_id, chosen, up_to=newest, limit=_STEP_LETTERS)
         room = min(self._capacity - account.size_bytes, _STEP_BYTES)
-        sizes_before = accumulate((size for _, size in oldest), initial=0)
-        step = Selection(
-            [letter_id for (letter_id, _), size in zip(oldest, sizes_before, strict=False) if size < room]
-        )
+        step = Selection(_first_to_fill(room, oldest))
         letters = dead_letters.list_all(connection, tenant_id, step, PageRequest()).items
         if chosen.ids is not None:
             letters = [_as_newest(connection, tenant_id, letter) for letter in letters]
@@ -135,14 +132,17 @@ def _allowed(connection: Connection, scope: Scope, permission: Permission, chose
     return replace(chosen, except_streams=moved)
 
 
+def _first_to_fill(room: int, sizes: Sequence[tuple[int, int]]) -> list[int]:
+    """Of ids and their sizes, return the ids that begin within `room`. The last may reach past it."""
+    starts = accumulate((size for _, size in sizes), initial=0)
+    return [item_id for (item_id, _), start in zip(sizes, starts, strict=False) if start < room]
+
+
 def _take_some(connection: Connection, tenant_id: str, table: TableName, newest: int) -> int:
     if (stream := streams.find_named(connection, tenant_id, table)) is None:
         return 0
     oldest = [part for part in parts.oldest_sizes(connection, stream) if part.position <= newest]
-    sizes_before = accumulate((part.size_bytes for part in oldest), initial=0)
-    positions = [
-        part.position for part, size in zip(oldest, sizes_before, strict=False) if size < _STEP_BYTES
-    ]
+    positions = _first_to_fill(_STEP_BYTES, [(part.position, part.size_bytes) for part in oldest])
     if not positions:
         return 0
     moved = give_up(connection, stream, parts.read(connection, stream, positions), _MOVED)
@@ -159,7 +159,7 @@ def _as_newest(connection: Connection, tenant_id: str, letter: DeadLetter) -> De
     if not refusal.in_doubt:
         return letter
     source = sources.open_named(connection, tenant_id, refusal.source)
-    sequence = max(source.last_sequence or 0, (source.log or {}).get("highest", 0))
+    sequence = max(source.highest_sequence, 0)
     event = msgspec.structs.replace(
         msgspec.json.decode(refusal.event, type=Event), sequence=sequence, checks=0
     )

@@ -68,6 +68,8 @@ class EventIdentity:
     text: str
     # Whether it counts even if an event of this text has been accepted.
     is_new: bool = False
+    # Whether it is known to have been accepted under another text.
+    is_repeat: bool = False
 
 
 @dataclass(frozen=True, slots=True)

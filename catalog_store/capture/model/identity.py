@@ -23,6 +23,7 @@ class Fingerprints:
         self._events = events
         hash_of = mmh3.hash64
         self._known_new = {index for index, identity in enumerate(identities or ()) if identity.is_new}
+        self._known_repeats = {index for index, identity in enumerate(identities or ()) if identity.is_repeat}
         if identities is None:
             self._prints = [hash_of(f"{e.sequence} {e.operation} {e.row_id!s}")[0] for e in events]
             groups = [event.sequence >> _SEQUENCE_BITS for event in events]
@@ -45,7 +46,8 @@ class Fingerprints:
         self, buckets: Mapping[int, list[int]], stored: Mapping[int, bytes]
     ) -> tuple[Sequence[Event], dict[int, bytes]]:
         """The events that are new, and the buckets that change."""
-        repeated, changed = set(), {}
+        repeated = set(self._known_repeats)
+        changed = {}
         for bucket, indices in buckets.items():
             earlier = stored.get(bucket, b"")
             seen, added = set(unpack(f"<{len(earlier) // 8}q", earlier)), []

@@ -96,6 +96,12 @@ class CaptureSource:
     log: Mapping[str, Any] | None = None
     connected: bool = False
 
+    @property
+    def highest_sequence(self) -> int:
+        """The highest that it has sent or been given, or -1."""
+        sent = -1 if self.last_sequence is None else self.last_sequence
+        return max(sent, (self.log or {}).get("highest", -1))
+
 
 class RefusedEvent(Struct):
     """An event that could not be applied, with all that a replay needs."""

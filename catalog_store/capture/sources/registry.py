@@ -106,9 +106,7 @@ class Sources:
 
 def _next_log(source: CaptureSource) -> dict[str, int | None]:
     """Where we give the sequences, they go on from the old ones, so that a new snapshot can replace the rows."""
-    highest = max(
-        (source.log or {}).get("highest", -1), -1 if source.last_sequence is None else source.last_sequence
-    )
+    highest = source.highest_sequence
     open_snapshot = ANY_OFFSET if source.log is None else source.log.get("open_snapshot")
     return {"highest": highest, "shift": highest + 1, "open_snapshot": open_snapshot}
 

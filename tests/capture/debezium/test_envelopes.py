@@ -195,6 +195,51 @@ def test_equal_rows_go_on_counting_after_a_replay_that_is_cut_elsewhere(tenant):
     assert accepted(tenant, rows(5, 10, 20, 20, 30), rows(6, 30)) == [0, 1]
 
 
+@pytest.mark.parametrize("op", ["u", "d"])
+def test_postgres_updates_or_deletes_one_row_at_a_position_so_another_there_is_a_replay(tenant, op):
+    sent = [keyless(op, lsn, read_at, before={"sku": "a"}) for read_at, lsn in enumerate([10, 10, 10, 20])]
+    assert accepted(tenant, *sent) == [1, 0, 0, 1]
+
+
+def binlog(file, transactions, *, skip=0, time_ms=1000):
+    """Inserts as one server's binlog has them. `transactions` has the ids of each, and None is a row with no key."""
+    changes = [(number, key) for number, keys in transactions.items() for key in keys]
+    source = {"file": f"bin.{file:06}", "server_id": 1, "ts_ms": time_ms}
+    return [
+        envelope("c", None, {"id": key}, pos=100 * at + file, gtid=f"a:{number}", **source)
+        for at, (number, key) in enumerate(changes)
+    ][skip:]
+
+
+@pytest.mark.parametrize("file", [37, 500], ids=["lower file", "higher file"])
+@pytest.mark.parametrize(
+    ("before", "after", "skip", "new"),
+    [
+        ({7: [1, 2], 8: [3]}, {7: [1, 2], 8: [3], 9: [4]}, 0, 1),
+        ({7: [1, 2], 8: [3]}, {7: [1, 2], 8: [3], 9: [4]}, 1, 1),
+        ({8: [1, 2]}, {8: [1, 2, 3, 1]}, 0, 2),
+        ({8: [1, 2]}, {8: [1, 2, 3, 1]}, 2, 2),
+        ({7: [None], 8: [None] * 2}, {7: [None], 8: [None] * 5}, 0, 3),
+        ({8: [None] * 2}, {8: [None] * 5}, 2, 3),
+    ],
+    ids=["whole", "from inside an earlier one", "cut", "resumed", "cut, no key", "resumed, no key"],
+)
+@pytest.mark.parametrize("singly", [False, True], ids=["one request", "a request each"])
+def test_a_log_gets_each_change_once_through_a_failover(tenant, singly, before, after, skip, new, file):
+    first, second = binlog(412, before), binlog(file, after, skip=skip)
+    assert accepted(tenant, first) == [len(first)]
+    if singly:
+        assert accepted(tenant, *second) == [0] * (len(second) - new) + [1] * new
+    else:
+        assert accepted(tenant, second) == [new]
+
+
+def test_a_gtid_that_comes_late_or_is_given_out_again_is_no_repeat(tenant):
+    late = binlog(413, {5: [None, None]})
+    restored = binlog(1, {7: [1], 8: [2]}, time_ms=99_000)
+    assert accepted(tenant, binlog(412, {7: [1], 8: [2]}), *late, restored) == [2, 1, 1, 2]
+
+
 def test_a_new_snapshot_of_an_idle_database_is_no_repeat(tenant):
     def snapshot(taken_at, read_at):
         place = {"file": "bin.000001", "pos": 157, "ts_ms": taken_at}

@@ -12,6 +12,7 @@ import msgspec
 
 from catalog_store.capture.model.events import MAX_SEQUENCE
 from catalog_store.capture.model.records import ANY_OFFSET, CaptureSource
+from catalog_store.capture.sources.debezium.failover import LastTransaction
 from catalog_store.capture.sources.debezium.positions import Position
 from catalog_store.capture.sources.debezium.repeats import Repeats
 from catalog_store.model.errors import InvalidSequenceError
@@ -86,6 +87,7 @@ class SourceLog(msgspec.Struct, omit_defaults=True):
     # The offset of a snapshot that has not ended, or `ANY_OFFSET`.
     open_snapshot: int | None = None
     repeats: Repeats | None = None
+    last_transaction: LastTransaction | None = None
 
     @classmethod
     def of(cls, source: CaptureSource, first: Position) -> "SourceLog":

@@ -37,9 +37,13 @@ class Position:
         """Grows from one change of a row to the next, except where `place` ties."""
         return max(self.offset, self.place[0])
 
+    @property
+    def binlog_file(self) -> int:
+        return self.place[0] >> _BINLOG_OFFSET_BITS
+
     def shares_file(self, place: tuple[int, int]) -> bool:
         """Whether it is in the same binlog file."""
-        return self.place[0] >> _BINLOG_OFFSET_BITS == place[0] >> _BINLOG_OFFSET_BITS
+        return self.binlog_file == place[0] >> _BINLOG_OFFSET_BITS
 
 
 def read_position(payload: Json) -> Position | None:

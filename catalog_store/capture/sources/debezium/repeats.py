@@ -33,9 +33,10 @@ class Occurrences:
         self._counts: Counter[tuple[object, ...]] = Counter()
         self._last_changes: dict[tuple[object, ...], tuple[object, ...]] = {}
 
-    def move_to(self, position: Position) -> None:
+    def move_to(self, position: Position, *, carries_on: bool) -> None:
+        """Without `carries_on`, a change at the position where the last request ended is that request's again."""
         here = self._here
-        if here is not None and here.goes_on_at(position):
+        if carries_on and here is not None and here.goes_on_at(position):
             here.order = position.order
         else:
             self._here = Repeats(position.offset, position.order)

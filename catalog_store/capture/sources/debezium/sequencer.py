@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import msgspec
 from sqlalchemy import Connection
@@ -11,6 +12,7 @@ from catalog_store.capture.model.records import CaptureSource
 from catalog_store.capture.sources.debezium import store as debezium
 from catalog_store.capture.sources.debezium.changes import TargetTable
 from catalog_store.capture.sources.debezium.envelopes import Envelope
+from catalog_store.capture.sources.debezium.failover import Rereads
 from catalog_store.capture.sources.debezium.log import SourceLog
 from catalog_store.capture.sources.debezium.positions import Position
 from catalog_store.capture.sources.debezium.repeats import Occurrences
@@ -32,6 +34,7 @@ class _Sender:
     # The newest position when the request came.
     carried: tuple[int, int] | None
     occurrences: Occurrences
+    rereads: Rereads
     # By a snapshot's shifted offset, the sequence of its rows.
     snapshots: dict[int, int] = field(default_factory=dict)
 
@@ -82,6 +85,7 @@ class Sequencer:
     def save(self) -> None:
         for sender in self._senders.values():
             sender.log.repeats = sender.occurrences.repeats()
+            sender.log.last_transaction = sender.rereads.last
             sources.save(
                 self._connection, self._scope.tenant.id, replace(sender.source, log=sender.log.stored())
             )
@@ -89,16 +93,21 @@ class Sequencer:
     def _sender(self, source_id: str, first: Position) -> _Sender:
         if source_id not in self._senders:
             source = open_for_sending(self._connection, self._scope, source_id)
-            # Below zero, where no batch's own number is.
-            number = -1 - int.from_bytes(self._digest[:7])
-            earlier = memory.claim_batch(
-                self._connection, self._scope.tenant.id, source, number, self._digest, now=now_ms()
-            )
+            is_resent = self._claim(source, self._digest, self._digest) == self._digest
             log = SourceLog.of(source, first)
+            rereads = Rereads(log.last_transaction, partial(self._claim, source))
             self._senders[source_id] = _Sender(
-                source, log, earlier == self._digest, log.newest, Occurrences(log.repeats)
+                source, log, is_resent, log.newest, Occurrences(log.repeats), rereads
             )
         return self._senders[source_id]
+
+    def _claim(self, source: CaptureSource, digest: bytes, value: bytes) -> bytes | None:
+        """Keep a value under a digest for as long as batches are remembered. Return the one it had, if any."""
+        # Below zero, where no batch's own number is.
+        number = -1 - int.from_bytes(digest[:7])
+        return memory.claim_batch(
+            self._connection, self._scope.tenant.id, source, number, value, now=now_ms()
+        )
 
     def _snapshot_row(
         self, sender: _Sender, envelope: Envelope, event: Event, target: TargetTable
@@ -148,11 +157,16 @@ def _streamed(
     continues = placement.continues and position.place == sender.carried
     # Such an insert would follow its own first coming.
     is_raised_revisit = placement.is_revisit and placement.sequence > placement.lowest
-    sender.occurrences.move_to(position)
+    is_reread = not target.is_mirror and envelope.op != "r" and sender.rereads.is_reread(position, events)
+    # In Postgres only inserted rows share a position, as those of a COPY do.
+    may_share_position = position.is_binlog or envelope.op in ("c", "r")
+    sender.occurrences.move_to(position, carries_on=may_share_position)
     for event in events:
         # Equal changes at one position: rows with no key, or a row that a compressed transaction changes back.
         # A mirror loses nothing if it is a replay after all.
-        may_repeat = event.row_id is None or (position.is_binlog and target.is_mirror)
+        may_repeat = (event.row_id is None and may_share_position) or (
+            position.is_binlog and target.is_mirror
+        )
         is_assumed_new = continues and may_repeat and event.operation != "TRUNCATE" and not placement.is_new
         checks = Check.NOT_OVERRULED if placement.in_doubt else Check(0)
         checked_from = 0
@@ -169,4 +183,4 @@ def _streamed(
         sequenced = msgspec.structs.replace(
             event, sequence=placement.sequence, checks=int(checks), checked_from=checked_from
         )
-        yield sequenced, EventIdentity(text, is_new=placement.is_new or is_assumed_new)
+        yield sequenced, EventIdentity(text, is_new=placement.is_new or is_assumed_new, is_repeat=is_reread)
