@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
+from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.db import installation
 from catalog_store.jobs.store import jobs
 from catalog_store.model.clock import now_ms
@@ -15,6 +16,7 @@ from catalog_store.storage.disk_space import is_full
 OK = "ok"
 DATABASE_DOWN = "the database is not answering"
 DATABASE_FULL = "the database's disk is full"
+_CONTESTED = "another copy of this catalog has used the warehouse, so no files are deleted"
 _STORAGE_WAIT_SECONDS = 2
 _TRIAL_BYTES = 32 * 1024
 
@@ -37,7 +39,10 @@ class Health:
             worker = "unknown without the database"
         if database == OK and self._is_database_full():
             database = DATABASE_FULL
-        return {"database": database, "storage": self._storage(), "worker": worker}
+        storage = self._storage()
+        if storage == OK and database == OK and self._is_warehouse_contested():
+            storage = _CONTESTED
+        return {"database": database, "storage": storage, "worker": worker}
 
     def workers(self) -> int:
         since = now_ms() - int(self._resources.settings.job_lease_seconds * 1000)
@@ -48,6 +53,12 @@ class Health:
         """By lane and state."""
         with self._resources.database.read() as connection:
             return jobs.count_unfinished(connection)
+
+    def _is_warehouse_contested(self) -> bool:
+        try:
+            return not WarehouseMark(self._resources).was_alone()
+        except LakewardError:
+            return False
 
     def _is_database_full(self) -> bool:
         """Look at SQLite's disk. Postgres's is out of sight, so after a refused write, try one."""

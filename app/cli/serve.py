@@ -10,11 +10,13 @@ from threading import Event, Thread
 import click
 
 from app.cli import demo as demo_data
+from app.cli.marking import keeping_mark
 from app.cli.supervisor import Child, stop_on_signal, supervise
 from catalog_store.catalog import installation
+from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.db.migrate import upgrade
 from catalog_store.logs import configure_logs
-from catalog_store.model.errors import SetupError
+from catalog_store.model.errors import SetupError, UnavailableError
 from catalog_store.resources import ADMIN_TOKEN_FILE, admin_token, connect_database, open_database
 from catalog_store.services import Catalog
 from catalog_store.settings import Settings, read_settings
@@ -43,6 +45,13 @@ def adopt(settings: Settings) -> None:
         upgrade(database)
         with database.write() as connection:
             installation.adopt(connection, warehouse)
+    with closing(Catalog(settings)) as catalog:
+        try:
+            WarehouseMark(catalog.resources).adopt()
+        except UnavailableError as error:
+            raise SetupError(
+                f"The warehouse is not adopted, so run this again later. {error.message}"
+            ) from None
 
 
 def run_server(host: str, port: int, processes: int, *, with_worker: bool, demo: bool) -> None:
@@ -51,6 +60,7 @@ def run_server(host: str, port: int, processes: int, *, with_worker: bool, demo:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lakeward-")))
         settings = _prepare(_without_memory_warehouse(read_settings(), scratch), with_spark=with_worker)
         migrate(settings)
+        stack.enter_context(keeping_mark(settings))
         own_host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         url = f"http://{own_host}:{listener.getsockname()[1]}{settings.base_path}"
         # Executors on a cluster call back too, and only the operator knows by which name they reach us.
@@ -81,7 +91,7 @@ def run_worker() -> None:
             "A memory:// warehouse belongs to one `lakeward serve`, so a separate worker cannot reach it."
         )
     _prepare(settings, with_spark=True)
-    with tempfile.TemporaryDirectory(prefix="lakeward-") as scratch:
+    with keeping_mark(settings), tempfile.TemporaryDirectory(prefix="lakeward-") as scratch:
         os.environ["TMPDIR"] = scratch
         supervise([Child(_WORKER)], stop_on_signal())
 

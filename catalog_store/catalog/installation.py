@@ -1,6 +1,7 @@
 """Refuses a catalog that has been copied or moved.
 
 Tables name their files by absolute paths, so a copy of the catalog would write and delete the original's files.
+A copy that looks like the original in every way is left to `warehouse_mark`.
 """
 
 import os
@@ -13,7 +14,7 @@ from catalog_store.db import installation
 from catalog_store.db.database import Database
 from catalog_store.model.errors import SetupError, UnavailableError
 from catalog_store.model.location import Location
-from catalog_store.storage.local import local_path
+from catalog_store.storage.local import path_if_local
 
 DATABASE_NAME = "catalog.db"
 _ADOPT = "`lakeward db adopt`"
@@ -33,7 +34,7 @@ def ensure_adoptable(connection: Connection, warehouse: Location) -> None:
     """Raise `SetupError` if the original catalog is still there, or if the tables' files are not."""
     file = installation.database_file(connection.engine)
     others = _other_warehouses(connection, warehouse)
-    folders = [local_path(other) for other in others if other.scheme == "file"]
+    folders = [folder for other in others if (folder := path_if_local(other))]
     if file is not None:
         # A default warehouse shows where its database was, even if the database does not say.
         originals = [folder.with_name(DATABASE_NAME) for folder in folders if folder.name == "warehouse"]
@@ -89,8 +90,8 @@ def _other_warehouses(connection: Connection, warehouse: Location) -> list[Locat
 
 
 def _is_same(one: Location, other: Location) -> bool:
-    if one.scheme == other.scheme == "file":
-        return _is_same_folder(local_path(one), local_path(other))
+    if (path := path_if_local(one)) and (other_path := path_if_local(other)):
+        return _is_same_folder(path, other_path)
     return one == other
 
 

@@ -8,6 +8,7 @@ from catalog_store.catalog.commits import is_metadata_file_of
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.tabulars import forget
+from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.model.access import SYSTEM, Scope
 from catalog_store.model.location import Location
 from catalog_store.model.records import JOBS_FOLDER, Kind, Tabular, TabularState, Tenant
@@ -18,7 +19,10 @@ class Purging:
     """Each returns whether files were deleted."""
 
     def __init__(self, resources: Resources, formats: TableFormats) -> None:
-        self._resources, self._database, self._formats = resources, resources.database, formats
+        self._resources = resources
+        self._database = resources.database
+        self._formats = formats
+        self._mark = WarehouseMark(resources)
 
     def purge_entry(self, tenant: Tenant, entry_id: str) -> bool:
         scope = Scope(SYSTEM, tenant)
@@ -30,6 +34,8 @@ class Purging:
             holders = tabulars.find_overlapping(connection, scope, tabular.locations)
         others = [other for other in holders if other.id != tabular.id]
         wanted = tabular.purge and self._owns_its_files(scope, tabular, look=not others)
+        if wanted:
+            self._mark.ensure_alone()
         deletes = wanted and not others and not any(holder.shares_folders for holder in holders)
         if deletes:
             self._delete(tenant, tabular.locations)
@@ -68,6 +74,7 @@ class Purging:
         folders = [location for tabular in stored if tabular.id in doomed for location in tabular.locations]
         folders += [tenant.root] if tenant.purge else []
         folders = [folder for folder in folders if not any(map(folder.overlaps, spared))]
+        self._mark.ensure_alone()
         self._delete(tenant, [*folders, tenant.root / JOBS_FOLDER])
         with self._database.write() as connection:
             tenants.delete(connection, tenant)

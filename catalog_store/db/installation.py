@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from catalog_store.db.database import upsert
 from catalog_store.db.schema import installation, tenants
 from catalog_store.model.location import Location
+from catalog_store.model.records import new_id
 
 # Where the SQLite file belongs.
 DATABASE_FILE = "database_file"
@@ -15,8 +16,15 @@ DATABASE_FILE = "database_file"
 DATABASE_OIDS = "database_oids"
 # A warehouse that the operator has adopted, although some tenants are in earlier ones.
 ADOPTED_WAREHOUSE = "adopted_warehouse"
+# What all copies of this catalog have in common.
+CATALOG_ID = "catalog_id"
+# The latest marks that this database's servers have set out to write into the warehouse.
+WAREHOUSE_MARKS = "warehouse_marks"
+# Present while another copy is known to have used the warehouse.
+CONTESTED = "contested"
 # Written and deleted again, to learn whether the database has room.
 TRIAL = "trial"
+_IS_CONTESTED = sa.select(sa.exists().where(installation.c.name == CONTESTED))
 _OIDS = sa.text(
     "SELECT oid || '/' || CAST(CAST('installation' AS regclass) AS oid) "
     "FROM pg_database WHERE datname = current_database()"
@@ -58,6 +66,21 @@ def record_place(connection: Connection) -> None:
         write(connection, DATABASE_FILE, str(file))
     else:
         write(connection, DATABASE_OIDS, database_oids(connection))
+
+
+def record_catalog_id(connection: Connection) -> str:
+    """Return the catalog's id, and give it one if it has none.
+
+    Release 0.1 kept none, and copies of its database must arrive at the same one. So it is the oldest tenant's.
+    """
+    oldest = sa.select(tenants.c.id).order_by(tenants.c.created_at, tenants.c.id).limit(1)
+    catalog_id = read(connection, CATALOG_ID) or connection.scalar(oldest) or new_id()
+    write(connection, CATALOG_ID, catalog_id)
+    return catalog_id
+
+
+def is_contested(connection: Connection) -> bool:
+    return bool(connection.scalar(_IS_CONTESTED))
 
 
 def warehouses_in_use(connection: Connection) -> list[Location]:

@@ -9,6 +9,7 @@ from catalog_store.catalog.dropped import start_entry_purge, start_tenant_purge
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.store import idempotency, tabulars
 from catalog_store.catalog.tabulars import changed
+from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import SYSTEM, Scope
@@ -28,6 +29,7 @@ class Cleanup:
 
     def __init__(self, resources: Resources, formats: TableFormats) -> None:
         self._documents, self._formats = resources.documents, formats
+        self._mark = WarehouseMark(resources)
         self._database, self._warehouse, self._settings = (
             resources.database,
             resources.warehouse,
@@ -36,6 +38,9 @@ class Cleanup:
 
     def clean_jobs(self, now: int) -> None:
         """Delete the uploads, drafts and results that finished jobs no longer need."""
+        if not self._mark.was_alone():
+            # In the other copy, the same jobs may be yet to run.
+            return
         results_before, failing = now - int(self._settings.result_hours * HOUR_MS), set[str | None]()
         while True:
             with self._database.read() as connection:

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from catalog_store.catalog import audit
+from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.db.database import lock_globally
 from catalog_store.jobs.kinds import JobKinds
 from catalog_store.jobs.store import jobs
@@ -89,6 +90,7 @@ class Jobs:
         self._database = resources.database
         self._warehouse = resources.warehouse
         self._kinds = resources.job_kinds
+        self._mark = WarehouseMark(resources)
 
     def get(self, realm: Scope | Caller, job_id: str) -> Job:
         caller, tenant_id, sees_all = _realm(realm)
@@ -130,5 +132,6 @@ class Jobs:
             # Its upload no longer counts against the quota, so it must not wait for a worker to delete it.
             with suppress(LakewardError):
                 folder = realm.tenant.job_folder(job.id)
-                self._warehouse.store(realm.tenant, folder).delete_folder(folder)
+                if self._mark.was_alone():
+                    self._warehouse.store(realm.tenant, folder).delete_folder(folder)
         return cancelled

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from catalog_store.catalog import audit
 from catalog_store.catalog.formats.maintenance import TableMaintenance
+from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.core import Core
 from catalog_store.formats.base import Table
 from catalog_store.hooks import PeriodicTask
@@ -86,6 +87,7 @@ class Maintenance:
 
     def trim_metadata(self, maintenance: TableMaintenance, request: Mapping[str, Any]) -> dict[str, Any]:
         """Do the part of a checkpoint job that deletes, by the policy as it is now."""
+        WarehouseMark(self._core.resources).ensure_alone()
         keep = self._versions_to_keep(maintenance, request)
         lost = set(maintenance.snapshots_lost_to_trim(keep))
         pins = find_pins(self._database, maintenance.scope, cast(JobLease, maintenance.scope.caller.lease))

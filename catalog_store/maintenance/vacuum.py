@@ -13,6 +13,7 @@ import tenacity
 
 from catalog_store.catalog import audit
 from catalog_store.catalog.formats.maintenance import Expiry, TableMaintenance
+from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.core import Core
 from catalog_store.jobs import job_steps
 from catalog_store.jobs.private_tables import TARGET, job_table
@@ -85,6 +86,7 @@ class Vacuum:
     def __init__(self, core: Core, claim: Claim, now: int, report: Callable[[float], None]) -> None:
         self._core = core
         self._database = core.resources.database
+        self._mark = WarehouseMark(core.resources)
         self._report = report
         self._expected_preview_id = claim.parameters.get("expected_preview_id")
         # What has grown old since the dry run was not shown, and so stays.
@@ -180,6 +182,7 @@ class Vacuum:
     def _expire(self) -> _Plan:
         plan = self._plan()
         self._ensure_leased()
+        self._mark.ensure_alone()
         interrupted = self._result(plan, []) | {"errors": [_INTERRUPTED]}
         self._core.job_queue.note_result(self._lease, interrupted)
         if plan.expiry.snapshots or plan.expiry.refs:
@@ -202,6 +205,7 @@ class Vacuum:
 
     def _spare_what_is_needed_now(self, plan: _Plan) -> None:
         self._ensure_leased()
+        self._mark.ensure_alone()
         pins, current = self._look()
         plan.keep(current, _snapshot_ids(current))
         plan.needed.update(pins.files)

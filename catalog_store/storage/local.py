@@ -22,6 +22,11 @@ def local_path(location: Location) -> Path:
     return Path("/", *location.parts)
 
 
+def path_if_local(location: Location) -> Path | None:
+    """Return the location's path on this machine, or None if it is in a bucket."""
+    return local_path(location) if location.scheme == "file" else None
+
+
 @contextmanager
 def _translated(location: Location) -> Iterator[None]:
     try:

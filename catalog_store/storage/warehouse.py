@@ -64,7 +64,11 @@ class Warehouse:
         return self._cipher.encrypt(orjson.dumps({key: storage.get(key) for key in SECRET_FIELDS})).decode()
 
     def check(self) -> None:
-        (self._local if self.root.scheme == "file" else self._bucket(self._default_profile)).check(self.root)
+        self.own_store().check(self.root)
+
+    def own_store(self) -> Store:
+        """Return the store that holds `root`, with the server's keys."""
+        return self._local if self.root.scheme == "file" else self._bucket(self._default_profile)
 
     def store(self, tenant: Tenant, location: Location) -> Store:
         return self._local if location.scheme == "file" else self.bucket(tenant)
