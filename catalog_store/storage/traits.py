@@ -15,8 +15,6 @@ class StorageTraits:
     has_round_trips: bool
     # Whether a file can be renamed in one step, by which other engines keep their commits from racing.
     has_atomic_rename: bool
-    # Whether `local_path` gives a file's place on this machine.
-    has_local_paths: bool
     hadoop_scheme: str
 
 
@@ -26,7 +24,6 @@ _TRAITS = {
         needs_sync=True,
         has_round_trips=False,
         has_atomic_rename=True,
-        has_local_paths=True,
         hadoop_scheme="file",
     ),
     "s3": StorageTraits(
@@ -34,7 +31,6 @@ _TRAITS = {
         needs_sync=False,
         has_round_trips=True,
         has_atomic_rename=False,
-        has_local_paths=False,
         hadoop_scheme="s3a",
     ),
 }
