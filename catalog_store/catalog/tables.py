@@ -8,13 +8,12 @@ from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.errors import InvalidInputError, LakewardError
+from catalog_store.model.errors import InvalidInputError, LakewardError, MissingFileError
 from catalog_store.model.evolution import describe_changes, read_column
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.records import Kind
 from catalog_store.model.tables import DataFile, PointInTime, TableDefinition, define_table, ensure_unreserved
-from catalog_store.storage.base import MissingFileError
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,10 +16,10 @@ from sqlalchemy import Connection
 from catalog_store.db import installation
 from catalog_store.db.database import lock_globally
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import UnavailableError
+from catalog_store.model.errors import MissingFileError, UnavailableError
 from catalog_store.model.location import Location
 from catalog_store.resources import Resources
-from catalog_store.storage.base import MissingFileError, Store
+from catalog_store.storage.base import Store
 
 _FOLDER = "_catalogs"
 _MARK = "mark"

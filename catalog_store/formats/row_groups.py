@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from cachetools import LRUCache, cached
 
+from catalog_store.model.errors import MissingFileError, UnusableNameError
 from catalog_store.model.location import Location
 from catalog_store.rows.arrow.files import checked_footer
-from catalog_store.storage.base import MissingFileError, UnusableNameError
 from catalog_store.storage.confined import TableFiles
 
 FIELD_ID = b"PARQUET:field_id"

@@ -2,7 +2,7 @@
 
 The kinds (`InvalidInputError`, `NotFoundError`, ...) decide the HTTP status. `type_name` is the stable
 name that clients dispatch on, so it follows Iceberg's spelling wherever Iceberg has one.
-Any that a job can end with belongs here, since the API must know its class to answer with it.
+Every subclass belongs here, since the API finds the class of a job's stored failure by its name in this module.
 """
 
 from typing import Any, ClassVar
@@ -11,16 +11,12 @@ from typing import Any, ClassVar
 class LakewardError(Exception):
     type_name: ClassVar[str] = "InternalServerError"
     retryable: ClassVar[bool] = False
-    _by_name: ClassVar[dict[str, type["LakewardError"]]] = {}
 
     def __init__(self, message: str, *, field: str | None = None, **details: Any) -> None:
         super().__init__(message)
         self.message = message
         self.field = field
         self.details = details
-
-    def __init_subclass__(cls) -> None:
-        LakewardError._by_name[cls.__name__] = cls
 
     def to_record(self) -> dict[str, Any]:
         """The stored form, which carries a job's failure from the worker to the API."""
@@ -29,7 +25,7 @@ class LakewardError(Exception):
     @staticmethod
     def from_record(record: dict[str, Any]) -> "LakewardError":
         arguments = dict(record)
-        return LakewardError._by_name.get(arguments.pop("class"), LakewardError)(**arguments)
+        return _BY_NAME.get(arguments.pop("class"), LakewardError)(**arguments)
 
 
 class InvalidInputError(LakewardError):
@@ -226,3 +222,27 @@ class OffsetExpiredError(ConflictError):
 
 class OffsetRolledBackError(ConflictError):
     type_name = "OffsetRolledBackException"
+
+
+class MissingFileError(NotFoundError):
+    @classmethod
+    def at(cls, location: object) -> "MissingFileError":
+        return cls(f"File does not exist: {location}")
+
+
+class UnusableNameError(InvalidInputError):
+    @classmethod
+    def at(cls, location: object) -> "UnusableNameError":
+        return cls(f"Storage finds this name too long, or cannot hold a character of it: {location}")
+
+
+class NoStsError(UnavailableError):
+    """STS refused, or what answered is no STS."""
+
+
+# The classes above, for `from_record`.
+_BY_NAME: dict[str, type[LakewardError]] = {
+    name: value
+    for name, value in globals().items()
+    if isinstance(value, type) and issubclass(value, LakewardError)
+}

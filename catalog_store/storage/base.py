@@ -7,20 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from catalog_store.model.errors import InvalidInputError, NotFoundError
 from catalog_store.model.location import Location
-
-
-class MissingFileError(NotFoundError):
-    @classmethod
-    def at(cls, location: Location) -> "MissingFileError":
-        return cls(f"File does not exist: {location}")
-
-
-class UnusableNameError(InvalidInputError):
-    @classmethod
-    def at(cls, location: Location) -> "UnusableNameError":
-        return cls(f"Storage finds this name too long, or cannot hold a character of it: {location}")
 
 
 @dataclass(frozen=True, slots=True)

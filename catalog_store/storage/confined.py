@@ -3,10 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from catalog_store.model.errors import DamagedTableError, InvalidInputError, TooLargeError
+from catalog_store.model.errors import (
+    DamagedTableError,
+    InvalidInputError,
+    MissingFileError,
+    TooLargeError,
+    UnusableNameError,
+)
 from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
-from catalog_store.storage.base import MissingFileError, Store, UnusableNameError
+from catalog_store.storage.base import Store
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,10 +10,17 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from catalog_store.model.errors import InvalidInputError, StorageFullError, TooLargeError, UnavailableError
+from catalog_store.model.errors import (
+    InvalidInputError,
+    MissingFileError,
+    StorageFullError,
+    TooLargeError,
+    UnavailableError,
+    UnusableNameError,
+)
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
-from catalog_store.storage.base import MissingFileError, Store, StoredFile, UnusableNameError
+from catalog_store.storage.base import Store, StoredFile
 from catalog_store.storage.disk_space import is_full, is_out_of_room
 from catalog_store.storage.fsync import sync_file, sync_folders
 

@@ -17,12 +17,12 @@ from botocore.awsrequest import AWSPreparedRequest
 from botocore.credentials import Credentials
 from botocore.exceptions import ClientError
 
-from catalog_store.model.errors import LakewardError, UnavailableError
+from catalog_store.model.errors import LakewardError, NoStsError, UnavailableError
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
 from catalog_store.storage.s3 import S3Store, is_refusal, key_prefix, translated
 from catalog_store.storage.signing import UNPACK_HEADER, SignRequest, check_request
-from catalog_store.storage.vending import NoStsError, vend
+from catalog_store.storage.vending import vend
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client

@@ -18,10 +18,10 @@ from botocore.loaders import create_loader
 from botocore.parsers import ResponseParserError
 
 from catalog_store.model.clock import to_ms
-from catalog_store.model.errors import TooLargeError, UnavailableError
+from catalog_store.model.errors import MissingFileError, TooLargeError, UnavailableError, UnusableNameError
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
-from catalog_store.storage.base import MissingFileError, Store, StoredFile, UnusableNameError
+from catalog_store.storage.base import Store, StoredFile
 from catalog_store.storage.profile import BucketProfile
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.parsers import ResponseParserError
 
 from catalog_store.model.clock import now_ms, to_ms
-from catalog_store.model.errors import UnavailableError
+from catalog_store.model.errors import NoStsError, UnavailableError
 from catalog_store.model.location import Location
 from catalog_store.storage.profile import BucketProfile
 from catalog_store.storage.s3 import S3Store, is_refusal, key_prefix
@@ -23,10 +23,6 @@ from catalog_store.storage.s3 import S3Store, is_refusal, key_prefix
 # MinIO wants a role's name in the request, and ignores it.
 _ANY_ROLE = "arn:aws:iam::000000000000:role/lakeward"
 _WRITE_ACTIONS = ["s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"]
-
-
-class NoStsError(UnavailableError):
-    """STS refused, or what answered is no STS."""
 
 
 class PolicyScope(IntEnum):

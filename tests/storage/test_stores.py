@@ -4,11 +4,16 @@ import random
 
 import pytest
 
-from catalog_store.model.errors import DamagedTableError, InvalidInputError, TooLargeError, UnavailableError
+from catalog_store.model.errors import (
+    DamagedTableError,
+    InvalidInputError,
+    MissingFileError,
+    TooLargeError,
+    UnavailableError,
+)
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
 from catalog_store.storage import s3
-from catalog_store.storage.base import MissingFileError
 from catalog_store.storage.confined import TableFiles
 from catalog_store.storage.local import LocalStore
 from catalog_store.storage.profile import BucketProfile
