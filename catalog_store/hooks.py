@@ -23,7 +23,7 @@ class Commit:
 
 @dataclass(frozen=True, slots=True)
 class PeriodicTask:
-    """Work that every worker does now and then, given the time in milliseconds."""
+    """Work that every worker's housekeeper does now and then, given the time in milliseconds."""
 
     name: str
     every_seconds: float

@@ -10,11 +10,7 @@ from dataclasses import dataclass
 from threading import Condition, Lock
 
 from catalog_store.jobs.queue import Claim
-from catalog_store.maintenance.model.policy import VACUUM
-from catalog_store.templates.rollouts import ROLLOUT
 
-# They neither fill Spark's heap nor fail with it.
-_KINDS_WITHOUT_SPARK = frozenset({VACUUM, ROLLOUT, "purge"})
 # How long a suspect waits for the running jobs to end, and how long it then keeps new ones out. Without a limit,
 # one long job would stop every tenant. The limit grows each time that the job fails in company.
 _FIRST_TURN_SECONDS = 30.0
@@ -30,12 +26,8 @@ class Ticket:
     had_company: bool = False
 
     @property
-    def uses_spark(self) -> bool:
-        return self.claim.job.kind not in _KINDS_WITHOUT_SPARK
-
-    @property
     def is_suspect(self) -> bool:
-        return self.uses_spark and self.claim.suspicions > 0
+        return self.claim.suspicions > 0
 
 
 class Admission:
@@ -57,7 +49,7 @@ class Admission:
                 if ticket.is_suspect:
                     self._suspect = ticket
                     self._closed_until = float("inf")
-                elif ticket.uses_spark:
+                else:
                     self._enter(ticket)
             return ticket
 

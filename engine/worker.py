@@ -1,48 +1,37 @@
-"""Claims jobs and runs them on one warm Spark, until it is told to stop or its JVM must be replaced."""
+"""Runs the jobs that need Spark on one warm JVM, until it is told to stop or the JVM must be replaced."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from threading import Event, Lock, Thread
+from threading import Event, Thread
 
 import structlog
 from py4j.protocol import Py4JError, Py4JJavaError
 
-from catalog_store.hooks import PeriodicTask
-from catalog_store.jobs.queue import Claim
-from catalog_store.maintenance.model.policy import VACUUM
-from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import (
     JobTimeoutError,
     LakewardError,
     SparkStoppedError,
     TooLargeError,
-    UnavailableError,
 )
 from catalog_store.model.records import Lane, new_id
 from catalog_store.services import Catalog
+from engine import job_loop
 from engine.admission import Admission, Ticket
 from engine.context import JobContext
-from engine.jobs import housekeeper_handlers, spark_handlers
+from engine.handlers import Handler, Handlers
+from engine.job_loop import HEARTBEAT_SECONDS, IDLE_POLL_SECONDS, survive
+from engine.jobs.spark_handlers import HANDLERS
 from engine.spark import failures
 from engine.spark.patterns import PatternWatch
 from engine.spark.session import Spark
 
-_BUSY_POLL_SECONDS = 0.02
-_IDLE_POLL_SECONDS = 0.2
-_HEARTBEAT_SECONDS = 1.0
-_CLEAN_SECONDS = 30.0
-_EXPIRE_SECONDS = 300.0
 # A JVM that answers nothing for so long is taken for dead, since its jobs' leases would last for ever.
 _SILENT_SECONDS = 300.0
 # How long a job that is to run alone waits for the tasks of failed jobs, which hold memory until they end.
 _LEFTOVER_TASKS_SECONDS = 10.0
-
-_HANDLERS = {one.kind.name: one.run for one in spark_handlers.HANDLERS} | {
-    one.kind.name: one.run for one in housekeeper_handlers.HANDLERS
-}
 
 log = structlog.get_logger()
 
@@ -59,11 +48,14 @@ class _Running:
 
 
 class Worker:
-    def __init__(self, catalog: Catalog, spark: Spark, stop: Event) -> None:
+    def __init__(
+        self, catalog: Catalog, spark: Spark, stop: Event, handlers: Sequence[Handler[JobContext]] = HANDLERS
+    ) -> None:
         self._catalog = catalog
         self._queue = catalog.job_queue
         self._spark = spark
         self._stop = stop
+        self._handlers = Handlers(handlers, catalog.resources.job_kinds, with_spark=True)
         self._id = new_id()
         self._running: dict[str, _Running] = {}
         self._admission = Admission()
@@ -77,67 +69,32 @@ class Worker:
         settings = self._catalog.settings
         self._start_slots()
         Thread(target=self._watch_spark, daemon=True).start()
-        Thread(target=self._keep_house, daemon=True).start()
-        for task in self._catalog.resources.hooks.periodic_tasks:
-            Thread(target=self._repeat, args=(task,), daemon=True).start()
+        job_loop.start_cleaning(self._catalog, self._job_ended, self._stop)
         log.info("worker ready", worker_id=self._id)
         announced = 0.0
         while self._spark.alive and not self._stop.is_set():
             for running in list(self._running.values()):
-                _survive("heartbeat", partial(self._heartbeat, running))
+                survive("heartbeat", partial(self._heartbeat, running))
             if time.monotonic() - announced > settings.job_lease_seconds / 6:
                 announced = time.monotonic()
-                _survive("announce", self._announce)
+                survive("announce", partial(self._queue.announce, self._id))
             if time.monotonic() - self._spark_answered > _SILENT_SECONDS:
                 self._give_up_on_spark("it does not answer")
-            self._stop.wait(_HEARTBEAT_SECONDS)
+            self._stop.wait(HEARTBEAT_SECONDS)
         self._hand_back()
 
     def _start_slots(self) -> None:
-        settings = self._catalog.settings
-        claim = self._queue.claim
-        pools = [
-            (settings.query_slots, partial(claim, Lane.QUERY, except_kind=VACUUM)),
-            # One more than the scheduler fills, for a vacuum that someone asks for.
-            (max(1, settings.maintenance_jobs) + 1, partial(claim, Lane.QUERY, only_kind=VACUUM)),
-            (settings.write_slots, partial(claim, Lane.WRITE)),
-            (settings.fleet_slots, partial(claim, Lane.FLEET)),
-            (1, partial(claim, Lane.CATALOG)),
-        ]
-        for slots, claim_next in pools:
-            turn = Lock()
-            for _ in range(slots):
-                Thread(target=self._serve, args=(claim_next, turn), daemon=True).start()
+        slots = job_loop.slots_by_lane(self._catalog.settings)
+        for lane, kinds in self._handlers.kinds_by_lane().items():
+            job_loop.start_slots(slots[lane], partial(self._admit, lane, kinds), self._serve, self._stop)
 
-    def _announce(self) -> None:
-        self._queue.announce(self._id)
-        self._queue.recover_lapsed()
+    def _admit(self, lane: Lane, kinds: Sequence[str]) -> Ticket | None:
+        return self._admission.admit(partial(self._queue.claim, lane, kinds)) if self._spark.alive else None
 
-    def _serve(self, claim_next: Callable[[], Claim | None], turn: Lock) -> None:
-        # Threads are kept, since each has a twin in the JVM. One at a time asks the database.
-        while not self._stop.is_set():
-            with turn:
-                ticket = self._next_ticket(claim_next)
-            if ticket is not None:
-                job = ticket.claim.job
-                with structlog.contextvars.bound_contextvars(job_id=job.id, kind=job.kind):
-                    _survive("job", partial(self._execute, ticket))
-                self._admission.leave(ticket)
-
-    def _next_ticket(self, claim_next: Callable[[], Claim | None]) -> Ticket | None:
-        idle_since = time.monotonic()
-        while self._spark.alive and not self._stop.is_set():
-            try:
-                if ticket := self._admission.admit(claim_next):
-                    return ticket
-                # Jobs come in runs, so a lane asks often after one, and less the longer it has been idle.
-                time.sleep(
-                    min(_BUSY_POLL_SECONDS + (time.monotonic() - idle_since) / 100, _IDLE_POLL_SECONDS)
-                )
-            except LakewardError:
-                self._stop.wait(_HEARTBEAT_SECONDS)
-        self._stop.wait()
-        return None
+    def _serve(self, ticket: Ticket) -> None:
+        with job_loop.logging_for(ticket.claim):
+            survive("job", partial(self._execute, ticket))
+        self._admission.leave(ticket)
 
     def _execute(self, ticket: Ticket) -> None:
         claim = ticket.claim
@@ -147,7 +104,7 @@ class Worker:
             if ticket.is_suspect:
                 self._wait_to_be_alone(ticket)
             running.started = time.monotonic()
-            self._queue.succeed(claim, _HANDLERS[claim.job.kind](context))
+            self._queue.succeed(claim, self._handlers.run(context))
             log.info("job ended", seconds=round(time.monotonic() - running.started, 3))
         except Exception as error:
             self._report(running, error)
@@ -168,7 +125,7 @@ class Worker:
         while not ticket.had_company and time.monotonic() < deadline:
             if all(thread.stage is None for thread in self._spark.busy_threads()):
                 return
-            time.sleep(_IDLE_POLL_SECONDS)
+            time.sleep(IDLE_POLL_SECONDS)
 
     def _report(self, running: _Running, error: Exception) -> None:
         context = running.context
@@ -193,19 +150,13 @@ class Worker:
                 log.warning("job will run again, alone", type=explained.type_name)
                 self._queue.release(context.claim)
                 return
-        explained = context.diagnose(explained)
-        unexplained = type(explained) is LakewardError or isinstance(explained, UnavailableError)
-        # Any other failure is the caller's, and its message may quote the tenant's data.
-        detail = {"causes": chain, "exc_info": error} if unexplained else {}
-        log.warning("job failed", type=explained.type_name, **detail)
-        again = isinstance(explained, UnavailableError)
         patient = context.is_patient and not may_be_anothers
-        self._queue.fail(context.claim, explained, again=again, patient=patient)
+        job_loop.fail_attempt(context, error, context.diagnose(explained), patient=patient, causes=chain)
 
     def _explain(self, running: _Running, error: Exception) -> tuple[LakewardError, bool]:
         """Return what a failure means, and whether another job's use of the JVM may have caused it."""
         explained = failures.explain(error)
-        if isinstance(error, LakewardError) or not running.ticket.uses_spark:
+        if isinstance(error, LakewardError):
             return explained, False
         if failures.has_broken_a_class(error):
             self._give_up_on_spark("a class failed to load")
@@ -230,8 +181,8 @@ class Worker:
             context.stopped.set()
 
     def _watch_spark(self) -> None:
-        while not self._stop.wait(_HEARTBEAT_SECONDS):
-            _survive("watching Spark", self._look_at_spark)
+        while not self._stop.wait(HEARTBEAT_SECONDS):
+            survive("watching Spark", self._look_at_spark)
 
     def _look_at_spark(self) -> None:
         if self._spark.has_shut_down():
@@ -260,22 +211,6 @@ class Worker:
         log.warning("Spark is replaced", reason=reason)
         self._spark.kill()
 
-    def _keep_house(self) -> None:
-        expired = -_EXPIRE_SECONDS
-        while not self._stop.is_set():
-            self._job_ended.clear()
-            _survive("cleaning", lambda: self._catalog.cleanup.clean_jobs(now_ms()))
-            if time.monotonic() - expired > _EXPIRE_SECONDS:
-                expired = time.monotonic()
-                _survive("expiry", lambda: self._catalog.cleanup.expire(now_ms()))
-            self._job_ended.wait(_CLEAN_SECONDS)
-            self._stop.wait(_HEARTBEAT_SECONDS)
-
-    def _repeat(self, task: PeriodicTask) -> None:
-        while not self._stop.is_set():
-            _survive(task.name, lambda: task.run(now_ms()))
-            self._stop.wait(task.every_seconds)
-
     def _hand_back(self) -> None:
         """So that the next worker need not wait for these leases to run out."""
         crashed = not self._spark.alive
@@ -287,7 +222,7 @@ class Worker:
         with suppress(LakewardError):
             for job in running:
                 claim = job.context.claim
-                may_be_the_cause = crashed and job.ticket.uses_spark and job.started is not None
+                may_be_the_cause = crashed and job.started is not None
                 if may_be_the_cause:
                     self._queue.suspect(claim)
                 if may_be_the_cause and not job.ticket.had_company:
@@ -300,11 +235,3 @@ class Worker:
 
 def _spark_stopped() -> SparkStoppedError:
     return SparkStoppedError("Spark stopped while it ran this job.")
-
-
-def _survive(task: str, action: Callable[[], None]) -> None:
-    """A worker outlasts an outage of the database or the storage, and goes on when it ends."""
-    try:
-        action()
-    except Exception as error:
-        log.warning(f"{task} failed", cause=str(error)[:2000])

@@ -25,7 +25,7 @@ from engine.spark.jars import ensure_jars
 from engine.spark.java import find_java
 
 _IN_MEMORY = "memory://"
-_WORKER = "app.cli.worker_process"
+_WORKER_PROCESSES = ("app.cli.worker_process", "app.cli.housekeeper_process")
 
 
 def migrate(settings: Settings) -> None:
@@ -74,7 +74,7 @@ def run_server(host: str, port: int, processes: int, *, with_worker: bool, demo:
                 "app.cli.api_process", [str(listener.fileno()), str(processes)], sockets=[listener.fileno()]
             )
         ]
-        children += [Child(_WORKER)] if with_worker else []
+        children += [Child(module) for module in _WORKER_PROCESSES] if with_worker else []
         stop = stop_on_signal()
         click.echo(f"Lakeward is at {url}")
         if demo:
@@ -93,7 +93,7 @@ def run_worker() -> None:
     _prepare(settings, with_spark=True)
     with keeping_mark(settings), tempfile.TemporaryDirectory(prefix="lakeward-") as scratch:
         os.environ["TMPDIR"] = scratch
-        supervise([Child(_WORKER)], stop_on_signal())
+        supervise([Child(module) for module in _WORKER_PROCESSES], stop_on_signal())
 
 
 def _prepare(settings: Settings, *, with_spark: bool) -> Settings:

@@ -8,6 +8,12 @@ from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants
 from catalog_store.capture.backlog import give_up
+from catalog_store.capture.job_kinds import (
+    FLUSH_REQUEST,
+    TABLE_FLUSH,
+    FlushRequestResult,
+    TableFlushParameters,
+)
 from catalog_store.capture.model.events import MAX_SEQUENCE
 from catalog_store.capture.model.narrowing import Narrowing, may_be_caused_by_an_event
 from catalog_store.capture.model.records import FlushRequest, Stream, first_events
@@ -23,12 +29,9 @@ from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import FlushFailedError, JobCancelledError, LakewardError
 from catalog_store.model.limits import MIB
 from catalog_store.model.names import join_namespace
-from catalog_store.model.records import Job, JobState, Kind, Lane, new_id
+from catalog_store.model.records import Job, JobState, Kind
 from catalog_store.resources import Resources
 
-# The kinds of job: one table's flush, and a caller's request, which no worker runs.
-TABLE_FLUSH = "capture"
-FLUSH_REQUEST = "flush"
 CAPTURE = Caller("capture", "change capture", OPERATOR)
 _NEVER = MAX_SEQUENCE
 _LONGEST_PAUSE_SECONDS = 30
@@ -44,12 +47,12 @@ class FlushScheduler:
         """A job that ends once all that the tenant has buffered by now is flushed."""
         scope.require_somewhere(Permission.WRITE)
         caller, tenant_id = scope.caller, scope.tenant.id
-        job = Job(new_id(), tenant_id, None, FLUSH_REQUEST, Lane.WRITE, caller.key, caller.name, now_ms())
+        job = new_job(caller, tenant_id, None, FLUSH_REQUEST)
         with self._database.write() as connection:
             account = accounts.lock(connection, tenant_id)
             accounts.add(connection, tenant_id, position=1)
             enqueue(connection, job, {})
-            # In a worker it would hold a slot that the flushes themselves need.
+            # Or a worker of release 0.1, which claims any kind, would fail it.
             jobs.update(connection, job.id, due_at=_NEVER)
             batches, events = parts.count_before(connection, tenant_id, account.position + 1)
             before = {
@@ -93,7 +96,9 @@ class FlushScheduler:
         # With no table yet, this job only makes it, and the next one fills it.
         entry_id = tabular.id if tabular and tabular.kind == Kind.TABLE else None
         job = new_job(CAPTURE, tenant.id, entry_id, TABLE_FLUSH)
-        enqueue(connection, job, {"stream_id": stream.id, "positions": positions, "events": events})
+        enqueue(
+            connection, job, TableFlushParameters(stream_id=stream.id, positions=positions, events=events)
+        )
         streams.update(
             connection,
             stream.id,
@@ -140,7 +145,7 @@ def _note_success(connection: Connection, stream: Stream, job: Job) -> None:
     narrowing = stream.narrowing.after_success(stream.event_count) if job.entry_id else stream.narrowing
     streams.update(connection, stream.id, **_HEALTHY, **asdict(narrowing))
     spent = (job.finished_at or 0) - (job.started_at or 0)
-    written = (job.result or {}).get("bytes_written", 0)
+    written = TABLE_FLUSH.result_of(job).get("bytes_written", 0)
     accounts.add(connection, stream.tenant_id, flushes=1, flush_ms=spent, bytes_written=written)
 
 
@@ -190,7 +195,7 @@ def _answer(connection: Connection, request: FlushRequest) -> None:
     gone = request.before["events"] - events_left
     # Events that came after the request may have been refused meanwhile too.
     refused = min(gone, account.events_refused - request.before.get("events_refused", 0))
-    result = {
+    result: FlushRequestResult = {
         "success": not events_left,
         "batches_flushed": request.before["batches"] - batches_left,
         "events_flushed": gone - refused,

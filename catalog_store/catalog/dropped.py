@@ -9,6 +9,7 @@ from catalog_store.access.store import tenants
 from catalog_store.access.tenants import TENANTS_LOCK
 from catalog_store.catalog import audit
 from catalog_store.catalog.formats.base import TableFormats
+from catalog_store.catalog.job_kinds import PURGE
 from catalog_store.catalog.lookup import ensure_name_free
 from catalog_store.catalog.namespaces import make_missing
 from catalog_store.catalog.store import tabulars
@@ -22,8 +23,6 @@ from catalog_store.model.errors import AlreadyExistsError, ConflictError, NotFou
 from catalog_store.model.names import TableName, ensure_new_tenant_name
 from catalog_store.model.records import GONE, Job, Kind, Page, PageRequest, Tabular, TabularState, Tenant
 from catalog_store.resources import Resources
-
-PURGE = "purge"
 
 
 def start_entry_purge(connection: Connection, scope: Scope, tabular: Tabular, *, purge: bool) -> Job:
@@ -47,7 +46,9 @@ def start_tenant_purge(connection: Connection, caller: Caller, tenant: Tenant, *
 
 
 def _purge_job(connection: Connection, caller: Caller, tenant_id: str | None, target_id: str) -> Job:
-    under_way = next((job for job in jobs.unfinished_for(connection, target_id) if job.kind == PURGE), None)
+    under_way = next(
+        (job for job in jobs.unfinished_for(connection, target_id) if job.kind == PURGE.name), None
+    )
     return under_way or enqueue(connection, new_job(caller, tenant_id, target_id, PURGE), {})
 
 
@@ -101,7 +102,7 @@ class DroppedTabulars:
                 scope.tenant.id,
                 "job.submit",
                 tabular.name,
-                kind=PURGE,
+                kind=job.kind,
                 job_id=job.id,
             )
         return job
@@ -146,7 +147,7 @@ class DroppedTenants:
             tenant = _dropped_tenant(connection, caller, tenant_id, lock=True)
             job = start_tenant_purge(connection, caller, tenant, purge=files)
             audit.append_with_receipt(
-                connection, caller, None, "job.submit", tenant.name, kind=PURGE, job_id=job.id
+                connection, caller, None, "job.submit", tenant.name, kind=job.kind, job_id=job.id
             )
         return job
 

@@ -8,22 +8,20 @@ import pyarrow as pa
 
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.store import tabulars
+from catalog_store.data.job_kinds import QUERY, QueryParameters, StoredRows
 from catalog_store.data.result_rows import read_rows
 from catalog_store.formats.iceberg.schemas import read_columns
-from catalog_store.jobs.kinds import result_of
 from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import NotFoundError
 from catalog_store.model.limits import DEFAULT_JSON_ROWS
 from catalog_store.model.names import TableName
 from catalog_store.model.query import bind_query
-from catalog_store.model.records import Job, Lane, Tenant
+from catalog_store.model.records import Job, Tenant
 from catalog_store.model.tables import PointInTime
 from catalog_store.model.types import Column
 from catalog_store.resources import Resources
 from catalog_store.rows.transport import arrow_schema
-
-QUERY = "query"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,19 +54,13 @@ class Queries:
         # Spark cannot open a table that has a type which we cannot carry, whichever columns are asked for.
         arrow_schema(version.schema.columns)
         bind_query(request, version.schema.columns)
-        parameters = {
-            "query": request,
-            "snapshot_id": version.snapshot_id,
-            "schema_id": version.schema.schema_id,
-        }
-        job = new_job(scope.caller, scope.tenant.id, table.tabular.id, QUERY, Lane.QUERY)
+        parameters = QueryParameters(
+            query=request, snapshot_id=version.snapshot_id, schema_id=version.schema.schema_id, capped=capped
+        )
+        job = new_job(scope.caller, scope.tenant.id, table.tabular.id, QUERY)
         with self._database.write() as connection:
             ensure_queue_room(connection, job, self._settings)
-            return enqueue(
-                connection,
-                replace(job, result={"presentation": presentation}),
-                {**parameters, "capped": capped},
-            )
+            return enqueue(connection, replace(job, result=StoredRows(presentation=presentation)), parameters)
 
     def result(self, scope: Scope, job: Job, *, capped: bool) -> QueryResult:
         with self._database.read() as connection:
@@ -80,7 +72,7 @@ class Queries:
 
     def stored_result(self, tenant: Tenant | None, job: Job, *, capped: bool) -> QueryResult:
         """For a caller who may read it. No tenant means that the result has nowhere to be any more."""
-        result = result_of(job)
+        result = QUERY.result_of(job)
         if job.cleaned or tenant is None:
             raise NotFoundError("The query's result has expired: run the query again.")
         rows = (

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from catalog_store.catalog.formats.base import TableFormats, ensure_compatible, with_rewrites
+from catalog_store.data.job_kinds import MIGRATE, MigrationParameters
 from catalog_store.data.writes import Writes
 from catalog_store.formats.base import Table
 from catalog_store.model import types
@@ -50,7 +51,10 @@ class SchemaChanges:
     ) -> Table | Job:
         if migrate and self.preview(scope, name, change, migrate=True).breaking:
             return self._writes.submit(
-                scope, self._formats.open(scope, name, Permission.WRITE), "migrate", {"change": change}
+                scope,
+                self._formats.open(scope, name, Permission.WRITE),
+                MIGRATE,
+                MigrationParameters(change=change),
             )
 
         def plan(table: Table) -> Evolution:

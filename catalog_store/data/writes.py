@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import Connection
 
@@ -11,9 +11,21 @@ from catalog_store.access import quotas
 from catalog_store.catalog import audit, idempotency
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.namespaces import Namespaces
+from catalog_store.data.job_kinds import (
+    ADD_FILES,
+    IMPORT,
+    UPLOADS,
+    AddFilesParameters,
+    ImportParameters,
+    RowChangeParameters,
+    UploadParameters,
+    WriteConditions,
+    WriteResult,
+)
 from catalog_store.formats.base import Table
 from catalog_store.jobs import private_tables
 from catalog_store.jobs.job_steps import ensure_expected_snapshot
+from catalog_store.jobs.kinds import JobKind, P
 from catalog_store.jobs.private_tables import INPUT, PrivateTables, Spooled, spool_rows
 from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
 from catalog_store.jobs.store import jobs
@@ -128,7 +140,7 @@ class Writes:
         self,
         scope: Scope,
         name: TableName,
-        kind: str,
+        kind: JobKind[RowChangeParameters, WriteResult],
         request: Mapping[str, Any],
         conditions: Mapping[str, Any],
     ) -> Job:
@@ -137,7 +149,7 @@ class Writes:
         _ensure_loadable(table, Load(conditions=conditions))
         parse_filter(request["filter"], table.schema().columns)
         bind_assignments(request.get("set", {}), table.schema().columns)
-        return self.submit(scope, table, kind, {**request, **conditions})
+        return self.submit(scope, table, kind, cast(RowChangeParameters, {**request, **conditions}))
 
     def import_files(
         self, scope: Scope, name: TableName, request: Mapping[str, Any], conditions: Mapping[str, Any]
@@ -150,7 +162,7 @@ class Writes:
         ReadOptions(**request.get("options", {}))
         for path in request["paths"]:
             importable(scope, path)
-        return self.submit(scope, table, "import", {**request, **conditions})
+        return self.submit(scope, table, IMPORT, cast(ImportParameters, {**request, **conditions}))
 
     def add_files(
         self, scope: Scope, name: TableName, request: Mapping[str, Any], conditions: Mapping[str, Any]
@@ -165,9 +177,9 @@ class Writes:
                 raise InvalidInputError(
                     f"{location} is not in the table's location, {table.location}.", field="paths"
                 )
-        return self.submit(scope, table, "files", {**request, **conditions})
+        return self.submit(scope, table, ADD_FILES, cast(AddFilesParameters, {**request, **conditions}))
 
-    def submit(self, scope: Scope, table: Table, kind: str, parameters: Mapping[str, Any]) -> Job:
+    def submit(self, scope: Scope, table: Table, kind: JobKind[P, Any], parameters: P) -> Job:
         # Refuses a table with a type that Spark cannot open.
         arrow_schema(table.schema().columns)
         job = new_job(scope.caller, scope.tenant.id, table.tabular.id, kind)
@@ -209,8 +221,8 @@ class Writes:
         columns = with_columns(table.schema(), additions).columns
         job = _upload_job(scope, table.tabular.id, load, spooled)
         replaces = 0 if load.mode == "append" else table.tabular.stored_bytes
-        parameters = {
-            **load.conditions,
+        parameters: UploadParameters = {
+            **cast(WriteConditions, load.conditions),
             "mode": load.mode,
             "filter": load.filter,
             "schema_id": table.schema().schema_id,
@@ -237,7 +249,7 @@ class Writes:
 
     @contextmanager
     def _preparing(
-        self, scope: Scope, job: Job, parameters: Mapping[str, Any], *, replaces: int
+        self, scope: Scope, job: Job, parameters: UploadParameters, *, replaces: int
     ) -> Iterator[None]:
         """The job's row comes before its files, so that cleanup finds them whatever happens here."""
         job = replace(job, state=JobState.PREPARING)
@@ -261,8 +273,8 @@ class Writes:
 
 def _upload_job(scope: Scope, table_id: str, load: Load, spooled: Spooled) -> Job:
     return replace(
-        new_job(scope.caller, scope.tenant.id, table_id, load.mode),
-        result={"rows_written": spooled.rows},
+        new_job(scope.caller, scope.tenant.id, table_id, UPLOADS[load.mode]),
+        result=WriteResult(rows_written=spooled.rows),
         staged_bytes=spooled.path.stat().st_size if spooled.rows else 0,
     )
 

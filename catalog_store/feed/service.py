@@ -8,22 +8,20 @@ from catalog_store.feed import store as feed
 from catalog_store.feed.consumers import Consumers
 from catalog_store.feed.encoding import ChangeEncoder
 from catalog_store.feed.histories import CommitHistory
+from catalog_store.feed.job_kinds import CHANGES, ChangesParameters, ChangesResult
 from catalog_store.feed.model.changes import Step, stored_columns
 from catalog_store.feed.offsets import MainLine, Offset
 from catalog_store.feed.paging import ChangePage, FeedRequest, PageOptions
 from catalog_store.feed.stored import StoredChanges
 from catalog_store.formats.base import Table
-from catalog_store.jobs.kinds import result_of
 from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
 from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, NoSuchTableError
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Job, Lane, TabularState
+from catalog_store.model.records import Job, TabularState
 from catalog_store.model.tables import PointInTime
 from catalog_store.rows.transport import arrow_schema
-
-CHANGES = "changes"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +55,7 @@ class Feed:
 
     def page_after(self, scope: Scope, job: Job) -> ChangePage:
         """The page that waited for this job. It ends early if it needs another."""
-        record = result_of(job)["reading"]
+        record = CHANGES.result_of(job)["reading"]
         with self._resources.database.read() as connection:
             tabular = tabulars.find_by_id(connection, scope, str(job.entry_id))
         if tabular is None or tabular.state != TabularState.LIVE:
@@ -85,16 +83,17 @@ class Feed:
         for step in steps:
             # Refuses a type that we cannot carry, before Spark meets it.
             arrow_schema(stored_columns(table.schema(step.before_schema_id), table.schema(step.schema_id)))
-        job = new_job(scope.caller, scope.tenant.id, table.tabular.id, CHANGES, Lane.QUERY)
-        job = replace(job, result={"reading": feed_request.to_record()})
-        # Vacuum keeps the snapshot that a job names, and all later ones.
+        job = new_job(scope.caller, scope.tenant.id, table.tabular.id, CHANGES)
+        job = replace(job, result=ChangesResult(reading=feed_request.to_record()))
         oldest = steps[0].snapshot_id if steps[0].parent_id is None else steps[0].parent_id
         with self._resources.database.write() as connection:
             for other in jobs.unfinished_for(connection, table.tabular.id):
                 # A client that asks again, and does not follow the 202, must not pile up jobs.
-                if (other.kind, other.owner, other.result) == (CHANGES, job.owner, job.result):
+                if (other.kind, other.owner, other.result) == (job.kind, job.owner, job.result):
                     return other
             ensure_queue_room(connection, job, self._resources.settings)
-            enqueue(connection, job, {"steps": list(map(asdict, steps)), "oldest_snapshot_id": oldest})
+            enqueue(
+                connection, job, ChangesParameters(steps=list(map(asdict, steps)), oldest_snapshot_id=oldest)
+            )
             feed.add_steps(connection, job, (step.key for step in steps))
         return job

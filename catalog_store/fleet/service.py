@@ -12,13 +12,13 @@ from catalog_store.catalog.formats.base import TransactionalFormat
 from catalog_store.core import Core
 from catalog_store.data.queries import QueryResult
 from catalog_store.db.database import lock_globally
+from catalog_store.fleet.job_kinds import FLEET_QUERY
 from catalog_store.fleet.model.filters import parse_unbound
 from catalog_store.fleet.planning import Planner
 from catalog_store.fleet.warehouse import FleetWarehouse
 from catalog_store.formats.iceberg.table import ICEBERG
-from catalog_store.jobs.kinds import result_of
 from catalog_store.jobs.queue import Claim
-from catalog_store.jobs.service import enqueue, ensure_queue_room
+from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import OPERATOR, Caller, Permission, Scope
@@ -29,7 +29,6 @@ from catalog_store.model.records import Job, Kind, Lane, Tenant, TenantState, ne
 from catalog_store.model.tables import RESERVED_COLUMNS, define_table, ensure_unreserved
 from catalog_store.model.types import Column
 
-FLEET_QUERY = "fleet_query"
 MAX_NAMED_TENANTS = 10_000
 
 
@@ -48,7 +47,7 @@ class Fleet:
             caller.require(Permission.OPERATE)
         parse_unbound(request.get("filter"))
         self.planner.roster(caller, request)
-        job = Job(new_id(), None, None, FLEET_QUERY, Lane.FLEET, caller.key, caller.name, now_ms())
+        job = new_job(caller, None, None, FLEET_QUERY)
         table = TableName(tuple(request["namespace"]), request["table"])
         with self._database.write() as connection:
             ensure_queue_room(connection, job, self._core.settings)
@@ -60,7 +59,7 @@ class Fleet:
 
     def result(self, job: Job, *, capped: bool) -> QueryResult:
         with self._database.read() as connection:
-            home = tenants.find_by_id(connection, result_of(job)["stored_in"])
+            home = tenants.find_by_id(connection, FLEET_QUERY.result_of(job)["stored_in"])
         return self._core.queries.stored_result(home, job, capped=capped)
 
     def global_tenant(self) -> Tenant:

@@ -1,6 +1,6 @@
 """The workers' side of the job queue: claiming, leases and endings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -55,17 +55,18 @@ def _lease_of(job: Job) -> JobLease:
 class JobQueue:
     def __init__(self, resources: Resources, finish_commit: Callable[[str, JobLease], None]) -> None:
         """`finish_commit` settles a commit that is on its way to a table's log."""
-        self._database, self._settings = resources.database, resources.settings
+        self._database = resources.database
+        self._settings = resources.settings
+        self._kinds = resources.job_kinds
         self._finish_commit = finish_commit
         self._lease_ms = int(resources.settings.job_lease_seconds * 1000)
 
-    def claim(
-        self, lane: Lane, *, only_kind: str | None = None, except_kind: str | None = None
-    ) -> Claim | None:
+    def claim(self, lane: Lane, kinds: Collection[str] | None = None) -> Claim | None:
+        """Start a lane's next job of these kinds, by default of any that this release can run. Others stay queued."""
+        if kinds is None:
+            kinds = [kind.name for kind in self._kinds if kind.has_handler]
         with self._database.read() as connection:
-            job_id = job_turns.next_in_line(
-                connection, lane, now=now_ms(), only_kind=only_kind, except_kind=except_kind
-            )
+            job_id = job_turns.next_in_line(connection, lane, kinds, now=now_ms())
         if job_id is None:
             return None
         try:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from catalog_store.catalog import audit
 from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.db.database import lock_globally
-from catalog_store.jobs.kinds import JobKinds
+from catalog_store.jobs.kinds import AnyJobKind, JobKinds
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, Permission, Scope
@@ -22,7 +22,7 @@ from catalog_store.model.errors import (
     NotFoundError,
     QueueFullError,
 )
-from catalog_store.model.records import UNFINISHED, Job, JobState, Lane, Page, PageRequest, new_id
+from catalog_store.model.records import UNFINISHED, Job, JobState, Page, PageRequest, new_id
 from catalog_store.model.settings import CoreSettings
 from catalog_store.resources import Resources
 
@@ -31,10 +31,8 @@ _SLOWEST_POLL_SECONDS = 0.5
 _QUEUE_RETRY_MS = 5_000
 
 
-def new_job(
-    caller: Caller, tenant_id: str | None, target_id: str | None, kind: str, lane: Lane = Lane.WRITE
-) -> Job:
-    return Job(new_id(), tenant_id, target_id, kind, lane, caller.key, caller.name, now_ms())
+def new_job(caller: Caller, tenant_id: str | None, target_id: str | None, kind: AnyJobKind) -> Job:
+    return Job(new_id(), tenant_id, target_id, kind.name, kind.lane, caller.key, caller.name, now_ms())
 
 
 def enqueue(connection: Connection, job: Job, parameters: Mapping[str, Any]) -> Job:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from catalog_store.catalog.formats.maintenance import TableMaintenance
 from catalog_store.formats.base import LiveFile
+from catalog_store.maintenance.job_kinds import CHECKPOINT, COMPACT, VACUUM
 from catalog_store.maintenance.model.compaction import SMALL, total_size, worth_packing_unasked
 from catalog_store.maintenance.model.health import REPAIR, Advice, TableHealth
-from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, VACUUM, Policy
+from catalog_store.maintenance.model.policy import Policy
 from catalog_store.maintenance.scheduler import LastRun
 from catalog_store.model.clock import HOUR_MS
 from catalog_store.model.errors import DamagedTableError
@@ -53,7 +54,7 @@ def examine(
             health, advice=[Advice(REPAIR, f"{len(missing):,} of the table's files are gone. {_REPAIR}")]
         )
     health = replace(health, wrong_bounds_files=len(table.wrong_bounds(maintenance.head, EVERYTHING)))
-    commits = table.tabular.version - runs[CHECKPOINT].version
+    commits = table.tabular.version - runs[CHECKPOINT.name].version
     return replace(
         health, advice=list(_advice(health, files, policy, maintenance.checkpoint_reason(commits)))
     )
@@ -68,13 +69,13 @@ def _advice(
             f"{health.wrong_bounds_files:,} of the {len(files):,} data files are recorded with bounds that "
             "may leave out some of their values, so other engines can miss or wrongly delete rows."
         )
-        yield Advice(COMPACT, reason)
+        yield Advice(COMPACT.name, reason)
     if groups := worth_packing_unasked(files, compaction.target_file_size_bytes, compaction.min_files):
         count = sum(map(len, groups))
         reason = f"{count:,} of the {len(files):,} data files are small or have deleted rows."
-        yield Advice(COMPACT, reason, compaction.enabled)
+        yield Advice(COMPACT.name, reason, compaction.enabled)
     if health.expirable_snapshots >= _MANY_SNAPSHOTS:
         reason = f"{health.expirable_snapshots:,} snapshots are older than {vacuum.retention_hours:g} hours."
-        yield Advice(VACUUM, reason, bool(vacuum.enabled))
+        yield Advice(VACUUM.name, reason, bool(vacuum.enabled))
     if checkpoint_reason:
-        yield Advice(CHECKPOINT, checkpoint_reason, policy.checkpoint.enabled)
+        yield Advice(CHECKPOINT.name, checkpoint_reason, policy.checkpoint.enabled)

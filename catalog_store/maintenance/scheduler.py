@@ -13,11 +13,20 @@ from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.db.database import lock_globally
 from catalog_store.hooks import Commit, Gauge
+from catalog_store.jobs.kinds import AnyJobKind
 from catalog_store.jobs.service import enqueue, new_job
 from catalog_store.jobs.store import jobs
 from catalog_store.maintenance import store as maintenance
+from catalog_store.maintenance.job_kinds import (
+    CHECKPOINT,
+    COMPACT,
+    VACUUM,
+    CheckpointParameters,
+    CompactionParameters,
+    VacuumParameters,
+)
 from catalog_store.maintenance.model.compaction import within_budget, worth_packing_unasked
-from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, VACUUM, Policy
+from catalog_store.maintenance.model.policy import Policy
 from catalog_store.maintenance.policies import Policies
 from catalog_store.maintenance.settings import MaintenanceSettings
 from catalog_store.model.access import SYSTEM, Permission, Scope
@@ -26,8 +35,8 @@ from catalog_store.model.errors import LakewardError
 from catalog_store.model.limits import MIB
 from catalog_store.model.records import UNFINISHED, Job, JobState, Kind, Lane, Tabular, TabularState
 
-# A vacuum changes nothing that a write depends on, so it does not take a writer's turn.
-LANES = {VACUUM: Lane.QUERY, COMPACT: Lane.WRITE, CHECKPOINT: Lane.WRITE}
+# The lane of each kind of job that the scheduler starts, by the kind's name.
+LANES = {VACUUM.name: VACUUM.lane, COMPACT.name: COMPACT.lane, CHECKPOINT.name: CHECKPOINT.lane}
 _LOOK_MS = 10 * MINUTE_MS
 _RETRY_MS = HOUR_MS
 _SOON_MS = 5000
@@ -37,7 +46,7 @@ _STUCK_MS = MINUTE_MS
 
 @dataclass(frozen=True, slots=True)
 class _Task:
-    kind: str
+    kind: AnyJobKind
     parameters: Mapping[str, Any]
     # Whether the job will leave work of its own kind.
     is_partial: bool = False
@@ -132,7 +141,7 @@ class MaintenanceScheduler:
             if (tabular := tabulars.find_by_id(connection, scope, entry_id)) is None:
                 return None
             runs = self.latest_runs(connection, scope, tabular)
-            may_vacuum = self._has_room(connection, LANES[VACUUM])
+            may_vacuum = self._has_room(connection, VACUUM.lane)
         # Neither a restore nor a tenant's new state is a commit.
         if (
             tabular.state != TabularState.LIVE
@@ -147,14 +156,16 @@ class MaintenanceScheduler:
         policy = self._policies.in_force(maintenance)
         times = {kind: _next_time(kind, run, table.tabular, policy) for kind, run in runs.items()}
         if not may_vacuum:
-            times[VACUUM] = max(times[VACUUM] or 0, now + _LOOK_MS)
-        tasks = [task for task in self._tasks(maintenance, policy, runs, now) if times[task.kind] is not None]
-        if ready := [task for task in tasks if (times[task.kind] or 0) <= now]:
+            times[VACUUM.name] = max(times[VACUUM.name] or 0, now + _LOOK_MS)
+        tasks = [
+            task for task in self._tasks(maintenance, policy, runs, now) if times[task.kind.name] is not None
+        ]
+        if ready := [task for task in tasks if (times[task.kind.name] or 0) <= now]:
             # The one that has waited longest, or a table that always needs compacting would get nothing else.
-            first = min(ready, key=lambda task: runs[task.kind].at)
+            first = min(ready, key=lambda task: runs[task.kind.name].at)
             self._start(scope, table.tabular, first, runs, now)
             return now + (_SOON_MS if ready[1:] or first.is_partial else self._quiet_ms)
-        later = [times[task.kind] or 0 for task in tasks]
+        later = [times[task.kind.name] or 0 for task in tasks]
         if policy.vacuum.enabled and maintenance.expiry(END_OF_TIME, END_OF_TIME).snapshots:
             later.append(now + _vacuum_interval(policy))
         return min(later, default=None)
@@ -165,7 +176,7 @@ class MaintenanceScheduler:
         if (compaction := policy.compaction).enabled:
             target, budget = compaction.target_file_size_bytes, self._settings.maintenance_compaction_mb * MIB
             if groups := worth_packing_unasked(maintenance.live_files(), target, compaction.min_files):
-                parameters = {
+                parameters: CompactionParameters = {
                     "strategy": compaction.strategy,
                     "columns": list(compaction.columns),
                     "target_file_size_bytes": target,
@@ -175,19 +186,19 @@ class MaintenanceScheduler:
                 is_partial = sum(map(len, within_budget(groups, budget))) < sum(map(len, groups))
                 yield _Task(COMPACT, parameters, is_partial)
         if policy.checkpoint.enabled:
-            commits = maintenance.table.tabular.version - runs[CHECKPOINT].version
-            if maintenance.checkpoint_reason(commits) or _has_failed(runs[CHECKPOINT]):
-                yield _Task(CHECKPOINT, {"keep_versions": policy.checkpoint.keep_versions})
+            commits = maintenance.table.tabular.version - runs[CHECKPOINT.name].version
+            if maintenance.checkpoint_reason(commits) or _has_failed(runs[CHECKPOINT.name]):
+                yield _Task(CHECKPOINT, CheckpointParameters(keep_versions=policy.checkpoint.keep_versions))
         if policy.vacuum.enabled:
-            hours, last = policy.vacuum.retention_hours, runs[VACUUM].job
+            hours, last = policy.vacuum.retention_hours, runs[VACUUM.name].job
             has_left_files = last is not None and (last.result or {}).get("files_remaining")
             if has_left_files or maintenance.expiry(now - int(hours * HOUR_MS), now).snapshots:
-                yield _Task(VACUUM, {"retention_hours": hours})
+                yield _Task(VACUUM, VacuumParameters(retention_hours=hours))
 
     def _start(
         self, scope: Scope, tabular: Tabular, task: _Task, runs: Mapping[str, LastRun], now: int
     ) -> None:
-        job = new_job(SYSTEM, scope.tenant.id, tabular.id, task.kind, LANES[task.kind])
+        job = new_job(SYSTEM, scope.tenant.id, tabular.id, task.kind)
         with self._database.write() as connection:
             lock_globally(connection, f"maintenance.{tabular.id}")
             # A commit during this look may have let another worker take the table too.
@@ -195,7 +206,7 @@ class MaintenanceScheduler:
                 return
             stored = maintenance.table_record(connection, scope, tabular.id).runs
             run = {"job_id": job.id, "at": now, "version": tabular.version}
-            maintenance.update_table(connection, scope, tabular.id, runs={**stored, task.kind: run})
+            maintenance.update_table(connection, scope, tabular.id, runs={**stored, task.kind.name: run})
             enqueue(connection, job, task.parameters)
 
 
@@ -212,6 +223,6 @@ def _next_time(kind: str, last: LastRun, tabular: Tabular, policy: Policy) -> in
     """When a task of this kind may run again. None where the last one found nothing to do in this very version."""
     if _has_failed(last):
         return last.at + _RETRY_MS
-    if kind == VACUUM:
+    if kind == VACUUM.name:
         return last.at + _vacuum_interval(policy)
     return None if last.version == tabular.version else 0

@@ -13,12 +13,21 @@ from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
 from catalog_store.maintenance import store as maintenance
 from catalog_store.maintenance.health import examine
+from catalog_store.maintenance.job_kinds import (
+    CHECKPOINT,
+    COMPACT,
+    DEDUPLICATE,
+    VACUUM,
+    CheckpointParameters,
+    CheckpointResult,
+    CompactionParameters,
+    DeduplicationParameters,
+)
 from catalog_store.maintenance.model.compaction import bind_clustering
 from catalog_store.maintenance.model.duplicates import bind_deduplication
 from catalog_store.maintenance.model.health import TableHealth
-from catalog_store.maintenance.model.policy import CHECKPOINT, COMPACT, DEDUPLICATE, VACUUM
 from catalog_store.maintenance.policies import Policies
-from catalog_store.maintenance.scheduler import LANES, MaintenanceScheduler
+from catalog_store.maintenance.scheduler import MaintenanceScheduler
 from catalog_store.maintenance.settings import MaintenanceSettings
 from catalog_store.maintenance.vacuum_pins import find_pins
 from catalog_store.model.access import JobLease, Permission, Scope
@@ -66,16 +75,18 @@ class Maintenance:
             "target_file_size_bytes": policy.target_file_size_bytes,
             "min_files": min(policy.min_files, MIN_FILES_ON_REQUEST),
         }
-        return self._core.writes.submit(scope, table, COMPACT, {**defaults, **request})
+        return self._core.writes.submit(
+            scope, table, COMPACT, cast(CompactionParameters, {**defaults, **request})
+        )
 
     def deduplicate(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         table = self._core.formats.open(scope, name, Permission.WRITE)
         bind_deduplication(request, table.schema())
-        return self._core.writes.submit(scope, table, DEDUPLICATE, request)
+        return self._core.writes.submit(scope, table, DEDUPLICATE, cast(DeduplicationParameters, request))
 
     def checkpoint(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         table = self._core.formats.open(scope, name, Permission.WRITE)
-        return self._core.writes.submit(scope, table, CHECKPOINT, request)
+        return self._core.writes.submit(scope, table, CHECKPOINT, cast(CheckpointParameters, request))
 
     def preview_checkpoint(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> dict[str, Any]:
         """Say how much history a checkpoint would cost, at most."""
@@ -85,12 +96,14 @@ class Maintenance:
         lost = maintenance.snapshots_lost_to_trim(self._versions_to_keep(maintenance, request))
         return {"dry_run": True, **_history_without(maintenance.table, lost)}
 
-    def trim_metadata(self, maintenance: TableMaintenance, request: Mapping[str, Any]) -> dict[str, Any]:
+    def trim_metadata(self, maintenance: TableMaintenance, request: Mapping[str, Any]) -> CheckpointResult:
         """Do the part of a checkpoint job that deletes, by the policy as it is now."""
         WarehouseMark(self._core.resources).ensure_alone()
         keep = self._versions_to_keep(maintenance, request)
         lost = set(maintenance.snapshots_lost_to_trim(keep))
-        pins = find_pins(self._database, maintenance.scope, cast(JobLease, maintenance.scope.caller.lease))
+        pins = find_pins(
+            self._core.resources, maintenance.scope, cast(JobLease, maintenance.scope.caller.lease)
+        )
         deleted = maintenance.trim_metadata_files(keep, pins.cutoff(maintenance.table, now_ms()))
         if lost:
             # Other jobs may have held some.
@@ -111,18 +124,18 @@ class Maintenance:
         table = self._core.formats.open(scope, name, Permission.WRITE)
         self._core.formats.maintenance_of(scope, table).ensure_collectable()
         hours = self.policies.stated(scope, table.tabular).vacuum.retention_hours
-        job = new_job(scope.caller, scope.tenant.id, table.tabular.id, VACUUM, LANES[VACUUM])
+        job = new_job(scope.caller, scope.tenant.id, table.tabular.id, VACUUM)
         with self._database.write() as connection:
             ensure_queue_room(connection, job, self._core.settings)
             audit.append_with_receipt(
-                connection, scope.caller, scope.tenant.id, "job.submit", name, kind=VACUUM, job_id=job.id
+                connection, scope.caller, scope.tenant.id, "job.submit", name, kind=job.kind, job_id=job.id
             )
             return enqueue(connection, job, {"retention_hours": hours, **request})
 
     def is_vacuuming(self, table: Table) -> bool:
         """A job that adds existing files must wait: a vacuum that began before it takes them for orphans."""
         with self._database.read() as connection:
-            return maintenance.is_running(connection, table.tabular.id, VACUUM)
+            return maintenance.is_running(connection, table.tabular.id, VACUUM.name)
 
     def health(self, scope: Scope, name: TableName) -> TableHealth:
         maintenance = self._core.formats.maintenance_of(
@@ -133,6 +146,6 @@ class Maintenance:
         return examine(maintenance, self.policies.in_force(maintenance), runs, now_ms())
 
 
-def _history_without(table: Table, lost: Collection[int]) -> dict[str, Any]:
+def _history_without(table: Table, lost: Collection[int]) -> CheckpointResult:
     kept = (one.snapshot_id for one in reversed(table.snapshots()) if one.snapshot_id not in lost)
     return {"snapshots_expired": len(lost), "oldest_snapshot_id": next(kept, None)}

@@ -115,13 +115,3 @@ def is_running(connection: Connection, entry_id: str, kind: str) -> bool:
         jobs.c.entry_id == entry_id, jobs.c.state == JobState.RUNNING, jobs.c.kind == kind
     )
     return bool(connection.scalar(sa.select(running)))
-
-
-def jobs_that_may_use(connection: Connection, scope: Scope, entry_id: str) -> list[tuple[str, int, bytes]]:
-    """The id, age and parameters of unfinished jobs: the table's own, and those with no one table."""
-    tenant_wide = sa.and_(jobs.c.tenant_id == scope.tenant.id, jobs.c.entry_id.is_(None))
-    query = sa.select(jobs.c.id, jobs.c.created_at, jobs.c.parameters).where(
-        jobs.c.state.in_(UNFINISHED),
-        sa.or_(jobs.c.entry_id == entry_id, tenant_wide, jobs.c.tenant_id.is_(None)),
-    )
-    return [(job_id, created_at, parameters) for job_id, created_at, parameters in connection.execute(query)]

@@ -7,7 +7,7 @@ So a dry run, which stops after the choice, names all that a real run can delete
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import cast
 
 import tenacity
 
@@ -18,6 +18,7 @@ from catalog_store.core import Core
 from catalog_store.jobs import job_steps
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.queue import Claim
+from catalog_store.maintenance.job_kinds import VacuumParameters, VacuumResult
 from catalog_store.maintenance.vacuum_pins import VacuumPins, find_pins
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import DAY_MS, HOUR_MS
@@ -67,7 +68,7 @@ class _Plan:
         )
         return f"{self.expiry.now_ms}-{digest}"
 
-    def result(self, deleted: Sequence[StoredFile]) -> dict[str, Any]:
+    def result(self, deleted: Sequence[StoredFile]) -> VacuumResult:
         return {
             "snapshots_expired": len(self.expiry.snapshots),
             "refs_expired": list(self.expiry.refs),
@@ -88,19 +89,20 @@ class Vacuum:
         self._database = core.resources.database
         self._mark = WarehouseMark(core.resources)
         self._report = report
-        self._expected_preview_id = claim.parameters.get("expected_preview_id")
+        parameters = cast(VacuumParameters, claim.parameters)
+        self._expected_preview_id = parameters.get("expected_preview_id")
         # What has grown old since the dry run was not shown, and so stays.
         previewed_at = re.match(r"([0-9]{1,15})-", self._expected_preview_id or "")
         self._now = min(now, int(previewed_at[1])) if previewed_at else now
-        self._dry_run = claim.parameters.get("dry_run", False)
-        self._hours = float(claim.parameters["retention_hours"])
+        self._dry_run = parameters.get("dry_run", False)
+        self._hours = float(parameters["retention_hours"])
         self._cutoff = self._now - int(self._hours * HOUR_MS)
         # It waits in the queries' lane, so as to hold up no write, but it commits.
         self._lease = replace(claim.lease, writes=True)
         tenant = claim.scope.tenant
         self._scope = Scope(Caller.for_job(self._lease, claim.job.actor, tenant.id), tenant)
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> VacuumResult:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(CommitFailedError),
             stop=tenacity.stop_after_attempt(_ATTEMPTS),
@@ -109,22 +111,24 @@ class Vacuum:
         plan = retrying(self._plan if self._dry_run else self._expire)
         if self._dry_run:
             listed = sorted(str(file.location) for file in plan.doomed)
-            preview = {"files_to_delete": listed, "preview_id": plan.preview_id()}
-            return self._result(plan, plan.doomed) | preview
+            return self._result(plan, plan.doomed) | {
+                "files_to_delete": listed,
+                "preview_id": plan.preview_id(),
+            }
         result = self._result(plan, list(self._delete(plan)))
         if plan.doomed:
-            figures = {name: result[name] for name in ("files_deleted", "bytes_freed")}
+            figures = {"files_deleted": result["files_deleted"], "bytes_freed": result["bytes_freed"]}
             with self._database.write() as connection:
                 name, tenant = plan.maintenance.table.tabular.name, self._scope.tenant
                 audit.append(connection, self._scope.caller, tenant.id, "table.sweep", name, **figures)
         return result
 
-    def _result(self, plan: _Plan, deleted: Sequence[StoredFile]) -> dict[str, Any]:
+    def _result(self, plan: _Plan, deleted: Sequence[StoredFile]) -> VacuumResult:
         return plan.result(deleted) | {"dry_run": self._dry_run, "retention_hours": self._hours}
 
     def _look(self) -> tuple[VacuumPins, TableMaintenance]:
         """In this order: a job that ends in between has committed what the table then shows."""
-        pins = find_pins(self._database, self._scope, self._lease)
+        pins = find_pins(self._core.resources, self._scope, self._lease)
         table = self._core.formats.open(self._scope, job_table(TARGET), Permission.WRITE)
         maintenance = self._core.formats.maintenance_of(self._scope, table)
         maintenance.ensure_collectable()
@@ -149,6 +153,8 @@ class Vacuum:
     def _plan(self) -> _Plan:
         pins, maintenance = self._look()
         plan = _Plan(maintenance, maintenance.expiry(pins.cutoff(maintenance.table, self._cutoff), self._now))
+        if pins.blocked:
+            plan.errors.append(pins.blocked)
         kept = _snapshot_ids(maintenance).difference(plan.expiry.snapshots)
         try:
             plan.needed.update(maintenance.files_of(kept, plan.seen))
@@ -207,6 +213,8 @@ class Vacuum:
         self._ensure_leased()
         self._mark.ensure_alone()
         pins, current = self._look()
+        if pins.blocked:
+            raise UnavailableError(pins.blocked)
         plan.keep(current, _snapshot_ids(current))
         plan.needed.update(pins.files)
         # A job that began between the plan and the commit may be reading a snapshot that has since expired.

@@ -3,13 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from catalog_store.db.database import Database
 from catalog_store.formats.base import Table
-from catalog_store.maintenance import store as maintenance
+from catalog_store.jobs.kinds import ANY_TABLE
+from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import JobLease, Scope
 from catalog_store.model.errors import InvalidInputError, NoSuchSnapshotError
 from catalog_store.model.location import Location
+from catalog_store.resources import Resources
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,8 @@ class VacuumPins:
     snapshot_ids: frozenset[int]
     # Files that are about to be added to the table, however old they are.
     files: frozenset[Location]
+    # Why nothing at all may go, if that is so.
+    blocked: str | None = None
 
     def cutoff(self, table: Table, wanted_ms: int) -> int:
         """A job keeps its snapshot and all later ones, since it may be reading the changes between them."""
@@ -29,19 +32,28 @@ class VacuumPins:
         return min(moments)
 
 
-def find_pins(database: Database, scope: Scope, lease: JobLease) -> VacuumPins:
-    """A job names them in its parameters: `paths`, `as_of_ms`, and any that ends in `snapshot_id`."""
-    with database.read() as connection:
-        others = maintenance.jobs_that_may_use(connection, scope, str(lease.entry_id))
-    moments, snapshot_ids, files = set[int](), set[int](), set[Location]()
-    for job_id, created_at, content in others:
-        if job_id == lease.job_id:
+def find_pins(resources: Resources, scope: Scope, lease: JobLease) -> VacuumPins:
+    """Return what the other jobs need of this job's table, by the tables that their kinds list."""
+    with resources.database.read() as connection:
+        unfinished = jobs.unfinished_reaching(connection, scope.tenant.id)
+    moments = set[int]()
+    snapshot_ids = set[int]()
+    files = set[Location]()
+    for job, parameters in unfinished:
+        if job.id == lease.job_id:
             continue
-        parameters = exact_json.loads(content)
-        numbers = {name: value for name, value in parameters.items() if isinstance(value, int)}
-        moments.update((created_at, numbers.get("as_of_ms", created_at)))
-        snapshot_ids.update(value for name, value in numbers.items() if name.endswith("snapshot_id"))
-        for path in parameters.get("paths", ()):
+        if (kind := resources.job_kinds.of(job)) is None:
+            # It may read any table at any snapshot, or add any file.
+            blocked = f"An unfinished job of the kind {job.kind}, which this release does not know, may need any file."
+            return VacuumPins(frozenset([0]), frozenset(), frozenset(), blocked)
+        tables = kind.tables(job, exact_json.loads(parameters))
+        reads = [read for read in tables.reads if read.table_id in (ANY_TABLE, lease.entry_id)]
+        writes = [write for write in tables.writes if write.table_id in (ANY_TABLE, lease.entry_id)]
+        if reads or writes:
+            moments.add(job.created_at)
+        moments.update(read.as_of_ms for read in reads if read.as_of_ms is not None)
+        snapshot_ids.update(read.snapshot_id for read in reads if read.snapshot_id is not None)
+        for path in (path for write in writes for path in write.paths):
             with suppress(InvalidInputError):
                 files.add(Location.parse(path))
     return VacuumPins(frozenset(moments), frozenset(snapshot_ids), frozenset(files))

@@ -185,8 +185,9 @@ class Job:
     id: str
     tenant_id: str | None
     entry_id: str | None
+    # The name of a `JobKind`, and a `Lane`. A later release may have queued a job with others.
     kind: str
-    lane: Lane
+    lane: str
     # Who asked: `Caller.key` and `Caller.name`.
     owner: str
     actor: str

@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from catalog_store.access import quotas
 from catalog_store.access.store import tenants as tenant_rows
 from catalog_store.core import Core
+from catalog_store.data.job_kinds import MIGRATE, MigrationParameters
 from catalog_store.jobs.kinds import result_of
 from catalog_store.jobs.queue import Claim
 from catalog_store.jobs.store import jobs
@@ -218,7 +219,9 @@ class RolloutRun:
             unfinished = jobs.unfinished_for(connection, plan.table.tabular.id)
         # An earlier attempt may have left it running.
         job = next((job for job in unfinished if job.owner == self._caller.key), None)
-        job = job or self._core.writes.submit(scope, plan.table, "migrate", {"change": plan.alignment.change})
+        job = job or self._core.writes.submit(
+            scope, plan.table, MIGRATE, MigrationParameters(change=plan.alignment.change)
+        )
         while job.state in UNFINISHED:
             if self._stopped.is_set():
                 raise _StoppedError

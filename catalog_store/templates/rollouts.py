@@ -12,13 +12,12 @@ from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, Permission
 from catalog_store.model.errors import ConflictError, InvalidInputError, NotFoundError
-from catalog_store.model.records import Job, Lane, Page, PageRequest
+from catalog_store.model.records import Job, Page, PageRequest
+from catalog_store.templates.job_kinds import ROLLOUT, RolloutParameters
 from catalog_store.templates.model.reports import TenantOutcome
 from catalog_store.templates.model.templates import TemplateVersion
 from catalog_store.templates.store import rollouts, templates
 from catalog_store.templates.versions import TEMPLATES_LOCK, existing_version
-
-ROLLOUT = "rollout"
 
 
 class Rollouts:
@@ -54,20 +53,25 @@ class Rollouts:
                 chosen = [members[tenant] for tenant in tenants]
             if expected_preview_id is not None:
                 _ensure_dry_run_of(connection, expected_preview_id, target)
-            job = new_job(caller, None, target.template_id, ROLLOUT, Lane.CATALOG)
+            job = new_job(caller, None, target.template_id, ROLLOUT)
             asked = {"version": target.version, "dry_run": dry_run, "migrate": migrate}
             audit.append_with_receipt(
-                connection, caller, None, "job.submit", name, kind=ROLLOUT, job_id=job.id, **asked
+                connection, caller, None, "job.submit", name, kind=job.kind, job_id=job.id, **asked
             )
-            return enqueue(
-                connection, job, {**asked, "tenant_ids": chosen, "preview_job_id": expected_preview_id}
+            parameters = RolloutParameters(
+                version=target.version,
+                dry_run=dry_run,
+                migrate=migrate,
+                tenant_ids=chosen,
+                preview_job_id=expected_preview_id,
             )
+            return enqueue(connection, job, parameters)
 
     def report(
         self, caller: Caller, job_id: str, page: PageRequest, status: str | None = None
     ) -> Page[TenantOutcome]:
         """As far as the job has come, whether it is running or how it ended."""
-        if self._jobs.get(caller, job_id).kind != ROLLOUT:
+        if self._jobs.get(caller, job_id).kind != ROLLOUT.name:
             raise NotFoundError(f"The job {job_id} is not a rollout, and so has no report.")
         with self._database.read() as connection:
             return rollouts.list_outcomes(connection, job_id, page, status)
@@ -75,7 +79,7 @@ class Rollouts:
 
 def _ensure_dry_run_of(connection: Connection, job_id: str, version: TemplateVersion) -> None:
     job = jobs.find(connection, None, job_id)
-    if job is not None and (job.kind, job.entry_id) == (ROLLOUT, version.template_id):
+    if job is not None and (job.kind, job.entry_id) == (ROLLOUT.name, version.template_id):
         asked = exact_json.loads(jobs.parameters(connection, job_id))
         if asked["dry_run"] and asked["version"] == version.version:
             return

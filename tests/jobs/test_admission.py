@@ -6,7 +6,6 @@ from unittest import mock
 
 import pytest
 
-from catalog_store.maintenance.model.policy import VACUUM
 from catalog_store.model.clock import HOUR_MS, now_ms
 from catalog_store.model.records import Lane
 from engine.admission import Admission
@@ -77,9 +76,9 @@ def test_a_job_whose_worker_vanished_is_a_suspect(site):
 def test_vacuums_and_queries_are_claimed_apart(site):
     claim = partial(site.catalog.job_queue.claim, Lane.QUERY)
     vacuum = submit(site, "vacuum", {})
-    assert claim(except_kind=VACUUM) is None
+    assert claim(["query"]) is None
     query = submit(site, "query", {})
     later_vacuum = submit(site, "vacuum", {})
-    assert [claim(only_kind=VACUUM).job.id for _ in range(2)] == [vacuum, later_vacuum]
-    assert claim(only_kind=VACUUM) is None
-    assert claim(except_kind=VACUUM).job.id == query
+    assert [claim(["vacuum"]).job.id for _ in range(2)] == [vacuum, later_vacuum]
+    assert claim(["vacuum"]) is None
+    assert claim(["query"]).job.id == query

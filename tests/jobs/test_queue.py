@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
+from catalog_store.data.job_kinds import UPLOADS
 from catalog_store.jobs.service import new_job
 from catalog_store.jobs.store import jobs
 from catalog_store.model.access import SYSTEM
@@ -239,7 +240,9 @@ def test_one_tenants_broken_storage_holds_up_no_others_cleaning(site, queue, tab
     broken, warehouse = site.operator.new_tenant().get()["id"], site.catalog.resources.warehouse
     with site.catalog.resources.database.write() as connection:
         for _ in range(1000):
-            job = replace(new_job(SYSTEM, broken, "gone", "append"), state=JobState.FAILED, finished_at=1)
+            job = replace(
+                new_job(SYSTEM, broken, "gone", UPLOADS["append"]), state=JobState.FAILED, finished_at=1
+            )
             jobs.insert(connection, job, b"{}")
     upload = site.folder / "data/warehouse" / table.tenant.get()["id"] / "_jobs" / write(table)
     queue.succeed(queue.claim(Lane.WRITE), {})

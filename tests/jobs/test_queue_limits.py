@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pyiceberg.exceptions import ForbiddenError
 
+from catalog_store.data.job_kinds import QUERY
 from catalog_store.jobs.service import enqueue, new_job
 from catalog_store.model.access import SYSTEM
 from catalog_store.model.records import Lane
@@ -117,7 +118,7 @@ def test_a_queue_holds_a_thousand_jobs_by_default(new_api):
     tenant = api.catalog.authentication.authenticate(table.token, table.tenant.name).tenant
     with api.catalog.resources.database.write() as connection:
         for _ in range(999):
-            enqueue(connection, new_job(SYSTEM, tenant.id, "table", "query", Lane.QUERY), {})
+            enqueue(connection, new_job(SYSTEM, tenant.id, "table", QUERY), {})
 
     table.post("query?wait=0", {}, expect=202)
     refusal(table, 429, "query", {})

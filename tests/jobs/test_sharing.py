@@ -2,9 +2,6 @@
 
 import os
 import time
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from threading import Event
 from unittest import mock
 
 import pytest
@@ -12,7 +9,6 @@ import sqlalchemy as sa
 
 from catalog_store.db.schema import jobs
 from catalog_store.model.records import Lane
-from engine import worker
 from engine.context import JobContext
 from tests.support.services import wait_for
 
@@ -79,27 +75,6 @@ def test_a_lease_is_renewed_while_the_jvm_answers_nothing(small_worker, table):
     finally:
         jvm.resume()
     assert table.tenant.get(f"jobs/{job_id}/result")["rows_written"] == 1
-
-
-def test_vacuums_leave_the_query_slots_free(new_api, monkeypatch):
-    api = new_api()
-    table = api.operator.new_tenant().new_table({"id": "int64"})
-    stop = Event()
-    queried = Event()
-    # No real vacuum lasts for as long as a test wants, and neither job then needs a JVM.
-    monkeypatch.setitem(worker._HANDLERS, "vacuum", lambda _: {"ended": stop.wait()})
-    monkeypatch.setitem(worker._HANDLERS, "query", lambda _: {"ended": queried.set()})
-    spark = mock.Mock(**{"progress.return_value": 0, "has_shut_down.return_value": False})
-    for action in ["vacuum"] * 4 + ["query"]:
-        table.post(f"{action}?wait=0", {}, expect=202)
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(worker.Worker(api.catalog, spark, stop).run)
-        try:
-            assert queried.wait(30)
-            running = partial(table.tenant.get, "jobs?state=running")
-            wait_for(lambda: [job["kind"] for job in running()["items"]] == ["vacuum"] * 2, "two vacuums")
-        finally:
-            stop.set()
 
 
 @pytest.mark.long

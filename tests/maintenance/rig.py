@@ -1,13 +1,14 @@
 """The API in the test's process and a real worker beside it, whose commits a test can break or hold up.
 
-Run as a module, this is that worker. Its vacuums go by a clock that the test sets, and its compactions spoil
-a row of any table that asks for it. The two processes talk through files in the data directory.
+Run as a module, this is either process of that worker. Its vacuums go by a clock that the test sets, and its
+compactions spoil a row of any table that asks for it. The processes talk through files in the data directory.
 """
 
 import os
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from catalog_store.model.errors import CommitFailedError, CommitStateUnknownError, UnavailableError
@@ -27,11 +28,11 @@ class Rig(InProcess):
         _trap_commits(self.catalog)
         environment = os.environ | self.environment | {"LAKEWARD_URL": self.url}
         with (self.folder / "worker.log").open("ab") as log:
-            command = [sys.executable, "-m", __name__]
             # A worker ends when its input does.
-            self._worker = subprocess.Popen(
-                command, env=environment, cwd=ROOT, stdin=subprocess.PIPE, stdout=log, stderr=log
+            start = partial(
+                subprocess.Popen, env=environment, cwd=ROOT, stdin=subprocess.PIPE, stdout=log, stderr=log
             )
+            self._processes = [start([sys.executable, "-m", __name__, name]) for name in _PROCESSES]
 
     def set_vacuum_time(self, now):
         (self._signals / _CLOCK).write_text(str(now))
@@ -59,8 +60,9 @@ class Rig(InProcess):
             (self._signals / _SPRUNG).unlink()
 
     def stop(self):
-        self._worker.terminate()
-        self._worker.communicate(timeout=60)
+        for process in self._processes:
+            process.terminate()
+            process.communicate(timeout=60)
         super().stop()
 
 
@@ -91,7 +93,6 @@ def _trap_commits(catalog):
 
 def _run_worker():
     from app.cli import worker_process
-    from engine.jobs.maintenance import vacuum
     from engine.jobs.maintenance.arrange import Arrangement
 
     rows_of, open_catalog = Arrangement.rows_of, worker_process.Catalog
@@ -102,10 +103,21 @@ def _run_worker():
         return rows.selectExpr("IF(id = 1, 0, id) AS id", "part") if spoils else rows
 
     Arrangement.rows_of = spoiling
-    vacuum.now_ms = lambda: int(Path(os.environ["LAKEWARD_DATA_DIR"], _CLOCK).read_text())
     worker_process.Catalog = lambda settings: _trap_commits(open_catalog(settings))
     worker_process.main()
 
 
+def _run_housekeeper():
+    from app.cli import housekeeper_process
+    from engine.jobs.maintenance import vacuum
+
+    open_catalog = housekeeper_process.Catalog
+    vacuum.now_ms = lambda: int(Path(os.environ["LAKEWARD_DATA_DIR"], _CLOCK).read_text())
+    housekeeper_process.Catalog = lambda settings: _trap_commits(open_catalog(settings))
+    housekeeper_process.main()
+
+
+_PROCESSES = {"worker": _run_worker, "housekeeper": _run_housekeeper}
+
 if __name__ == "__main__":
-    _run_worker()
+    _PROCESSES[sys.argv[1]]()

@@ -37,7 +37,9 @@ class Installation(ExitStack):
             "an API process is killed": lambda chance: self._kill_api(chance, depth=1),
             "gunicorn is killed": lambda chance: self._kill_api(chance, depth=0),
             "`serve` is killed": self._kill_serve,
-            "a worker is killed": lambda chance: self._kill_in_worker(chance, "worker_process"),
+            "a worker is killed": lambda chance: self._kill_in_worker(
+                chance, chance.choice(["worker_process", "housekeeper_process"])
+            ),
             "a JVM is killed": lambda chance: self._kill_in_worker(chance, "SparkSubmit"),
             "Postgres restarts": lambda chance: _interrupt(self.postgres, chance.uniform(0, 3)),
             "the storage is out": lambda chance: _interrupt(self.minio, chance.uniform(1, 8)),

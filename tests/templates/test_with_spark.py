@@ -94,7 +94,7 @@ def test_a_rollout_whose_worker_is_killed_is_finished_by_the_next(tmp_path):
             template.put(f"/api/v1/tenants/{name}", {"template": template.name})
         template.change(*(table(f"t{n}", {**ID, "more": "date"}) for n in range(5)))
         server.wait_for_worker()
-        [worker] = server.descendants("worker_process")
+        [worker] = server.descendants("housekeeper_process")
         job = f"/api/v1/jobs/{template.submit()}"
         wait_for(lambda: template.get(f"{job}/report?page_size=1")["items"], "the first tenant")
         worker.kill()

@@ -10,6 +10,7 @@ from app.api.shared import TABLE, SnapshotId, about, row_filter
 from app.web import idempotency
 from app.web.context import catalog, whole_body
 from app.web.routes import Blueprint
+from catalog_store.data.job_kinds import DELETE, UPDATE, UPLOADS
 from catalog_store.data.writes import Load
 from catalog_store.model import exact_json, limits
 from catalog_store.model.access import Permission, Scope
@@ -20,7 +21,7 @@ from catalog_store.rows.upload import ReadOptions, Upload, open_upload
 
 blueprint = Blueprint("rows", __name__, description="Writes, each a Spark job that is all or nothing")
 
-_MODES = ["append", "overwrite", "upsert"]
+_MODES = list(UPLOADS)
 _WRITE: dict[str, Any] = {"returns": WriteResultSchema, "others": SPARK_CALL}
 _ANY_UPLOAD = {
     "requestBody": {
@@ -159,17 +160,13 @@ _WRITE_FROM_JSON = {"query": WriteConditionsSchema, "replay": answer_again, **_W
 @blueprint.serve(f"POST {TABLE}/rows/delete", Permission.WRITE, body=RowDeletionSchema, **_WRITE_FROM_JSON)
 def delete(scope: Scope, table: TableName, query: Mapping[str, Any], body: Mapping[str, Any]) -> Response:
     """Delete the rows that match a filter."""
-    return answer(
-        scope, catalog().writes.change_rows(scope, table, "delete", body, _conditions(query)), query
-    )
+    return answer(scope, catalog().writes.change_rows(scope, table, DELETE, body, _conditions(query)), query)
 
 
 @blueprint.serve(f"POST {TABLE}/rows/update", Permission.WRITE, body=RowUpdateSchema, **_WRITE_FROM_JSON)
 def update(scope: Scope, table: TableName, query: Mapping[str, Any], body: Mapping[str, Any]) -> Response:
     """Set columns in the rows that match a filter."""
-    return answer(
-        scope, catalog().writes.change_rows(scope, table, "update", body, _conditions(query)), query
-    )
+    return answer(scope, catalog().writes.change_rows(scope, table, UPDATE, body, _conditions(query)), query)
 
 
 @blueprint.serve(f"POST {TABLE}/import", Permission.WRITE, body=ImportSchema, **_WRITE_FROM_JSON)

@@ -1,5 +1,6 @@
 """Which job is next. Tenants with queued jobs wait in a ring, so a claim costs the same however many jobs wait."""
 
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -23,7 +24,7 @@ def _key(tenant_id: str | None) -> dict[str, str]:
     return {"tenant_id": tenant_id or ""}
 
 
-def _last_turn(lane: Lane) -> sa.ScalarSelect[Any]:
+def _last_turn(lane: str) -> sa.ScalarSelect[Any]:
     # Counted, not timed, so that two turns within one millisecond still have an order.
     ring = job_turns.alias("ring")
     return (
@@ -33,7 +34,7 @@ def _last_turn(lane: Lane) -> sa.ScalarSelect[Any]:
     )
 
 
-def join(connection: Connection, tenant_id: str | None, lane: Lane) -> None:
+def join(connection: Connection, tenant_id: str | None, lane: str) -> None:
     """A job has been queued. A tenant that is waiting already keeps its place."""
     statement = upsert(connection, job_turns).values(**_key(tenant_id), lane=lane, turn=_last_turn(lane))
     # The update changes nothing, but holds the row against `leave_if_idle` until this job can be seen.
@@ -42,12 +43,12 @@ def join(connection: Connection, tenant_id: str | None, lane: Lane) -> None:
     )
 
 
-def go_to_the_back(connection: Connection, tenant_id: str | None, lane: Lane) -> None:
+def go_to_the_back(connection: Connection, tenant_id: str | None, lane: str) -> None:
     place = sa.update(job_turns).filter_by(**_key(tenant_id), lane=lane)
     connection.execute(place.values(turn=_last_turn(lane)))
 
 
-def leave_if_idle(connection: Connection, tenant_id: str | None, lane: Lane) -> None:
+def leave_if_idle(connection: Connection, tenant_id: str | None, lane: str) -> None:
     place = {**_key(tenant_id), "lane": lane}
     idle = ~sa.exists().where(jobs.c.tenant_id == tenant_id, jobs.c.state == _QUEUED, jobs.c.lane == lane)
     if connection.scalar(sa.select(job_turns.c.turn).filter_by(**place).where(idle).with_for_update()):
@@ -94,10 +95,9 @@ _WAITING = (
     .order_by(*_PLACE)
     .limit(_TENANTS_AT_A_TIME)
 )
+_KINDS = sa.bindparam("kinds", type_=sa.Text, expanding=True)
 _HAS_QUEUED_KIND = sa.select(
-    sa.exists().where(
-        jobs.c.state == _QUEUED, jobs.c.lane == sa.bindparam("lane"), jobs.c.kind == sa.bindparam("kind")
-    )
+    sa.exists().where(jobs.c.state == _QUEUED, jobs.c.lane == sa.bindparam("lane"), jobs.c.kind.in_(_KINDS))
 )
 
 
@@ -111,7 +111,7 @@ def _oldest_ready(*, spanning: bool, ordered: bool) -> sa.Select[Any]:
 
     now, other = sa.bindparam("now", type_=sa.BigInteger), jobs.alias("other")
     if not ordered:
-        due = sa.select(jobs.c.id).where(queued(jobs), jobs.c.due_at <= now)
+        due = sa.select(jobs.c.id).where(queued(jobs), jobs.c.due_at <= now, jobs.c.kind.in_(_KINDS))
         return due.order_by(jobs.c.created_at, jobs.c.position).limit(1)
 
     def first_with(target: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
@@ -121,7 +121,7 @@ def _oldest_ready(*, spanning: bool, ordered: bool) -> sa.Select[Any]:
         )
 
     # Steps through the index from one target's first job to the next one's, past all that wait behind them.
-    job = sa.select(jobs.c.id, jobs.c.entry_id, jobs.c.position, jobs.c.due_at)
+    job = sa.select(jobs.c.id, jobs.c.entry_id, jobs.c.position, jobs.c.due_at, jobs.c.kind)
     heads = job.where(first_with(other.c.entry_id.is_not(None))).cte("heads", recursive=True)
     heads = heads.union_all(job.join_from(heads, jobs, first_with(other.c.entry_id > heads.c.entry_id)))
     busy = sa.exists().where(
@@ -132,32 +132,23 @@ def _oldest_ready(*, spanning: bool, ordered: bool) -> sa.Select[Any]:
     free = sa.union_all(
         sa.select(heads).where(~busy), job.where(queued(jobs), jobs.c.entry_id.is_(None))
     ).subquery()
-    return sa.select(free.c.id).where(free.c.due_at <= now).order_by(free.c.position).limit(1)
+    # The kind is asked last, so that a job which is left for another worker still holds back its target's later ones.
+    ready = sa.select(free.c.id).where(free.c.due_at <= now, free.c.kind.in_(_KINDS))
+    return ready.order_by(free.c.position).limit(1)
 
 
-def next_in_line(
-    connection: Connection,
-    lane: Lane,
-    *,
-    now: int,
-    only_kind: str | None = None,
-    except_kind: str | None = None,
-) -> str | None:
-    """The oldest job that can start, of the tenant that has waited longest for a turn.
-
-    Only a lane whose jobs have no order among themselves can be asked for some kinds.
-    """
-    if only_kind and not connection.scalar(_HAS_QUEUED_KIND, {"lane": lane, "kind": only_kind}):
-        return None
-    asked = {"lane": lane, "now": now, "turn": 0, "tenant_id": ""}
+def next_in_line(connection: Connection, lane: Lane, kinds: Collection[str], *, now: int) -> str | None:
+    """Return the oldest job of these kinds that can start, of the tenant that has waited longest for a turn."""
+    asked = {"lane": lane, "kinds": list(kinds), "now": now, "turn": 0, "tenant_id": ""}
+    has_any = False
     while waiting := connection.execute(_WAITING, asked).all():
         for turn, tenant_id in waiting:
             asked |= {"turn": turn, "tenant_id": tenant_id}
             ready = _oldest_ready(spanning=not tenant_id, ordered=lane in _ORDERED_LANES)
-            if only_kind:
-                ready = ready.where(jobs.c.kind == only_kind)
-            if except_kind:
-                ready = ready.where(jobs.c.kind != except_kind)
             if job_id := connection.scalar(ready, asked):
                 return job_id
+            # Or each poll would visit every tenant whose jobs are all for other workers.
+            has_any = has_any or bool(connection.scalar(_HAS_QUEUED_KIND, asked))
+            if not has_any:
+                return None
     return None

@@ -23,7 +23,7 @@ COMMITTING = "committing"
 
 def _from_row(row: RowMapping) -> Job:
     values: dict[str, Any] = {column.name: row[column] for column in _COLUMNS}
-    values["lane"], values["state"] = Lane(values["lane"]), JobState(values["state"])
+    values["state"] = JobState(values["state"])
     return Job(**values)
 
 
@@ -64,6 +64,13 @@ def unfinished_for(connection: Connection, target_id: str) -> list[Job]:
 
 def unfinished_in(connection: Connection, tenant_id: str) -> list[Job]:
     return _all(connection, sa.select(*_COLUMNS).where(jobs.c.tenant_id == tenant_id, _IS_UNFINISHED))
+
+
+def unfinished_reaching(connection: Connection, tenant_id: str) -> list[tuple[Job, bytes]]:
+    """Return the unfinished jobs that may use a tenant's tables, with their parameters."""
+    reaches = sa.or_(jobs.c.tenant_id == tenant_id, jobs.c.tenant_id.is_(None))
+    query = sa.select(*_COLUMNS, jobs.c.parameters).where(reaches, _IS_UNFINISHED)
+    return [(_from_row(row), row[jobs.c.parameters]) for row in connection.execute(query).mappings()]
 
 
 def update(connection: Connection, job_id: str, **values: Any) -> Job:
@@ -143,7 +150,7 @@ def step_outcome(connection: Connection, job_id: str, step: str | None) -> dict[
 
 def to_clean(connection: Connection, *, results_before: int, except_for: Collection[str | None]) -> list[Job]:
     """Finished jobs whose files are no longer needed: only a query's result is kept for a while."""
-    keeps_result = sa.and_(jobs.c.lane.in_((Lane.QUERY, Lane.FLEET)), jobs.c.state == JobState.SUCCEEDED)
+    keeps_result = sa.and_(jobs.c.lane.not_in((Lane.WRITE, Lane.CATALOG)), jobs.c.state == JobState.SUCCEEDED)
     due = sa.or_(~keeps_result, jobs.c.finished_at <= results_before)
     query = sa.select(*_COLUMNS).where(jobs.c.cleaned == sa.false(), jobs.c.finished_at.is_not(None), due)
     others = sa.func.coalesce(jobs.c.tenant_id, "").not_in([tenant_id or "" for tenant_id in except_for])
@@ -177,7 +184,7 @@ def count_unfinished(connection: Connection) -> dict[tuple[str, str], int]:
     }
 
 
-def count_queued(connection: Connection, tenant_id: str | None, lane: Lane, *, now: int) -> int:
+def count_queued(connection: Connection, tenant_id: str | None, lane: str, *, now: int) -> int:
     waiting = sa.or_(jobs.c.state == JobState.QUEUED, _is_being_staged(now))
     states = jobs.c.state.in_((JobState.PREPARING, JobState.QUEUED))
     query = sa.select(sa.func.count()).where(

@@ -6,7 +6,6 @@ from typing import Any
 
 from catalog_store.model.limits import MIB
 
-COMPACT, DEDUPLICATE, VACUUM, CHECKPOINT = "compact", "deduplicate", "vacuum", "checkpoint"
 STRATEGIES = BIN_PACKING, SORT, Z_ORDER, HILBERT = "bin-packing", "sort", "z-order", "hilbert"
 TARGET_FILE_BYTES = 128 * MIB
 RETENTION_HOURS = 168

@@ -1,7 +1,5 @@
 """Makes a table quick to open, and deletes the metadata files that are no longer wanted."""
 
-from typing import cast
-
 from catalog_store.formats.base import Table
 from catalog_store.maintenance.job_kinds import CheckpointParameters, CheckpointResult
 from engine.context import JobContext
@@ -17,4 +15,4 @@ def run(context: JobContext, parameters: CheckpointParameters) -> CheckpointResu
     committed = context.write(change)
     maintenance = context.catalog.formats.maintenance_of(context.claim.scope, context.open_table())
     trimmed = context.catalog.maintenance.trim_metadata(maintenance, parameters)
-    return {**committed, **cast(CheckpointResult, trimmed), "manifests_after": maintenance.count_manifests()}
+    return {**committed, **trimmed, "manifests_after": maintenance.count_manifests()}

@@ -1,7 +1,5 @@
 """Expires snapshots and deletes files. It needs no Spark."""
 
-from typing import cast
-
 from catalog_store.maintenance.job_kinds import VacuumParameters, VacuumResult
 from catalog_store.maintenance.vacuum import Vacuum
 from catalog_store.model.clock import now_ms
@@ -9,4 +7,4 @@ from engine.handlers import BaseJobContext
 
 
 def run(context: BaseJobContext, _parameters: VacuumParameters) -> VacuumResult:
-    return cast(VacuumResult, Vacuum(context.catalog, context.claim, now_ms(), context.report_progress).run())
+    return Vacuum(context.catalog, context.claim, now_ms(), context.report_progress).run()

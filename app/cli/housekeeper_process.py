@@ -1,0 +1,23 @@
+"""One life of a worker's housekeeper. Its supervisor starts another when it ends."""
+
+import os
+import signal
+
+from app.cli.supervisor import stop_on_signal, when_orphaned
+from catalog_store.logs import configure_logs
+from catalog_store.services import Catalog
+from catalog_store.settings import read_settings
+from engine.housekeeper import Housekeeper
+
+
+def main() -> None:
+    settings = read_settings()
+    configure_logs(settings.log_level)
+    when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    Housekeeper(Catalog(settings), stop_on_signal()).run()
+    # The jobs that were handed back may still be at work, and are not waited for.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
