@@ -28,7 +28,7 @@ from catalog_store.model.errors import (
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Kind, NamespaceRecord, new_id
-from catalog_store.templates.diff import Surveyor, TemplateDiff
+from catalog_store.templates.diff import TemplateDiff, record_plan
 from catalog_store.templates.model.templates import (
     MAX_TEMPLATE_TABLES,
     Binding,
@@ -41,9 +41,8 @@ from catalog_store.templates.table_plans import TablePlan
 
 
 class DiffApplier:
-    def __init__(self, core: Core, surveyor: Surveyor) -> None:
+    def __init__(self, core: Core) -> None:
         self._core = core
-        self._surveyor = surveyor
         self._lock = Lock()
         self._creations: LRUCache[tuple[TemplateVersion, TableName], Creation] = LRUCache(
             2 * MAX_TEMPLATE_TABLES
@@ -110,7 +109,7 @@ class DiffApplier:
         planned = diff.plans[key]
         if table.tabular == planned.table.tabular:
             return planned
-        plan = self._surveyor.plan(diff, key, table)
+        plan = record_plan(self._core, diff, key, table)
         if (
             table.tabular.id != planned.table.tabular.id
             or plan.obstacles

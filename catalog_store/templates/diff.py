@@ -92,62 +92,57 @@ def diff_of_new(scope: Scope, content: TemplateContent) -> TemplateDiff:
     )
 
 
-class Surveyor:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+def diff_tenant(
+    core: Core,
+    scope: Scope,
+    content: TemplateContent,
+    base: TemplateContent | None,
+    membership: Membership | None,
+) -> TemplateDiff:
+    """Return what the tenant needs to match `content`. `base` is the version that it has, if any."""
+    diff = TemplateDiff(scope, content, base, membership)
+    with core.resources.database.read() as connection:
+        found = namespaces.list_visible(connection, scope, None, PageRequest()).items
+        live = [
+            tabular
+            for tabular in tabulars.list_stored(connection, scope)
+            if tabular.state == TabularState.LIVE
+        ]
+        if content.maintenance != (base.maintenance if base else {}):
+            policy = maintenance.tenant_policy(connection, scope)
+            diff.sets_maintenance = diff.policy_for(policy) != policy
+    properties = {record.levels: record.properties for record in found}
+    for levels in content.namespaces:
+        if levels not in properties:
+            diff.namespaces[levels] = "namespace_created"
+        elif diff.properties_for(levels, properties[levels]) != properties[levels]:
+            diff.namespaces[levels] = "namespace_properties"
+    for key, tabular in _pair(diff, live).items():
+        table = core.formats.open_loaded(scope, core.resources.documents.load(scope, tabular))
+        record_plan(core, diff, key, table)
+    return diff
 
-    def survey(
-        self,
-        scope: Scope,
-        content: TemplateContent,
-        base: TemplateContent | None,
-        membership: Membership | None,
-    ) -> TemplateDiff:
-        diff = TemplateDiff(scope, content, base, membership)
-        with self._core.resources.database.read() as connection:
-            found = namespaces.list_visible(connection, scope, None, PageRequest()).items
-            live = [
-                tabular
-                for tabular in tabulars.list_stored(connection, scope)
-                if tabular.state == TabularState.LIVE
-            ]
-            if content.maintenance != (base.maintenance if base else {}):
-                policy = maintenance.tenant_policy(connection, scope)
-                diff.sets_maintenance = diff.policy_for(policy) != policy
-        properties = {record.levels: record.properties for record in found}
-        for levels in content.namespaces:
-            if levels not in properties:
-                diff.namespaces[levels] = "namespace_created"
-            elif diff.properties_for(levels, properties[levels]) != properties[levels]:
-                diff.namespaces[levels] = "namespace_properties"
-        for key, tabular in _pair(diff, live).items():
-            self.plan(
-                diff,
-                key,
-                self._core.formats.open_loaded(scope, self._core.resources.documents.load(scope, tabular)),
+
+def record_plan(core: Core, diff: TemplateDiff, key: str, table: Table) -> TablePlan:
+    """Plan one table, put the plan in the diff in place of any earlier one, and return it."""
+    binding = diff.membership.bindings.get(key) if diff.membership else None
+    bound = diff.base is not None and binding is not None and binding.entry_id == table.tabular.id
+    base = diff.base.tables.get(key) if diff.base and bound else None
+    table_format = core.formats.named(table.tabular.format)
+    plan = plan_table(table_format, table, base, diff.content.tables[key], binding if bound else None)
+    diff.plans[key] = plan
+    if isinstance(table_format, TransactionalFormat) and plan.changes and not plan.obstacles:
+        try:
+            diff.documents[key] = table_format.edited(
+                table,
+                evolution=plan.evolution,
+                properties=plan.properties,
+                partition_by=plan.partition_by,
+                sort_by=plan.sort_by,
             )
-        return diff
-
-    def plan(self, diff: TemplateDiff, key: str, table: Table) -> TablePlan:
-        """Also for a table that has changed since the diff."""
-        binding = diff.membership.bindings.get(key) if diff.membership else None
-        bound = diff.base is not None and binding is not None and binding.entry_id == table.tabular.id
-        base = diff.base.tables.get(key) if diff.base and bound else None
-        table_format = self._core.formats.named(table.tabular.format)
-        plan = plan_table(table_format, table, base, diff.content.tables[key], binding if bound else None)
-        diff.plans[key] = plan
-        if isinstance(table_format, TransactionalFormat) and plan.changes and not plan.obstacles:
-            try:
-                diff.documents[key] = table_format.edited(
-                    table,
-                    evolution=plan.evolution,
-                    properties=plan.properties,
-                    partition_by=plan.partition_by,
-                    sort_by=plan.sort_by,
-                )
-            except InvalidInputError as refusal:
-                plan.obstacles.append((None, refusal.message.removesuffix(".")))
-        return plan
+        except InvalidInputError as refusal:
+            plan.obstacles.append((None, refusal.message.removesuffix(".")))
+    return plan
 
 
 def _pair(diff: TemplateDiff, live: list[Tabular]) -> dict[str, Tabular]:

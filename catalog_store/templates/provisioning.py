@@ -26,20 +26,22 @@ from catalog_store.model.previews import preview_id_of
 from catalog_store.model.records import Tenant, TenantState
 from catalog_store.templates.applying import DiffApplier
 from catalog_store.templates.content import ContentCache
-from catalog_store.templates.diff import Surveyor, diff_of_new
+from catalog_store.templates.diff import diff_of_new, diff_tenant
 from catalog_store.templates.members import MemberReport, with_templates
 from catalog_store.templates.store import templates
 from catalog_store.templates.versions import existing_version
 
 
 class Provisioning:
-    def __init__(self, core: Core, contents: ContentCache, surveyor: Surveyor, applier: DiffApplier) -> None:
+    def __init__(self, core: Core, contents: ContentCache, applier: DiffApplier) -> None:
         self._tenants, self._database, self._warehouse = (
             core.tenants,
             core.resources.database,
             core.resources.warehouse,
         )
-        self._contents, self._surveyor, self._applier = contents, surveyor, applier
+        self._core = core
+        self._contents = contents
+        self._applier = applier
 
     def put(
         self, caller: Caller, name: str, fields: Mapping[str, Any], if_match: Container[str] | None = None
@@ -99,7 +101,9 @@ class Provisioning:
             caller, replace(tenant, state=TenantState.ACTIVE) if writable else tenant
         ).without_request_key()
         scope.require(Permission.DEFINE)
-        diff = self._surveyor.survey(scope, content, None, None) if existing else diff_of_new(scope, content)
+        diff = (
+            diff_tenant(self._core, scope, content, None, None) if existing else diff_of_new(scope, content)
+        )
         diff.ensure_possible(migrate=False)
 
         def first(connection: Connection) -> None:

@@ -32,7 +32,7 @@ from catalog_store.model.errors import (
 from catalog_store.model.records import UNFINISHED, PageRequest
 from catalog_store.templates.applying import DiffApplier, bindings_of
 from catalog_store.templates.content import ContentCache
-from catalog_store.templates.diff import Surveyor, TemplateDiff
+from catalog_store.templates.diff import TemplateDiff, diff_tenant
 from catalog_store.templates.job_kinds import RolloutParameters, RolloutResult
 from catalog_store.templates.model.reports import RolloutStatus, TenantOutcome
 from catalog_store.templates.model.templates import Membership
@@ -75,13 +75,13 @@ class RolloutRun:
         self,
         core: Core,
         contents: ContentCache,
-        surveyor: Surveyor,
         applier: DiffApplier,
         claim: Claim,
         stopped: Event,
     ) -> None:
         self._core, self._database = core, core.resources.database
-        self._contents, self._surveyor, self._applier = contents, surveyor, applier
+        self._contents = contents
+        self._applier = applier
         self._job = claim.job
         self._lease = claim.lease
         self._asked = cast(RolloutParameters, claim.parameters)
@@ -210,7 +210,7 @@ class RolloutRun:
     def _diff(self, scope: Scope, membership: Membership) -> TemplateDiff:
         with self._database.read() as connection:
             base = self._contents.get(connection, membership.template_id, membership.version)
-        return self._surveyor.survey(scope, self._content, base, membership)
+        return diff_tenant(self._core, scope, self._content, base, membership)
 
     def _migrate(self, scope: Scope, plan: TablePlan) -> None:
         """As a job of the tenant's, in its place among the table's writes. A rollout has one at a time."""

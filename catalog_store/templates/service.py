@@ -5,7 +5,6 @@ from functools import partial
 from catalog_store.core import Core
 from catalog_store.templates.applying import DiffApplier
 from catalog_store.templates.content import ContentCache
-from catalog_store.templates.diff import Surveyor
 from catalog_store.templates.members import Members
 from catalog_store.templates.provisioning import Provisioning
 from catalog_store.templates.rollout_run import RolloutRun
@@ -16,10 +15,9 @@ from catalog_store.templates.versions import TemplateVersions
 class Templates:
     def __init__(self, core: Core) -> None:
         contents = ContentCache()
-        surveyor = Surveyor(core)
-        applier = DiffApplier(core, surveyor)
+        applier = DiffApplier(core)
         self.versions = TemplateVersions(core.resources.database, core.formats)
-        self.provisioning = Provisioning(core, contents, surveyor, applier)
+        self.provisioning = Provisioning(core, contents, applier)
         self.members = Members(core)
         self.rollouts = Rollouts(core)
-        self.begin_rollout = partial(RolloutRun, core, contents, surveyor, applier)
+        self.begin_rollout = partial(RolloutRun, core, contents, applier)
