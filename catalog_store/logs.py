@@ -11,6 +11,9 @@ from contextlib import suppress
 import structlog
 from structlog.typing import EventDict, Processor
 
+# The demo sends its requests under this id.
+DEMO_REQUEST_ID = "demo"
+
 _CONSOLE = structlog.dev.ConsoleRenderer(colors=False, sort_keys=False, pad_event_to=0, pad_level=False)
 
 
@@ -50,10 +53,11 @@ def configure_logs(level: str) -> None:
 
 
 def _drop_routine_details(_logger: object, _method: str, event: EventDict) -> EventDict:
-    """Leave out the worker's own calls to the API, and the ids of what went well."""
+    """Leave out the worker's and the demo's calls to the API, and the ids of what went well."""
     if event["level"] != "info" or event.get("status", 0) >= 500:
         return event
-    if event["event"] == "request" and "job_id" in event:
+    is_demos = event.get("request_id") == DEMO_REQUEST_ID and event.get("caller") == "operator"
+    if event["event"] == "request" and ("job_id" in event or is_demos):
         raise structlog.DropEvent
     return {key: value for key, value in event.items() if value is not None and not key.endswith("_id")}
 

@@ -8,6 +8,8 @@ from urllib.parse import urljoin
 
 import requests
 
+from catalog_store.logs import DEMO_REQUEST_ID
+
 _TABLE = {
     "name": "orders",
     "columns": [
@@ -36,6 +38,7 @@ def seed(url: str, token: str) -> None:
     """Safe to run again after an interruption."""
     with requests.Session() as session:
         session.headers["Authorization"] = f"Bearer {token}"
+        session.headers["X-Request-Id"] = DEMO_REQUEST_ID
         session.trust_env = False
 
         def call(method: str, path: str, body: object) -> None:

@@ -9,7 +9,8 @@ from contextlib import redirect_stderr
 import pytest
 import requests
 
-from catalog_store.logs import configure_logs
+from app.cli import demo
+from catalog_store.logs import DEMO_REQUEST_ID, configure_logs
 from catalog_store.model.records import Lane
 from tests.cli.commands import Terminal
 from tests.support.client import Client
@@ -69,6 +70,18 @@ def test_the_workers_own_calls_are_left_out(new_api, screen):
     token = api.catalog.job_queue.claim(Lane.WRITE).token
     Client(api.url, token, table.tenant.v1.base).get("namespaces/db/tables/absent", expect=404)
     assert "/rows status=202" in screen.getvalue().splitlines()[-1]
+
+
+def test_the_demos_calls_are_left_out_but_nobody_elses_with_its_id(new_api, screen):
+    api = new_api()
+    api.operator.send("PUT", "/api/v1/tenants/acme", json={})
+    with pytest.raises(demo.NameTakenError):
+        demo.seed(api.url, api.operator.token)
+    Client(api.url, None).get("/api/v1/me", headers={"X-Request-Id": DEMO_REQUEST_ID}, expect=401)
+    assert re.findall(r"method=(\w+) path=(\S+)", screen.getvalue()) == [
+        ("PUT", "/api/v1/tenants/acme"),
+        ("GET", "/api/v1/me"),
+    ]
 
 
 def test_a_failure_keeps_its_request_id_and_its_traceback_cannot_forge_a_line(local_api, screen, monkeypatch):

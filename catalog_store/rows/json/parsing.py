@@ -18,9 +18,7 @@ from catalog_store.rows.problems import BadValueError, Number
 NOT_UNICODE = "holds half of a surrogate pair, which is not text. Remove it."
 NOT_FINITE = "is not a number that a variant can hold. Write it as a string."
 TOO_DEEP = f"is nested deeper than {limits.MAX_VARIANT_DEPTH} levels. Flatten it."
-TOO_MANY_DIGITS = (
-    f"has more than the {MAX_DECIMAL_PRECISION} digits that a variant keeps. Write it as a string."
-)
+TOO_MANY_DIGITS = "would be rounded in a variant, which holds 38 digits or a double. Write it as a string."
 
 _DOUBLE_DIGITS = 17
 _VARIANT_DECIMAL = Context(prec=MAX_DECIMAL_PRECISION, traps=[Inexact])
