@@ -19,6 +19,7 @@ from catalog_store.catalog.changes import Change, Creation, Edit, Prelude, Prepa
 from catalog_store.catalog.documents import Document, LoadedTable
 from catalog_store.catalog.lookup import ensure_name_free, existing_tabular
 from catalog_store.catalog.store import tabulars
+from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.formats.iceberg import sizes
 from catalog_store.formats.iceberg.commit import guards
 from catalog_store.formats.iceberg.commit.apply import with_previous_file
@@ -53,7 +54,9 @@ class _OvertakenError(Exception):
 
 class Commits:
     def __init__(self, resources: Resources) -> None:
-        self._resources, self._database = resources, resources.database
+        self._resources = resources
+        self._database = resources.database
+        self._mark = WarehouseMark(resources)
         self._locks: WeakValueDictionary[tuple[str, str], Lock] = WeakValueDictionary()
         self._locks_guard = Lock()
 
@@ -129,7 +132,7 @@ class Commits:
                 ) from error
             self._delete_quietly(scope, prepared, lambda item: [item.file] if item.file else [])
             raise
-        self._delete_quietly(scope, prepared, lambda item: item.obsolete)
+        self._delete_quietly(scope, prepared, self._obsolete_files)
         return [self._resources.documents.remember(item.new) for item in prepared]
 
     def _sync_new_files(self, scope: Scope, item: PreparedChange) -> None:
@@ -249,6 +252,10 @@ class Commits:
 
     def _files(self, scope: Scope, tabular: Tabular) -> TableFiles:
         return self._resources.warehouse.files(scope.tenant, tabular)
+
+    def _obsolete_files(self, item: PreparedChange) -> Sequence[str]:
+        """Return the metadata files that the commit leaves behind, unless another copy of the catalog may name them."""
+        return item.obsolete if item.obsolete and self._mark.was_alone() else ()
 
     def _delete_quietly(
         self,

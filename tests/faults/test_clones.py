@@ -38,6 +38,10 @@ def at(api, table):
     return Tenant(api.url, old.name, credential).table(table.name)
 
 
+def set_properties(table, properties):
+    table.v1.post("", {"requirements": [], "updates": [{"action": "set-properties", "updates": properties}]})
+
+
 @pytest.fixture
 def environment(tmp_path):
     return {"LAKEWARD_WAREHOUSE": str(tmp_path / "lake")}
@@ -116,7 +120,12 @@ def test_a_clone_that_marks_first_deletes_nothing_once_the_original_has_noticed(
     assert (mark_of(clone).advance(), mark_of(original).advance()) == (Standing.BEHIND, Standing.DISPUTED)
 
 
-def test_a_clone_leaves_the_originals_queued_uploads(original, table, make_clone, tmp_path):
+def test_a_clone_leaves_the_originals_uploads_and_metadata_files(original, table, make_clone, tmp_path):
+    short_log = {
+        "write.metadata.delete-after-commit.enabled": "true",
+        "write.metadata.previous-versions-max": "1",
+    }
+    set_properties(table, short_log)
     job = table.write([{"id": 2}], expect=202, wait=0)
     clone = make_clone()
     mark_of(original).advance()
@@ -125,6 +134,8 @@ def test_a_clone_leaves_the_originals_queued_uploads(original, table, make_clone
 
     at(clone, table).tenant.delete(f"jobs/{job['id']}")
     clone.catalog.cleanup.clean_jobs(now_ms())
+    for number in "12":
+        set_properties(at(clone, table), {"commit": number})
 
     assert files <= set((tmp_path / "lake").rglob("*"))
 
