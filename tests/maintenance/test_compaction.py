@@ -278,3 +278,12 @@ def test_the_worker_runs_a_vacuum(tenant, table_format):
     result = table.post("vacuum", {"retention_hours": 1})
     assert (result["snapshots_expired"], result["files_deleted"], result["errors"]) == (0, 0, [])
     assert result["files_retained"] == result["files_scanned"] > 4
+
+
+def test_the_partitions_of_zero_and_negative_zero_are_compacted_apart(tenant):
+    table = tenant.new_table({"id": "int64", "x": "float64"}, partition_by=["x"])
+    rows = [{"id": n, "x": (0.0, -0.0)[n % 2]} for n in range(8)]
+    table.write(rows[:4])
+    table.write(rows[4:])
+    assert table.post("compact", {"strategy": "sort", "columns": ["id"]})["files_after"] == 2
+    assert repr(table.rows()) == repr(rows)

@@ -8,7 +8,9 @@ from pyspark.sql import functions as F
 
 from catalog_store.maintenance.model.compaction import CompactionBatch, is_oversized
 from catalog_store.maintenance.model.policy import BIN_PACKING, HILBERT, Z_ORDER
+from catalog_store.model import types
 from catalog_store.model.partitioning import SortField
+from catalog_store.model.paths import resolve_path
 from engine.formats.rewriter import Rewriter
 from engine.jobs.maintenance import curves
 from engine.spark import sql
@@ -47,7 +49,7 @@ class Arrangement:
                 files=batch.outputs,
             )
             keys = [F.col(name)]
-        partition = [F.expr(rewriter.value_of(field)) for field in rewriter.table.definition().partition_by]
+        partition = self._partition_keys()
         keys = [*partition, *keys, *map(F.col, rewriter.place)]
         if batch.is_one_partition or batch.files[0].partition is None:
             rows = rows.repartitionByRange(batch.outputs, *keys)
@@ -57,6 +59,17 @@ class Arrangement:
                 min(batch.outputs, max(cores, batch.size // self.target_bytes)), *partition
             )
         return rows.sortWithinPartitions(*keys).selectExpr(*columns)
+
+    def _partition_keys(self) -> list[Column]:
+        definition = self.rewriter.table.definition()
+        values = []
+        float_texts = []
+        for field in definition.partition_by:
+            values.append(value := F.expr(self.rewriter.value_of(field)))
+            if resolve_path(definition.columns, field.column, field="columns").type in types.FLOATS:
+                # Spark sorts -0.0 with 0.0, and they are two partitions.
+                float_texts.append(value.cast("string"))
+        return values + float_texts
 
     def _sort_keys(self) -> list[Column]:
         return [
