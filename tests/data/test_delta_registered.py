@@ -241,6 +241,31 @@ def test_files_refuses_a_file_that_the_protocol_does_not_allow(tenant, tmp_path)
     assert table.post("files", put_parquet(table, pa.table(fine, metadata=legacy)))["rows_written"] == 1
 
 
+def test_files_refuses_a_text_that_is_longer_than_its_varchar(tenant, tmp_path):
+    def limited(name, kind, spelled):
+        return column(name, kind, {"__CHAR_VARCHAR_TYPE_STRING": spelled})
+
+    texts = {"type": "array", "elementType": "string", "containsNull": True}
+    pairs = {"type": "map", "keyType": "string", "valueType": "string", "valueContainsNull": True}
+    columns = [
+        column("free", "string"),
+        limited("code", "string", "varchar(3)"),
+        limited("tags", texts, "array<char(3)>"),
+        limited("names", pairs, "map<varchar(3),varchar(3)>"),
+    ]
+    table = register_log(tenant, tmp_path / "t", versions(1, 2), metadata(columns))
+
+    def rows(text):
+        names = pa.array([None, [("a", text)], None], pa.map_(pa.string(), pa.string()))
+        return pa.table({"code": ["a", text, "b"], "tags": [None, ["a", text], []], "names": names})
+
+    for name in ("code", "tags", "names"):
+        error = table.post("files", put_parquet(table, rows("abcd").select([name])), expect=400)
+        assert "has a text of over 3 characters" in error["message"]
+    fine = rows("äöü").append_column("free", pa.array(["any length"] * 3))
+    assert table.post("files", put_parquet(table, fine))["rows_written"] == 3
+
+
 def test_nan_and_negative_zero_are_found_in_a_required_column(tenant, tmp_path):
     schema = pa.schema([("id", pa.int64()), pa.field("x", pa.float64(), nullable=False)])
     write_deltalake(tmp_path / "t", pa.table({"id": [1, 2, 3], "x": [-0.0, math.nan, 5]}, schema))

@@ -3,20 +3,25 @@
 Each error continues the sentence "The file cannot be added:".
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from catalog_store.formats.added_files import ensure_values_hold, stored_fields
 from catalog_store.formats.delta.actions import LoggedFile
 from catalog_store.formats.delta.configuration import TableConfiguration
+from catalog_store.formats.delta.schemas import TEXT_LIMIT
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.evolution import Chain
 from catalog_store.rows.transport import column_type
 
+_TEXT_LIMITS = re.compile(r"char\(([0-9]{1,9})\)")
+_TEXTS_AT_ONCE = 1024
 _INTEGERS = {"byte": pa.int8(), "short": pa.int16(), "integer": pa.int32(), "long": pa.int64()}
 
 
@@ -39,6 +44,35 @@ def ensure_conforms(
         if column.default is not None and (column,) not in stored:
             raise InvalidInputError(f"it lacks {column.name}, which would be null in place of its default.")
     ensure_values_hold(footer, chunks, table_config.columns)
+
+
+def ensure_texts_fit(
+    parquet: pq.ParquetFile, leaves: Sequence[Chain], table_config: TableConfiguration
+) -> None:
+    """Read each `varchar(n)` and `char(n)` column, since a footer does not show the longest text."""
+    for index, chain in enumerate(leaves):
+        if chain[-1].type != types.STRING or (limit := _text_limit(chain, table_config)) is None:
+            continue
+        for batch in parquet.reader.iter_batches(
+            _TEXTS_AT_ONCE, row_groups=range(parquet.num_row_groups), column_indices=[index]
+        ):
+            if _longest_text(batch.column(0)) > limit:
+                raise InvalidInputError(f"{types.dotted(chain)} has a text of over {limit:,} characters.")
+
+
+def _text_limit(chain: Chain, table_config: TableConfiguration) -> int | None:
+    """A nested column has one mark for all the texts in it, and its lowest limit is taken for each."""
+    marks = (table_config.schema.fields[column.id].metadata.get(TEXT_LIMIT) for column in chain)
+    return min((int(limit) for mark in marks for limit in _TEXT_LIMITS.findall(str(mark))), default=None)
+
+
+def _longest_text(values: pa.Array) -> int:
+    """The values are one leaf's, inside whatever holds it."""
+    if pa.types.is_struct(values.type):
+        return max(map(_longest_text, values.flatten()))
+    if pa.types.is_nested(values.type):
+        return _longest_text(values.values)
+    return pc.max(pc.utf8_length(values.cast(pa.large_string()))).as_py() or 0
 
 
 def ensure_indexed(file: LoggedFile, clustering: Sequence[Chain]) -> None:

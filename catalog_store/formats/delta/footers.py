@@ -37,9 +37,11 @@ def describe_file(table: DeltaTable, location: Location, *, now_ms: int) -> Logg
         path = relative_path(table.files, location, InvalidInputError)
         file_checks.ensure_visible(path)
         with table.files.store.open(location) as stream:
-            footer = checked_footer(pq.ParquetFile(stream, pre_buffer=False, buffer_size=4096))
+            parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=4096)
+            footer = checked_footer(parquet)
+            leaves = match_columns(list(footer.schema.to_arrow_schema()), table_config.columns, ())
+            file_checks.ensure_texts_fit(parquet, leaves, table_config)
             size = stream.seek(0, 2)
-        leaves = match_columns(list(footer.schema.to_arrow_schema()), table_config.columns, ())
         chunks = {chain: column_chunks(footer, index) for index, chain in enumerate(leaves)}
         file_checks.ensure_conforms(footer, chunks, table_config)
         by_name = {chain[0].name: found for chain, found in chunks.items() if len(chain) == 1}
