@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 
 from catalog_store.feed.model.cursors import Place, parse_cursor
+from catalog_store.model.access import Permission
+from catalog_store.model.names import TableName
 from tests.feed import writers
 from tests.feed.consuming import feed_jobs, page
 
@@ -153,3 +155,23 @@ def test_a_cursor_that_was_made_up_is_a_clear_error(table):
 )
 def test_a_bad_parameter_is_named(table, query, field):
     assert page(table, 400, **query)["field"] == field
+
+
+def test_commits_keep_their_order_through_an_upgrade_from_format_v1_and_an_expiry(local_api):
+    tenant = local_api.operator.new_tenant()
+    table = tenant.new_table({"id": "int64"}, properties={"format-version": "1"})
+    scope = local_api.catalog.authentication.authenticate(tenant.token, tenant.name).scope()
+
+    def ordinals():
+        opened = local_api.catalog.formats.open(scope, TableName(("db",), table.name), Permission.READ)
+        return [opened.ordinal(snapshot) for snapshot in reversed(opened.snapshots())]
+
+    [first] = commits(table, 1)
+    [in_v1] = ordinals()
+    upgrade = {"action": "upgrade-format-version", "format-version": 2}
+    table.v1.post("", {"requirements": [], "updates": [upgrade]})
+    commits(table, 2)
+    seen = ordinals()
+    assert in_v1 == seen[0] < seen[1] < seen[2]
+    writers.expire(table, first)
+    assert ordinals() == seen[1:]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg import properties
-from catalog_store.formats.iceberg.commit.apply import GUARDED_IDS
+from catalog_store.formats.iceberg.commit.apply import GUARDED_IDS, has_unnumbered_commits
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.scan.partial_bounds import may_lack_bounds
 from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
@@ -30,6 +30,8 @@ from catalog_store.model.tables import (
 from catalog_store.storage.confined import TableFiles
 
 ICEBERG = "iceberg"
+# In milliseconds, the year 2286.
+_PAST_ALL_COMMIT_TIMES = 10**13
 
 
 def summary_count(snapshot: Json, key: str) -> int | None:
@@ -119,8 +121,14 @@ class IcebergTable(Table):
         return self.metadata.ancestors(snapshot_id)[::-1]
 
     def ordinal(self, snapshot: Snapshot) -> int:
-        # Format v1 does not number its commits.
-        return self.metadata.snapshots[snapshot.snapshot_id].get("sequence-number") or snapshot.committed_ms
+        """Format v1 does not number its commits, so they go by time, and the numbers after an upgrade come later."""
+        if number := self.metadata.snapshots[snapshot.snapshot_id].get("sequence-number"):
+            return self._first_ordinal + number
+        return snapshot.committed_ms
+
+    @cached_property
+    def _first_ordinal(self) -> int:
+        return _PAST_ALL_COMMIT_TIMES if has_unnumbered_commits(self._document) else 0
 
     def retypes(self, earlier_schema_id: int, schema_id: int) -> bool:
         """A migration guards both the field id that it retires and the one that takes its place."""

@@ -20,6 +20,8 @@ DEFAULT_FORMAT_VERSION = 2
 LAYOUT_LOG = "lakeward-layout-log"
 # The ids of columns that a migration retyped or made required: see `guards.ensure_migrations_hold`.
 GUARDED_IDS = "lakeward-migrated-field-ids"
+# Set once a table has had commits in format v1 and is in a later one, and kept when those expire: see `ordinal`.
+UPGRADED = "lakeward-upgraded-from-v1"
 _LAYOUT = ("current-schema-id", "default-spec-id", "default-sort-order-id", "partition-specs")
 
 
@@ -81,6 +83,11 @@ def update_table(base: Json, updates: Sequence[Json], *, now_ms: int) -> Json:
     builder = MetadataBuilder(dict(base), now_ms, creating=False)
     builder.apply(updates, TABLE_UPDATES)
     return base if builder.document == base else _finish(base, builder)
+
+
+def has_unnumbered_commits(document: Json) -> bool:
+    """Return whether the table has, or is known to have had, snapshots from format v1."""
+    return UPGRADED in document or not all(one.get("sequence-number") for one in document["snapshots"])
 
 
 def added_snapshots(updates: Sequence[Json]) -> list[Json]:
@@ -160,6 +167,8 @@ def _finish(base: Json, builder: MetadataBuilder) -> Json:
     ):
         ended = {"spec-id": base["default-spec-id"], "sort-order-id": base["default-sort-order-id"]}
         document[LAYOUT_LOG] = [*base.get(LAYOUT_LOG, ()), {"until-ms": base["last-updated-ms"], **ended}]
+    if document["format-version"] > 1 and has_unnumbered_commits(base):
+        document[UPGRADED] = True
     _metadata_files_kept(document)
     document["last-updated-ms"] = max(builder.now_ms, base["last-updated-ms"])
     document["snapshot-log"] = _snapshot_log(base, builder)
