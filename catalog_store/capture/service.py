@@ -44,7 +44,7 @@ class Capture:
         resources.hooks.on_commit.append(retire_on_commit)
         resources.hooks.periodic_tasks.append(PeriodicTask("flushing", _SCHEDULE_SECONDS, self.scheduler.run))
         resources.hooks.periodic_tasks.append(PeriodicTask("forgetting", _FORGET_SECONDS, self.forget))
-        resources.hooks.gauges.append(partial(status.readings, resources.database))
+        resources.hooks.gauges.append(partial(status.gauges, resources.database))
 
     def ensure_destination(self, scope: Scope, destination: Destination) -> None:
         """Before any batch has come. Each one's tables are checked then."""

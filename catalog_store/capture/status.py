@@ -59,7 +59,7 @@ def _state(backlog: Sequence[Stream]) -> str:
     return "receiving" if backlog else "idle"
 
 
-def readings(database: Database) -> Iterator[Gauge]:
+def gauges(database: Database) -> Iterator[Gauge]:
     with database.read() as connection:
         totals, (events, oldest_at, failing) = accounts.totals(connection), streams.backlog(connection)
         connected = sources.count_connected(connection, None, alive_since=alive_since())

@@ -110,7 +110,7 @@ class MaintenanceScheduler:
             with self._database.write() as connection:
                 maintenance.look_again(connection, entry_id, again, taken_until=now + _LOOK_MS)
 
-    def readings(self) -> Iterator[Gauge]:
+    def gauges(self) -> Iterator[Gauge]:
         with self._database.read() as connection:
             due = maintenance.count_due(connection, now=now_ms())
             running = maintenance.count_automatic_jobs(connection, LANES)

@@ -51,7 +51,7 @@ class Maintenance:
         hooks.on_commit.append(self.scheduler.note_commit)
         hooks.periodic_tasks.append(PeriodicTask("maintenance", _SCHEDULER_SECONDS, self.scheduler.run))
         hooks.spares_folders.append(self._holds_another_table)
-        hooks.gauges.append(self.scheduler.readings)
+        hooks.gauges.append(self.scheduler.gauges)
 
     def _holds_another_table(self, scope: Scope, table: Table) -> bool:
         maintenance = self._core.formats.maintenance_of(scope, table)

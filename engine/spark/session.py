@@ -46,7 +46,7 @@ def spark_options(settings: CoreSettings, jars: Sequence[Path], scratch: Path) -
         "spark.sql.catalogImplementation": "in-memory",
         "spark.sql.extensions": ",".join(_EXTENSIONS),
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-        # A draft log has one writer. See `formats.delta.mounts`.
+        # A draft log has one writer. See `engine.formats.delta.mounts`.
         "spark.delta.logStore.viewfs.impl": "io.delta.storage.S3SingleDriverLogStore",
         # So that a draft's constraint sees empty text in a partition column before it becomes null.
         "spark.databricks.delta.convertEmptyToNullForStringPartitionCol": "false",

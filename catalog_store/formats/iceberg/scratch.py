@@ -37,7 +37,7 @@ class ScratchFile:
 
 
 def transport_columns(columns: Sequence[Column]) -> tuple[Column, ...]:
-    """The columns as `rows.arrow_schema` carries them, named and numbered by position."""
+    """The columns as `transport.arrow_schema` carries them, named and numbered by position."""
     renamed = [replace(column, name=f"c{index}") for index, column in enumerate(_carried(columns))]
     return assign_ids(renamed, count(1))
 
