@@ -9,7 +9,8 @@ from benchmarks.report import heading, row
 from tests.support.servers import Server, peak_memory
 
 _SIZES = (100_000_000, 1_000_000_000)
-_ROW_BYTES, _ROWS_PER_CHUNK = 200, 5000
+_ROW_BYTES = 200
+_ROWS_PER_CHUNK = 5000
 _CSV = "text/csv"
 
 

@@ -52,10 +52,8 @@ def throughput(folder: Path, events: int = 1_000_000) -> None:
         their_events, their_seconds = _with_pyiceberg(server.operator.new_tenant(), groups)
     finally:
         server.stop()
-    ours, bare = (
-        events / (sending + flushing),
-        events / _with_bare_spark(folder, warm_up, groups, summary(stream)),
-    )
+    ours = events / (sending + flushing)
+    bare = events / _with_bare_spark(folder, warm_up, groups, summary(stream))
 
     heading("way", "events", "events a second", "Lakeward's rate over it")
     for name, count, rate in (
@@ -72,7 +70,8 @@ def throughput(folder: Path, events: int = 1_000_000) -> None:
 
 
 def scattered(folder: Path, rows: int = 10_000_000, updates: int = 10_000) -> None:
-    random, server = Random(0), Server(folder)
+    random = Random(0)
+    server = Server(folder)
     try:
         table = server.operator.new_tenant().new_table(_COLUMNS, "t", primary_key=["id"])
         sample = pa.Table.from_pylist([row_for(random, key) for key in range(rows // 10)], ROW)
@@ -83,7 +82,8 @@ def scattered(folder: Path, rows: int = 10_000_000, updates: int = 10_000) -> No
             )
         heading("flush", "rows", "updates", "first send to queryable", "bytes written", "share of the table")
         for turn, name in enumerate(("first", "second", "third")):
-            size, marker = table.get()["size_bytes"], {"name": name, "operation": "UPDATE"}
+            size = table.get()["size_bytes"]
+            marker = {"name": name, "operation": "UPDATE"}
             keys = enumerate(random.sample(range(rows), updates), start=turn * updates)
             sent = messages(
                 pa.Table.from_pylist([row_for(random, k) | marker | {"sequence": n} for n, k in keys])
@@ -124,10 +124,14 @@ def _flush_ends(table: Any) -> list[int]:
 
 def _with_pyiceberg(tenant: Any, groups: Sequence[pa.Table]) -> tuple[int, float]:
     """The events and seconds of as many groups as begin in time. Each is cut down to its keys' last events for free."""
-    table, done, seconds = tenant.pyiceberg().create_table("db.t", ROW), list[pa.Table](), 0.0
+    table = tenant.pyiceberg().create_table("db.t", ROW)
+    done = list[pa.Table]()
+    seconds = 0.0
     for group in groups:
-        last, is_delete = latest(group), pc.field("operation") == "DELETE"
-        upserts, deleted = last.filter(~is_delete).select(ROW.names), last.filter(is_delete)["id"].to_pylist()
+        last = latest(group)
+        is_delete = pc.field("operation") == "DELETE"
+        upserts = last.filter(~is_delete).select(ROW.names)
+        deleted = last.filter(is_delete)["id"].to_pylist()
         started = time.perf_counter()
         table.upsert(upserts, join_cols=["id"])
         table.delete(In("id", deleted))  # type: ignore[call-arg, arg-type]

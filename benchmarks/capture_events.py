@@ -34,15 +34,19 @@ def row_for(random: Random, key: int) -> dict[str, Any]:
 
 def changes(count: int) -> pa.Table:
     """The rows, each with its `operation` and its `sequence`, which counts from 0."""
-    random, alive, rows = Random(0), list[int](), []
+    random = Random(0)
+    alive = list[int]()
+    rows = []
     for sequence in range(count):
         draw = random.random()
         if draw < 0.7 or not alive:
-            operation, key = "INSERT", sequence
+            operation = "INSERT"
+            key = sequence
             alive.append(key)
         else:
             place = random.randrange(len(alive))
-            operation, key = "UPDATE" if draw < 0.95 else "DELETE", alive[place]
+            operation = "UPDATE" if draw < 0.95 else "DELETE"
+            key = alive[place]
             if operation == "DELETE":
                 alive[place] = alive[-1]
                 alive.pop()
@@ -77,6 +81,7 @@ def messages(events: pa.Table) -> Sequence[str]:
 
 
 def _event(row: dict[str, Any]) -> dict[str, Any]:
-    sequence, operation = row.pop("sequence"), row.pop("operation")
+    sequence = row.pop("sequence")
+    operation = row.pop("operation")
     event = {"sequence": sequence, "timestamp": 1_766_660_000_000 + sequence, "operation": operation}
     return event | {"table": "t", "rowId": str(row["id"])} | ({} if operation == "DELETE" else {"after": row})

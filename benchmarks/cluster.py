@@ -18,8 +18,10 @@ _DRIVER = {"spark.driver.host": _HOST, "spark.driver.bindAddress": _HOST, "spark
 
 
 def run(folder: Path) -> None:
-    port, page = free_port(), free_port()
-    master, status = f"spark://{_HOST}:{port}", f"http://{_HOST}:{page}/json/"
+    port = free_port()
+    page = free_port()
+    master = f"spark://{_HOST}:{port}"
+    status = f"http://{_HOST}:{page}/json/"
     with ExitStack() as stack:
         _start(stack, folder, "master.Master", "--port", port, "--webui-port", page)
         wait_for(lambda: answers(status), "Spark's master")

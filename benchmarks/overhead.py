@@ -18,7 +18,8 @@ from engine.spark.session import Spark
 from tests.support.servers import Server
 
 _ROWS = 1_000_000
-_WARM_UP, _ROUNDS = 4, 7
+_WARM_UP = 4
+_ROUNDS = 7
 _QUERY = {
     "filter": {"amount": {"$gte": 500}},
     "group_by": ["country"],
@@ -28,7 +29,8 @@ _QUERY = {
 
 
 def _orders() -> bytes:
-    chance, buffer = random.Random(0), io.BytesIO()
+    chance = random.Random(0)
+    buffer = io.BytesIO()
     columns = {
         "id": range(_ROWS),
         "country": chance.choices([f"country-{n}" for n in range(40)], k=_ROWS),

@@ -42,7 +42,8 @@ def compare(folder: Path) -> None:
             theirs, paths = min(_plan_files(table, expression) for _ in range(2))
             if paths != ours.paths:
                 raise SystemExit(f"The two planners chose different files for {label}.")
-            cold, warm = f"{ours.cold / theirs:.2f}×", f"{theirs / ours.warm:.0f}×"
+            cold = f"{ours.cold / theirs:.2f}×"
+            warm = f"{theirs / ours.warm:.0f}×"
             row(
                 label,
                 f"{len(paths):,}",

@@ -98,7 +98,9 @@ def _day(number: int, files: int) -> int:
 def _entry(folder: Path, number: int, files: int) -> dict[str, Any]:
     day = _day(number, files)
     name = uuid.uuid5(uuid.NAMESPACE_OID, str(number))
-    first_id, midnight, jitter = number * ROWS_PER_FILE, day * _MICROS_PER_DAY, name.int % 1000
+    first_id = number * ROWS_PER_FILE
+    midnight = day * _MICROS_PER_DAY
+    jitter = name.int % 1000
     return {
         "status": 1,
         "snapshot_id": _SNAPSHOT_ID,

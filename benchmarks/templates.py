@@ -117,7 +117,8 @@ def run(folder: Path, tenants: int = 10_000) -> None:
             row(when, duration(statistics.median(times)), duration(max(times)))
         print()
         heading("median request", f"{_FEW} tenants", f"{tenants:,} tenants", "ratio (target 1.5)")
-        few, some = range(_FEW), random.Random(2).sample(range(tenants), _FEW)
+        few = range(_FEW)
+        some = random.Random(2).sample(range(tenants), _FEW)
         for title, request, numbers in (
             (f"load a table, of {_FEW} tenants in use", _load, some),
             ("load a table, of any tenant", _load, range(tenants)),

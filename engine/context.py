@@ -115,7 +115,9 @@ class JobContext(BaseJobContext):
 
     def write(self, change: Callable[[Table], None]) -> CommitResult:
         """Make a change that ends in at most one commit, starting over when another writer gets in its way."""
-        settings, queue, lease = self.catalog.settings, self.catalog.job_queue, self.claim.lease
+        settings = self.catalog.settings
+        queue = self.catalog.job_queue
+        lease = self.claim.lease
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(CommitFailedError),
             stop=tenacity.stop_after_attempt(settings.commit_retries + 1),

@@ -47,7 +47,8 @@ def _collect(context: JobContext, frame: DataFrame, columns: Sequence[Column]) -
 def _write(
     context: JobContext, frame: DataFrame, columns: Sequence[Column], file_bytes: int | None
 ) -> list[ScratchFile]:
-    private, scope = context.catalog.private_tables, context.claim.scope
+    private = context.catalog.private_tables
+    scope = context.claim.scope
     name = private.create(scope, context.claim.job.id, columns)
     options = {"distribution-mode": "none", "check-nullability": "false"}
     if file_bytes:

@@ -139,7 +139,8 @@ class Worker:
             chain = failures.causes(error)
         except Py4JError:
             # The JVM cannot even say what went wrong.
-            explained, may_be_anothers = _spark_stopped(), True
+            explained = _spark_stopped()
+            may_be_anothers = True
             chain = []
         if not self._spark.alive:
             return

@@ -55,7 +55,8 @@ def seed(url: str, token: str) -> None:
             call("PUT", tenant, {"properties": _MARK})
             call("POST", f"{tenant}/namespaces", {"name": "sales"})
             call("POST", f"{tenant}/namespaces/sales/tables", _TABLE)
-            rows, half = _orders(tenant, size), size // 2
+            rows = _orders(tenant, size)
+            half = size // 2
             # Two snapshots, so that there is a past to query. Neither adds a row twice.
             call(
                 "POST", f"{tenant}/namespaces/sales/tables/orders/rows?expected_snapshot_id=none", rows[:half]
@@ -64,7 +65,8 @@ def seed(url: str, token: str) -> None:
 
 
 def _orders(tenant: str, count: int) -> list[dict[str, Any]]:
-    chance, start = random.Random(tenant), datetime(2026, 1, 1, tzinfo=UTC)
+    chance = random.Random(tenant)
+    start = datetime(2026, 1, 1, tzinfo=UTC)
     orders = []
     for number in range(count):
         product = chance.choice(list(_PRICES))

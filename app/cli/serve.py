@@ -132,7 +132,8 @@ def _without_memory_warehouse(settings: Settings, scratch: Path) -> Settings:
 
 
 def _show_demo(url: str, settings: Settings, stop: Event) -> None:
-    token, marker = admin_token(settings), settings.data_dir / "demo-seeded"
+    token = admin_token(settings)
+    marker = settings.data_dir / "demo-seeded"
     if not marker.exists():
         click.echo("Starting Spark and seeding the tenants acme and globex, which takes about half a minute.")
         try:

@@ -19,7 +19,8 @@ _STEADY_SECONDS = 20
 
 class Child:
     def __init__(self, module: str, arguments: Sequence[str] = (), *, sockets: Sequence[int] = ()) -> None:
-        self._name, self._sockets = module, sockets
+        self._name = module
+        self._sockets = sockets
         # -P keeps the working directory off the import path.
         self._command = [sys.executable, "-P", "-m", module, *arguments]
         self._process: subprocess.Popen[bytes] | None = None

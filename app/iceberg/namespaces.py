@@ -80,7 +80,8 @@ def _children(realm: Scope | Caller, parent: str, page: PageRequest) -> Page[Nam
     if isinstance(realm, Caller):
         if not levels:
             return catalog().fleet.warehouse.top_namespaces(realm, page)
-        realm, levels = catalog().fleet.warehouse.enter(realm, levels), levels[1:]
+        realm = catalog().fleet.warehouse.enter(realm, levels)
+        levels = levels[1:]
     found = catalog().namespaces.list(realm, levels, page)
     return Page([realm.shown(record.levels) for record in found.items], found.next_key)
 

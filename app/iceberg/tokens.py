@@ -50,12 +50,15 @@ def issue() -> Response | dict[str, object]:
     if form.get("grant_type") not in ("client_credentials", _EXCHANGE):
         kind = "unsupported_grant_type" if "grant_type" in form else "invalid_request"
         return _refusal(kind, f"Send a form whose grant_type is client_credentials or {_EXCHANGE}.", 400)
-    client_id, secret = form.get("client_id"), form.get("client_secret")
+    client_id = form.get("client_id")
+    secret = form.get("client_secret")
     if (basic := request.authorization) and basic.type == "basic" and not secret:
         # Java exchanges an expired token this way too.
-        client_id, secret = basic.username, basic.password
+        client_id = basic.username
+        secret = basic.password
     if form["grant_type"] == _EXCHANGE and not secret:
-        client_id, secret = None, form.get("subject_token")
+        client_id = None
+        secret = form.get("subject_token")
     try:
         token, seconds = catalog().authentication.issue_token(secret or "", client_id=client_id)
     except UnauthenticatedError as error:

@@ -58,10 +58,8 @@ def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
 def _finish(response: Response) -> Response:
     seconds = time.perf_counter() - g.started
     # The route and not the path, so that the number of series stays bounded.
-    method, route = (
-        request.method if request.method in _METHODS else "other",
-        str(request.url_rule or "unknown"),
-    )
+    method = request.method if request.method in _METHODS else "other"
+    route = str(request.url_rule or "unknown")
     # The request has had its effect, so a metric must not change its answer.
     with suppress(OSError):
         answered, times = _series(method, route, response.status_code)
@@ -90,7 +88,8 @@ class _StoredCollector(Collector):
     """Read from the database, so that every server reports the same, wherever the workers run."""
 
     def __init__(self, core: Core) -> None:
-        self._health, self._hooks = core.health, core.resources.hooks
+        self._health = core.health
+        self._hooks = core.resources.hooks
 
     def collect(self) -> Iterator[Metric]:
         try:

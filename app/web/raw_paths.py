@@ -10,7 +10,8 @@ from catalog_store.model.errors import InvalidInputError
 
 class RawPaths:
     def __init__(self, application: WSGIApplication, base_path: str) -> None:
-        self._application, self._base_path = application, base_path
+        self._application = application
+        self._base_path = base_path
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         target = environ["RAW_URI"]
@@ -19,7 +20,8 @@ class RawPaths:
         # A proxy may or may not have removed the base path.
         if f"{path}/".startswith(f"{self._base_path}/"):
             path = path.removeprefix(self._base_path)
-        environ["SCRIPT_NAME"], environ["PATH_INFO"] = self._base_path, path
+        environ["SCRIPT_NAME"] = self._base_path
+        environ["PATH_INFO"] = path
         return self._application(environ, start_response)
 
 

@@ -9,7 +9,8 @@ from catalog_store.db.schema import tabulars
 
 
 def build(database_url: str, answer_file: str) -> Flask:
-    app, answer = Flask("bare"), Path(answer_file).read_bytes()
+    app = Flask("bare")
+    answer = Path(answer_file).read_bytes()
     url = sa.make_url(database_url).set(drivername="postgresql+psycopg")
     engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", pool_size=10)
     version = sa.select(tabulars.c.version).where(tabulars.c.id == sa.bindparam("id"))

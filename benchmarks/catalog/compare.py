@@ -25,7 +25,8 @@ def run(folder: Path) -> None:
         stack.callback(postgres.remove)
         database = postgres.new_database()
         ours = start_ours(stack, folder, {"LAKEWARD_DATABASE_URL": database})
-        our_trials, peer_trials = trials(ours), trials(_start_peer(stack, folder, postgres.new_database()))
+        our_trials = trials(ours)
+        peer_trials = trials(_start_peer(stack, folder, postgres.new_database()))
 
         heading(*HEADINGS)
         for work in our_trials:
@@ -52,7 +53,8 @@ def jdbc_url(database: str) -> str:
 
 
 def _start_peer(stack: ExitStack, folder: Path, database: str) -> Catalog:
-    port, jdbc = free_port(), jdbc_url(database)
+    port = free_port()
+    jdbc = jdbc_url(database)
     java = ["java", "-cp", maven.compiled(_PEER / "Peer.java", _PEER / "pom.xml", folder), "Peer"]
     start(stack, [*java, str(port), jdbc, str(folder / "peer")], f"http://127.0.0.1:{port}/v1/config")
     return Catalog(f"http://127.0.0.1:{port}/v1")
@@ -60,7 +62,8 @@ def _start_peer(stack: ExitStack, folder: Path, database: str) -> Catalog:
 
 def _start_bare(stack: ExitStack, folder: Path, database: str, answer: bytes) -> str:
     (file := folder / "answer.json").write_bytes(answer)
-    address, processes = f"127.0.0.1:{free_port()}", min(os.cpu_count() or 1, 4)
+    address = f"127.0.0.1:{free_port()}"
+    processes = min(os.cpu_count() or 1, 4)
     command = [
         sys.executable,
         "-m",

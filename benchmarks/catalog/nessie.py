@@ -20,7 +20,8 @@ _S3 = "nessie.catalog.service.s3.default-options"
 
 def run(folder: Path) -> None:
     with ExitStack() as stack:
-        postgres, minio = Postgres(), Minio()
+        postgres = Postgres()
+        minio = Minio()
         stack.callback(postgres.remove)
         stack.callback(minio.remove)
         ours = start_ours(

@@ -39,18 +39,21 @@ class Writer:
 
     def __init__(self, catalog: Catalog, snapshots: int = 0) -> None:
         self._headers = {**catalog.headers, "Content-Type": "application/json"}
-        address, name = urlsplit(catalog.url), uuid.uuid4().hex
+        address = urlsplit(catalog.url)
+        name = uuid.uuid4().hex
         self._connection = (HTTPSConnection if address.scheme == "https" else HTTPConnection)(address.netloc)
         self._post(f"{address.path}/namespaces", {"namespace": [name]})
         request = {"name": "t", "stage-create": False, "schema": {"type": "struct", "fields": _COLUMNS}}
         created = orjson.loads(self._post(f"{address.path}/namespaces/{name}/tables", request))
         self.url = f"{catalog.url}/namespaces/{name}/tables/t"
-        self._location, self.snapshots = created["metadata"]["location"], 0
+        self._location = created["metadata"]["location"]
+        self.snapshots = 0
         self.append(snapshots)
 
     def append(self, times: int) -> None:
         for _ in range(times):
-            parent, number = self.snapshots or None, self.snapshots + 1
+            parent = self.snapshots or None
+            number = self.snapshots + 1
             snapshot = {
                 "snapshot-id": number,
                 "sequence-number": number,
@@ -115,7 +118,8 @@ def commit_rate(writers: list[Writer], each: int) -> float:
 
 def trials(catalog: Catalog) -> dict[str, Callable[[], float]]:
     """Each gives a rate. Making the tables and a first long run of loads warm the catalog."""
-    short, long = Writer(catalog, 10), Writer(catalog, 1000)
+    short = Writer(catalog, 10)
+    long = Writer(catalog, 1000)
     many = [Writer(catalog, 10) for _ in range(WRITERS)]
     load_rate(short.url, catalog.headers, seconds=15)
     return {

@@ -46,7 +46,8 @@ class AuthContext:
 
 class Authentication:
     def __init__(self, resources: Resources) -> None:
-        self._database, self._settings = resources.database, resources.settings
+        self._database = resources.database
+        self._settings = resources.settings
         self._admin_digest = digest_of(admin_token(resources.settings))
         self._oidc = OidcVerifier(self._settings) if self._settings.oidc_issuer else None
 
@@ -74,7 +75,8 @@ class Authentication:
 
         It never outlives the secret that it descends from, so a rotation ends it too.
         """
-        digest, now = digest_of(secret), now_ms()
+        digest = digest_of(secret)
+        now = now_ms()
         with self._database.read() as connection:
             holder = authentication.look_up(connection, digest, "", None, now=now).holder
         principal_id = holder.principal_id if holder else None
@@ -82,7 +84,8 @@ class Authentication:
         if not known or client_id not in (None, "", principal_id or OPERATOR):
             raise UnauthenticatedError(_INVALID_CLIENT)
         root = (holder and holder.issued_for) or digest
-        token, expires_at = new_secret(), now + (seconds or self._settings.token_seconds) * 1000
+        token = new_secret()
+        expires_at = now + (seconds or self._settings.token_seconds) * 1000
         with self._database.write() as connection:
             if principal_id is not None:
                 expires_at = principals.valid_until(connection, principal_id, root, at_most=expires_at)

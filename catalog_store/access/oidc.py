@@ -70,7 +70,8 @@ class OidcVerifier:
         self._keys: jwt.PyJWKClient | None = None
 
     def verify(self, token: str) -> OidcIdentity:
-        settings, keys = self._settings, self._key_client()
+        settings = self._settings
+        keys = self._key_client()
         try:
             claims = jwt.decode(
                 token,

@@ -22,7 +22,8 @@ def ensure_room(connection: Connection, scope: Scope, *, tables: int = 0, size_b
         return
     # Held until the change is stored, so that two changes cannot both take the last of the room.
     tenant = tenants.lock(connection, scope.tenant)
-    quota, (has_tables, has_bytes) = tenant.quota, tenants.stored(connection, [tenant.id])[tenant.id]
+    quota = tenant.quota
+    (has_tables, has_bytes) = tenants.stored(connection, [tenant.id])[tenant.id]
     if counts_tables and quota.max_tables is not None and has_tables + tables > quota.max_tables:
         raise QuotaExceededError(
             f"This would give {tenant.name} {has_tables + tables:,} tables, {OVER_QUOTA} of {quota.max_tables:,}.",

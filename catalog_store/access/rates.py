@@ -34,7 +34,8 @@ class _Meter:
 
 class Rates:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock, self._lock = clock, Lock()
+        self._clock = clock
+        self._lock = Lock()
         self._meters: LRUCache[str, _Meter] = LRUCache(_MOST_TENANTS)
 
     def charge(self, tenant: Tenant) -> None:

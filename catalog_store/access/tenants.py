@@ -32,7 +32,8 @@ class TenantReport:
 
 class Tenants:
     def __init__(self, resources: Resources) -> None:
-        self._database, self._warehouse = resources.database, resources.warehouse
+        self._database = resources.database
+        self._warehouse = resources.warehouse
         self._job_kinds = resources.job_kinds
         self._data_dir = Location.parse(str(resources.settings.data_dir.resolve()))
 

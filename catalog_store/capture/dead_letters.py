@@ -26,7 +26,8 @@ from catalog_store.resources import Resources
 __all__ = ["DeadLetters", "Selection"]
 
 # What one transaction moves, since acknowledgements wait for it.
-_STEP_LETTERS, _STEP_BYTES = 2_000, 8 * MIB
+_STEP_LETTERS = 2_000
+_STEP_BYTES = 8 * MIB
 _MOVED = "An admin moved its table's backlog to the dead letters."
 
 
@@ -71,7 +72,8 @@ class DeadLetters:
     def replay(self, scope: Scope, chosen: Selection) -> tuple[int, int]:
         """Back into the buffer, oldest first, while there is room. Returns how many went, and how many did not."""
         scope.require(Permission.WRITE, chosen.namespace or ())
-        tenant_id, replayed = scope.tenant.id, 0
+        tenant_id = scope.tenant.id
+        replayed = 0
         with self._database.read() as connection:
             chosen = _allowed(connection, scope, Permission.WRITE, chosen)
             # One that is refused again gets a newer id, and so does not come round twice.

@@ -46,7 +46,8 @@ class FlushScheduler:
     def request(self, scope: Scope) -> Job:
         """A job that ends once all that the tenant has buffered by now is flushed."""
         scope.require_somewhere(Permission.WRITE)
-        caller, tenant_id = scope.caller, scope.tenant.id
+        caller = scope.caller
+        tenant_id = scope.tenant.id
         job = new_job(caller, tenant_id, None, FLUSH_REQUEST)
         with self._database.write() as connection:
             account = accounts.lock(connection, tenant_id)

@@ -85,7 +85,8 @@ class Capture:
             )
 
     def forget(self, now: int) -> None:
-        span, more = int(self._settings.capture_memory_hours * HOUR_MS), True
+        span = int(self._settings.capture_memory_hours * HOUR_MS)
+        more = True
         while more:
             with self._database.write() as connection:
                 sources.forget_sockets(connection, before=now - DAY_MS)

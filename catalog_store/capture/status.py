@@ -36,9 +36,11 @@ class Status:
 
 def read_status(database: Database, scope: Scope, capacity: int, *, with_sources: bool) -> Status:
     scope.require_somewhere(Permission.DESCRIBE)
-    tenant_id, listed = scope.tenant.id, with_sources and scope.can(Permission.DESCRIBE)
+    tenant_id = scope.tenant.id
+    listed = with_sources and scope.can(Permission.DESCRIBE)
     with database.read() as connection:
-        account, backlog = accounts.find(connection, tenant_id), streams.with_backlog(connection, tenant_id)
+        account = accounts.find(connection, tenant_id)
+        backlog = streams.with_backlog(connection, tenant_id)
         batches, events = parts.count_before(connection, tenant_id, account.position + 1)
         connected = sources.count_connected(connection, tenant_id, alive_since=alive_since())
         page = PageRequest(MAX_PAGE_SIZE)
@@ -61,7 +63,8 @@ def _state(backlog: Sequence[Stream]) -> str:
 
 def gauges(database: Database) -> Iterator[Gauge]:
     with database.read() as connection:
-        totals, (events, oldest_at, failing) = accounts.totals(connection), streams.backlog(connection)
+        totals = accounts.totals(connection)
+        (events, oldest_at, failing) = streams.backlog(connection)
         connected = sources.count_connected(connection, None, alive_since=alive_since())
     lag = 0 if oldest_at is None else (now_ms() - oldest_at) / 1000
     for name, description, value in (

@@ -111,8 +111,10 @@ class AuditLog:
         """Also waits for a flush that is under way, so that a listing has every refusal before it."""
         with self._flushing:
             with self._lock:
-                refusals, counts = self._refusals, self._counts
-                self._refusals, self._counts = {}, Counter()
+                refusals = self._refusals
+                counts = self._counts
+                self._refusals = {}
+                self._counts = Counter()
             if counts:
                 self._store_refusals(refusals, counts)
 

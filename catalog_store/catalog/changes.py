@@ -89,7 +89,8 @@ class PreparedChange:
         return {name: ref["snapshot-id"] for name, ref in after.items() if before.get(name) != ref}
 
     def audit_details(self) -> dict[str, Any]:
-        before, after = self.old.document.parsed if self.old else {}, self.new.document.parsed
+        before = self.old.document.parsed if self.old else {}
+        after = self.new.document.parsed
         details: dict[str, Any] = {"version": self.new.tabular.version}
         if before:
             bookkeeping = ("last-", "metadata-log", "snapshot-log", "lakeward-")

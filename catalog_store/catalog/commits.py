@@ -170,7 +170,8 @@ class Commits:
         old = self._resources.documents.load(scope, tabular)
         if (old.tabular.name, old.tabular.state) != (tabular.name, tabular.state):
             raise _OvertakenError
-        parsed, obsolete = edit.transform(old), list[str]()
+        parsed = edit.transform(old)
+        obsolete = list[str]()
         if parsed is old.document.parsed:
             return PreparedChange(edit, old, old)
         if edit.kind == Kind.TABLE and edit.registered_file is None:
@@ -183,7 +184,9 @@ class Commits:
 
     def _create(self, scope: Scope, creation: Creation, *, look_ahead: bool) -> PreparedChange:
         scope.require(Permission.DEFINE, creation.name.namespace)
-        entry_id, now, staged = new_id(), now_ms(), list[Tabular]()
+        entry_id = new_id()
+        now = now_ms()
+        staged = list[Tabular]()
         if look_ahead:
             with self._database.read() as connection:
                 ensure_name_free(connection, scope, creation.name, creation.kind)
@@ -215,7 +218,8 @@ class Commits:
     def _prepare(
         self, scope: Scope, change: Change, old: LoadedTable | None, tabular: Tabular, document: Document
     ) -> PreparedChange:
-        parsed, held = document.parsed, tabular.locations
+        parsed = document.parsed
+        held = tabular.locations
         folders = guards.written_folders(parsed)
         tabular = replace(
             tabular,
@@ -230,7 +234,8 @@ class Commits:
             with self._database.read() as connection:
                 locations.ensure_claimable(connection, scope, tabular, held)
         if tabular.kind == Kind.TABLE:
-            base, files = old.document.parsed if old else None, self._files(scope, tabular)
+            base = old.document.parsed if old else None
+            files = self._files(scope, tabular)
             guards.ensure_files_inside(base, parsed, files)
             if change.registered_file is None:
                 guards.ensure_migrations_hold(base, parsed, files, self._resources.planner)
@@ -321,7 +326,8 @@ def _ensure_room(
     connection: Connection, scope: Scope, prepared: Sequence[PreparedChange], kinds: JobKinds
 ) -> None:
     """For the transaction as a whole, which may move rows from one table to another."""
-    limited, lease = scope.tenant.quota.max_bytes is not None, scope.caller.lease
+    limited = scope.tenant.quota.max_bytes is not None
+    lease = scope.caller.lease
     growth = sum(item.charged_bytes() for item in prepared) if limited else 0
     job = jobs.find(connection, scope.tenant.id, lease.job_id) if lease and growth > 0 else None
     if job and not kinds.adds_rows(job):

@@ -54,7 +54,9 @@ def _purge_job(connection: Connection, caller: Caller, tenant_id: str | None, ta
 
 class DroppedTabulars:
     def __init__(self, resources: Resources, formats: TableFormats) -> None:
-        self._database, self._documents, self._formats = resources.database, resources.documents, formats
+        self._database = resources.database
+        self._documents = resources.documents
+        self._formats = formats
 
     def list(self, scope: Scope, page: PageRequest) -> Page[Tabular]:
         scope.require(Permission.ADMINISTER)

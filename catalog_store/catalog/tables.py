@@ -52,7 +52,8 @@ def read_definition(request: Mapping[str, Any]) -> TableDefinition:
 
 class Tables:
     def __init__(self, tabulars: Tabulars, formats: TableFormats) -> None:
-        self._tabulars, self._formats = tabulars, formats
+        self._tabulars = tabulars
+        self._formats = formats
 
     def create(self, scope: Scope, namespace: Namespace, request: Mapping[str, Any]) -> Table:
         definition = read_definition(request)
@@ -98,7 +99,8 @@ class Tables:
 
     def diff(self, scope: Scope, name: TableName, start: PointInTime, end: PointInTime) -> Difference:
         table = self._formats.open(scope, name, Permission.READ)
-        before, after = table.resolve(start), table.resolve(end)
+        before = table.resolve(start)
+        after = table.resolve(end)
         files = table.diff(before.snapshot_id, after.snapshot_id)
         return Difference(
             before.snapshot_id,

@@ -21,7 +21,9 @@ class Tabulars:
     """With a `table_format`, tables of any other format do not exist here, though their names are taken."""
 
     def __init__(self, resources: Resources, table_format: str | None = None) -> None:
-        self._database, self._documents, self._format = resources.database, resources.documents, table_format
+        self._database = resources.database
+        self._documents = resources.documents
+        self._format = table_format
 
     def find(self, scope: Scope, name: TableName, kind: Kind, permission: Permission) -> Tabular:
         with self._database.read() as connection:

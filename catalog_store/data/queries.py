@@ -35,7 +35,9 @@ class QueryResult:
 
 class Queries:
     def __init__(self, resources: Resources, formats: TableFormats) -> None:
-        self._database, self._warehouse, self._formats = resources.database, resources.warehouse, formats
+        self._database = resources.database
+        self._warehouse = resources.warehouse
+        self._formats = formats
         self._settings = resources.settings
 
     def submit(

@@ -29,6 +29,7 @@ def read_rows(
                 for batch in parquet.iter_batches(size, row_groups=[index], use_threads=False):
                     if len(kept := batch.slice(min(skip, len(batch)), rows)):
                         yield kept
-                    skip, rows = max(0, skip - len(batch)), rows - len(kept)
+                    skip = max(0, skip - len(batch))
+                    rows = rows - len(kept)
                     if rows <= 0:
                         return

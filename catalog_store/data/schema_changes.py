@@ -38,7 +38,8 @@ def plan_migration(table: Table, change: Mapping[str, Any]) -> Evolution:
 
 class SchemaChanges:
     def __init__(self, formats: TableFormats, writes: Writes) -> None:
-        self._formats, self._writes = formats, writes
+        self._formats = formats
+        self._writes = writes
 
     def preview(
         self, scope: Scope, name: TableName, change: Mapping[str, Any], *, migrate: bool

@@ -87,12 +87,10 @@ class Writes:
     def __init__(
         self, resources: Resources, formats: TableFormats, private: PrivateTables, namespaces: Namespaces
     ) -> None:
-        self._database, self._formats, self._private, self._namespaces = (
-            resources.database,
-            formats,
-            private,
-            namespaces,
-        )
+        self._database = resources.database
+        self._formats = formats
+        self._private = private
+        self._namespaces = namespaces
         self._settings = resources.settings
 
     def target(self, scope: Scope, name: TableName, load: Load) -> Table | None:

@@ -34,7 +34,8 @@ class Database:
         except (exc.ArgumentError, ValueError):
             parsed = sa.URL.create("unknown")
         if parsed.get_backend_name() in ("postgres", "postgresql"):
-            parsed, arguments = parsed.set(drivername="postgresql+psycopg"), _POSTGRES_OPTIONS
+            parsed = parsed.set(drivername="postgresql+psycopg")
+            arguments = _POSTGRES_OPTIONS
         elif parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
             arguments = {"timeout": _WAIT_SECONDS}
         else:

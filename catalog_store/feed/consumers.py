@@ -33,7 +33,9 @@ class Consumers:
     """Whoever may read a table may keep an offset in it. Changing another's takes the right to write."""
 
     def __init__(self, core: Core) -> None:
-        self._database, self._formats, self._tabulars = core.resources.database, core.formats, core.tabulars
+        self._database = core.resources.database
+        self._formats = core.formats
+        self._tabulars = core.tabulars
 
     def list(self, scope: Scope, table: TableName, page: PageRequest) -> Page[ConsumerStatus]:
         tabular, line = self._open(scope, table)
@@ -57,7 +59,8 @@ class Consumers:
         ensure_name(name, field="name")
         if cursor is not None:
             line.parse(cursor, "cursor")
-        caller, now = scope.caller, now_ms()
+        caller = scope.caller
+        now = now_ms()
         with self._database.write() as connection:
             _lock(connection, scope, tabular)
             old = feed.find_consumer(connection, tabular, name)

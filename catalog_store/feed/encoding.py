@@ -16,7 +16,8 @@ from catalog_store.model.types import Column
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.results import WriteOptions, encode_rows
 
-ENVELOPE, DELTA = "envelope", "delta"
+ENVELOPE = "envelope"
+DELTA = "delta"
 # Room for the changes of one step, in `_seq`.
 _CHANGES_PER_STEP = 10**12
 # What Delta calls the before and the after image of each operation.

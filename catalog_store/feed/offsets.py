@@ -29,7 +29,8 @@ class MainLine:
     """The snapshots that lead to a table's current one."""
 
     def __init__(self, history: CommitHistory) -> None:
-        self._history, self._table = history, history.table
+        self._history = history
+        self._table = history.table
         self._ids = self._table.ancestry(self._table.resolve(NOW).snapshot_id)
         self.head = self._ids[-1] if self._ids else None
 
@@ -55,7 +56,9 @@ class MainLine:
 
     def steps(self, start: Offset, to: PointInTime) -> Iterator[Step]:
         """Those that are not wholly behind the offset. Whatever is wrong with it is raised before the first."""
-        cursor, first, last = start.cursor, self._count_before(start), self._count_to(to)
+        cursor = start.cursor
+        first = self._count_before(start)
+        last = self._count_to(to)
         if cursor.place == Place.IN_INITIAL_ROWS and first <= last:
             version = TableVersion(cursor.snapshot_id, self._table.schema(cursor.schema_id))
             if version.schema.schema_id != cursor.schema_id:

@@ -66,9 +66,11 @@ class FeedRequest:
         return cls(start, PointInTime(**record["to"]), PageOptions(**record["options"]))
 
     def plan(self, line: MainLine, results: StoredChanges) -> PagePlan:
-        plan, room = PagePlan(self.start.cursor), self.options.size
+        plan = PagePlan(self.start.cursor)
+        room = self.options.size
         wanted = {OPERATIONS[letter] for letter in self.options.operations}
-        steps, read = line.steps(self.start, self.to), self.start.cursor.read
+        steps = line.steps(self.start, self.to)
+        read = self.start.cursor.read
         for step in steps:
             if not wanted.isdisjoint(step.possible):
                 if (stored := results.find(step)) is None:
@@ -83,9 +85,11 @@ class FeedRequest:
                         plan.runs.append((step, stored, replace(run, end=run.start + taken)))
                         room -= taken
                     if run.start + taken < run.end:
-                        plan.cursor, plan.has_more = self._inside(step, run.start + taken), True
+                        plan.cursor = self._inside(step, run.start + taken)
+                        plan.has_more = True
                         return plan
-            plan.cursor, read = Cursor(plan.cursor.table_id, Place.AFTER_COMMIT, step.snapshot_id), 0
+            plan.cursor = Cursor(plan.cursor.table_id, Place.AFTER_COMMIT, step.snapshot_id)
+            read = 0
         return plan
 
     def fill(self, plan: PagePlan, results: StoredChanges, encoder: ChangeEncoder) -> ChangePage:
@@ -111,7 +115,8 @@ class FeedRequest:
 
 
 def _for_one_job(steps: Iterator[Step], results: StoredChanges) -> list[Step]:
-    chosen, rows = [], 0
+    chosen = []
+    rows = 0
     for step in islice(steps, JOB_STEPS):
         if results.find(step) is None:
             chosen.append(step)

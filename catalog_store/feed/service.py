@@ -36,7 +36,8 @@ class Start:
 
 class Feed:
     def __init__(self, core: Core) -> None:
-        self._resources, self._formats = core.resources, core.formats
+        self._resources = core.resources
+        self._formats = core.formats
         self.consumers = Consumers(core)
 
     def read(
@@ -44,7 +45,8 @@ class Feed:
     ) -> ChangePage | Job:
         """A page, or else the job that it waits for. Spark works out each commit once, for all its pages."""
         table = self._formats.open(scope, name, Permission.READ)
-        line, results = MainLine(CommitHistory(table)), StoredChanges(self._resources, scope, table.tabular)
+        line = MainLine(CommitHistory(table))
+        results = StoredChanges(self._resources, scope, table.tabular)
         feed_request = FeedRequest(self._offset(table, line, start, to), to, options)
         if feed_request.start.field == "after" and line.ends_before(to, feed_request.start):
             raise InvalidInputError("`to` is earlier than `after`.", field="to")
@@ -63,7 +65,8 @@ class Feed:
         # The caller may have lost the table since it asked.
         scope.require_on(Permission.READ, tabular)
         table = self._formats.open_loaded(scope, self._resources.documents.load(scope, tabular))
-        line, results = MainLine(CommitHistory(table)), StoredChanges(self._resources, scope, tabular, job)
+        line = MainLine(CommitHistory(table))
+        results = StoredChanges(self._resources, scope, tabular, job)
         feed_request = FeedRequest.from_record(record, line)
         encoder = ChangeEncoder(table, feed_request.options.shape, feed_request.options.int64_as_string)
         return feed_request.fill(feed_request.plan(line, results), results, encoder)

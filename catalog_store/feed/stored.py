@@ -34,7 +34,9 @@ class StoredChanges:
     def __init__(
         self, resources: Resources, scope: Scope, tabular: Tabular, own_job: Job | None = None
     ) -> None:
-        self._resources, self._scope, self._tabular = resources, scope, tabular
+        self._resources = resources
+        self._scope = scope
+        self._tabular = tabular
         self._known: dict[str, StoredStep] = {}
         if own_job and not own_job.cleaned:
             self._learn(own_job.result or {})
@@ -50,9 +52,11 @@ class StoredChanges:
 
     def read(self, stored: StoredStep, start: int, end: int) -> Iterator[pa.RecordBatch]:
         """Some of a step's changes. Only the files that hold them are opened."""
-        skip, first = stored.first_row + start, 0
+        skip = stored.first_row + start
+        first = 0
         while skip >= stored.files[first][1]:
-            skip, first = skip - stored.files[first][1], first + 1
+            skip = skip - stored.files[first][1]
+            first = first + 1
         paths = (path for path, _ in stored.files[first:])
         return read_rows(self._resources.warehouse, self._scope.tenant, paths, skip, end - start)
 

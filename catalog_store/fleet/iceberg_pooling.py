@@ -121,7 +121,8 @@ def _constants(file: ContentFile, task: Json) -> Iterator[tuple[int, object]]:
 def _layout(
     table: IcebergTable, version: TableVersion, wanted: Sequence[Column], deletes: Sequence[Json]
 ) -> FileLayout:
-    metadata, columns = table.metadata, {column.id: column for column in wanted}
+    metadata = table.metadata
+    columns = {column.id: column for column in wanted}
     for field_id in {field_id for delete in deletes for field_id in delete.get("equality-ids", ())}:
         holder = _holder_of(field_id, metadata, version)
         columns.setdefault(holder.id, holder)

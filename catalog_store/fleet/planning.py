@@ -91,7 +91,8 @@ def for_each(members: Sequence[Member], work: Callable[[Member], T]) -> list[T]:
 
 class Planner:
     def __init__(self, core: Core) -> None:
-        self._database, self._documents = core.resources.database, core.resources.documents
+        self._database = core.resources.database
+        self._documents = core.resources.documents
         self._formats = core.formats
 
     def open(self, member: Member) -> Table:
@@ -100,12 +101,14 @@ class Planner:
     def roster(self, caller: Caller, request: Mapping[str, Any]) -> tuple[list[Member], dict[str, Skip]]:
         """The tenants that have the table, and why each of the others cannot take part."""
         caller.require(Permission.READ_ALL)
-        table, named = TableName(tuple(request["namespace"]), request["table"]), request.get("tenants")
+        table = TableName(tuple(request["namespace"]), request["table"])
+        named = request.get("tenants")
         with self._database.read() as connection:
             found = fleet.tables_named(connection, table, named and set(filter(is_tenant_name, named)))
         if absent := set(named or ()) - {tenant.name for tenant, _ in found}:
             raise NoSuchTenantError(f"Tenant does not exist: {min(absent)[:100]}", field="tenants")
-        members, skipped = [], {}
+        members = []
+        skipped = {}
         for tenant, tabular in found:
             scope = Scope(caller, tenant)
             if named:

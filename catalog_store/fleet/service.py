@@ -34,7 +34,8 @@ MAX_NAMED_TENANTS = 10_000
 
 class Fleet:
     def __init__(self, core: Core) -> None:
-        self._core, self._database = core, core.resources.database
+        self._core = core
+        self._database = core.resources.database
         self.planner = Planner(core)
         self.warehouse = FleetWarehouse(self._database)
 
@@ -81,7 +82,8 @@ class Fleet:
         """Makes the table of `global` if it is missing, and returns the claim as that of a job which writes to it."""
         scope = Scope(Caller(claim.job.owner, claim.job.actor, OPERATOR), claim.scope.tenant)
         ensure_unreserved([column for column in columns if column.name not in RESERVED_COLUMNS], field="into")
-        parameters, definition = dict(claim.parameters), define_table(columns)
+        parameters = dict(claim.parameters)
+        definition = define_table(columns)
         with suppress(AlreadyExistsError):
             self._core.namespaces.create(scope, name.namespace, {})
         with suppress(AlreadyExistsError):

@@ -28,20 +28,20 @@ class Cleanup:
     """Each method takes the time, so that tests can move it."""
 
     def __init__(self, resources: Resources, formats: TableFormats) -> None:
-        self._documents, self._formats = resources.documents, formats
+        self._documents = resources.documents
+        self._formats = formats
         self._mark = WarehouseMark(resources)
-        self._database, self._warehouse, self._settings = (
-            resources.database,
-            resources.warehouse,
-            resources.settings,
-        )
+        self._database = resources.database
+        self._warehouse = resources.warehouse
+        self._settings = resources.settings
 
     def clean_jobs(self, now: int) -> None:
         """Delete the uploads, drafts and results that finished jobs no longer need."""
         if not self._mark.was_alone():
             # In the other copy, the same jobs may be yet to run.
             return
-        results_before, failing = now - int(self._settings.result_hours * HOUR_MS), set[str | None]()
+        results_before = now - int(self._settings.result_hours * HOUR_MS)
+        failing = set[str | None]()
         while True:
             with self._database.read() as connection:
                 finished = jobs.to_clean(connection, results_before=results_before, except_for=failing)

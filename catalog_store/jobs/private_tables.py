@@ -52,7 +52,8 @@ class Spooled:
 @contextmanager
 def spool_rows(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> Iterator[Spooled]:
     carried = transport_columns(columns)
-    schema, rows = arrow_schema(carried), 0
+    schema = arrow_schema(carried)
+    rows = 0
     with tempfile.NamedTemporaryFile(prefix="lakeward-rows-") as file:
         # Iceberg's vectorised reader cannot read the booleans in version 2 pages.
         with pq.ParquetWriter(
@@ -71,12 +72,14 @@ def spool_rows(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> 
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    group, size = [], 0
+    group = []
+    size = 0
     for batch in batches:
         group.append(batch)
         if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
             yield pa.Table.from_batches(group)
-            group, size = [], 0
+            group = []
+            size = 0
     if group:
         yield pa.Table.from_batches(group)
 
@@ -91,7 +94,9 @@ def insert(connection: Connection, loaded: LoadedTable) -> None:
 
 class PrivateTables:
     def __init__(self, resources: Resources, commits: Commits) -> None:
-        self._resources, self._commits, self._tabulars = resources, commits, Tabulars(resources)
+        self._resources = resources
+        self._commits = commits
+        self._tabulars = Tabulars(resources)
 
     def store_file(self, scope: Scope, job_id: str, spooled: Spooled) -> ScratchFile:
         location = scope.tenant.job_folder(job_id) / f"data/{new_id()}.parquet"
@@ -122,10 +127,8 @@ class PrivateTables:
 
     def data_files(self, scope: Scope, name: str) -> list[ScratchFile]:
         loaded = self._tabulars.load(scope, job_table(name), Kind.TABLE, Permission.READ)
-        files, metadata = (
-            self._resources.warehouse.files(scope.tenant, loaded.tabular),
-            loaded.document.metadata,
-        )
+        files = self._resources.warehouse.files(scope.tenant, loaded.tabular)
+        metadata = loaded.document.metadata
         plan = self._resources.planner.plan(files, metadata, metadata.current_snapshot_id, EVERYTHING)
         return [ScratchFile(files.locate(file.path), file.row_count, file.size_bytes) for file in plan.files]
 

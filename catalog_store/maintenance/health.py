@@ -23,7 +23,8 @@ _REPAIR = "Put the files back from a backup, or roll back to a snapshot that doe
 def examine(
     maintenance: TableMaintenance, policy: Policy, runs: Mapping[str, LastRun], now: int
 ) -> TableHealth:
-    table, target = maintenance.table, policy.compaction.target_file_size_bytes
+    table = maintenance.table
+    target = policy.compaction.target_file_size_bytes
     cutoff = now - int(policy.vacuum.retention_hours * HOUR_MS)
     health = TableHealth(
         snapshot_id=maintenance.head,
@@ -63,7 +64,8 @@ def examine(
 def _advice(
     health: TableHealth, files: list[LiveFile], policy: Policy, checkpoint_reason: str | None
 ) -> Iterator[Advice]:
-    compaction, vacuum = policy.compaction, policy.vacuum
+    compaction = policy.compaction
+    vacuum = policy.vacuum
     if health.wrong_bounds_files:
         reason = (
             f"{health.wrong_bounds_files:,} of the {len(files):,} data files are recorded with bounds that "

@@ -21,7 +21,8 @@ from catalog_store.model.records import Kind, Tabular
 
 class Policies:
     def __init__(self, core: Core) -> None:
-        self._core, self._database = core, core.resources.database
+        self._core = core
+        self._database = core.resources.database
 
     def of_tenant(self, scope: Scope) -> Policy:
         with self._database.read() as connection:
@@ -61,7 +62,8 @@ class Policies:
             return policy.overridden(maintenance.table_record(connection, scope, tabular.id).policy)
 
     def in_force(self, table_maintenance: TableMaintenance) -> Policy:
-        scope, table = table_maintenance.scope, table_maintenance.table
+        scope = table_maintenance.scope
+        table = table_maintenance.table
         with self._database.read() as connection:
             tenants = maintenance.tenant_policy(connection, scope)
             record = maintenance.table_record(connection, scope, table.tabular.id)

@@ -65,7 +65,8 @@ class MaintenanceScheduler:
     """Each method takes the time, so that tests can move it."""
 
     def __init__(self, core: Core, settings: MaintenanceSettings, policies: Policies) -> None:
-        self._core, self._policies = core, policies
+        self._core = core
+        self._policies = policies
         self._database = core.resources.database
         self._settings = settings
         self._lease_ms = int(core.settings.job_lease_seconds * 1000)
@@ -174,7 +175,8 @@ class MaintenanceScheduler:
         self, maintenance: TableMaintenance, policy: Policy, runs: Mapping[str, LastRun], now: int
     ) -> Iterator[_Task]:
         if (compaction := policy.compaction).enabled:
-            target, budget = compaction.target_file_size_bytes, self._settings.maintenance_compaction_mb * MIB
+            target = compaction.target_file_size_bytes
+            budget = self._settings.maintenance_compaction_mb * MIB
             if groups := worth_packing_unasked(maintenance.live_files(), target, compaction.min_files):
                 parameters: CompactionParameters = {
                     "strategy": compaction.strategy,
@@ -190,7 +192,8 @@ class MaintenanceScheduler:
             if maintenance.checkpoint_reason(commits) or _has_failed(runs[CHECKPOINT.name]):
                 yield _Task(CHECKPOINT, CheckpointParameters(keep_versions=policy.checkpoint.keep_versions))
         if policy.vacuum.enabled:
-            hours, last = policy.vacuum.retention_hours, runs[VACUUM.name].job
+            hours = policy.vacuum.retention_hours
+            last = runs[VACUUM.name].job
             has_left_files = last is not None and (last.result or {}).get("files_remaining")
             if has_left_files or maintenance.expiry(now - int(hours * HOUR_MS), now).snapshots:
                 yield _Task(VACUUM, VacuumParameters(retention_hours=hours))

@@ -44,7 +44,8 @@ class Maintenance:
     """Whatever can be refused without Spark is refused here."""
 
     def __init__(self, core: Core, settings: MaintenanceSettings) -> None:
-        self._core, self._database = core, core.resources.database
+        self._core = core
+        self._database = core.resources.database
         self.policies = Policies(core)
         self.scheduler = MaintenanceScheduler(core, settings, self.policies)
         hooks = core.resources.hooks

@@ -119,7 +119,8 @@ class Vacuum:
         if plan.doomed:
             figures = {"files_deleted": result["files_deleted"], "bytes_freed": result["bytes_freed"]}
             with self._database.write() as connection:
-                name, tenant = plan.maintenance.table.tabular.name, self._scope.tenant
+                name = plan.maintenance.table.tabular.name
+                tenant = self._scope.tenant
                 audit.append(connection, self._scope.caller, tenant.id, "table.sweep", name, **figures)
         return result
 
@@ -183,7 +184,8 @@ class Vacuum:
         doomed += [
             file for file in strays if file.modified_ms < settled and not _is_hidden(plan, file.location)
         ]
-        plan.doomed, plan.remaining = doomed[:MAX_FILES_PER_VACUUM], len(doomed[MAX_FILES_PER_VACUUM:])
+        plan.doomed = doomed[:MAX_FILES_PER_VACUUM]
+        plan.remaining = len(doomed[MAX_FILES_PER_VACUUM:])
 
     def _expire(self) -> _Plan:
         plan = self._plan()
@@ -218,7 +220,8 @@ class Vacuum:
         plan.keep(current, _snapshot_ids(current))
         plan.needed.update(pins.files)
         # A job that began between the plan and the commit may be reading a snapshot that has since expired.
-        before, expiry = plan.maintenance, plan.expiry
+        before = plan.maintenance
+        expiry = plan.expiry
         if (cutoff := pins.cutoff(before.table, expiry.cutoff_ms)) < expiry.cutoff_ms:
             plan.keep(before, set(expiry.snapshots).difference(before.expiry(cutoff, self._now).snapshots))
 
@@ -229,7 +232,8 @@ def _snapshot_ids(maintenance: TableMaintenance) -> set[int]:
 
 def _list_unneeded(plan: _Plan) -> list[StoredFile]:
     """A needed file that is not listed may be there under another name, as through a link, and look like an orphan."""
-    unneeded, missing = [], set(plan.needed)
+    unneeded = []
+    missing = set(plan.needed)
     for file in plan.maintenance.stored_files():
         plan.scanned += 1
         missing.discard(file.location)
@@ -244,7 +248,8 @@ def _list_unneeded(plan: _Plan) -> list[StoredFile]:
 
 def _released(plan: _Plan) -> set[Location]:
     """What the expiring snapshots name. Damage there only leaves files to be found as orphans later."""
-    maintenance, seen = plan.maintenance, set(plan.seen)
+    maintenance = plan.maintenance
+    seen = set(plan.seen)
     released = set(maintenance.other_files_released(plan.expiry))
     try:
         released.update(maintenance.files_of(plan.expiry.snapshots, seen))

@@ -78,7 +78,8 @@ def with_columns(schema: SchemaVersion, additions: Sequence[Mapping[str, Any]]) 
 
 class _Planner:
     def __init__(self, schema: SchemaVersion, change: Mapping[str, Any]) -> None:
-        self._schema, self._change = schema, change
+        self._schema = schema
+        self._change = change
         self._result = Evolution()
         self._edits: dict[int, dict[str, Any]] = {}
         self._added: dict[int | None, list[Column]] = {}
@@ -131,7 +132,8 @@ class _Planner:
         self._result.breaking.append(Breakage(name, reason))
 
     def _change_type(self, chain: Chain, new: DataType) -> None:
-        name, old = types.dotted(chain), chain[-1].type
+        name = types.dotted(chain)
+        old = chain[-1].type
         if str(old) == str(new):
             return
         if not is_promotion(old, new):
@@ -226,7 +228,8 @@ def describe_changes(before: Sequence[Column], after: Sequence[Column]) -> list[
     gone = {types.dotted(chain): chain for field_id, chain in old.items() if field_id not in new}
     changes = []
     for field_id, chain in new.items():
-        name, column = types.dotted(chain), chain[-1]
+        name = types.dotted(chain)
+        column = chain[-1]
         if (earlier := old.get(field_id) or gone.pop(name, None)) is None:
             if len(chain) == 1 or chain[-2].id in old:
                 changes.append({"change": "added", "column": name, "to": str(column.type)})

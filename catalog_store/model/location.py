@@ -31,10 +31,14 @@ class Location:
         """Read a path or URL. Nothing is percent-decoded: Iceberg's paths are literal."""
         scheme: Literal["file", "s3"]
         if match := _BUCKET_URL.fullmatch(text):
-            scheme, bucket, path = "s3", match[1], (match[2] or "/")[1:].rstrip("/")
+            scheme = "s3"
+            bucket = match[1]
+            path = (match[2] or "/")[1:].rstrip("/")
             parts = path.split("/") if path else []
         elif (match := _FILE_URL.fullmatch(text)) and not _NAMES_A_HOST.match(text):
-            scheme, bucket, parts = "file", "", [part for part in match[1].split("/") if part]
+            scheme = "file"
+            bucket = ""
+            parts = [part for part in match[1].split("/") if part]
         else:
             raise InvalidInputError(
                 f"{text!r} is not a location: use an absolute path, file:///path or s3://bucket/path.",

@@ -83,9 +83,11 @@ def parse_sorting(texts: Sequence[str], columns: Sequence[Column]) -> tuple[Sort
 
 
 def _parse_field(text: str, columns: Sequence[Column], where: str) -> PartitionField:
-    transform, column = IDENTITY, text
+    transform = IDENTITY
+    column = text
     if (call := _CALL.fullmatch(text.strip())) and all(known.name != text for known in columns):
-        transform, column = Transform(call[1].lower(), int(call[2]) if call[2] else None), call[3].strip()
+        transform = Transform(call[1].lower(), int(call[2]) if call[2] else None)
+        column = call[3].strip()
         sized = transform.name in ("bucket", "truncate") and 0 < (transform.width or 0) < 2**31
         if not sized and not (transform.name in (*_TIME_UNITS, "identity") and transform.width is None):
             raise InvalidInputError(

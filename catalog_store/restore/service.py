@@ -120,11 +120,13 @@ class Restores:
     def _plan(
         self, scope: Scope, loaded: LoadedTable, as_of: int, *, force: bool, write: bool
     ) -> tuple[Json, TableOutcome]:
-        tabular, metadata = loaded.tabular, loaded.document.metadata
+        tabular = loaded.tabular
+        metadata = loaded.document.metadata
         table = IcebergTable(
             tabular, metadata, self._resources.warehouse.files(scope.tenant, tabular), self._resources.planner
         )
-        past, before = restore.state_at(table, as_of), metadata.current_snapshot_id
+        past = restore.state_at(table, as_of)
+        before = metadata.current_snapshot_id
         document = update_table(metadata.document, past.updates, now_ms=now_ms())
         empties = past.snapshot_id is None and restore.has_files(table)
         if document is metadata.document and not empties:

@@ -86,7 +86,8 @@ class _Numbers(_Reading):
         )
         if simple.true_count:
             digits = pc.ascii_ltrim(texts.filter(simple), "-")
-            lengths, points = pc.binary_length(digits), pc.find_substring(digits, ".")
+            lengths = pc.binary_length(digits)
+            points = pc.find_substring(digits, ".")
             wholes = pc.if_else(pc.less(points, 0), lengths, points)
             scale = max(0, pc.max(pc.subtract(lengths, wholes)).as_py() - 1)
             self._widen(pc.max(wholes).as_py(), scale, integers=not scale)

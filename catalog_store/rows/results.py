@@ -165,7 +165,8 @@ def _parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[b
             group_bytes += batch.nbytes
             if group_bytes >= _ROW_GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group))
-                group, group_bytes = [], 0
+                group = []
+                group_bytes = 0
                 yield _drain(sink)
         if group:
             writer.write_table(pa.Table.from_batches(group))

@@ -28,7 +28,8 @@ class _Body:
             self.head += byte
 
     def read(self, size: int = BLOCK_BYTES, /) -> bytes:
-        block, self.head = self.head[:size], self.head[size:]
+        block = self.head[:size]
+        self.head = self.head[size:]
         if len(block) < size:
             block += self._stream.read(size - len(block))
         self._count += len(block)

@@ -14,7 +14,8 @@ from catalog_store.rows.transport import arrow_type
 from catalog_store.rows.values import Converter, text_converter
 
 # 0001-01-01 and 9999-12-31, in days since 1970.
-FIRST_DAY, LAST_DAY = -719_162, 2_932_896
+FIRST_DAY = -719_162
+LAST_DAY = 2_932_896
 MICROS_PER_DAY = 86_400_000_000
 
 _CANONICAL_UUID = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"

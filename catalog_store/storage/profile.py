@@ -117,7 +117,8 @@ def parse_storage(url: str, options: dict[str, Any], *, field: str) -> tuple[Loc
         options[key] = value
     for pattern in _AWS_URLS:
         if match := pattern.fullmatch(url):
-            url, options["region"] = f"s3://{match['bucket']}{match['path'] or ''}", match["region"]
+            url = f"s3://{match['bucket']}{match['path'] or ''}"
+            options["region"] = match["region"]
     profile = BucketProfile(**options)
     if url.startswith("r2://") and not profile.is_r2:
         raise InvalidInputError("An r2:// location needs the Cloudflare account id.", field=field)

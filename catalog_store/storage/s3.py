@@ -206,7 +206,10 @@ class S3Store(Store):
 
 class _RangeReader(io.RawIOBase):
     def __init__(self, store: S3Store, location: Location, size: int) -> None:
-        self._store, self._location, self._size, self._position = store, location, size, 0
+        self._store = store
+        self._location = location
+        self._size = size
+        self._position = 0
 
     def readable(self) -> bool:
         return True

@@ -133,7 +133,8 @@ def _mint_for_r2(
     store: S3Store, folders: Sequence[Location], *, write: bool, seconds: int, policy_scope: PolicyScope
 ) -> TemporaryCredentials:
     """R2 accepts a token signed with the parent key's secret, so this needs no call to Cloudflare."""
-    parent, issued_at = store.own_credentials(), now_ms() // 1000
+    parent = store.own_credentials()
+    issued_at = now_ms() // 1000
     claims = {
         "bucket": folders[0].bucket,
         "scope": "object-read-write" if write else "object-read-only",

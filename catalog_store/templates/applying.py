@@ -50,7 +50,8 @@ class DiffApplier:
 
     def apply(self, diff: TemplateDiff, first: Callable[[Connection], None]) -> None:
         """`first` begins the transaction, and must leave the tenant stored and locked. No plan may need Spark."""
-        scope, content = diff.scope, diff.content
+        scope = diff.scope
+        content = diff.content
         tables = {key: self._change_logged(diff, key) for key, plan in diff.plans.items() if plan.apart}
         changes: dict[str, Change] = {
             key: Edit(
@@ -176,7 +177,8 @@ def bindings_of(diff: TemplateDiff, changed: dict[str, Table]) -> dict[str, Bind
 
 
 def _set_membership(connection: Connection, diff: TemplateDiff, changed: dict[str, Table]) -> None:
-    scope, version = diff.scope, diff.content.version
+    scope = diff.scope
+    version = diff.content.version
     membership = Membership(version.template_id, version.version, bindings_of(diff, changed))
     templates.set_membership(connection, scope.tenant, membership)
     details = {"template": version.name, "version": version.version}

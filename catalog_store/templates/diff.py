@@ -147,7 +147,8 @@ def record_plan(core: Core, diff: TemplateDiff, key: str, table: Table) -> Table
 
 def _pair(diff: TemplateDiff, live: list[Tabular]) -> dict[str, Tabular]:
     """Each of the template's tables is the one that it was bound to, even if renamed, or else the one of its name."""
-    by_id, by_name = {tabular.id: tabular for tabular in live}, {tabular.name: tabular for tabular in live}
+    by_id = {tabular.id: tabular for tabular in live}
+    by_name = {tabular.name: tabular for tabular in live}
     bindings = diff.membership.bindings if diff.membership else {}
     paired = {
         key: by_id[binding.entry_id]

@@ -34,11 +34,9 @@ from catalog_store.templates.versions import existing_version
 
 class Provisioning:
     def __init__(self, core: Core, contents: ContentCache, applier: DiffApplier) -> None:
-        self._tenants, self._database, self._warehouse = (
-            core.tenants,
-            core.resources.database,
-            core.resources.warehouse,
-        )
+        self._tenants = core.tenants
+        self._database = core.resources.database
+        self._warehouse = core.resources.warehouse
         self._core = core
         self._contents = contents
         self._applier = applier

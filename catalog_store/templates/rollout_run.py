@@ -79,7 +79,8 @@ class RolloutRun:
         claim: Claim,
         stopped: Event,
     ) -> None:
-        self._core, self._database = core, core.resources.database
+        self._core = core
+        self._database = core.resources.database
         self._contents = contents
         self._applier = applier
         self._job = claim.job

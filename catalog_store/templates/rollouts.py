@@ -22,7 +22,8 @@ from catalog_store.templates.versions import TEMPLATES_LOCK, existing_version
 
 class Rollouts:
     def __init__(self, core: Core) -> None:
-        self._database, self._jobs = core.resources.database, core.jobs
+        self._database = core.resources.database
+        self._jobs = core.jobs
 
     def submit(
         self,
@@ -42,7 +43,8 @@ class Rollouts:
             caller.require(Permission.WRITE)
         with self._database.write() as connection:
             lock_globally(connection, TEMPLATES_LOCK)
-            target, chosen = existing_version(connection, name, version), None
+            target = existing_version(connection, name, version)
+            chosen = None
             if tenants is not None:
                 members = templates.list_tenants(connection, target.template_id)
                 if strangers := [tenant[:100] for tenant in tenants if tenant not in members]:

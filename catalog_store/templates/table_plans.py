@@ -98,7 +98,8 @@ def _plan_layout(
     plan: TablePlan, actual: TableDefinition, base: TemplateTable | None, wanted: TemplateTable
 ) -> None:
     """Compared by lineage, so that renaming a partition column is no change to the partitioning."""
-    has, wants = _shape(actual, plan.alignment.names_before), _shape_of(wanted)
+    has = _shape(actual, plan.alignment.names_before)
+    wants = _shape_of(wanted)
     # A table that is taken over keeps its own partitioning and order, but its rows must mean the same.
     had = _shape_of(base) if base else {**wants, "key": has["key"]}
     changed = {part for part in wants if wants[part] not in (has[part], had[part])}

@@ -62,7 +62,8 @@ def existing_version(connection: Connection, name: str, number: int | str | None
 
 class TemplateVersions:
     def __init__(self, database: Database, formats: TableFormats) -> None:
-        self._database, self._formats = database, formats
+        self._database = database
+        self._formats = formats
 
     def put(self, caller: Caller, name: str, request: Mapping[str, Any]) -> tuple[VersionReport, bool]:
         """A new version, unless the latest says the same. Also says whether the template is new."""

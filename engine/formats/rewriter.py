@@ -40,7 +40,8 @@ class Rewriter(ABC):
     reads_in_order: bool
 
     def __init__(self, context: JobContext, table: Table) -> None:
-        self.context, self.table = context, table
+        self.context = context
+        self.table = table
         self.maintenance = context.catalog.formats.maintenance_of(context.claim.scope, table)
         self.replaced: list[LiveFile] = []
         self.written: list[WrittenFile] = []

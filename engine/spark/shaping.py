@@ -74,7 +74,8 @@ def _sort_keys(expression: str, output: Output) -> list[str]:
     if output.column.type != types.VARIANT:
         return [expression]
     # Null, then numbers, then text, then the rest by its JSON.
-    number, text = sql.variant_number(expression), sql.variant_as(expression, "STRING")
+    number = sql.variant_number(expression)
+    text = sql.variant_as(expression, "STRING")
     whole = sql.to_transport(expression, types.VARIANT)
     rank = f"IF({whole} IS NULL, 0, IF({number} IS NOT NULL, 1, IF({text} IS NOT NULL, 2, 3)))"
     return [rank, number, text, whole]

@@ -102,7 +102,8 @@ class FlushSettingsSchema(FlushOverridesSchema):
 )
 def send_batch(scope: Scope, query: Mapping[str, Any]) -> Response:
     """Buffer a batch of row changes. It is durable once it is acknowledged, and is applied once."""
-    message, headers = messages.read_message(body_bytes()), request.headers
+    message = messages.read_message(body_bytes())
+    headers = request.headers
     if message.type != "cdc_batch":
         raise InvalidInputError("Over HTTP, the one type of message is cdc_batch.", field="type")
     batch = messages.read_batch(

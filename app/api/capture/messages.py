@@ -21,7 +21,8 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.names import ensure_name
 
 T = TypeVar("T")
-SOURCE_HEADER, SHARD_HEADER = "X-Client-ID", "X-Shard-Name"
+SOURCE_HEADER = "X-Client-ID"
+SHARD_HEADER = "X-Shard-Name"
 _OPENING_BRACE = ord("{")
 
 

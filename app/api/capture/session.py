@@ -21,12 +21,15 @@ from catalog_store.model.records import UNFINISHED, Job, new_id
 from catalog_store.services import Catalog
 
 Reply = dict[str, Any]
-_IDLE_SECONDS, _FLUSHING_SECONDS = 1.0, 0.1
+_IDLE_SECONDS = 1.0
+_FLUSHING_SECONDS = 0.1
 # A peer that has gone without a word would hold its thread for ever.
-_PING_SECONDS, _SILENT_SECONDS = 30, 120
+_PING_SECONDS = 30
+_SILENT_SECONDS = 120
 _MAX_AWAITED_FLUSHES = 16
 _RETRY_MS = 1_000
-_GOING_AWAY, _POLICY_VIOLATION = 1001, 1008
+_GOING_AWAY = 1001
+_POLICY_VIOLATION = 1008
 _STATUS = CaptureStatusSchema(only=("state", "buffer", "connectedSources"))
 _REFUSALS = (errors.UnauthenticatedError, errors.ForbiddenError, errors.NoSuchTenantError)
 # The first that an error is an instance of gives its reason, and whether to retry.
@@ -44,8 +47,12 @@ class SocketSession:
     def __init__(
         self, catalog: Catalog, socket: WebSocket, token: str, scope: Scope, destination: Destination
     ) -> None:
-        self._catalog, self._capture, self._socket = catalog, catalog.capture, socket
-        self._token, self._tenant, self._destination = token, scope.tenant, destination
+        self._catalog = catalog
+        self._capture = catalog.capture
+        self._socket = socket
+        self._token = token
+        self._tenant = scope.tenant
+        self._destination = destination
         self._id = new_id()
         self._source: str | None = None
         self._shard: str | None = None
@@ -106,7 +113,8 @@ class SocketSession:
                     self.identify(scope, batch.source, batch.shard)
                 return messages.ack_body(ack, message)
             case "connect":
-                source, shard = message.source_do_id or self._source, messages.shard_of(message, self._shard)
+                source = message.source_do_id or self._source
+                shard = messages.shard_of(message, self._shard)
                 last_batch = self.identify(scope, source, shard)
                 status = _STATUS.dump(self._capture.status(scope, with_sources=False))
                 return reply("status", message, **status, lastReceivedSequence=last_batch)
@@ -130,7 +138,8 @@ class SocketSession:
     def _tend(self, *, stopping: bool) -> None:
         now = time.monotonic()
         if self._socket.heard:
-            self._socket.heard, self._heard_at = False, now
+            self._socket.heard = False
+            self._heard_at = now
         if stopping or now - self._heard_at > _SILENT_SECONDS:
             self._socket.close(_GOING_AWAY, "shutting_down" if stopping else "No answer to a ping.")
             return

@@ -31,10 +31,8 @@ class SocketQuerySchema(messages.DestinationSchema, OwnTenantSchema):
 @blueprint.serve("GET /ws", Anyone.WITH_A_TOKEN, query=SocketQuerySchema, status=101)
 def open_socket(caller: Caller, query: Mapping[str, Any]) -> Response:
     """Send row changes over a WebSocket, in the DoLake protocol."""
-    scope, destination = (
-        scope_of(caller, query.get("tenant"), Permission.WRITE),
-        messages.destination_of(query),
-    )
+    scope = scope_of(caller, query.get("tenant"), Permission.WRITE)
+    destination = messages.destination_of(query)
     catalog().capture.ensure_destination(scope, destination)
     if not request.url_rule or not request.url_rule.websocket:
         raise InvalidInputError("This path takes only a WebSocket.", field="Upgrade")

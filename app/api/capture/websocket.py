@@ -24,7 +24,8 @@ class WebSocket:
     def __init__(
         self, stream: socket.socket, path: str, headers: Iterable[tuple[str, str]], limit: int
     ) -> None:
-        self._stream, self._limit = stream, limit
+        self._stream = stream
+        self._limit = limit
         self._protocol = WSConnection(ConnectionType.SERVER)
         self._pieces: list[bytes] = []
         self._size = 0
@@ -86,7 +87,8 @@ class WebSocket:
             self._pieces.clear()
         if event.message_finished:
             whole = Oversized() if self._size > self._limit else b"".join(self._pieces)
-            self._pieces, self._size = [], 0
+            self._pieces = []
+            self._size = 0
             yield whole
 
     def _send(self, event: events.Event) -> None:

@@ -202,7 +202,8 @@ def get_ref(scope: Scope, table: TableName, name: str) -> Ref:
 @blueprint.serve(f"PUT {TABLE}/refs/{{name}}", Permission.WRITE, body=RefRequestSchema, returns=RefSchema)
 def put_ref(scope: Scope, table: TableName, name: str, body: dict[str, Any]) -> Ref:
     """Create or move a tag or branch, at a point in time or else at the current snapshot."""
-    point, ref_type = take_point(body), body.pop("type", None)
+    point = take_point(body)
+    ref_type = body.pop("type", None)
     return (
         catalog()
         .formats.of(scope, table, Permission.WRITE)

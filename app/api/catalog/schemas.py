@@ -140,7 +140,8 @@ def change_schema(
     scope: Scope, table: TableName, query: Mapping[str, Any], body: dict[str, Any]
 ) -> Response | dict[str, Any]:
     """Add, rename, retype or drop columns. A breaking change without `migrate` is 409."""
-    dry_run, migrate = body.pop("dry_run"), body.pop("migrate")
+    dry_run = body.pop("dry_run")
+    migrate = body.pop("migrate")
     if dry_run:
         evolution = catalog().schema_changes.preview(scope, table, body, migrate=migrate)
         return {

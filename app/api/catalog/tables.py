@@ -110,7 +110,9 @@ class TableCredentialsSchema(Schema):
 
 
 def _described(table: Table) -> dict[str, Any]:
-    tabular, definition, snapshot_id = table.tabular, table.definition(), table.branch_head(None)
+    tabular = table.tabular
+    definition = table.definition()
+    snapshot_id = table.branch_head(None)
     row_count = None
     # A table whose manifests or log cannot be read must still show, so that it can be rolled back.
     with suppress(DamagedTableError, UnavailableError):

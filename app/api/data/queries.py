@@ -78,7 +78,8 @@ def run(scope: Scope, table: TableName, query: Mapping[str, Any], body: dict[str
 
     `Accept` chooses the format. JSON stops at 10,000 rows unless there is a `limit`; the others are whole.
     """
-    row_format, point = accepted_format(), take_point(body)
+    row_format = accepted_format()
+    point = take_point(body)
     presentation = {**query, "format": row_format}
     job = catalog().queries.submit(
         scope, table, point, body, capped=row_format == RowFormat.JSON, presentation=presentation

@@ -84,7 +84,8 @@ def read(scope: Scope, table: TableName, query: Mapping[str, Any]) -> Response:
 
 
 def _shown(page: ChangePage) -> Response:
-    items, cursor = orjson.Fragment(b"[" + b",".join(page.changes) + b"]"), str(page.cursor)
+    items = orjson.Fragment(b"[" + b",".join(page.changes) + b"]")
+    cursor = str(page.cursor)
     return json_response(
         {"items": items, "cursor": cursor, "next_page_token": cursor if page.has_more else None}
     )

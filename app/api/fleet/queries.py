@@ -103,7 +103,8 @@ class RefreshResultSchema(_ReportSchema, WriteResultSchema):
         exclude = ("rows_deleted", "rows_updated", "files_added")
 
 
-_ROWS, _REFRESH = FleetResultSchema(), RefreshResultSchema()
+_ROWS = FleetResultSchema()
+_REFRESH = RefreshResultSchema()
 _JSON = {"application/json": {"schema": {"anyOf": [FleetResultSchema, RefreshResultSchema]}}}
 
 

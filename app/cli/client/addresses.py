@@ -49,7 +49,8 @@ class Dotted(click.ParamType[Address]):
     """A part that holds a dot goes in double quotes, as in SQL."""
 
     def __init__(self, name: str, *, ends_in_table: bool) -> None:
-        self.name, self._ends_in_table = name, ends_in_table
+        self.name = name
+        self._ends_in_table = ends_in_table
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Address:
         try:

@@ -28,7 +28,8 @@ class RefusalError(click.ClickException):
             f" ({error['field']})" if error.get("field") and error["field"] not in error["message"] else ""
         )
         super().__init__(output.printable(error["message"] + field))
-        self.error, self.status = error, error["code"]
+        self.error = error
+        self.status = error["code"]
 
 
 class NoAnswerError(click.ClickException):
@@ -41,7 +42,8 @@ def is_local(url: str) -> bool:
 
 class Connection:
     def __init__(self, url: str, token: str) -> None:
-        self.url, self.token = url.rstrip("/"), token
+        self.url = url.rstrip("/")
+        self.token = token
         self._session = requests.Session()
         # The environment may name a proxy, which would be sent a local server's token.
         self._session.trust_env = not (is_local(url) and url.startswith("http:"))

@@ -81,7 +81,8 @@ def _console() -> Console:
 
 
 def _grid(names: Sequence[str], cells: Sequence[Sequence[Text]]) -> None:
-    console, table = _console(), Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    console = _console()
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(names):
         numeric = any(row[index].justify == "right" for row in cells)
         table.add_column(Text(printable(name)), justify="right" if numeric else "left")

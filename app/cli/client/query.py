@@ -59,7 +59,8 @@ def query(
     """Query a table, now or as it was. With `fleet` as the tenant, query it in every tenant."""
     request = given(**clauses, **point, aggregate={name: _function(text) for name, text in aggregate.items()})
     if table.tenant == FLEET_WAREHOUSE:
-        path, request = f"{API}/query", {"namespace": table.namespace, "table": table.table, **request}
+        path = f"{API}/query"
+        request = {"namespace": table.namespace, "table": table.table, **request}
     elif into or "tenants" in request:
         raise click.UsageError(f"--tenant and --into need `{FLEET_WAREHOUSE}` as the table's tenant.")
     else:
@@ -73,10 +74,8 @@ def query(
         row_format = output_format or format_to_write(Path(file or ""))
         if row_format == RowFormat.JSON:
             request.setdefault("limit", MAX_QUERY_ROWS)
-        accept, spelling = (
-            {"Accept": row_format.media_type},
-            {"escape_formulas": "false"} if exact_csv else {},
-        )
+        accept = {"Accept": row_format.media_type}
+        spelling = {"escape_formulas": "false"} if exact_csv else {}
         response = api.follow(api.start(path, body=request, headers=accept, query=spelling))
         if skipped := int(response.headers.get("Lakeward-Tenants-Skipped", 0)):
             output.note(f"Skipped {output.count(skipped, 'tenant')}, which --json would name.")
@@ -99,7 +98,8 @@ def _show(result: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> None:
     output.rows([column["name"] for column in result["columns"]], rows)
     for reason, tenants in groupby(sorted(result.get("skipped", ()), key=_REASON), _REASON):
         output.note(f"Skipped ({reason}): {', '.join(skipped['tenant'] for skipped in tenants)}")
-    stats, shown = result["stats"], output.count(len(rows), "row")
+    stats = result["stats"]
+    shown = output.count(len(rows), "row")
     if len(rows) < len(result["rows"]):
         shown = f"The first {shown}; --limit or --output gives more"
     total = "" if stats["files_total"] is None else f" of {stats['files_total']:,}"

@@ -106,7 +106,8 @@ _remembered = lru_cache(maxsize=1024)(_read)
 
 
 def _holder(row: Mapping[Any, Any]) -> CredentialHolder | None:
-    job_id, lane = row[credentials.c.job_id], row[jobs.c.lane]
+    job_id = row[credentials.c.job_id]
+    lane = row[jobs.c.lane]
     if row[credentials.c.digest] is None or row[_HOME.c.dropped_at] is not None or (job_id and lane is None):
         return None
     return CredentialHolder(

@@ -26,7 +26,8 @@ from catalog_store.model.records import (
 
 IS_LIVE = tenants.c.dropped_at.is_(None)
 _UPDATE = sa.update(tenants).where(tenants.c.id == sa.bindparam("tenant_id"))
-_INSERT, _INSERT_LOCATIONS = sa.insert(tenants), sa.insert(tenant_locations)
+_INSERT = sa.insert(tenants)
+_INSERT_LOCATIONS = sa.insert(tenant_locations)
 
 
 def from_row(row: Mapping[Any, Any]) -> Tenant:

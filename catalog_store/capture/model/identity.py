@@ -50,7 +50,8 @@ class Fingerprints:
         changed = {}
         for bucket, indices in buckets.items():
             earlier = stored.get(bucket, b"")
-            seen, added = set(unpack(f"<{len(earlier) // 8}q", earlier)), []
+            seen = set(unpack(f"<{len(earlier) // 8}q", earlier))
+            added = []
             for index in indices:
                 if (fingerprint := self._prints[index]) not in seen:
                     seen.add(fingerprint)

@@ -94,8 +94,11 @@ def fold_events(
     current = None
     for index, source, key, ranked in events:
         if source is not current:
-            current, fold = source, folds["" if shared_keys else source]
-            newest, lagging, winners = progress[source].newest, progress[source].lagging, fold.winners
+            current = source
+            fold = folds["" if shared_keys else source]
+            newest = progress[source].newest
+            lagging = progress[source].lagging
+            winners = fold.winners
         before = newest.get(key, _UNKNOWN)
         if ranked < before:
             behind = lagging.get(key, {})
@@ -112,5 +115,6 @@ def fold_events(
             lagging.pop(key, None)
             fold.borrowed.pop(key, None)
             fold.patches.discard(key)
-        newest[key], winners[key] = ranked, index
+        newest[key] = ranked
+        winners[key] = index
     return list(folds.values())

@@ -62,7 +62,10 @@ class ColumnBuilder:
         declared: Mapping[str, Set[DataType]],
         refuse: Callable[[int, str, str], None],
     ) -> None:
-        self._rows, self._layout, self._declared, self._refuse = list(rows), layout, declared, refuse
+        self._rows = list(rows)
+        self._layout = layout
+        self._declared = declared
+        self._refuse = refuse
         self.schema_delta = SchemaDelta()
         self.arrays: dict[str, pa.Array] = {}
         own = {folded(column.name) for column in layout.own}
@@ -96,7 +99,9 @@ class ColumnBuilder:
     def _named(self, own: Set[str]) -> dict[str, list[str]]:
         """Each column's spellings in the rows, by its folded name."""
         known = {folded(column.name) for column in self.columns}
-        spellings, faults, count = defaultdict(list), {}, len(self.columns) + len(own)
+        spellings = defaultdict(list)
+        faults = {}
+        count = len(self.columns) + len(own)
         limits = self._layout.limits
         in_files = {limits.name_in_files(c.name): c.name for c in (*self.columns, *self._layout.own)}
         for name in dict.fromkeys(chain.from_iterable(self._rows)):
@@ -120,7 +125,8 @@ class ColumnBuilder:
                 self._drop(index, f"The row names the column {shown(twice)} twice, ignoring case.", twice)
 
     def _values(self, column: Column) -> list[Any]:
-        names, default = self._spellings.get(folded(column.name), [column.name]), column.default
+        names = self._spellings.get(folded(column.name), [column.name])
+        default = column.default
         if len(names) == 1:
             name = names[0]
             return [row.get(name, default) for row in self._rows]
@@ -152,10 +158,8 @@ class ColumnBuilder:
         for key, names in self._spellings.items():
             if key in known or not any(name in row for row in self._rows for name in names):
                 continue
-            cells, declared = (
-                self._values(Column(names[0], types.STRING)),
-                self._declared.get(key, frozenset()),
-            )
+            cells = self._values(Column(names[0], types.STRING))
+            declared = self._declared.get(key, frozenset())
             values = Values(cells, declared)
             data_type, array = values.first_type()
             column = Column(names[0], data_type, doc=INFERRED if values.are_typed else UNTYPED)

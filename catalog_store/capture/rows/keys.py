@@ -56,7 +56,9 @@ class KeyedRows:
     """A row for each event, and after them one for each key that an update moves a row away from."""
 
     def __init__(self, flush_events: FlushEvents, rows: list[Row], key: PrimaryKey) -> None:
-        self._flush_events, self._key, self.rows = flush_events, key, rows
+        self._flush_events = flush_events
+        self._key = key
+        self.rows = rows
         # The updates that change a key, the deletes that gave only a row id, and those of them that name no row.
         self.moves: list[int] = []
         self.by_row_id: list[int] = []
@@ -94,7 +96,8 @@ class KeyedRows:
     def _look_up(self) -> None:
         """Such a delete means the key that its row id last had: in this flush, or else in the table."""
         flush_events = self._flush_events
-        events, parts = flush_events.events, flush_events.of_parts(lambda part: part)
+        events = flush_events.events
+        parts = flush_events.of_parts(lambda part: part)
         names = [(part.source, str(event.row_id)) for part, event in zip(parts, events, strict=True)]
         wanted = {names[index] for index in self.by_row_id}
         earlier: defaultdict[RowName, list[tuple[int, Row]]] = defaultdict(list)
@@ -109,7 +112,8 @@ class KeyedRows:
             ):
                 earlier[name].append((rank(parts[index].epoch, events[index].sequence), key))
         for index in self.by_row_id:
-            ranked, name = rank(parts[index].epoch, events[index].sequence), names[index]
+            ranked = rank(parts[index].epoch, events[index].sequence)
+            name = names[index]
             if before := [item for item in earlier[name] if item[0] <= ranked]:
                 self.rows[index] = max(before, key=lambda item: item[0])[1]
             # A backfilled row has no row id.

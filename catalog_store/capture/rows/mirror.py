@@ -75,7 +75,9 @@ class Mirror:
     def __init__(
         self, flush_events: FlushEvents, layout: ColumnLayout, key: PrimaryKey | None = None
     ) -> None:
-        self._flush_events, self._key, events = flush_events, key, flush_events.events
+        self._flush_events = flush_events
+        self._key = key
+        events = flush_events.events
         self._deletes = [event.operation == "DELETE" for event in events]
         # The event that each of the builder's rows is from, and the rows in the order that they are applied.
         self._origins = list(range(len(events)))
@@ -84,7 +86,8 @@ class Mirror:
         checks.refuse_doubtful_truncates(flush_events)
         if self._key:
             keyed = KeyedRows(flush_events, flush_events.decode([e.after for e in events]), self._key)
-            rows, self._by_row_id = keyed.rows, keyed.by_row_id
+            rows = keyed.rows
+            self._by_row_id = keyed.by_row_id
             self._origins += keyed.moves
             self._deletes += [True] * len(keyed.moves)
             in_order = sorted(range(len(rows)), key=lambda row: (self._origins[row], -row))
@@ -103,7 +106,8 @@ class Mirror:
 
     def changes(self, columns: Sequence[Column], lookup: MirrorLookup, floors: Mapping[str, int]) -> Changes:
         """`columns` are the table's, once they hold all of the builder's rows. `floors` are a `Truncation`'s."""
-        flush_events, self._lookup = self._flush_events, lookup
+        flush_events = self._flush_events
+        self._lookup = lookup
         self._sources = self._for_rows(flush_events.of_parts(lambda part: part.source))
         self._row_ids = self._for_rows(flush_events.row_ids())
         sequences = self._for_rows([event.sequence for event in flush_events.events])
@@ -156,7 +160,8 @@ class Mirror:
         }
 
     def _applicable(self) -> Iterator[tuple[int, str, str, int]]:
-        refused, origins = self._flush_events.refused, self._origins
+        refused = self._flush_events.refused
+        origins = self._origins
         if not refused and not self._key:
             return zip(self._order, self._sources, self._keys, self._ranks, strict=True)
         rows = (row for row in self._order if origins[row] not in refused)
@@ -169,7 +174,8 @@ class Mirror:
         for part in self._flush_events.parts:
             first = min(self._ranks[start : (start := start + len(part.events))])
             lowest[part.source] = min(first, lowest.get(part.source, first))
-        recalled, wanted = {source: SourceProgress() for source in lowest}, set[str]()
+        recalled = {source: SourceProgress() for source in lowest}
+        wanted = set[str]()
         for source, ranked in lowest.items():
             for stored in self._lookup.keys_beyond(source + suffix, ranked):
                 recalled[source].recall(stored, wanted := wanted or set(keys))
@@ -194,7 +200,8 @@ class Mirror:
     ) -> tuple[pa.Table, list[int], dict[int, list[int]]]:
         """The changes, the row that each is from, and by a change's position the columns that it keeps."""
         winners = list(chain.from_iterable(fold.winners.values() for fold in folds))
-        delete, upsert = Action.DELETE.value, Action.UPSERT.value
+        delete = Action.DELETE.value
+        upsert = Action.UPSERT.value
         actions = [delete if self._deletes[row] else upsert for row in winners]
         places = {folded(column.name): place for place, column in enumerate(columns)}
         lenders: defaultdict[int, dict[int, int]] = defaultdict(dict)
@@ -205,12 +212,14 @@ class Mirror:
                 at = positions[fold.winners[key]]
                 lent = {places[name]: row for name, row in borrowed.items() if name in places}
                 if key in fold.patches:
-                    actions[at], lent = Action.PATCH.value, dict.fromkeys(places.values(), KEPT) | lent
+                    actions[at] = Action.PATCH.value
+                    lent = dict.fromkeys(places.values(), KEPT) | lent
                 kept[at] = [place for place, row in lent.items() if row == KEPT]
                 for place, row in lent.items():
                     if row != KEPT:
                         lenders[place][at] = row
-        indices, taken = pa.array(winners, pa.int64()), []
+        indices = pa.array(winners, pa.int64())
+        taken = []
         for place, column in enumerate(columns):
             own = (
                 [lenders[place].get(at, row) for at, row in enumerate(winners)]

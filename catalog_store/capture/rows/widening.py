@@ -99,7 +99,8 @@ class Values:
         spelled = [None if type(v) is int else v for v in self._values] if int in self.kinds else self._values
         texts = pa.array(spelled, pa.string())
         long = pc.greater(pc.binary_length(texts), _FLOAT_LENGTH)
-        texts, floats = texts.filter(long), floats.filter(long)
+        texts = texts.filter(long)
+        floats = floats.filter(long)
         doubtful = texts.filter(pc.not_equal(texts, floats.cast(pa.string()))).unique().to_pylist()
         return not all(keeps_digits(number, float(number)) for number in map(_number, doubtful))
 

@@ -37,8 +37,10 @@ def open_for_sending(connection: Connection, scope: Scope, source_id: str) -> Ca
 class Sources:
     def __init__(self, resources: Resources) -> None:
         self._database = resources.database
-        self._server_id, self._open_ids = new_id(), set[str]()
-        self._renewed_at, self._renewing = now_ms(), Lock()
+        self._server_id = new_id()
+        self._open_ids = set[str]()
+        self._renewed_at = now_ms()
+        self._renewing = Lock()
 
     def list(self, scope: Scope, page: PageRequest) -> Page[CaptureSource]:
         """Sources span the tenant, so one who sees only a part of it sees none."""
@@ -71,7 +73,8 @@ class Sources:
 
     def connect(self, scope: Scope, socket_id: str, source_id: str, shard: str | None) -> CaptureSource:
         ensure_name(source_id, field="sourceDoId")
-        tenant_id, now = scope.tenant.id, now_ms()
+        tenant_id = scope.tenant.id
+        now = now_ms()
         self._open_ids.add(socket_id)
         with self._database.write() as connection:
             accounts.lock(connection, tenant_id)

@@ -22,7 +22,8 @@ _BUCKETS = sa.select(fingerprints.c.bucket, fingerprints.c.fingerprints).where(
     _IN_STREAM, fingerprints.c.bucket.in_(sa.bindparam("buckets", expanding=True))
 )
 _REPLACE_BUCKET = sa.update(fingerprints).where(_IN_STREAM, fingerprints.c.bucket == sa.bindparam("key"))
-_ADD_BUCKET, _ADD_BATCH = sa.insert(fingerprints), sa.insert(batches)
+_ADD_BUCKET = sa.insert(fingerprints)
+_ADD_BATCH = sa.insert(batches)
 
 
 def claim_batch(
@@ -46,7 +47,8 @@ def read_buckets(connection: Connection, stream_id: str, buckets: Sequence[int])
 def save_buckets(
     connection: Connection, stream_id: str, buckets: Mapping[int, bytes], stored: Collection[int], *, now: int
 ) -> None:
-    old, new = list[dict[str, Any]](), list[dict[str, Any]]()
+    old = list[dict[str, Any]]()
+    new = list[dict[str, Any]]()
     for bucket, packed in buckets.items():
         if bucket in stored:
             old.append({"stream": stream_id, "key": bucket, "fingerprints": packed, "seen_at": now})

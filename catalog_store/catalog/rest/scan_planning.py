@@ -22,7 +22,8 @@ _MAX_PLAN_ID_LENGTH = 2000
 
 class ScanPlanning:
     def __init__(self, resources: Resources, tabulars: Tabulars) -> None:
-        self._resources, self._tabulars = resources, tabulars
+        self._resources = resources
+        self._tabulars = tabulars
 
     def plan(
         self, scope: Scope, name: TableName, request: Json, *, null_partitions: bool
@@ -30,7 +31,8 @@ class ScanPlanning:
         """The table, the plan's id, and its first tasks with the `plan-tasks` that fetch the rest."""
         loaded = self._tabulars.load(scope, name, Kind.TABLE, Permission.READ)
         page = self._page(scope, loaded, request, 0, null_partitions)
-        limit, pinned = rest.page_limit(request), page.pinned_request
+        limit = rest.page_limit(request)
+        pinned = page.pinned_request
         later = [_token(loaded, pinned, offset) for offset in range(limit, page.total, limit)]
         plan_id = _token(loaded, pinned, 0)
         if len(plan_id) > _MAX_PLAN_ID_LENGTH:

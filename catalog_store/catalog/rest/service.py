@@ -50,7 +50,8 @@ class CommitRequest:
 
 class IcebergCatalog:
     def __init__(self, resources: Resources, commits: Commits) -> None:
-        self._resources, self._commits = resources, commits
+        self._resources = resources
+        self._commits = commits
         self.tabulars = Tabulars(resources, ICEBERG)
 
     def load_found(self, scope: Scope, name: TableName, tabular: Tabular | None) -> LoadedTable:

@@ -25,7 +25,8 @@ _NAMED = (tabulars.c.namespace == sa.bindparam("namespace"), tabulars.c.name == 
 _FIND = sa.select(*COLUMNS).where(_OWN, *_NAMED, IS_LIVE)
 _READ = sa.select(tabulars).where(*_THIS)
 _STORED = sa.select(*COLUMNS).where(_OWN, tabulars.c.state != TabularState.PRIVATE)
-_INSERT, _INDEX = sa.insert(tabulars), sa.insert(tabular_locations)
+_INSERT = sa.insert(tabulars)
+_INDEX = sa.insert(tabular_locations)
 _SWAP = sa.update(tabulars).where(*_THIS, tabulars.c.version == sa.bindparam("expected"))
 
 

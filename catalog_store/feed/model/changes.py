@@ -69,7 +69,8 @@ def runs_of(counts: Sequence[int], wanted: Set[Operation], read: int) -> Iterato
     """The wanted changes past those already read, given how many there are of each operation."""
     end = 0
     for operation, count in zip(Operation, counts, strict=True):
-        start, end = max(end, read), end + count
+        start = max(end, read)
+        end = end + count
         if operation in wanted and start < end:
             yield ChangeRun(operation, start, end)
 

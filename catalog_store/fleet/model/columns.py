@@ -33,7 +33,8 @@ def merge(schemas: Mapping[tuple[Column, ...], str]) -> Merged:
         for column in schema:
             holders.setdefault(column.name, []).append((tenant, column))
     holders.pop(TENANT.name, None)
-    columns, conflicts = [TENANT], {}
+    columns = [TENANT]
+    conflicts = {}
     for name, held in holders.items():
         merged = _bare(held[0][1])
         for tenant, column in held[1:]:

@@ -85,7 +85,8 @@ class TenantFilter:
 def _rebound(node: Condition, columns: Sequence[Column]) -> Filter | None:
     if (chain := own_chain(columns, node.path)) is None:
         return _constant(isinstance(node, IsNull))
-    own, merged = chain[-1].type, node.path.type
+    own = chain[-1].type
+    merged = node.path.type
     if own != merged and own not in types.INTEGERS:
         # The literal is of a wider type than the tenant's statistics.
         return None

@@ -58,7 +58,8 @@ def locate_vector(files: TableFiles, action: Json) -> Location | None:
     text = vector["pathOrInlineDv"]
     if vector["storageType"] == "p":
         return locate(files, text)
-    folder, digits = text[:-_Z85_UUID_LENGTH], text[-_Z85_UUID_LENGTH:]
+    folder = text[:-_Z85_UUID_LENGTH]
+    digits = text[-_Z85_UUID_LENGTH:]
     with suppress(ValueError, OverflowError):
         if vector["storageType"] == "u":
             words = (digits[start : start + 5] for start in range(0, _Z85_UUID_LENGTH, 5))

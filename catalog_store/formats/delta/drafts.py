@@ -72,7 +72,8 @@ class Draft:
 
     def log_files(self) -> dict[str, bytes]:
         """Version 0, and its checksum file, which saves Spark from replaying it."""
-        metadata, protocol = self._metadata(), self._protocol()
+        metadata = self._metadata()
+        protocol = self._protocol()
         checksum = {
             "tableSizeBytes": sum(add["size"] for add in self._adds),
             "numFiles": len(self._adds),

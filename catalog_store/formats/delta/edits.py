@@ -58,7 +58,9 @@ def for_new_table(definition: TableDefinition, *, now_ms: int) -> TableConfigura
     }
     plain = _written(TableConfiguration(metadata, features.OLDEST), Schema(), definition.columns, marks)
 
-    columns, names, marks = list(plain.columns), [], {}
+    columns = list(plain.columns)
+    names = []
+    marks = {}
     physical = {column.name: plain.schema.fields[column.id].physical[0] for column in columns}
     for field in definition.partition_by:
         name = field.column
@@ -86,7 +88,9 @@ def with_columns(
     if renames_or_drops or any(retyped(old, columns)):
         old.ensure_no_rules("rename, retype or drop its columns")
     _ensure_defaults_still_fit(old, columns)
-    marks, names, hidden = {}, [], []
+    marks = {}
+    names = []
+    hidden = []
     for partition in old.partitions:
         column = partition.field.column
         if partition.hidden:
@@ -203,7 +207,8 @@ def _written(
     records_widening: bool = False,
 ) -> TableConfiguration:
     """`base` with these columns, and with the column mapping and protocol that they need."""
-    chains, configuration = list(types.walk(columns)), dict(base.properties)
+    chains = list(types.walk(columns))
+    configuration = dict(base.properties)
     if not base.mapped and any(
         chain[-1].id not in old.fields and not _PLAIN_NAME.fullmatch(chain[-1].name) for chain in chains
     ):

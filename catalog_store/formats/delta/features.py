@@ -33,7 +33,8 @@ _READABLE = frozenset(
 _WRITABLE = _READABLE.union(
     _BY_WRITER_VERSION, ("allowColumnDefaults", "clustering", "domainMetadata", "inCommitTimestamp")
 )
-_LISTING_READER, _LISTING_WRITER = 3, 7
+_LISTING_READER = 3
+_LISTING_WRITER = 7
 OLDEST: Json = {"minReaderVersion": 1, "minWriterVersion": 2}
 
 

@@ -115,7 +115,8 @@ def _cut_maximum(text: str) -> str | None:
 
 
 def _partition_value(partition: Partition, chunks: Sequence[Any]) -> str | None:
-    name, values = partition.field.column.name, set[str | None]()
+    name = partition.field.column.name
+    values = set[str | None]()
     for chunk in chunks:
         if chunk is None or not chunk.has_null_count or (chunk.num_values and not chunk.has_min_max):
             raise InvalidInputError(

@@ -110,7 +110,8 @@ def catch_up(
     newest = max(listing.versions, default=-1)
     if newest <= history.head:
         return history, None
-    history, damage = history.copy(), None
+    history = history.copy()
+    damage = None
     while history.head < newest:
         try:
             _follow(history, log, listing, newest)
@@ -135,7 +136,8 @@ def _follow(history: LogHistory, log: DeltaLog, listing: LogListing, newest: int
 def _skip_to_checkpoint(history: LogHistory, log: DeltaLog, listing: LogListing) -> bool:
     for version in sorted(version for version in listing.checkpoints if version > history.head):
         with suppress(DamagedTableError, NoSuchSnapshotError):
-            state, actions = log.state(version, listing), None
+            state = log.state(version, listing)
+            actions = None
             with suppress(DamagedTableError):
                 actions = log.read_entry(version)
             file = listing.entries.get(version) or listing.checkpoints[version][0][0]

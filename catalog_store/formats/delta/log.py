@@ -68,8 +68,10 @@ class StateCache:
 class DeltaLog:
     def __init__(self, files: TableFiles, cache: StateCache, sizes: Mapping[int, int | None]) -> None:
         """`sizes` are those that entries had when the catalog first saw them."""
-        self.files, self.folder = files, files.locations[0] / LOG_FOLDER
-        self._cache, self._sizes = cache, sizes
+        self.files = files
+        self.folder = files.locations[0] / LOG_FOLDER
+        self._cache = cache
+        self._sizes = sizes
 
     def entry_location(self, version: int) -> Location:
         return self.folder / entry_name(version)
@@ -137,7 +139,8 @@ class DeltaLog:
 
     def put_entry(self, version: int, content: bytes) -> bool:
         """Whether the version now is this entry, whichever of its attempts wrote it."""
-        store, location = self.files.store, self.entry_location(version)
+        store = self.files.store
+        location = self.entry_location(version)
         if store.size(location) is None and store.create(location, content):
             return True
         if store.size(location) != len(content) or self.files.read(str(location)) != content:
@@ -192,7 +195,8 @@ class DeltaLog:
         return state
 
     def _read_checkpoint(self, parts: Sequence[StoredFile]) -> LogState:
-        actions, state = Actions(), LogState()
+        actions = Actions()
+        state = LogState()
         for part in parts:
             self._read_part(part.location, actions)
         for sidecar in list(actions.sidecars):

@@ -122,7 +122,8 @@ class SchemaWriter:
         return {"type": "struct", "fields": [self._field((*parents, column)) for column in columns]}
 
     def _field(self, chain: tuple[Column, ...]) -> Json:
-        column, old = chain[-1], self.old.fields.get(chain[-1].id)
+        column = chain[-1]
+        old = self.old.fields.get(chain[-1].id)
         metadata = {**(old.metadata if old else {}), **self.marks.get(types.dotted(chain), {})}
         if column.doc is not None:
             metadata["comment"] = column.doc

@@ -54,8 +54,13 @@ class DeltaTable(Table):
         damage: DamagedTableError | None = None,
     ) -> None:
         """`listing` is the log's end. `damage` is what keeps the versions after the history's from being read."""
-        self.tabular, self.history, self.log, self.files = tabular, history, log, log.files
-        self.listing, self.damage, self.version = listing, damage, history.head
+        self.tabular = tabular
+        self.history = history
+        self.log = log
+        self.files = log.files
+        self.listing = listing
+        self.damage = damage
+        self.version = history.head
         self._states: dict[int, LogState] = {}
 
     @cached_property
@@ -108,7 +113,8 @@ class DeltaTable(Table):
         return self.table_config.properties.get("gc.enabled", "true").lower() == "true"
 
     def definition(self) -> TableDefinition:
-        schema, table_config = self.schema(), self.table_config
+        schema = self.schema()
+        table_config = self.table_config
         partition_by = tuple(partition.source for partition in table_config.partitions)
         return TableDefinition(
             schema.columns, partition_by, table_config.sort_by, schema.primary_key, table_config.properties

@@ -123,7 +123,8 @@ def _adopt_history(document: Json) -> None:
             raise InvalidInputError(f"{name} names the unknown snapshot {ref['snapshot-id']}.", field="refs")
     document["refs"] = refs
     for log, key, kind in (("snapshot-log", "snapshot-id", int), ("metadata-log", "metadata-file", str)):
-        entries, latest = [], 0
+        entries = []
+        latest = 0
         for entry in optional_list(document, log, dict):
             # Java cannot load a log that runs backwards, or ahead of the table.
             latest = max(latest, checks.checked_time(entry, "timestamp-ms"))

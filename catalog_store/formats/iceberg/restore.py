@@ -52,7 +52,8 @@ def state_at(table: IcebergTable, moment_ms: int) -> PastState:
 
 def _was_empty(table: IcebergTable, moment_ms: int) -> bool:
     """For a moment before the snapshot log begins, which may also be because its start has expired."""
-    snapshots, log = table.metadata.snapshots, table.metadata.document["snapshot-log"]
+    snapshots = table.metadata.snapshots
+    log = table.metadata.document["snapshot-log"]
     if table.tabular.created_at > moment_ms:
         return True
     if not log:
@@ -105,9 +106,11 @@ def has_files(table: IcebergTable) -> bool:
 
 def emptying_updates(table: IcebergTable, now_ms: int) -> list[Json]:
     """Writes a snapshot with no files. Removing `main` would not show in the snapshot log."""
-    document, version = table.metadata.document, table.format_version
+    document = table.metadata.document
+    version = table.format_version
     parent = table.metadata.snapshots[table.metadata.refs[MAIN]["snapshot-id"]]
-    snapshot_id, number = secrets.randbelow(2**63 - 1) + 1, document["last-sequence-number"] + 1
+    snapshot_id = secrets.randbelow(2**63 - 1) + 1
+    number = document["last-sequence-number"] + 1
     path = f"{table.location}/metadata/snap-{snapshot_id}-{uuid.uuid4()}.avro"
     output = StoredOutput(table.files.store, Location.parse(path))
     # A list with no manifests is the same in every format version.

@@ -101,7 +101,9 @@ class StoredOutput(OutputFile):
 
     def __init__(self, store: Store, location: Location) -> None:
         super().__init__(str(location))
-        self._store, self._target, self._size = store, location, 0
+        self._store = store
+        self._target = location
+        self._size = 0
 
     def __len__(self) -> int:
         return self._size

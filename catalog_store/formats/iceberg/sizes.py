@@ -22,7 +22,8 @@ def measure(table: TableMetadata, open_snapshot: Callable[[int], SnapshotFiles])
         stated = summary_count(table.snapshots[snapshot_id], "total-files-size")
         return _sum_of_files(lambda: open_snapshot(snapshot_id)) if stated is None else stated
 
-    current, beyond = table.current_snapshot_id, 0
+    current = table.current_snapshot_id
+    beyond = 0
     heads = [
         ref["snapshot-id"] for name, ref in table.refs.items() if ref["type"] == "branch" and name != MAIN
     ]

@@ -43,8 +43,11 @@ class IcebergTable(Table):
     def __init__(
         self, tabular: Tabular, metadata: TableMetadata, files: TableFiles, planner: IcebergPlanner
     ) -> None:
-        self.tabular, self.metadata, self.files = tabular, metadata, files
-        self._document, self._planner = metadata.document, planner
+        self.tabular = tabular
+        self.metadata = metadata
+        self.files = files
+        self._document = metadata.document
+        self._planner = planner
 
     @property
     def location(self) -> str:

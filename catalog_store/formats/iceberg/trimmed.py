@@ -96,7 +96,8 @@ def pinned_by_name(metadata: TableMetadata, name: str) -> Json:
     """
     if not (match := _PINNED_NAME.fullmatch(name)):
         return metadata.document
-    snapshot_id, schema = None if match[1] == "none" else int(match[1]), metadata.schema(int(match[2]))
+    snapshot_id = None if match[1] == "none" else int(match[1])
+    schema = metadata.schema(int(match[2]))
     if (snapshot_id is not None and snapshot_id not in metadata.snapshots) or schema.schema_id != int(
         match[2]
     ):

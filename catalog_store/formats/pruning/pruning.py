@@ -139,10 +139,12 @@ def _reaches(column: ColumnStatistics, comparison: Compare, operator: str) -> pa
         return TRUE
     source = comparison.path.type
     value = ordering.to_ordered(source, comparison.value)
-    strict, upward = operator in ("lt", "gt"), operator in ("gt", "gte")
+    strict = operator in ("lt", "gt")
+    upward = operator in ("gt", "gte")
     if strict and column.transform != IDENTITY:
         # A transform merges values, so only an inclusive limit carries over to it.
-        strict, step = False, 1 if upward else -1
+        strict = False
+        step = 1 if upward else -1
         if isinstance(value, int):
             value = min(max(value + step, -(2**63)), 2**63 - 1)
         elif isinstance(source, types.DecimalType):

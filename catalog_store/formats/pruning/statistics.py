@@ -95,7 +95,8 @@ def from_values(values: pa.Array, *, is_null: pa.Array) -> ColumnStatistics:
 
 def of_partition(found: ColumnStatistics, transform: Transform, source: DataType) -> ColumnStatistics:
     """Marks statistics as a partition field's, widened by the errors that writers have made in those."""
-    lower, upper = found.lower, found.upper
+    lower = found.lower
+    upper = found.upper
     if transform.name in TIME_UNITS and (transform.name, source) != ("day", types.DATE):
         # Before 1970, Iceberg up to 0.10 rounded towards zero, one unit too high. Its successors are one
         # too low for the last microsecond of a unit's first second.

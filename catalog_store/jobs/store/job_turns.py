@@ -109,7 +109,8 @@ def _oldest_ready(*, spanning: bool, ordered: bool) -> sa.Select[Any]:
         mine = table.c.tenant_id.is_(None) if spanning else table.c.tenant_id == sa.bindparam("tenant_id")
         return sa.and_(mine, table.c.state == _QUEUED, table.c.lane == sa.bindparam("lane"))
 
-    now, other = sa.bindparam("now", type_=sa.BigInteger), jobs.alias("other")
+    now = sa.bindparam("now", type_=sa.BigInteger)
+    other = jobs.alias("other")
     if not ordered:
         due = sa.select(jobs.c.id).where(queued(jobs), jobs.c.due_at <= now, jobs.c.kind.in_(_KINDS))
         return due.order_by(jobs.c.created_at, jobs.c.position).limit(1)

@@ -17,9 +17,12 @@ from catalog_store.model.types import Column
 # Beyond this a curve leaves too few bits for each column to be of use.
 MAX_CURVE_COLUMNS = 4
 # Shares of the target size.
-SMALL, _OVERSIZED, _CHEAP = 0.5, 1.8, 1 / 16
+SMALL = 0.5
+_OVERSIZED = 1.8
+_CHEAP = 1 / 16
 # Unasked, a large file is rewritten only once this share of its rows is deleted, or beside a quarter its size.
-_DELETED_SHARE, _GROWTH = 0.1, 4
+_DELETED_SHARE = 0.1
+_GROWTH = 4
 _PARTITIONS_PER_BATCH = 500
 _AUTOMATIC_FILES = 2000
 
@@ -106,7 +109,8 @@ def within_budget(groups: Iterable[Group], budget: int) -> list[Group]:
             if (file.size > budget or room <= 0) and (kept or len(part) > 1):
                 return kept or [part]
             part.append(file)
-            budget, room = budget - file.size, room - 1
+            budget = budget - file.size
+            room = room - 1
         kept.append(part)
     return kept
 

@@ -87,7 +87,8 @@ def _is_number(source: pa.DataType) -> bool:
 
 
 def _scalars(array: pa.Array, column: Column) -> pa.Array | None:
-    source, target = array.type, arrow_type(column)
+    source = array.type
+    target = arrow_type(column)
     if _is_number(source) and _is_number(target):
         return _numbers(array, column, target)
     if pa.types.is_temporal(source) and pa.types.is_temporal(target):
@@ -146,9 +147,11 @@ def _ensure_digits_kept(array: pa.Array, integers: pa.Array, column: Column) -> 
 
 def _moments(array: pa.Array, target: pa.DataType) -> pa.Array:
     if array.type == pa.date32():
-        ticks, per_day = array.view(pa.int32()).cast(pa.int64()), 1
+        ticks = array.view(pa.int32()).cast(pa.int64())
+        per_day = 1
     else:
-        ticks, per_day = array.view(pa.int64()), _TICKS_PER_DAY[getattr(array.type, "unit", "ms")]
+        ticks = array.view(pa.int64())
+        per_day = _TICKS_PER_DAY[getattr(array.type, "unit", "ms")]
     # Nanoseconds cannot leave those years.
     if per_day <= MICROS_PER_DAY:
         outside = pc.or_(

@@ -188,7 +188,8 @@ def _decompressed_size(message: pa.ipc.Message) -> int:
     batch = _follow(data, struct.unpack_from("<I", data)[0], slot=2)
     if message.type == "dictionary":
         batch = _follow(data, batch, slot=1)
-    buffers, compression = _follow(data, batch, slot=2), _follow(data, batch, slot=3)
+    buffers = _follow(data, batch, slot=2)
+    compression = _follow(data, batch, slot=3)
     if not compression:
         return 0
     (count,) = struct.unpack_from("<I", data, buffers)

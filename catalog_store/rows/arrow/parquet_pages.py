@@ -12,7 +12,11 @@ from thrift.transport.TTransport import TFileObjectTransport
 from catalog_store.model.limits import MAX_ROW_BYTES
 
 # Fields of parquet.thrift's PageHeader. A data page's own header, of either version, begins with its values' count.
-_UNCOMPRESSED, _COMPRESSED, _DATA_PAGE, _DATA_PAGE_V2, _VALUES = 2, 3, 5, 8, 1
+_UNCOMPRESSED = 2
+_COMPRESSED = 3
+_DATA_PAGE = 5
+_DATA_PAGE_V2 = 8
+_VALUES = 1
 _LONGEST_LIST = 1000
 _LEVEL_BYTES = 4
 
@@ -44,7 +48,8 @@ def measure(file: BinaryIO, chunk: pq.ColumnChunkMetaData, column: pq.ColumnSche
 
 def _pages(file: BinaryIO, chunk: pq.ColumnChunkMetaData) -> Iterator[tuple[int, int]]:
     offsets = (chunk.data_page_offset, chunk.dictionary_page_offset)
-    start, seen = min((offset for offset in offsets if offset and offset > 0), default=0), 0
+    start = min((offset for offset in offsets if offset and offset > 0), default=0)
+    seen = 0
     protocol = TCompactProtocol(TFileObjectTransport(file), MAX_ROW_BYTES, _LONGEST_LIST)
     file.seek(start)
     while seen < chunk.num_values and file.tell() < start + chunk.total_compressed_size:

@@ -49,13 +49,16 @@ class Grammar:
 
     def blocks(self, texts: Iterable[str]) -> Iterator[Block]:
         """The records below the header."""
-        line, rest = 1, ""
+        line = 1
+        rest = ""
         for text in texts:
             rest += text
             while line <= self._dialect.last_line and (line_end := re.search(_LINE_END, rest)):
-                line, rest = line + 1, rest[line_end.end() :]
+                line = line + 1
+                rest = rest[line_end.end() :]
             if line > self._dialect.last_line and (end := self._whole_records(rest)):
-                block, rest = Block(rest[:end], line), rest[end:]
+                block = Block(rest[:end], line)
+                rest = rest[end:]
                 self._ensure_first_fits(block)
                 yield block
                 line += count_lines(block.text)
@@ -111,7 +114,8 @@ class Grammar:
     def _evened(self, record: Block) -> str:
         if self._blank.fullmatch(record.text):
             return "\r\n"
-        delimiter, expected = self._dialect.delimiter, len(self._dialect.names)
+        delimiter = self._dialect.delimiter
+        expected = len(self._dialect.names)
         cells = self._quoted_cell.sub("", record.text).count(delimiter) + 1
         if cells == expected:
             return record.text

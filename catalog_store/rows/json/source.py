@@ -35,7 +35,9 @@ class JsonChunk:
     def __init__(
         self, unit: str, numbers: list[int], rows: list[dict[str, Any]], options: ReadOptions
     ) -> None:
-        self._unit, self._numbers, self._options = unit, numbers, options
+        self._unit = unit
+        self._numbers = numbers
+        self._options = options
         self.rows = rows
         self.names = list(dict.fromkeys(chain.from_iterable(rows)))
 
@@ -101,7 +103,9 @@ class JsonSource:
             size += length
             if size >= BLOCK_BYTES or len(rows) >= max_rows:
                 yield JsonChunk(self.unit, numbers, rows, self._options)
-                numbers, rows, size = [], [], 0
+                numbers = []
+                rows = []
+                size = 0
         if rows:
             yield JsonChunk(self.unit, numbers, rows, self._options)
 

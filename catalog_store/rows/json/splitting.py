@@ -102,14 +102,16 @@ class _Cursor:
                     raise row_too_large("Row", number) from None
                 if not (is_cut and self._read_more()):
                     raise _unparsable(error, "Row", number, "Correct it.") from None
-        start, self._at = self._at, end
+        start = self._at
+        self._at = end
         if end - start > limits.MAX_ROW_BYTES // 4:
             _ensure_fits(self._text[start:end], "Row", number)
         return value, end - start
 
     def _read_more(self) -> bool:
         more = next(self._texts, "")
-        self._text, self._at = self._text[self._at :] + more, 0
+        self._text = self._text[self._at :] + more
+        self._at = 0
         return bool(more)
 
 

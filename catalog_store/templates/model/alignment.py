@@ -28,7 +28,8 @@ def align(
     actual: Sequence[Column], base: TemplateTable | None, wanted: TemplateTable, field_ids: Mapping[str, int]
 ) -> Alignment:
     """`base` is the table in the version that the tenant has reached, however many versions ago."""
-    aligner, was = _Aligner(), _by_lineage(base)
+    aligner = _Aligner()
+    was = _by_lineage(base)
     wants = _by_lineage(wanted)
     free = {column.id: column for column in actual}
     found: dict[str, Column] = {}
@@ -117,7 +118,8 @@ class _Aligner:
             self._describe("documented", path)
 
     def _type(self, path: str, actual: Column, base: Column | None, target: Column) -> None:
-        has, wants = actual.type, target.type
+        has = actual.type
+        wants = target.type
         if types.is_nested(wants) and type(has) is type(wants):
             self._members(path, actual, base, target)
             return

@@ -44,7 +44,9 @@ def _renames(
     sources: dict[str, Mapping[str, Any]] = {}
     renamed = set[str]()
     for index, column in enumerate(columns):
-        name, former, where = column["name"], column.get("renamed_from"), f"columns[{index}].renamed_from"
+        name = column["name"]
+        former = column.get("renamed_from")
+        where = f"columns[{index}].renamed_from"
         if former is None or former == name:
             continue
         same = by_name.get(name)

@@ -75,7 +75,8 @@ def merged(actual: Mapping[str, Any], before: Mapping[str, Any], after: Mapping[
     """A tenant's settings with what the template changed between two versions. The rest stays as the tenant has it."""
     result = dict(actual)
     for key in {**before, **after}:
-        old, new = before.get(key, _UNSET), after.get(key, _UNSET)
+        old = before.get(key, _UNSET)
+        new = after.get(key, _UNSET)
         if old == new:
             continue
         if isinstance(old, Mapping) or isinstance(new, Mapping):

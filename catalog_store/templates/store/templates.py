@@ -13,7 +13,8 @@ from catalog_store.model.records import Page, PageRequest, Tenant, new_id
 from catalog_store.templates.model.templates import Binding, Membership, TemplateVersion
 from catalog_store.templates.schema import template_tenants, template_versions, templates
 
-_versions, _members = template_versions.c, template_tenants.c
+_versions = template_versions.c
+_members = template_tenants.c
 _VERSIONS = sa.select(
     _versions.template_id, templates.c.name, _versions.version, _versions.created_at, _versions.created_by
 ).join_from(templates, template_versions)

@@ -26,12 +26,14 @@ _BYTES_PER_ROW = 2
 
 class DeltaChanges:
     def __init__(self, context: JobContext, table: Table) -> None:
-        self._table, self._source = cast(DeltaTable, table), DeltaSparkTable(context, table)
+        self._table = cast(DeltaTable, table)
+        self._source = DeltaSparkTable(context, table)
 
     def __call__(self, made: TableVersion, parent_id: int | None) -> CommitRows:
         table = self._table
         version = cast(int, made.snapshot_id)
-        actions, table_config = table.log.read_entry(version), table.config_at(version)
+        actions = table.log.read_entry(version)
+        table_config = table.config_at(version)
         table_config.ensure_readable()
         if actions.changes:
             with reading(table.log.entry_location(version)):

@@ -38,8 +38,12 @@ class Mount:
         write: bool,
         skip_by: Sequence[Column] = (),
     ) -> None:
-        self._context, self._table, self._write = context, table, write
-        self._name, tenant, job = new_id(), context.claim.scope.tenant, context.claim.job
+        self._context = context
+        self._table = table
+        self._write = write
+        self._name = new_id()
+        tenant = context.claim.scope.tenant
+        job = context.claim.job
         self.url = f"viewfs://{self._name}/table"
         self.identifier = f"delta.{sql.name(self.url)}"
         clustering = [chain[-1].id for chain in table.clustering_columns()] if write else []
@@ -98,7 +102,8 @@ class Mount:
         return self._context.jvm.org.apache.spark.sql.delta.DeltaLog
 
     def _hadoop_options(self) -> dict[str, str]:
-        link, table = f"fs.viewfs.mounttable.{self._name}.link./table", self._table.tabular.locations[0]
+        link = f"fs.viewfs.mounttable.{self._name}.link./table"
+        table = self._table.tabular.locations[0]
         options = {link: _hadoop_url(table), f"{link}/{LOG_FOLDER}": _hadoop_url(self._folder)}
         remote = [folder for folder in (table, self._folder) if traits_of(folder).needs_credentials]
         # The usual one puts a checksum file beside each file, but an executor's S3 client needs it for its buffers.

@@ -36,7 +36,9 @@ class DeltaSparkTable(SparkTable):
     def __init__(self, context: JobContext, table: Table, transaction: Transaction | None = None) -> None:
         """With a `transaction`, its writes gather there and commit nothing."""
         super().__init__(context, table)
-        self.delta, self._transaction, self._files_read = cast(DeltaTable, table), transaction, 0
+        self.delta = cast(DeltaTable, table)
+        self._transaction = transaction
+        self._files_read = 0
 
     @staticmethod
     def use_file_settings(context: JobContext, compression: str, row_group_bytes: int) -> None:
@@ -57,7 +59,8 @@ class DeltaSparkTable(SparkTable):
 
     def read_files(self, files: Sequence[LoggedFile], source: TableConfiguration | None = None) -> DataFrame:
         """By default with today's columns. The frame has Spark's `_metadata` column too."""
-        source, self._files_read = source or self._table_config, len(files)
+        source = source or self._table_config
+        self._files_read = len(files)
         frame = Mount(self.context, self.delta, source, files, write=False).frame()
         return frame.select(*(sql.name(column.name) for column in source.columns))
 
@@ -94,7 +97,8 @@ class DeltaSparkTable(SparkTable):
         if merge.updates:
             changes = ", ".join(f"t.{name} = {value}" for name, value in merge.updates.items())
             clauses.append(f"WHEN MATCHED AND {merge.update_if} THEN UPDATE SET {changes}")
-        names, values = ", ".join(f"t.{name}" for name in merge.inserts), ", ".join(merge.inserts.values())
+        names = ", ".join(f"t.{name}" for name in merge.inserts)
+        values = ", ".join(merge.inserts.values())
         clauses.append(f"WHEN NOT MATCHED AND {merge.insert_if} THEN INSERT ({names}) VALUES ({values})")
         if merge.delete_unmatched_if:
             clauses.append(f"WHEN NOT MATCHED BY SOURCE AND {merge.delete_unmatched_if} THEN DELETE")
@@ -117,7 +121,8 @@ class DeltaSparkTable(SparkTable):
     def add_files(self, files: Sequence[Location], *, overwrite: bool) -> None:
         self._table_config.ensure_takes_new_rows()
         with self.gathering() as table:
-            transaction, present = table.transaction, table.transaction.files()
+            transaction = table.transaction
+            present = table.transaction.files()
             if overwrite:
                 transaction.remove(present, now_ms=now_ms())
             elif again := self.delta.locations_of(file.action for file in present).intersection(files):
@@ -181,7 +186,8 @@ class DeltaSparkTable(SparkTable):
     def editing(self, condition: str) -> Iterator[Mount]:
         """A draft with all the table's files, for a Delta statement that changes the rows which meet `condition`."""
         with self.gathering() as table:
-            transaction, conf = table.transaction, self.context.session.conf
+            transaction = table.transaction
+            conf = self.context.session.conf
             named = [
                 column for column in transaction.table_config.columns if sql.name(column.name) in condition
             ]
@@ -259,10 +265,8 @@ class DeltaSparkTable(SparkTable):
 
     def _stored(self, rows: DataFrame) -> DataFrame:
         """As the log spells the types: another writer's table may have narrower integers than the API does."""
-        rows, schema = (
-            _with_hidden(rows, self._table_config),
-            StructType.fromJson(spark_schema(self._table_config)),
-        )
+        rows = _with_hidden(rows, self._table_config)
+        schema = StructType.fromJson(spark_schema(self._table_config))
         return rows.select(*(F.col(sql.name(f.name)).cast(f.dataType).alias(f.name) for f in schema.fields))
 
 

@@ -24,15 +24,18 @@ from engine.spark import sql
 
 class IcebergChanges:
     def __init__(self, context: JobContext, table: Table) -> None:
-        self._context, self._table = context, cast(IcebergTable, table)
-        self._catalog, self._numbers = f"{context.group}_files", count()
+        self._context = context
+        self._table = cast(IcebergTable, table)
+        self._catalog = f"{context.group}_files"
+        self._numbers = count()
         self._in_java: dict[int, Any] = {}
         context.session.conf.set(
             f"spark.sql.catalog.{self._catalog}", "org.apache.iceberg.spark.SparkRewriteTableCatalog"
         )
 
     def __call__(self, version: TableVersion, parent_id: int | None) -> CommitRows:
-        table, planner = self._table, self._context.catalog.resources.planner
+        table = self._table
+        planner = self._context.catalog.resources.planner
         # The planner refuses any path outside the table, and Spark reads only what it names.
         removed, added = changed_files(
             *(planner.open(table.files, table.metadata, one) for one in (parent_id, version.snapshot_id))
@@ -44,7 +47,8 @@ class IcebergChanges:
         )
 
     def _read(self, schema: SchemaVersion, files: FileRead) -> DataFrame:
-        context, iceberg = self._context, self._context.jvm.org.apache.iceberg
+        context = self._context
+        iceberg = self._context.jvm.org.apache.iceberg
         name = f"{self._catalog}_{next(self._numbers)}"
         if schema.schema_id not in self._in_java:
             # It lends only its schema and its keys to the storage.
@@ -53,7 +57,8 @@ class IcebergChanges:
         column_ids = chains_by_id(schema.columns).keys()
         tasks = parse_tasks(context.jvm, files.tasks, self._table.metadata, table, column_ids)
 
-        tables, task_sets = iceberg.spark.SparkTableCache.get(), iceberg.spark.ScanTaskSetManager.get()
+        tables = iceberg.spark.SparkTableCache.get()
+        task_sets = iceberg.spark.ScanTaskSetManager.get()
         tables.add(name, table)
         context.cleanups.callback(tables.remove, name)
         task_sets.stageTasks(table, name, tasks)

@@ -128,7 +128,8 @@ class IcebergRewriter(Rewriter):
         return rows.metadataColumn("_file"), rows.metadataColumn("_pos")
 
     def write(self, rows: DataFrame, max_file_bytes: int) -> list[WrittenFile]:
-        name, coordinator = self._stage(), self._iceberg.spark.FileRewriteCoordinator.get()
+        name = self._stage()
+        coordinator = self._iceberg.spark.FileRewriteCoordinator.get()
         self.context.cleanups.callback(coordinator.clearRewrite, self._loaded, name)
         options = {
             "target-file-size-bytes": str(max_file_bytes),
@@ -180,7 +181,8 @@ class IcebergRewriter(Rewriter):
         return change
 
     def _overwrite(self, table: Any) -> Any:
-        data, deletes = self._iceberg.util.DataFileSet.create(), self._iceberg.util.DeleteFileSet.create()
+        data = self._iceberg.util.DataFileSet.create()
+        deletes = self._iceberg.util.DeleteFileSet.create()
         for file in self.replaced:
             data.add(self._task(file).file())
         for delete in self._deletes_to_drop():
@@ -215,7 +217,8 @@ class IcebergRewriter(Rewriter):
 
     def _stage(self) -> str:
         """A name under which Spark reads or writes some files of the table, and commits nothing."""
-        name, tables = f"files_{new_id()}", self._iceberg.spark.SparkTableCache.get()
+        name = f"files_{new_id()}"
+        tables = self._iceberg.spark.SparkTableCache.get()
         tables.add(name, self._loaded)
         self.context.cleanups.callback(tables.remove, name)
         return name

@@ -131,7 +131,8 @@ class IcebergSparkTable(SparkTable):
         self._execute(f"UPDATE {self._target()} SET {changes} WHERE {condition}")
 
     def add_files(self, files: Sequence[Location], *, overwrite: bool) -> None:
-        table, iceberg = self._iceberg, self.context.jvm.org.apache.iceberg
+        table = self._iceberg
+        iceberg = self.context.jvm.org.apache.iceberg
         self.ensure_safe_to_read(self.head())
         if not overwrite:
             self._ensure_new(files)
@@ -157,8 +158,10 @@ class IcebergSparkTable(SparkTable):
 
     @contextmanager
     def as_one_commit(self, evolution: Evolution | None, action: str) -> Iterator[SparkTable]:
-        context, private = self.context, self.context.catalog.private_tables
-        base, scope = context.loaded, context.claim.scope
+        context = self.context
+        private = self.context.catalog.private_tables
+        base = context.loaded
+        scope = context.claim.scope
         document = (
             edits.with_schema(self._iceberg, evolution, now_ms=now_ms())
             if evolution

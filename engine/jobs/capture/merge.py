@@ -85,7 +85,8 @@ class MirrorTable:
             in_spark(self._context, self._table).delete(self._is_truncated(""))
 
     def _merge(self, changes: Changes, *, truncates: bool) -> None:
-        columns, places = self._table.schema().columns, self._places()
+        columns = self._table.schema().columns
+        places = self._places()
         target = in_spark(self._context, self._table)
         t = target.qualifier()
         action, kept, ceiling = (f"s.c{len(columns) + place}" for place in range(len(CONTROL_COLUMNS)))

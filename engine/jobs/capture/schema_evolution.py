@@ -23,7 +23,8 @@ from engine.spark import casts, sql
 def create_table(
     context: JobContext, stream: Stream, columns: Sequence[Column], properties: Mapping[str, str]
 ) -> None:
-    catalog, scope = context.catalog, _own_scope(context)
+    catalog = context.catalog
+    scope = _own_scope(context)
     with suppress(AlreadyExistsError):
         catalog.namespaces.create(scope, stream.table.namespace, {})
     try:
@@ -40,7 +41,8 @@ class SchemaEvolver:
     """These changes are not the job's one commit: each stands whether or not the flush then succeeds."""
 
     def __init__(self, context: JobContext, table: Table) -> None:
-        self._context, self._table = context, table
+        self._context = context
+        self._table = table
         self._format = context.catalog.formats.named(table.tabular.format)
 
     def set_properties(self, properties: Mapping[str, str]) -> None:

@@ -15,7 +15,9 @@ _BATCH_ROWS = 32_768
 
 def stage(context: JobContext, rows: pa.Table, columns: Sequence[Column]) -> DataFrame:
     """Its columns are named by position, as `c0` and so on."""
-    private, scope, job_id = context.catalog.private_tables, context.claim.scope, context.claim.job.id
+    private = context.catalog.private_tables
+    scope = context.claim.scope
+    job_id = context.claim.job.id
     with spool_rows(rows.to_batches(_BATCH_ROWS), columns) as spooled:
         name = private.create(scope, job_id, columns, [private.store_file(scope, job_id, spooled)])
     return context.session.table(context.identifier(name))

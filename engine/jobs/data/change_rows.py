@@ -15,7 +15,8 @@ from engine.spark.conditions import condition
 
 def run(context: JobContext, parameters: RowChangeParameters) -> CommitResult:
     def change(table: Table) -> None:
-        columns, target = table.schema().columns, in_spark(context, table)
+        columns = table.schema().columns
+        target = in_spark(context, table)
         row_filter = context.bind_filter(parameters["filter"], columns)
         assignments = [
             # Through Arrow, which gives each value the one Python type of its column.

@@ -23,7 +23,8 @@ def run(context: JobContext, parameters: ImportParameters) -> CommitResult:
     job = context.claim.job
     if catalog.job_queue.has_committed(context.claim.lease):
         return {}
-    schema, options = context.open_table().schema(), ReadOptions(**parameters.get("options", {}))
+    schema = context.open_table().schema()
+    options = ReadOptions(**parameters.get("options", {}))
     key = schema.primary_key if parameters["mode"] == "upsert" else ()
     columns = staged_columns(schema.columns, key)
     files = []

@@ -28,7 +28,8 @@ def run(context: JobContext, parameters: MigrationParameters) -> CommitResult:
 
 
 def migrate(context: JobContext, table: Table, change: Mapping[str, Any]) -> None:
-    evolution, whole = plan_migration(table, change), in_spark(context, table)
+    evolution = plan_migration(table, change)
+    whole = in_spark(context, table)
     head = whole.head()
     context.note_result(
         compatible=False,
@@ -71,7 +72,8 @@ def _ensure_values_fit(rows: DataFrame, columns: Sequence[Column], evolution: Ev
     first: Any = found.where(f"coalesce({', '.join(found.columns)}) IS NOT NULL").first()
     for chain, value in zip(chains, first or (), strict=False):
         if value is not None:
-            name, new_type = types.dotted(chain), evolution.retyped.get(chain[-1].id)
+            name = types.dotted(chain)
+            new_type = evolution.retyped.get(chain[-1].id)
             problem = (
                 f"the value {value[1:]!r}, which does not fit {new_type}"
                 if value
@@ -82,7 +84,8 @@ def _ensure_values_fit(rows: DataFrame, columns: Sequence[Column], evolution: Ev
 
 def _misfit(value: str, chain: Sequence[Column], evolution: Evolution) -> str:
     """Null if all is well, empty text for a null that may not stay, and otherwise a mark and the value."""
-    column, below = chain[0], chain[1:]
+    column = chain[0]
+    below = chain[1:]
     if not below:
         present = sql.variant_or_null(value) if column.type == types.VARIANT else value
         null_allowed = column.nullable and column.id not in evolution.required
@@ -93,10 +96,8 @@ def _misfit(value: str, chain: Sequence[Column], evolution: Evolution) -> str:
         return f"CASE {cases} END"
     if isinstance(column.type, StructType):
         return f"IF({value} IS NULL, NULL, {_misfit(f'{value}.{sql.name(below[0].name)}', below, evolution)})"
-    members, variable = (
-        f"map_values({value})" if isinstance(column.type, MapType) else value,
-        f"member{len(chain)}",
-    )
+    members = f"map_values({value})" if isinstance(column.type, MapType) else value
+    variable = f"member{len(chain)}"
     return f"array_max(transform({members}, {variable} -> {_misfit(variable, below, evolution)}))"
 
 

@@ -22,7 +22,8 @@ def changes_of(
     commits: Mapping[int, CommitRows], before: SchemaVersion, after: SchemaVersion, *, initial: bool
 ) -> DataFrame:
     """The frame has `feed.model.changes.stored_columns`, as `c0`, `c1` and so on. Some side must have a frame."""
-    key, leading = key_of(after), _leading(before, after)
+    key = key_of(after)
+    leading = _leading(before, after)
     frames = [
         _tagged(frame, step, sign, schema, key_of(schema) if key else (), leading)
         for step, commit_rows in commits.items()

@@ -37,7 +37,9 @@ def run(context: JobContext, parameters: ChangesParameters) -> ChangesResult:
 
 class _Job:
     def __init__(self, context: JobContext, table: Table) -> None:
-        self._context, self._table, self._source = context, table, in_spark(context, table)
+        self._context = context
+        self._table = table
+        self._source = in_spark(context, table)
         self._read_commit = commit_reader_of(context, table)
 
     def save(self, steps: Sequence[Step]) -> ChangesPart:
@@ -70,7 +72,8 @@ class _Job:
 
     def _count(self, files: Sequence[ScratchFile]) -> Counter[tuple[int, int]]:
         """By step and operation, so that the API can find any change, and filter, without reading others."""
-        warehouse, tenant = self._context.catalog.resources.warehouse, self._context.claim.scope.tenant
+        warehouse = self._context.catalog.resources.warehouse
+        tenant = self._context.claim.scope.tenant
         counts: Counter[tuple[int, int]] = Counter()
         for file in files:
             with warehouse.store(tenant, file.location).open(file.location) as stream:

@@ -51,7 +51,8 @@ class TenantBatch:
 
 class BatchReader:
     def __init__(self, context: JobContext, columns: Sequence[Column]) -> None:
-        self._context, self._columns = context, columns
+        self._context = context
+        self._columns = columns
         self._planner = context.catalog.fleet.planner
         self._names = {column.name for column in columns} - {TENANT.name}
 
@@ -97,8 +98,10 @@ class BatchReader:
 
     def _single(self, member: Member, cleanups: ExitStack) -> DataFrame:
         # The job as if it were this tenant's own, in the same session, and only until the batch ends.
-        session, inside = self._context.session, copy(self._context)
-        inside.session, inside.cleanups = session, cleanups
+        session = self._context.session
+        inside = copy(self._context)
+        inside.session = session
+        inside.cleanups = cleanups
         inside.claim = replace(inside.claim, tenant=member.scope.tenant)
         with on_behalf_of(member):
             frame = in_spark(inside, self._planner.open(member)).read(member.version, matching=member.filter)

@@ -27,7 +27,8 @@ def naming_the_tenant(context: JobContext, reader: BatchReader, batch: TenantBat
 def find_failing_tenant(reader: BatchReader, suspects: Sequence[Member]) -> Sequence[Member]:
     """Narrow the suspects down to the first that cannot be read, or else the last."""
     while len(suspects) > 1:
-        first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+        first = suspects[: len(suspects) // 2]
+        second = suspects[len(suspects) // 2 :]
         suspects = first if _failure(reader, first) else second
     return suspects
 

@@ -74,7 +74,8 @@ class GroupParts:
         return sql.cast(f"{output.aggregate.removeprefix('$')}({total})", result)
 
     def _average(self, output: Output) -> str:
-        value, result = shaping.operand(output), output.column.type
+        value = shaping.operand(output)
+        result = output.column.type
         source = output.path.type if output.path else result
         wide: DataType = _WHOLE if source in types.INTEGERS else types.FLOAT64
         if isinstance(source, DecimalType):

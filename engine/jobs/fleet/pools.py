@@ -29,7 +29,9 @@ def read_pool(
     context: JobContext, layout: FileLayout, shares: Sequence[tuple[Member, TenantTasks]], cleanups: ExitStack
 ) -> DataFrame:
     """It has `_tenant`, and the layout's columns by their `pooled_name`. It can be used until `cleanups` close."""
-    iceberg, session, name = context.jvm.org.apache.iceberg, context.session, f"pool_{new_id()}"
+    iceberg = context.jvm.org.apache.iceberg
+    session = context.session
+    name = f"pool_{new_id()}"
     document, planned = pooled_table(layout, [share for _, share in shares])
     if layout.needs_credentials:
         files = _buckets(context, shares)
@@ -38,10 +40,12 @@ def read_pool(
         files = iceberg.hadoop.HadoopFileIO(session._jsparkSession.sessionState().newHadoopConf())
     metadata = iceberg.TableMetadataParser.fromJson(name, orjson.dumps(document).decode())
     table = iceberg.BaseTable(iceberg.StaticTableOperations(metadata, files), name)
-    parser, tree = iceberg.rest.TableScanResponseParser, _in_java(context, planned)
+    parser = iceberg.rest.TableScanResponseParser
+    tree = _in_java(context, planned)
     tasks = parser.parseFileScanTasks(tree, parser.parseDeleteFiles(tree, table.specs()), table.specs(), True)
 
-    tables, task_sets = iceberg.spark.SparkTableCache.get(), iceberg.spark.ScanTaskSetManager.get()
+    tables = iceberg.spark.SparkTableCache.get()
+    task_sets = iceberg.spark.ScanTaskSetManager.get()
     tables.add(name, table)
     cleanups.callback(tables.remove, name)
     task_sets.stageTasks(table, name, tasks)
@@ -70,7 +74,8 @@ def _buckets(context: JobContext, shares: Sequence[tuple[Member, TenantTasks]]) 
 
     def config_of(member: Member) -> dict[str, str]:
         # Keys are renewed, and requests signed, through the warehouse `fleet`.
-        scope, tabular = replace(member.scope, in_fleet=True), member.tabular
+        scope = replace(member.scope, in_fleet=True)
+        tabular = member.tabular
         access = context.catalog.storage_access.for_entry(scope, tabular)
         config = client_config(scope, tabular.name, tabular.id, access)
         if signer := config.get("s3.signer.endpoint"):
@@ -79,7 +84,8 @@ def _buckets(context: JobContext, shares: Sequence[tuple[Member, TenantTasks]]) 
         return config
 
     configs = _in_java(context, dict(zip(members, for_each(list(members.values()), config_of), strict=True)))
-    credential, config = iceberg.io.StorageCredential.create, iceberg.util.JsonUtil.getStringMap
+    credential = iceberg.io.StorageCredential.create
+    config = iceberg.util.JsonUtil.getStringMap
     files = iceberg.aws.s3.S3FileIO()
     files.initialize(
         {

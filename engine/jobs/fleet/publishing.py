@@ -32,13 +32,15 @@ def publish(
     # The next run may have nulls where this one has none.
     columns = [_optional(column) for column in result]
     context.claim = context.catalog.fleet.take_target(context.claim, target, columns)
-    private, scope = context.catalog.private_tables, context.claim.scope
+    private = context.catalog.private_tables
+    scope = context.claim.scope
     rows = frame.selectExpr(
         *(f"{sql.cast(f'c{i}', column.type)} AS {sql.name(column.name)}" for i, column in enumerate(columns))
     )
 
     def change(table: Table) -> None:
-        base, held = context.loaded, {column.name: column for column in table.schema().columns}
+        base = context.loaded
+        held = {column.name: column for column in table.schema().columns}
         # A column that stays keeps its field id, on which the table's partitions and sort order may depend.
         wanted = tuple(
             held[c.name] if c.name in held and str(held[c.name].type) == str(c.type) else c for c in columns

@@ -24,7 +24,8 @@ from engine.spark.shaping import shaped
 
 
 def run(context: JobContext, parameters: FleetQueryParameters) -> FleetQueryResult | CommitResult:
-    job, fleet = context.claim.job, context.catalog.fleet
+    job = context.claim.job
+    fleet = context.catalog.fleet
     context.time_limit = context.catalog.settings.query_timeout_seconds
     plan = fleet.planner.plan(Caller(job.owner, job.actor, ANALYST), parameters)
     matches = condition(context.checked(plan.query.filter))
@@ -32,7 +33,8 @@ def run(context: JobContext, parameters: FleetQueryParameters) -> FleetQueryResu
 
     reader = BatchReader(context, plan.columns)
     batches = reader.batches(plan.members)
-    first, second = next(batches), next(batches, None)
+    first = next(batches)
+    second = next(batches, None)
     if second is not None:
         limit = row_limit(plan.query, capped=parameters["capped"])
         frame = _in_parts(context, plan, reader, chain([first, second], batches), matches, limit)

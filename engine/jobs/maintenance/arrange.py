@@ -26,7 +26,8 @@ class Arrangement:
     target_bytes: int
 
     def rows_of(self, batch: CompactionBatch) -> DataFrame:
-        rewriter, target = self.rewriter, self.target_bytes
+        rewriter = self.rewriter
+        target = self.target_bytes
         only_joins = self.strategy == BIN_PACKING and not any(
             is_oversized(file, target) for file in batch.files
         )
@@ -37,7 +38,8 @@ class Arrangement:
 
     def shuffled(self, rows: DataFrame, batch: CompactionBatch) -> DataFrame:
         """The rows have their places, and come out without."""
-        rewriter, keys = self.rewriter, self._sort_keys()
+        rewriter = self.rewriter
+        keys = self._sort_keys()
         columns = [sql.name(name) for name in rows.columns if name not in rewriter.place]
         if self.strategy in (Z_ORDER, HILBERT):
             rows = curves.with_place(

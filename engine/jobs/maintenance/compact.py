@@ -43,12 +43,16 @@ def run(context: JobContext, request: CompactionParameters) -> CompactionResult 
 
 
 def _compact(rewriter: Rewriter, request: CompactionParameters) -> None:
-    context, table, target = rewriter.context, rewriter.table, request["target_file_size_bytes"]
+    context = rewriter.context
+    table = rewriter.table
+    target = request["target_file_size_bytes"]
     order = compaction.bind_clustering(request["strategy"], request["columns"], table.definition())
-    arrangement, everything = Arrangement(rewriter, request["strategy"], order, target), rewriter.files
+    arrangement = Arrangement(rewriter, request["strategy"], order, target)
+    everything = rewriter.files
     largest_first = request.get("order") != "smallest-first"
     batches = list(compaction.batches(_choose(rewriter, request), target, largest_first=largest_first))
-    work, done = sum(batch.size for batch in batches) * (2 if request.get("verify") else 1), 0
+    work = sum(batch.size for batch in batches) * (2 if request.get("verify") else 1)
+    done = 0
     for batch in batches:
         # With one batch, Spark's own count of tasks says more.
         context.progress = max(0.01, done / (1 + work)) if batches[1:] else 0
@@ -56,7 +60,8 @@ def _compact(rewriter: Rewriter, request: CompactionParameters) -> None:
             rewriter.ensure_reorderable(batch.files, request["strategy"])
         _rewrite(arrangement, batch)
         done += batch.size
-    replaced, written = rewriter.replaced, rewriter.written
+    replaced = rewriter.replaced
+    written = rewriter.written
     context.note_result(
         files_before=len(everything),
         files_after=len(everything) - len(replaced) + len(written),
@@ -95,7 +100,8 @@ def _rewrite(arrangement: Arrangement, batch: CompactionBatch) -> None:
 
 
 def _ensure_same_rows(before: DataFrame, after: DataFrame) -> None:
-    old, new = _fingerprint(before), _fingerprint(after)
+    old = _fingerprint(before)
+    new = _fingerprint(after)
     if old != new:
         raise VerificationFailedError(
             f"There are {old[0]:,} rows with the checksum {old[1]}, and compacted there would be "

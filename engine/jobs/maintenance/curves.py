@@ -52,7 +52,8 @@ def _set(rows: DataFrame, columns: dict[str, str]) -> DataFrame:
 
 def _narrowed(rank: str, value: str, bit: int, bits: int) -> str:
     """One step of a binary search. A null stays at rank 0."""
-    higher, known = f"({rank} + {1 << bit})", f"{rank}_sample"
+    higher = f"({rank} + {1 << bit})"
+    known = f"{rank}_sample"
     bound = f"get({known}, CAST(shiftright({higher} * size({known}), {bits}) AS INT))"
     return f"IF({value} >= {bound}, {higher}, {rank})"
 
@@ -63,7 +64,8 @@ def _untwisted(rows: DataFrame, axes: Sequence[str], bits: int) -> DataFrame:
     for bit in range(bits - 1, 0, -1):
         lower = (1 << bit) - 1
         for axis in axes:
-            is_high, differing = f"({axis} & {1 << bit}) != 0", f"(({first} ^ {axis}) & {lower})"
+            is_high = f"({axis} & {1 << bit}) != 0"
+            differing = f"(({first} ^ {axis}) & {lower})"
             swapped = {axis: f"{axis} ^ IF({is_high}, 0, {differing})"}
             rows = _set(rows, swapped | {first: f"{first} ^ IF({is_high}, {lower}, {differing})"})
     return rows

@@ -35,7 +35,8 @@ def probes(context: JobContext, table: Table, paths: Sequence[ColumnPath], rows:
 def skip_rate(table: Table, conditions: Sequence[Compare]) -> float:
     """By the planner itself."""
     plans = [table.plan_json(table.branch_head(None), condition)[:2] for condition in conditions]
-    total, matched = sum(plan[0] for plan in plans), sum(plan[1] for plan in plans)
+    total = sum(plan[0] for plan in plans)
+    matched = sum(plan[1] for plan in plans)
     return round(1 - matched / total, 3) if total else 0.0
 
 

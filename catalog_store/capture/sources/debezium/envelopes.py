@@ -55,7 +55,8 @@ def refusal(index: int, field: str, problem: str) -> InvalidInputError:
 def read_envelopes(body: bytes, placeholders: Sequence[Any]) -> tuple[list[Envelope], int]:
     """Also how many messages changed no row, as a tombstone does not."""
     known: dict[bytes, Mapping[str, ValueReader]] = {b"null": {}}
-    envelopes, total = [], 0
+    envelopes = []
+    total = 0
     for index, (schema, payload) in enumerate(_messages(body)):
         total += 1
         if _changes_a_row(index, payload):
@@ -109,7 +110,8 @@ def _row_readers(index: int, schema: bytes) -> Mapping[str, ValueReader]:
 def _envelope(
     index: int, payload: Json, readers: Mapping[str, ValueReader], placeholders: Sequence[Any]
 ) -> Envelope:
-    op, source = payload["op"], payload.get("source")
+    op = payload["op"]
+    source = payload.get("source")
     if not isinstance(source, dict):
         raise refusal(index, "source", "it needs a `source`, with the table and the position in the log.")
     needed = {"d": "before", "t": None}.get(op, "after")

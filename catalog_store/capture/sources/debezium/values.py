@@ -23,12 +23,14 @@ DEFAULT_PLACEHOLDER = "__debezium_unavailable_value"
 
 _EPOCH = EPOCH.replace(tzinfo=None)
 _DAY_MICROS = 86_400_000_000
-_FIRST, _LAST = "0001-01-01T00:00:00", "9999-12-31T23:59:59.999999"
+_FIRST = "0001-01-01T00:00:00"
+_LAST = "9999-12-31T23:59:59.999999"
 # Postgres's infinities arrive as numbers beyond these.
 _POSTGRES_DAYS = range(-2_440_588, 2_145_042_906)
 _INFINITE_TICKS = 9_223_372_036_825_200_000
 _WIDEST_DECIMAL = 38
-_MAX_SCALE, _MAX_DECIMAL_BYTES = 2**17, 4096
+_MAX_SCALE = 2**17
+_MAX_DECIMAL_BYTES = 4096
 # Past this scale a number is spelled with an exponent, or a few bytes could become thousands of zeros.
 _PLAIN_SCALE = 76
 
@@ -63,7 +65,8 @@ def placeholders(text: str) -> tuple[Any, ...]:
 
 
 def _reader(schema: Json) -> ValueReader:
-    name, kind = schema.get("name"), schema["type"]
+    name = schema.get("name")
+    kind = schema["type"]
     if name == "org.apache.kafka.connect.data.Decimal":
         return _decimal_reader(schema["parameters"])
     if name in _LOGICAL:

@@ -76,7 +76,8 @@ def stamped(actions: Actions, moment_ms: int) -> Actions:
 
 class DeltaCommits:
     def __init__(self, resources: Resources) -> None:
-        self._resources, self._database = resources, resources.database
+        self._resources = resources
+        self._database = resources.database
         self._states = StateCache(resources.planner.file_cache)
 
     def log(self, scope: Scope, tabular: Tabular, history: LogHistory) -> DeltaLog:
@@ -174,7 +175,8 @@ class DeltaCommits:
             loaded = self._load(scope, loaded.tabular)
 
     def _record_others(self, scope: Scope, loaded: LoadedTable, history: LogHistory) -> None:
-        scope, before = Scope(SYSTEM, scope.tenant), loaded.tabular
+        scope = Scope(SYSTEM, scope.tenant)
+        before = loaded.tabular
         after = changed(before, size_bytes=history.versions[-1]["total_bytes"])
         with self._database.write() as connection:
             if self._swap(connection, scope, before, after, history.document()):
@@ -186,7 +188,8 @@ class DeltaCommits:
         self, scope: Scope, loaded: LoadedTable, pending: Json, permission: Permission
     ) -> LoadedTable | None:
         """None if the table has moved on."""
-        before, lease = loaded.tabular, scope.caller.lease
+        before = loaded.tabular
+        lease = scope.caller.lease
         # The bytes count from now, so that two tables cannot both take the last of a quota.
         after = changed(before, size_bytes=pending["line"]["total_bytes"])
         document = Document.of({**loaded.document.parsed, "pending": pending})
@@ -214,7 +217,8 @@ class DeltaCommits:
 
     def _finish(self, scope: Scope, loaded: LoadedTable) -> bool:
         """Whether the pending entry is in the log."""
-        pending, history = loaded.document.parsed["pending"], LogHistory.of(loaded.document.parsed)
+        pending = loaded.document.parsed["pending"]
+        history = LogHistory.of(loaded.document.parsed)
         try:
             log = self.log(scope, loaded.tabular, history)
             landed = log.put_entry(pending["line"]["version"], pending["entry"].encode())
@@ -229,9 +233,12 @@ class DeltaCommits:
         return landed
 
     def _record(self, scope: Scope, loaded: LoadedTable, landed: bool) -> bool:
-        pending, history = loaded.document.parsed["pending"], LogHistory.of(loaded.document.parsed)
-        caller, version = _read_caller(pending["caller"], scope.tenant.id), pending["line"]["version"]
-        scope, job_id = Scope(caller, scope.tenant), caller.lease.job_id if caller.lease else None
+        pending = loaded.document.parsed["pending"]
+        history = LogHistory.of(loaded.document.parsed)
+        caller = _read_caller(pending["caller"], scope.tenant.id)
+        version = pending["line"]["version"]
+        scope = Scope(caller, scope.tenant)
+        job_id = caller.lease.job_id if caller.lease else None
         before = replace(loaded.tabular, size_bytes=history.versions[-1]["total_bytes"])
         if landed:
             history = LogHistory(
@@ -299,7 +306,9 @@ def _sync_new_files(table: DeltaTable, actions: Actions) -> None:
 def _prepare(caller: Caller, table: DeltaTable, proposal: Proposal, action: str) -> tuple[Json, LogState]:
     version, base = proposal.past_damage or (table.version + 1, table.writable_state())
     moment = max(now_ms(), _previous_commit_ms(table, version) + 1)
-    actions, state, history = stamped(proposal.actions, moment), base.copy(), table.history.copy()
+    actions = stamped(proposal.actions, moment)
+    state = base.copy()
+    history = table.history.copy()
     if not proposal.past_damage:
         ensure_removable(table.table_config, actions)
     gone = state.apply(actions)
@@ -335,7 +344,8 @@ def _previous_commit_ms(table: DeltaTable, version: int) -> int:
 
 def _stored_caller(caller: Caller) -> Json:
     """Spelled out, since what is stored must not change with the names in the code."""
-    lease, request = caller.lease, caller.request_key
+    lease = caller.lease
+    request = caller.request_key
     return {
         "key": caller.key,
         "name": caller.name,

@@ -51,7 +51,8 @@ class DeltaFormat(StagedFormat):
     policy_scope = PolicyScope.FOLDER
 
     def __init__(self, resources: Resources) -> None:
-        self._resources, self._database = resources, resources.database
+        self._resources = resources
+        self._database = resources.database
         self._tabulars = Tabulars(resources, DELTA)
         self.commits = DeltaCommits(resources)
 
@@ -76,13 +77,16 @@ class DeltaFormat(StagedFormat):
         edits.for_new_table(definition, now_ms=0)
 
     def stage(self, scope: Scope, name: TableName, definition: TableDefinition) -> LoadedTable:
-        tabular, history, state = _new_tabular(scope, name), LogHistory(), LogState()
+        tabular = _new_tabular(scope, name)
+        history = LogHistory()
+        state = LogState()
         table_config = edits.for_new_table(definition, now_ms=tabular.created_at)
         actions = stamped(
             Actions({"operation": "CREATE TABLE"}).set_config(None, table_config), tabular.created_at
         )
         state.apply(actions)
-        content, log = actions.encode(), self.commits.log(scope, tabular, LogHistory())
+        content = actions.encode()
+        log = self.commits.log(scope, tabular, LogHistory())
         log.files.store.write(log.entry_location(0), content)
         history.append(0, state, actions, (), entry_bytes=len(content), stored_ms=tabular.created_at)
         return LoadedTable(tabular, Document.of(history.document()))
@@ -227,7 +231,8 @@ def rollback(table: DeltaTable, point: PointInTime) -> Proposal:
     """A new version with the files and columns of an earlier one. It is also the way past a damaged entry."""
     table.table_config.ensure_writable()
     version = table.resolve(point).snapshot_id or 0
-    target, (current, is_sound) = table.state(version), _newest_readable(table, version)
+    target = table.state(version)
+    (current, is_sound) = _newest_readable(table, version)
     returning = [file for key, file in target.files.items() if not is_sound or key not in current.files]
     table.ensure_stored(returning)
     actions = Actions(
@@ -254,7 +259,8 @@ def _newest_readable(table: DeltaTable, known: int) -> tuple[LogState, bool]:
 
 
 def _new_tabular(scope: Scope, name: TableName, folder: Location | None = None) -> Tabular:
-    entry_id, now = new_id(), now_ms()
+    entry_id = new_id()
+    now = now_ms()
     folder = folder or scope.tenant.root / entry_id
     return Tabular(
         entry_id,

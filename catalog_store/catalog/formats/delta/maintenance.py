@@ -125,7 +125,8 @@ class DeltaMaintenance(TableMaintenance):
         self._forget_before(oldest, "table.vacuum")
 
     def write_checkpoint(self) -> None:
-        version, state = self.delta.version, self.delta.writable_state()
+        version = self.delta.version
+        state = self.delta.writable_state()
         if version not in self.delta.log.listing(version).checkpoints:
             self.delta.log.write_checkpoint(version, state, now_ms=now_ms())
 
@@ -180,7 +181,8 @@ class DeltaMaintenance(TableMaintenance):
 
     def _start_log_at(self, version: int) -> None:
         """Even if the version has a checkpoint, which may be damaged, and have been passed over until now."""
-        log, state = self.delta.log, self.delta.state(version)
+        log = self.delta.log
+        state = self.delta.state(version)
         # Hadoop would hold the new checkpoint to the checksum of the old.
         self.files.store.delete([log.folder / f".{version:020}.checkpoint.parquet.crc"])
         if any(later > version for later in log.listing(version).checkpoints):
@@ -190,7 +192,8 @@ class DeltaMaintenance(TableMaintenance):
             log.write_checkpoint(version, state, now_ms=now_ms())
 
     def _forget_before(self, version: int, action: str) -> None:
-        scope, tabular = self.scope, self.table.tabular
+        scope = self.scope
+        tabular = self.table.tabular
         self._commits.forget_before(scope, tabular, version)
         with self.resources.database.write() as connection:
             audit.append(

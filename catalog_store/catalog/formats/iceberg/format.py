@@ -45,7 +45,9 @@ class IcebergFormat(TransactionalFormat):
     policy_scope = PolicyScope.FILES
 
     def __init__(self, resources: Resources, commits: Commits, catalog: IcebergCatalog) -> None:
-        self._resources, self._commits, self._catalog = resources, commits, catalog
+        self._resources = resources
+        self._commits = commits
+        self._catalog = catalog
 
     def open(self, scope: Scope, loaded: LoadedTable) -> IcebergTable:
         files = self._resources.warehouse.files(scope.tenant, loaded.tabular)

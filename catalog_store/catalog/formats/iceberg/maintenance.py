@@ -115,7 +115,8 @@ class IcebergMaintenance(TableMaintenance):
             other = self._catalog.read_metadata_file(self.scope, str(file)).parsed
         except (InvalidInputError, NotFoundError):
             return False
-        own, updated = self.metadata.document, other.get("last-updated-ms")
+        own = self.metadata.document
+        updated = other.get("last-updated-ms")
         # A later version of this very table means that another catalog has carried on with it.
         is_later = isinstance(updated, int) and updated > own["last-updated-ms"]
         return is_later or other.get("table-uuid") != own["table-uuid"]

@@ -45,7 +45,8 @@ def matching(
 def shown_partition(file: LoggedFile, partitions: Sequence[Partition]) -> dict[str, object]:
     shown: dict[str, object] = {}
     for partition in partitions:
-        column, text = partition.field.column, _partition_text(file, partition)
+        column = partition.field.column
+        text = _partition_text(file, partition)
         value = None if partition.hidden else bounds.partition_value(text, column.type)
         field = SpecField(column.name, None, IDENTITY, column.type)
         shown[column.name] = text if value is None else for_people(field, value)

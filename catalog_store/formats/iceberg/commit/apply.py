@@ -145,7 +145,8 @@ def ensure_layout_fits(document: Json) -> None:
 def set_derived_fields(document: Json) -> None:
     """The fields that repeat others, as each format version spells them."""
     metadata = TableMetadata(document)
-    version, current = metadata.format_version, metadata.current_snapshot_id
+    version = metadata.format_version
+    current = metadata.current_snapshot_id
     document["current-snapshot-id"] = checks.NO_SNAPSHOT if current is None and version < 3 else current
     if version == 1:
         document["schema"] = metadata.schemas[document["current-schema-id"]]
@@ -192,7 +193,8 @@ def _ensure_additions_fit(builder: MetadataBuilder) -> None:
 
 
 def _snapshot_log(base: Json, builder: MetadataBuilder) -> list[Json]:
-    document, log = builder.document, base["snapshot-log"]
+    document = builder.document
+    log = base["snapshot-log"]
     added = builder.added.get("snapshots", ())
     before, after = (version["refs"].get(MAIN, {}).get("snapshot-id") for version in (base, document))
     if after is not None and after != before:

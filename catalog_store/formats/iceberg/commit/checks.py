@@ -81,7 +81,8 @@ def checked_schema(schema: Json, format_version: int, max_columns: int = MAX_COL
 
 
 def _ensure_supported(chain: Sequence[Column], defaults: Json, format_version: int) -> None:
-    name, data_type = types.dotted(chain), str(chain[-1].type)
+    name = types.dotted(chain)
+    data_type = str(chain[-1].type)
     problem = None
     if format_version < 3 and _NEEDS_V3.fullmatch(data_type):
         problem = f"Invalid type for {name}: {data_type} is not supported until v3"
@@ -150,7 +151,8 @@ def _checked_transform(field: Json) -> str:
 def ensure_sources_fit(fields: Sequence[Json], columns: Sequence[Column], kind: str) -> None:
     chains = chains_by_id(columns)
     for field in fields:
-        transform, chain = read_transform(field["transform"]), chains.get(field["source-id"])
+        transform = read_transform(field["transform"])
+        chain = chains.get(field["source-id"])
         if transform.name == "void":
             continue
         if chain is None:

@@ -90,7 +90,8 @@ def rollback_updates(table: IcebergTable, target: TableVersion) -> list[Json]:
     """The schema, spec and sort order come back too, or a migrated column would read as null."""
     if target.snapshot_id is None:
         raise InvalidInputError(f"{table.tabular.name} has no snapshot to roll back to.")
-    document, committed_ms = table.metadata.document, table.snapshot(target.snapshot_id).committed_ms
+    document = table.metadata.document
+    committed_ms = table.snapshot(target.snapshot_id).committed_ms
     updates = [
         *ref_updates(table, Ref(MAIN, "branch", target.snapshot_id), {}),
         {"action": "set-current-schema", "schema-id": target.schema.schema_id},

@@ -33,7 +33,8 @@ def written_folders(document: Json) -> list[Location]:
 
 def _new_files(base: Json, document: Json) -> Iterator[str]:
     for collection, key in _NAMING_FILES.items():
-        before, after = base.get(collection, []), document.get(collection, [])
+        before = base.get(collection, [])
+        after = document.get(collection, [])
         # Most commits only append, and a long history then needs no second look.
         if after[: len(before)] == before:
             yield from (member[key] for member in after[len(before) :])
@@ -56,7 +57,8 @@ def ensure_migrations_hold(
     """
     if base is None or not (guarded := set(document.get(GUARDED_IDS, ()))):
         return
-    before, after = TableMetadata(base), TableMetadata(document)
+    before = TableMetadata(base)
+    after = TableMetadata(document)
     columns = chains_by_id(after.schema().columns)
     retired = guarded - columns.keys()
     required = {
@@ -86,7 +88,8 @@ def ensure_migrations_hold(
 
 def _added_columns(snapshot: SnapshotFiles, snapshot_id: int) -> tuple[set[int], set[int]]:
     """By the statistics of the data files that a snapshot added: the ids of their columns, and of those with nulls."""
-    present, with_nulls = set[int](), set[int]()
+    present = set[int]()
+    with_nulls = set[int]()
     for segment in snapshot.segments(only=lambda manifest: manifest.snapshot_id in (snapshot_id, None)):
         for file in segment.entries.select(["added_by", "column_sizes", "null_value_counts"]).to_pylist():
             if file["added_by"] == snapshot_id:

@@ -59,7 +59,8 @@ def _uuid_failure(actual: str, requirement: Json, label: str) -> str | None:
 
 
 def _ref_failure(document: Json, requirement: Json) -> str | None:
-    name, expected = required(requirement, "ref", str), optional(requirement, "snapshot-id", int)
+    name = required(requirement, "ref", str)
+    expected = optional(requirement, "snapshot-id", int)
     ref = document["refs"].get(name)
     if ref is None:
         return None if expected is None else f"branch or tag {name} is missing, expected {expected}"

@@ -114,7 +114,8 @@ def add_snapshot(builder: MetadataBuilder, update: Json) -> None:
         if snapshot.get("sequence-number"):
             raise InvalidInputError("sequence-number must be 0 in format v1.", field="sequence-number")
     else:
-        sequence_number, last = required(snapshot, "sequence-number", int), document["last-sequence-number"]
+        sequence_number = required(snapshot, "sequence-number", int)
+        last = document["last-sequence-number"]
         if sequence_number <= last and "parent-snapshot-id" in snapshot:
             raise CommitFailedError(
                 f"Cannot add snapshot with sequence number {sequence_number} "
@@ -122,7 +123,8 @@ def add_snapshot(builder: MetadataBuilder, update: Json) -> None:
             )
         document["last-sequence-number"] = max(last, sequence_number)
     if document["format-version"] > 2:
-        first_row_id, next_row_id = required(snapshot, "first-row-id", int), document.get("next-row-id", 0)
+        first_row_id = required(snapshot, "first-row-id", int)
+        next_row_id = document.get("next-row-id", 0)
         if first_row_id < next_row_id:
             raise CommitFailedError(
                 f"Cannot add a snapshot, first-row-id is behind table next-row-id: {first_row_id} < {next_row_id}"

@@ -119,7 +119,8 @@ def _blocks(stream: BytesIO, length: int, header: Json) -> Iterator[tuple[int, b
         if block["sync"] != header["sync"] or block["count"] < 0:
             raise ValueError("a block is damaged")
         data = _inflate(codec, block["data"], MAX_METADATA_BYTES + 1)
-        records, inflated = records + block["count"], inflated + len(data)
+        records = records + block["count"]
+        inflated = inflated + len(data)
         if records > MAX_RECORDS or inflated > MAX_INFLATED_BYTES or len(data) > MAX_METADATA_BYTES:
             raise ValueError("it holds too much")
         yield block["count"], data

@@ -85,7 +85,8 @@ def of_column(entries: pa.Table, column_id: int, data_type: DataType) -> ColumnS
     def look_up(name: str) -> pa.Array:
         return pc.map_lookup(entries[name], pa.scalar(column_id, pa.int32()), "first").combine_chunks()
 
-    lower, upper = decode(look_up("lower_bounds"), data_type), decode(look_up("upper_bounds"), data_type)
+    lower = decode(look_up("lower_bounds"), data_type)
+    upper = decode(look_up("upper_bounds"), data_type)
     if data_type == types.UUID:
         # Java merges the unsigned bounds of row groups in its signed order, which can lose either end.
         single = pc.equal(pc.list_value_length(entries["split_offsets"]), integer(1)).combine_chunks()
@@ -118,7 +119,8 @@ def of_summaries(summaries: pa.Array, place: int, transform: Transform, source: 
     summary = pc.list_element(keep_where(present, summaries), integer(place))
     has_null, has_nan, lowest, highest = summary.flatten()
     stored_type = result_type(transform, source)
-    lower, upper = decode(lowest, stored_type), decode(highest, stored_type)
+    lower = decode(lowest, stored_type)
+    upper = decode(highest, stored_type)
     if stored_type == types.UUID:
         lower, upper = _uuid_bounds(lower, upper)
     # Bounds are left out when every value is null or NaN.
@@ -132,7 +134,8 @@ def _uuid_bounds(lower: pa.Array, upper: pa.Array) -> tuple[pa.Array, pa.Array]:
 
     Signed bounds that cross zero run backwards as bytes. Otherwise the orders agree on the first half.
     """
-    forwards, exact = pc.less_equal(lower, upper), pc.equal(lower, upper)
+    forwards = pc.less_equal(lower, upper)
+    exact = pc.equal(lower, upper)
     widened = (
         pc.if_else(exact, bound, pc.binary_replace_slice(bound, 8, 16, filler * 8))
         for bound, filler in ((lower, b"\x00"), (upper, b"\xff"))

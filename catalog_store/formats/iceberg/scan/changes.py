@@ -34,10 +34,13 @@ def changed_files(parent: SnapshotFiles, child: SnapshotFiles) -> tuple[list[Fil
     Of a file that stayed, the rows deleted now count as gone, and those deleted before as come. Those cancel
     out to the newly deleted ones, and the rows that are live throughout are never compared.
     """
-    old, new = _unshared(parent, child, deletes=False), _unshared(child, parent, deletes=False)
-    removed, added = _without(old, new), _without(new, old)
+    old = _unshared(parent, child, deletes=False)
+    new = _unshared(child, parent, deletes=False)
+    removed = _without(old, new)
+    added = _without(new, old)
     candidates = _without(_under_changed_deletes(parent, child), added)
-    before, after = _index(parent, removed + candidates), _index(child, added + candidates)
+    before = _index(parent, removed + candidates)
+    after = _index(child, added + candidates)
     touched = [
         file
         for file in candidates
@@ -70,7 +73,8 @@ def _unshared(snapshot: SnapshotFiles, other: SnapshotFiles, *, deletes: bool) -
 
 def _without(files: list[ContentFile], others: list[ContentFile]) -> list[ContentFile]:
     """A table can list a file twice, and its rows then count twice."""
-    left, kept = Counter(map(_identity, others)), []
+    left = Counter(map(_identity, others))
+    kept = []
     for file in files:
         left[identity := _identity(file)] -= 1
         if left[identity] < 0:
@@ -80,7 +84,8 @@ def _without(files: list[ContentFile], others: list[ContentFile]) -> list[Conten
 
 def _under_changed_deletes(parent: SnapshotFiles, child: SnapshotFiles) -> list[ContentFile]:
     """The child's data files to which a delete file that came or went may apply."""
-    old, new = _unshared(parent, child, deletes=True), _unshared(child, parent, deletes=True)
+    old = _unshared(parent, child, deletes=True)
+    new = _unshared(child, parent, deletes=True)
     targets = {
         None if delete.entry["content"] == EQUALITY_DELETES else delete.entry["referenced_data_file"]
         for delete in (*_without(old, new), *_without(new, old))

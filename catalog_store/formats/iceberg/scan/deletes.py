@@ -65,8 +65,10 @@ class DeleteIndex:
                     self._by_path[delete.entry["referenced_data_file"]].append(delete)
 
     def applying_to(self, data: ContentFile) -> list[ContentFile]:
-        path, sequence_number = data.entry["file_path"], data.entry["sequence_number"]
-        equality, position = [], []
+        path = data.entry["file_path"]
+        sequence_number = data.entry["sequence_number"]
+        equality = []
+        position = []
         for delete in (*self._by_path[path], *self._by_partition[data.partition_key], *self._global):
             age = delete.entry["sequence_number"] - sequence_number
             if delete.entry["content"] == EQUALITY_DELETES:
@@ -87,7 +89,8 @@ def _aimed_at(entries: pa.Table, targets: pa.Array) -> pa.Table:
 
 
 def _may_name(delete: Json, path: str) -> bool:
-    lower, upper = delete["lower_path"], delete["upper_path"]
+    lower = delete["lower_path"]
+    upper = delete["upper_path"]
     return lower is None or upper is None or lower <= path.encode() <= upper
 
 
@@ -102,7 +105,8 @@ def count_live_rows(snapshot: SnapshotFiles) -> int | None:
         if delete["content"] == EQUALITY_DELETES or delete["referenced_data_file"] is None:
             return None
         deletes[delete["referenced_data_file"]].append(delete)
-    total, targets = 0, pa.array(list(deletes), pa.string())
+    total = 0
+    targets = pa.array(list(deletes), pa.string())
     for segment in snapshot.segments():
         files = segment.derive("rows", lambda entries: _copied(entries.select(_COUNTED)))
         # The first Avro writers recorded -1 rows.

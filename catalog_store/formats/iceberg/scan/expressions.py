@@ -101,7 +101,8 @@ class ExpressionReader:
             raise _invalid(f"{kind[:100]!r} is not a type of filter.")
         if "term" in node:
             return Predicate(kind, self._read_term(node["term"]), (_read_literal(node.get("value")),))
-        term, literal = node.get("left"), node.get("right")
+        term = node.get("left")
+        literal = node.get("right")
         # In the new form a bare string is a literal, and a literal may come first.
         if _is_literal(term):
             if kind not in _MIRRORED or _is_literal(literal):
@@ -123,7 +124,8 @@ class ExpressionReader:
         if not isinstance(term, dict) or term.get("type") not in ("transform", "apply"):
             return ColumnPath(self._read_reference(term))
         if term["type"] == "transform":
-            transform, source = read_transform(required(term, "transform", str)), term.get("term")
+            transform = read_transform(required(term, "transform", str))
+            source = term.get("term")
         else:
             text, source = _read_application(term)
             transform = read_transform(text)
@@ -144,7 +146,8 @@ class ExpressionReader:
 
 def _read_application(term: Json) -> tuple[str, Any]:
     """The transform that a function call stands for, as a partition spec spells it, and its column."""
-    function, arguments = term.get("function"), required(term, "arguments", list)
+    function = term.get("function")
+    arguments = required(term, "arguments", list)
     if isinstance(function, dict) and function.get("catalog") in (None, "iceberg_functions"):
         function = function.get("identifier")
     if isinstance(function, list) and len(function) == 1:

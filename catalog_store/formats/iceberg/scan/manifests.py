@@ -128,7 +128,8 @@ def read_manifest_list(files: TableFiles, path: str) -> tuple[list[Manifest], pa
 
 
 def _manifest(record: Json) -> Manifest:
-    added, existing = record.get("added_files"), record.get("existing_files")
+    added = record.get("added_files")
+    existing = record.get("existing_files")
     return Manifest(
         path=record["path"],
         length=int(record["length"]),
@@ -149,7 +150,8 @@ def read_manifest(files: TableFiles, manifest: Manifest, partition_fields: int) 
         flatten = _Flattener(files, manifest, _partition_packers(schema))
         if len(flatten.packers) != partition_fields:
             raise ValueError(f"its partitions do not fit spec {manifest.spec_id}")
-        parts, size = [], 0
+        parts = []
+        size = 0
         for batch in batches:
             parts.append(pa.array([flatten(e) for e in batch if e["status"] != DELETED], _ENTRY_TYPE))
             if (size := size + parts[-1].get_total_buffer_size()) > MAX_DECODED_BYTES:
@@ -182,7 +184,8 @@ class _Flattener:
         self.packers = packers
 
     def __call__(self, entry: Json) -> Json:
-        manifest, row = self._manifest, entry["data_file"]
+        manifest = self._manifest
+        row = entry["data_file"]
         self._files.locate(row["file_path"])
         content = row["content"] = row.get("content") or DATA
         if content not in ((POSITION_DELETES, EQUALITY_DELETES) if manifest.holds_deletes else (DATA,)):

@@ -64,7 +64,8 @@ class IcebergPlanner:
         to_snapshot_id: int | None,
     ) -> FileDiff:
         before, after = (self.open(files, metadata, one) for one in (from_snapshot_id, to_snapshot_id))
-        old, new = _unshared(before, after), _unshared(after, before)
+        old = _unshared(before, after)
+        new = _unshared(after, before)
         return FileDiff(added=_missing_from(old, new), removed=_missing_from(new, old))
 
     def live_rows(self, files: TableFiles, metadata: TableMetadata, snapshot_id: int | None) -> int | None:
@@ -114,7 +115,8 @@ def _unshared(snapshot: SnapshotFiles, other: SnapshotFiles) -> pa.Table:
     """The data files in manifests that the other snapshot lacks."""
     shared = {manifest.path for manifest in other.manifests()}
     _check_paths(snapshot.segments(deletes=True, only=lambda manifest: manifest.path not in shared))
-    paths, descriptions = [], []
+    paths = []
+    descriptions = []
     for segment in snapshot.segments(only=lambda manifest: manifest.path not in shared):
         paths.append(segment.entries["file_path"].combine_chunks())
         descriptions.append(describe(segment))

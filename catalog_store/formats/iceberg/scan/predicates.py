@@ -50,7 +50,8 @@ class Predicate(NamedTuple):
 
 
 def widest_filter(predicate: Predicate, *, negated: bool) -> Filter:
-    kind, path = _NEGATIVES.get(predicate.kind, predicate.kind), predicate.path
+    kind = _NEGATIVES.get(predicate.kind, predicate.kind)
+    path = predicate.path
     negated ^= predicate.kind in _NEGATIVES
     values = [_bind(path, literal) for literal in predicate.literals]
     if kind == "starts-with" and path.type != types.STRING:

@@ -179,7 +179,8 @@ def _cut_page(
     page: list[ContentFile] = []
     total = 0
     for segment, matched in matches:
-        skipped, wanted = max(offset - total, 0), limit - len(page)
+        skipped = max(offset - total, 0)
+        wanted = limit - len(page)
         total += matched.true_count
         if wanted > 0 and skipped < matched.true_count:
             entries = writer.needed(segment.entries).filter(matched)

@@ -67,7 +67,8 @@ class Segment:
 
     @cached_property
     def entries(self) -> pa.Table:
-        batches, size = [], 0
+        batches = []
+        size = 0
         for manifest in self._manifests:
             buffer = self._read(manifest)
             if (size := size + buffer.size) > _MAX_SEGMENT_BYTES:
@@ -86,7 +87,8 @@ class Segment:
     __len__ = count_files
 
     def about(self, path: ColumnPath) -> Sequence[ColumnStatistics]:
-        column, found = path.leaf, []
+        column = path.leaf
+        found = []
         for place in bounds.partition_places(self.spec, path):
             transform = self.spec[place].transform
             build = partial(bounds.of_partition, place=place, transform=transform, source=column.type)
@@ -144,7 +146,9 @@ def _cut_runs(manifests: list[Manifest]) -> Iterator[tuple[slice, bytes]]:
         if is_full or end == len(manifests):
             identity = orjson.dumps(manifests[start:end], default=tuple)
             yield slice(start, end), hashlib.sha256(identity).digest()
-            start, files, stored = end, 0, 0
+            start = end
+            files = 0
+            stored = 0
 
 
 @dataclass(frozen=True, slots=True)
