@@ -234,6 +234,12 @@ def test_a_log_gets_each_change_once_through_a_failover(tenant, singly, before, 
         assert accepted(tenant, second) == [new]
 
 
+def test_a_table_whose_queue_lagged_gets_its_part_of_a_transaction_after_a_failover(tenant):
+    first, second = binlog(5, {7: [1], 8: [2]}), binlog(9, {7: [1]})
+    second[0]["source"]["table"] = "orders"
+    assert accepted(tenant, first, second) == [2, 1]
+
+
 def test_a_gtid_that_comes_late_or_is_given_out_again_is_no_repeat(tenant):
     late = binlog(413, {5: [None, None]})
     restored = binlog(1, {7: [1], 8: [2]}, time_ms=99_000)

@@ -14,7 +14,7 @@ from catalog_store.capture.sources.debezium.positions import Position
 
 
 class LastTransaction(msgspec.Struct):
-    """The newest one, which alone may have come only in part."""
+    """A table's newest one, which alone may have come only in part."""
 
     gtid: tuple[str, int]
     first_change: str
@@ -30,20 +30,23 @@ class LastTransaction(msgspec.Struct):
 class Rereads:
     """For one source in one request.
 
+    Each table is judged alone, since its changes may travel by a queue of their own. `last` is updated in place.
     `claim` keeps a value under a digest, and returns the one that it had already, if any.
     """
 
-    def __init__(self, last: LastTransaction | None, claim: Callable[[bytes, bytes], bytes | None]) -> None:
-        self.last = last
+    def __init__(
+        self, last: dict[str, LastTransaction], claim: Callable[[bytes, bytes], bytes | None]
+    ) -> None:
+        self._last = last
         self._claim = claim
         self._first_files: dict[bytes, bytes] = {}
 
-    def is_reread(self, position: Position, events: Sequence[Event]) -> bool:
+    def is_reread(self, table: str, position: Position, events: Sequence[Event]) -> bool:
         """Return whether a change is known to have come from another server. In doubt, it has not."""
         if position.gtid is None or position.time_ms is None:
             return False
         # With the time, since a server that is restored from a backup gives its GTIDs out again.
-        name = mmh3.mmh3_x64_128_digest(f"{position.gtid} {position.time_ms}".encode())
+        name = mmh3.mmh3_x64_128_digest(f"{position.gtid} {position.time_ms} {table}".encode())
         file = str(position.binlog_file).encode()
         is_first = False
         if name not in self._first_files:
@@ -51,12 +54,13 @@ class Rereads:
             is_first = earlier is None
             self._first_files[name] = earlier or file
         is_copy = self._first_files[name] != file
-        if self.last is not None and self.last.gtid == position.gtid:
-            return _is_reread_of_last(self.last, position, events, is_copy=is_copy)
+        last = self._last.get(table)
+        if last is not None and last.gtid == position.gtid:
+            return _is_reread_of_last(last, position, events, is_copy=is_copy)
         if is_first:
-            self.last = LastTransaction(position.gtid, _digest(events), 1, position.offset)
-        elif self.last is not None:
-            self.last.is_next = True
+            self._last[table] = LastTransaction(position.gtid, _digest(events), 1, position.offset)
+        elif last is not None:
+            last.is_next = True
         return is_copy
 
 

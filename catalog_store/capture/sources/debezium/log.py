@@ -87,7 +87,7 @@ class SourceLog(msgspec.Struct, omit_defaults=True):
     # The offset of a snapshot that has not ended, or `ANY_OFFSET`.
     open_snapshot: int | None = None
     repeats: Repeats | None = None
-    last_transaction: LastTransaction | None = None
+    last_transactions: dict[str, LastTransaction] = {}
 
     @classmethod
     def of(cls, source: CaptureSource, first: Position) -> "SourceLog":

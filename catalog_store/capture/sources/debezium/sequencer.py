@@ -85,7 +85,6 @@ class Sequencer:
     def save(self) -> None:
         for sender in self._senders.values():
             sender.log.repeats = sender.occurrences.repeats()
-            sender.log.last_transaction = sender.rereads.last
             sources.save(
                 self._connection, self._scope.tenant.id, replace(sender.source, log=sender.log.stored())
             )
@@ -95,7 +94,7 @@ class Sequencer:
             source = open_for_sending(self._connection, self._scope, source_id)
             is_resent = self._claim(source, self._digest, self._digest) == self._digest
             log = SourceLog.of(source, first)
-            rereads = Rereads(log.last_transaction, partial(self._claim, source))
+            rereads = Rereads(log.last_transactions, partial(self._claim, source))
             self._senders[source_id] = _Sender(
                 source, log, is_resent, log.newest, Occurrences(log.repeats), rereads
             )
@@ -157,7 +156,11 @@ def _streamed(
     continues = placement.continues and position.place == sender.carried
     # Such an insert would follow its own first coming.
     is_raised_revisit = placement.is_revisit and placement.sequence > placement.lowest
-    is_reread = not target.is_mirror and envelope.op != "r" and sender.rereads.is_reread(position, events)
+    is_reread = (
+        not target.is_mirror
+        and envelope.op != "r"
+        and sender.rereads.is_reread(str(target.name), position, events)
+    )
     # In Postgres only inserted rows share a position, as those of a COPY do.
     may_share_position = position.is_binlog or envelope.op in ("c", "r")
     sender.occurrences.move_to(position, carries_on=may_share_position)
