@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any, cast
 
+import structlog
+
 from catalog_store.catalog import audit
 from catalog_store.catalog.formats.maintenance import TableMaintenance
 from catalog_store.catalog.warehouse_mark import WarehouseMark
@@ -32,6 +34,7 @@ from catalog_store.maintenance.settings import MaintenanceSettings
 from catalog_store.maintenance.vacuum_pins import find_pins
 from catalog_store.model.access import JobLease, Permission, Scope
 from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import UnavailableError
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Job
@@ -99,7 +102,12 @@ class Maintenance:
 
     def trim_metadata(self, maintenance: TableMaintenance, request: Mapping[str, Any]) -> CheckpointResult:
         """Do the part of a checkpoint job that deletes, by the policy as it is now."""
-        WarehouseMark(self._core.resources).ensure_alone()
+        try:
+            WarehouseMark(self._core.resources).ensure_alone()
+        except UnavailableError as error:
+            # Waiting would hold up the table's writes.
+            structlog.get_logger().warning("checkpoint deleted nothing", reason=error.message)
+            return {"metadata_files_deleted": 0, **_history_without(maintenance.table, ())}
         keep = self._versions_to_keep(maintenance, request)
         lost = set(maintenance.snapshots_lost_to_trim(keep))
         pins = find_pins(

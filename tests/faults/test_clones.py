@@ -17,6 +17,7 @@ from catalog_store.db import installation
 from catalog_store.model.clock import DAY_MS, now_ms
 from catalog_store.model.errors import SetupError, UnavailableError
 from catalog_store.storage.local import LocalStore
+from tests.maintenance.checkpoints import checkpoint, old_delta_table
 from tests.maintenance.vacuums import Folder, vacuum
 from tests.support.client import Tenant
 from tests.support.servers import LAKEWARD
@@ -138,6 +139,17 @@ def test_a_clone_leaves_the_originals_uploads_and_metadata_files(original, table
         set_properties(at(clone, table), {"commit": number})
 
     assert files <= set((tmp_path / "lake").rglob("*"))
+
+
+def test_a_checkpoint_in_a_dispute_deletes_nothing_and_ends(original, make_clone):
+    table = old_delta_table(original.operator.new_tenant())
+    clone = make_clone()
+    mark_of(original).advance()
+    mark_of(clone).advance()
+
+    assert checkpoint(original, table, keep_versions=1)["metadata_files_deleted"] == 0
+    serve.adopt(original.catalog.settings)
+    assert checkpoint(original, table, keep_versions=1)["metadata_files_deleted"] > 0
 
 
 def test_a_clone_that_is_behind_does_not_start(original, make_clone, environment, monkeypatch):
