@@ -166,6 +166,16 @@ def test_hives_int96_is_in_the_legacy_calendar(parquet, by_zone, micros):
     assert parquet.load(body) == [(datetime(1500, 1, 1, 8, 2, 58),)]
 
 
+def test_trinos_int96_is_not_though_it_has_hives_key(parquet):
+    early = datetime(1500, 6, 1)
+    keys = {"writer.time.zone": "UTC"}
+    body = by_pyarrow(pa.array([early], pa.timestamp("us")), keys, use_deprecated_int96_timestamps=True)
+    writer = pq.read_metadata(io.BytesIO(body)).created_by.encode()
+    assert parquet.load(body.replace(writer, b"parquet-mr-trino version 483".ljust(len(writer)))) == [
+        (early,)
+    ]
+
+
 def test_a_page_that_fails_its_checksum_is_refused(parquet):
     body = by_pyarrow(["intact"], write_page_checksum=True, compression="none")
     assert "checksum" in parquet.refusal(body.replace(b"intact", b"broken", 1)).message

@@ -20,6 +20,7 @@ from catalog_store.rows.problems import BadValueError, Number
 
 SPARK_SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 _HIVE_ZONE_KEY = b"writer.time.zone"
+_TRINO = "parquet-mr-trino"
 # 1900-01-01 in seconds since 1970. From then on the calendars agree in every time zone.
 _SAME_EVERYWHERE = -2_208_988_800
 _SECONDS_PER_DAY = 86_400
@@ -44,8 +45,8 @@ def is_legacy_column(footer: pq.FileMetaData, column: pq.ColumnSchema) -> bool:
     """Return whether a column is in the legacy calendar, by the rules of its writer's own reader."""
     keys = footer.metadata or {}
     if column.physical_type == "INT96":
-        # Hive has no other calendar for INT96.
-        is_hives = _HIVE_ZONE_KEY in keys
+        # Hive has no other calendar for INT96. Trino writes Hive's key, but counts in the Gregorian one.
+        is_hives = _HIVE_ZONE_KEY in keys and not (footer.created_by or "").startswith(_TRINO)
         return is_hives or _written_as_legacy(footer, b"org.apache.spark.legacyINT96", default_before=b"3.1")
     logical = column.logical_type
     if logical.type == "DATE" and (is_proleptic := keys.get(b"writer.date.proleptic")):
