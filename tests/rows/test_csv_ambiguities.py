@@ -90,6 +90,8 @@ def test_a_row_that_adds_up_the_others_is_refused_for_any_table(csv, monkeypatch
     "rows",
     [
         "Shell,5,\nBP,7,\nEni,2,\nTotal,9,",
+        "Shell,,1.79\nTotal,,1.80",
+        "Shell,,0.1\n" * 10 + "Total,,0.5",
         "Shell,1,80.5\nBP,2,70.5\nTotal,3,60.5",
         "Shell,0,1\nBP,0,2\nEni,0,2\nTotal,0,4",
         "Total,3,\nShell,1,\nBP,2,",

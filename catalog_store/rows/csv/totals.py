@@ -14,6 +14,8 @@ from catalog_store.rows.text_columns import convert_texts
 
 # Two numbers often add up to a third by chance, as the ids 1, 2 and 3 do.
 _CONVINCING_ADDENDS = 3
+# As a share of the total.
+_MOST_ROUNDING = 0.02
 _NUMBERS = Column("numbers", types.FLOAT64)
 
 
@@ -35,10 +37,15 @@ class ColumnSum:
         total = self._read(pa.array([self._last_cell]))[0].as_py()
         if not total or self.addends < 1:
             return False
-        # A spreadsheet adds the exact values, and saves each one rounded.
-        fraction = re.search(rf"[{self._mark}](\d+)", self._last_cell)
-        rounding = (self.addends + 1) * 0.5 * 10.0 ** -len(fraction[1]) if fraction else 0.0
+        rounding = min(self._rounding(), abs(total) * _MOST_ROUNDING)
         return abs(self._sum - 2 * total) <= rounding + abs(total) * 1e-12
+
+    def _rounding(self) -> float:
+        """Return how far the sum may be off, since a spreadsheet adds the exact values and saves each one rounded."""
+        fraction = re.search(rf"[{self._mark}](\d+)", self._last_cell)
+        if fraction is None or self.addends == 1:
+            return 0.0
+        return (self.addends + 1) * 0.5 * 10.0 ** -len(fraction[1])
 
     def _read(self, texts: pa.Array) -> pa.Array:
         """Return the cells as numbers, without currency and percent signs, or nulls if any is no number."""
