@@ -251,12 +251,12 @@ def test_files_refuses_a_text_that_is_longer_than_its_varchar(tenant, tmp_path):
         column("free", "string"),
         limited("code", "string", "varchar(3)"),
         limited("tags", texts, "array<char(3)>"),
-        limited("names", pairs, "map<varchar(3),varchar(3)>"),
+        limited("names", pairs, "map<string,varchar(3)>"),
     ]
     table = register_log(tenant, tmp_path / "t", versions(1, 2), metadata(columns))
 
     def rows(text):
-        names = pa.array([None, [("a", text)], None], pa.map_(pa.string(), pa.string()))
+        names = pa.array([None, [("any length", text)], None], pa.map_(pa.string(), pa.string()))
         return pa.table({"code": ["a", text, "b"], "tags": [None, ["a", text], []], "names": names})
 
     for name in ("code", "tags", "names"):

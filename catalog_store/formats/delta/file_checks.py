@@ -20,7 +20,8 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.evolution import Chain
 from catalog_store.rows.transport import column_type
 
-_TEXT_LIMITS = re.compile(r"char\(([0-9]{1,9})\)")
+# Each text type in a mark such as `struct<code:varchar(3),note:string>`. A field's name is followed by a colon.
+_TEXT_TYPES = re.compile(r"\b(?:(?:var)?char\(([0-9]{1,9})\)|string)(?![\w:`])")
 _TEXTS_AT_ONCE = 1024
 _INTEGERS = {"byte": pa.int8(), "short": pa.int16(), "integer": pa.int32(), "long": pa.int64()}
 
@@ -61,9 +62,18 @@ def ensure_texts_fit(
 
 
 def _text_limit(chain: Chain, table_config: TableConfiguration) -> int | None:
-    """A nested column has one mark for all the texts in it, and its lowest limit is taken for each."""
-    marks = (table_config.schema.fields[column.id].metadata.get(TEXT_LIMIT) for column in chain)
-    return min((int(limit) for mark in marks for limit in _TEXT_LIMITS.findall(str(mark))), default=None)
+    """Return a text's limit. A nested column has one mark, which spells the types of all its texts in order."""
+    for column in reversed(chain):
+        mark = table_config.schema.fields[column.id].metadata.get(TEXT_LIMIT)
+        limits = [int(limit) if limit else None for limit in _TEXT_TYPES.findall(str(mark))]
+        if not limits:
+            continue
+        text_ids = [inner[-1].id for inner in types.walk([column]) if inner[-1].type == types.STRING]
+        if len(text_ids) != len(limits):
+            # The column has changed since it was marked.
+            return min((limit for limit in limits if limit is not None), default=None)
+        return limits[text_ids.index(chain[-1].id)]
+    return None
 
 
 def _longest_text(values: pa.Array) -> int:
