@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -38,9 +39,18 @@ def insert(connection: Connection, job: Job, parameters: bytes) -> None:
         job_turns.join(connection, job.tenant_id, job.lane)
 
 
+@cache
+def _one_job(*, spanning: bool, lock: bool) -> sa.Select[Any]:
+    """Return `find`'s statement. It is built once, since a waiting request runs it a hundred times a second."""
+    tenant_id = None if spanning else sa.bindparam("tenant_id", type_=jobs.c.tenant_id.type)
+    query = sa.select(*_COLUMNS).where(jobs.c.id == sa.bindparam("job_id"), jobs.c.tenant_id == tenant_id)
+    return query.with_for_update(key_share=True) if lock else query
+
+
 def find(connection: Connection, tenant_id: str | None, job_id: str, *, lock: bool = False) -> Job | None:
-    query = sa.select(*_COLUMNS).where(jobs.c.id == job_id, jobs.c.tenant_id == tenant_id)
-    return next(iter(_all(connection, query.with_for_update(key_share=True) if lock else query)), None)
+    query = _one_job(spanning=tenant_id is None, lock=lock)
+    row = connection.execute(query, {"job_id": job_id, "tenant_id": tenant_id}).mappings().first()
+    return None if row is None else _from_row(row)
 
 
 def parameters(connection: Connection, job_id: str) -> bytes:
