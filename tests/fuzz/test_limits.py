@@ -23,7 +23,7 @@ REFUSALS = {
     "properties": (400, "properties has at most 1,000 members"),
     "tables in a transaction": (400, "table-changes has at most 100 members"),
     "a filter's levels": (400, "A filter nests at most 32 deep"),
-    "JSON's levels": (400, "depth limit exceeded"),
+    "JSON's levels": (400, "recursion depth exceeded"),
     "a filter's parts": (400, "A filter has at most 2,000 parts"),
     "a filter's values": (400, "A filter lists at most 100,000 values"),
     "a filter's fractions": (400, "A filter lists at most 100,000 values"),
