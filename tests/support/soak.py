@@ -1,5 +1,6 @@
 """Mixed load through faults. Each stream writes numbered rows, and remembers what it was told about each."""
 
+import math
 import random
 import time
 from collections import Counter
@@ -15,6 +16,8 @@ from tests.support.services import wait_for
 
 ROWS_PER_WRITE = 5
 _RECOVERY_SECONDS = 400
+# Queries are refused during an outage, but a stream that fails more often than this has stopped working.
+_FAILURES_PER_FAULT = 50
 
 
 class Patient:
@@ -42,14 +45,20 @@ class Patient:
 
 
 class Stream:
+    pause_seconds = 0.2
+
     def __init__(self, client, table):
         self.client, self.table, self.path = client, table, f"namespaces/db/tables/{table}"
         self.expected, self.acknowledged, self.failures = Counter(), 0, []
+        # It rests once this many calls have been acknowledged.
+        self.enough = math.inf
 
     def run(self, stop):
-        for number in count(1):
-            if stop.wait(0.2):
-                return
+        numbers = count(1)
+        while not stop.wait(self.pause_seconds):
+            if self.acknowledged >= self.enough:
+                continue
+            number = next(numbers)
             response = self.write(number, range(number * ROWS_PER_WRITE, (number + 1) * ROWS_PER_WRITE))
             if response.ok:
                 self.acknowledged += 1
@@ -104,13 +113,22 @@ class Reads(Stream):
 
 
 class Compactions(Stream):
+    pause_seconds = 5
+    files_rewritten = 0
+
     def write(self, number, _ids):
-        time.sleep(5)
-        return self.client.call("POST", f"{self.path}/compact", {"min_files": 2}, key=f"compact-{number}")
+        response = self.client.call("POST", f"{self.path}/compact", {"min_files": 2}, key=f"compact-{number}")
+        if response.ok:
+            self.files_rewritten += response.json()["files_rewritten"]
+        return response
 
 
-def soak(folder, faults, seed=0):
-    """Returns the streams by name, and how often each fault struck. Every kind strikes before any does twice."""
+def soak(folder, faults, seed=0, *, steady=True):
+    """Return the streams by name, and how often each fault struck. Every kind strikes before any does twice.
+
+    After each fault every writer and the queries must succeed again, and after the last a compaction too.
+    Unless the load is `steady`, a stream that has done so rests until the next fault is due.
+    """
     chance, stop, struck = random.Random(seed), Event(), Counter()
     settings = {"LAKEWARD_JOB_LEASE_SECONDS": "10", "LAKEWARD_CAPTURE_FLUSH_SECONDS": "3"}
     with Installation(folder, **settings) as site, ThreadPoolExecutor(8) as pool:
@@ -125,26 +143,38 @@ def soak(folder, faults, seed=0):
         }
         running = [pool.submit(stream.run, stop) for stream in streams.values()]
 
-        def recover():
-            before = {stream: stream.acknowledged for stream in writers.values()}
-            wait_for(
-                lambda: (
-                    [future.result() for future in running if future.done()]
-                    or all(stream.acknowledged > then for stream, then in before.items())
-                ),
-                f"every stream to write again after {struck}",
-                _RECOVERY_SECONDS,
-            )
+        def recover(names):
+            goals = {name: streams[name].acknowledged + 1 for name in names}
+            if not steady:
+                for name, stream in streams.items():
+                    stream.enough = goals.get(name, 0)
+
+            def have_recovered():
+                for future in running:
+                    if future.done():
+                        future.result()
+                for name in names:
+                    assert len(streams[name].failures) < _FAILURES_PER_FAULT * faults, (
+                        name,
+                        streams[name].failures,
+                    )
+                return all(streams[name].acknowledged >= goal for name, goal in goals.items())
+
+            wait_for(have_recovered, f"every stream to succeed again after {struck}", _RECOVERY_SECONDS)
 
         try:
             kinds = []
             for _ in range(faults):
-                recover()
-                time.sleep(chance.uniform(0, 1))
+                recover([*writers, "queries"])
+                for stream in streams.values():
+                    stream.enough = math.inf
+                time.sleep(chance.uniform(0.3, 1))
                 kinds = kinds or chance.sample(list(site.faults), len(site.faults))
                 struck[kind := kinds.pop()] += 1
                 site.faults[kind](chance)
-            recover()
+            recover([*writers, "queries"])
+            # After an append, so that it has files to join.
+            recover(["compactions"])
         finally:
             stop.set()
         for future in running:
@@ -155,6 +185,7 @@ def soak(folder, faults, seed=0):
             "the backlog to drain by itself",
             _RECOVERY_SECONDS,
         )
+        assert streams["compactions"].files_rewritten, streams["compactions"].failures
         for name, stream in writers.items():
             stored = stream.stored()
             assert stored == stream.expected, (name, stored - stream.expected, stream.expected - stored)
