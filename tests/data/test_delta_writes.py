@@ -14,7 +14,7 @@ from tests.formats.delta.outside import (
     register,
 )
 
-pytestmark = pytest.mark.exhaustive
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture
@@ -71,6 +71,7 @@ def test_deltalake_reads_every_version_that_we_write(s3_server):
     assert sorted((tuple(row.values()) for row in table.rows()), key=str) == expected["10"]
 
 
+@pytest.mark.exhaustive
 def test_empty_text_in_a_partition_column_is_refused_and_not_stored_as_null(tenant):
     table = tenant.new_table({"id": "int64", "region": "string"}, partition_by=["region"])
     table.write([{"id": 1, "region": "eu"}])
@@ -82,6 +83,7 @@ def test_empty_text_in_a_partition_column_is_refused_and_not_stored_as_null(tena
     assert table.commit_count() == 1
 
 
+@pytest.mark.exhaustive
 def test_a_row_moves_to_the_hidden_partition_of_its_new_time(tenant):
     table = tenant.new_table(
         {"id": "int64!", "at": "timestamptz"}, partition_by=["month(at)"], primary_key=["id"]
@@ -113,6 +115,7 @@ def test_a_table_that_deltalake_made_is_read_and_written_but_its_sql_is_never_ru
     assert as_tuples(read_with_deltalake(table), "id", "text") == [(0, None), (1, "a b")]
 
 
+@pytest.mark.exhaustive
 def test_versions_before_a_damaged_entry_are_still_queried_and_the_table_is_written_after_a_rollback(tenant):
     table = tenant.new_table({"id": "int64"})
     for number in (1, 2):

@@ -9,7 +9,7 @@ from tests.feed import writers
 from tests.feed.consuming import Replica, bag
 from tests.feed.writers import MERGE_ON_READ
 
-pytestmark = pytest.mark.exhaustive
+pytestmark = pytest.mark.long
 COLUMNS = {"id": "int64!", "part": "int32", "v": "string"}
 
 
@@ -69,7 +69,15 @@ HISTORIES = {
 }
 
 
-@pytest.mark.parametrize("kind", HISTORIES)
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "all-kinds-of-deletes",
+        pytest.param("no-key-and-pyiceberg", marks=pytest.mark.exhaustive),
+        pytest.param("deletion-vectors", marks=pytest.mark.exhaustive),
+        pytest.param("delta", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_replaying_the_feed_rebuilds_the_table(tenant, kind):
     rng, (definition, writes) = Random(kind), HISTORIES[kind]
     table = tenant.new_table(COLUMNS, **definition)
@@ -88,6 +96,7 @@ def test_replaying_the_feed_rebuilds_the_table(tenant, kind):
     )
 
 
+@pytest.mark.exhaustive
 def test_compaction_yields_no_changes_even_where_it_applies_deletes(tenant):
     table, rng = tenant.new_table(COLUMNS, properties=MERGE_ON_READ), Random(1)
     for write in (append_in_pyiceberg, append_in_pyiceberg, delete):
@@ -99,6 +108,7 @@ def test_compaction_yields_no_changes_even_where_it_applies_deletes(tenant):
     assert table.get(f"changes?after={before}")["items"] == []
 
 
+@pytest.mark.exhaustive
 def test_replaying_a_mirrors_feed_rebuilds_it_as_its_columns_grow(tenant):
     rng, table, sequence = Random(5), tenant.table("users"), 0
     replica = Replica(table)

@@ -8,7 +8,7 @@ import pytest
 from engine.jobs.fleet.batches import BATCH_SCANS
 from tests.fleet.fleets import COUNT, Fleet, append
 
-pytestmark = pytest.mark.exhaustive
+pytestmark = pytest.mark.long
 
 COLUMNS = {
     "id": "int64",
@@ -57,15 +57,18 @@ def every_aggregate():
 @pytest.mark.parametrize(
     "terms",
     [
-        {"aggregate": every_aggregate()},
+        pytest.param({"aggregate": every_aggregate()}, marks=pytest.mark.exhaustive),
         {"group_by": ["kind"], "aggregate": every_aggregate(), "sort": ["-kind"], "offset": 1},
-        {
-            "select": ["id", "price"],
-            "filter": {"user": {"$ne": 3}},
-            "sort": ["-share", "id"],
-            "limit": 7,
-            "offset": 5,
-        },
+        pytest.param(
+            {
+                "select": ["id", "price"],
+                "filter": {"user": {"$ne": 3}},
+                "sort": ["-share", "id"],
+                "limit": 7,
+                "offset": 5,
+            },
+            marks=pytest.mark.exhaustive,
+        ),
     ],
     ids=["totals", "groups", "top-rows"],
 )
@@ -76,11 +79,13 @@ def test_batches_give_the_answer_of_one_table(twins, terms):
     assert (across["columns"], across["rows"]) == (alone["columns"], alone["rows"])
 
 
+@pytest.mark.exhaustive
 def test_totals_of_no_rows_are_zero_or_null(twins):
     totals = COUNT | {"users": {"$count_distinct": "user"}, "mean": {"$avg": "price"}}
     assert twins[0].rows(filter={"kind": {"$regex": "none$"}}, aggregate=totals) == [(0, 0, None)]
 
 
+@pytest.mark.exhaustive
 def test_tenants_are_counted_and_grouped_across_batches(twins):
     fleet, single = twins
     across = fleet.query(group_by=["_tenant", "kind"], sort=["_tenant", "kind"])["rows"]
@@ -88,6 +93,7 @@ def test_tenants_are_counted_and_grouped_across_batches(twins):
     assert [tuple(row.values()) for row in across] == [tuple(row.values()) for row in alone]
 
 
+@pytest.mark.exhaustive
 def test_variants_are_grouped_counted_and_averaged_across_batches(twins):
     fleet, single = twins
     names = list(map(fleet.name, fleet.tenants))

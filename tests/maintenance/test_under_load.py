@@ -12,7 +12,7 @@ from catalog_store.maintenance.scheduler import LANES
 from catalog_store.model.clock import DAY_MS, MINUTE_MS, now_ms
 from catalog_store.model.location import Location
 from tests.capture.senders import Sender, delete, insert, update
-from tests.maintenance.rig import FAULTS, SPOILS_A_ROW
+from tests.maintenance.rig import CONFLICT, FAULTS, LOST_ANSWER, OUTAGE, SPOILS_A_ROW
 from tests.maintenance.tables import (
     COLUMNS,
     Writer,
@@ -26,7 +26,7 @@ from tests.maintenance.tables import (
 from tests.maintenance.vacuums import Folder
 from tests.support.services import wait_for
 
-pytestmark = pytest.mark.exhaustive
+pytestmark = pytest.mark.long
 
 QUIET = MINUTE_MS + 1000
 
@@ -109,7 +109,42 @@ class Interleaving:
                 self.seen[snapshot_id] = contents(self.table, snapshot_id)
         self.moments.append(moment())
 
+    def check_retained_snapshots(self):
+        retained, stored = snapshot_ids(self.table), Folder(self.rig, self.table).files()
+        assert set(self.tags.values()) <= set(retained) < self.seen.keys()
+        for snapshot_id in retained:
+            assert contents(self.table, snapshot_id) == self.seen[snapshot_id]
+            assert {
+                str(Location.parse(file["path"])) for file in self.table.files(snapshot_id=snapshot_id)
+            } <= stored
 
+
+@pytest.mark.parametrize("table_format", ["iceberg"])
+def test_after_a_short_interleaving_with_one_failure_of_each_kind_every_retained_snapshot_reads_as_it_did(
+    rig, tenant
+):
+    run = Interleaving(rig, tenant, random.Random(6))
+    tenant.put("maintenance", {"compaction": {"enabled": False}})
+    for action, fault in [
+        (run.change, None),
+        (run.tag, None),
+        (run.append, OUTAGE),
+        (run.change, None),
+        (run.compact, CONFLICT),
+        (run.vacuum, None),
+        (run.append, None),
+        (run.roll_back, None),
+        (run.append, None),
+        (run.compact, LOST_ANSWER),
+        (run.vacuum, None),
+    ]:
+        run.step(action, fault)
+
+    run.check_retained_snapshots()
+    assert min(run.totals[name] for name in ("rewritten", "deleted", *FAULTS)) >= 1, run.totals
+
+
+@pytest.mark.exhaustive
 def test_after_a_seeded_interleaving_with_failures_every_retained_snapshot_reads_as_it_did(rig, tenant):
     generator = random.Random(6)
     run = Interleaving(rig, tenant, generator)
@@ -122,13 +157,7 @@ def test_after_a_seeded_interleaving_with_failures_every_retained_snapshot_reads
     for action, fault in [*generator.sample(steps, len(steps)), (run.vacuum, None)]:
         run.step(action, fault)
 
-    retained, stored = snapshot_ids(run.table), Folder(rig, run.table).files()
-    assert set(run.tags.values()) <= set(retained) < run.seen.keys()
-    for snapshot_id in retained:
-        assert contents(run.table, snapshot_id) == run.seen[snapshot_id]
-        assert {
-            str(Location.parse(file["path"])) for file in run.table.files(snapshot_id=snapshot_id)
-        } <= stored
+    run.check_retained_snapshots()
     assert min(run.totals[name] for name in ("rewritten", "deleted", *FAULTS)) >= 3, run.totals
 
 
@@ -146,6 +175,7 @@ def settle(rig):
             return
 
 
+@pytest.mark.exhaustive
 def test_a_table_fed_500_small_batches_ends_with_at_most_20_files_and_nobody_asked(rig):
     tenant = rig.operator.new_tenant()
     table = tenant.new_table(COLUMNS)
@@ -160,6 +190,7 @@ def test_a_table_fed_500_small_batches_ends_with_at_most_20_files_and_nobody_ask
     assert {(job["submitted_by"], job["state"]) for job in jobs} == {("system", "succeeded")}
 
 
+@pytest.mark.exhaustive
 def test_a_table_under_constant_change_capture_is_compacted_and_no_flush_fails(rig, tenant):
     table, sender, numbers = tenant.table("t"), Sender(tenant, format=tenant.format), count(100)
     sender.flush(*(insert(n, n, part="first") for n in range(1, 50)))
@@ -201,6 +232,7 @@ def test_a_table_under_constant_change_capture_is_compacted_and_no_flush_fails(r
     assert {(job["state"], job["attempts"]) for job in flushes} == {("succeeded", 1)}
 
 
+@pytest.mark.parametrize("table_format", ["iceberg", pytest.param("delta", marks=pytest.mark.exhaustive)])
 def test_a_compaction_whose_checksum_differs_leaves_the_table_and_no_data_file(rig, tenant):
     table = tenant.new_table(COLUMNS, properties={SPOILS_A_ROW: "true"})
     append_each(table, range(1, 5))
@@ -217,6 +249,7 @@ def test_a_compaction_whose_checksum_differs_leaves_the_table_and_no_data_file(r
     assert [path for path in folder.files() - files if path.endswith(".parquet")] == []
 
 
+@pytest.mark.exhaustive
 def test_a_compaction_commits_on_top_of_an_append_and_starts_over_after_a_delete(rig, tenant):
     table = tenant.new_table(COLUMNS)
     append_each(table, range(4))
@@ -230,6 +263,7 @@ def test_a_compaction_commits_on_top_of_an_append_and_starts_over_after_a_delete
     assert read_ids(table) == [0, 2, 3, 4]
 
 
+@pytest.mark.exhaustive
 def test_a_rollback_during_a_deduplication_is_not_undone_and_a_cancelled_one_changes_nothing(rig, tenant):
     table = tenant.new_table(COLUMNS)
     Writer(table).append(rows_of([1, 1, 2]))
