@@ -1,19 +1,35 @@
 """Shared servers. Each is started once, and every test makes a tenant of its own."""
 
 import gc
+import json
 import logging
 import os
 import re
+import tarfile
 from contextlib import ExitStack
 
 import pytest
 
 from catalog_store.logs import configure_logs
+from tests.support.quick_spark import JAVA_OPTIONS, SPARK_CONF
 from tests.support.servers import InProcess, Server
 from tests.support.services import Minio, Mysql, Postgres, find_program
 
 LOCAL, REMOTE = "sqlite-files", "postgres-minio"
-LONGEST_GROUPS = (LOCAL, REMOTE, "jobs", "faults", "clients", "cli", "dashboard", "iceberg", "maintenance")
+# The other groups take under half a minute each, so neither process waits long for the other at the end.
+LONGEST_GROUPS = (
+    LOCAL,
+    REMOTE,
+    "faults",
+    "jobs",
+    "maintenance",
+    "dashboard",
+    "iceberg",
+    "cli",
+    "clients",
+    "releases",
+    "fuzz",
+)
 
 
 def pytest_addoption(parser):
@@ -31,13 +47,23 @@ def pytest_configure(config):
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
         SPARK_LOCAL_IP="127.0.0.1",
         no_proxy="127.0.0.1",
-        # Tests run many short jobs, for which the JVM's quick compiler is the better one.
-        JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
+        JAVA_TOOL_OPTIONS=" ".join(JAVA_OPTIONS),
+        LAKEWARD_SPARK_CONF=json.dumps(SPARK_CONF),
     )
     os.environ.update(setting.split("=", 1) for setting in config.getoption("setting"))
     gc.set_threshold(50_000)
     configure_logs("warning")
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _tar_filter():
+    """Let `extractall` take a `filter` on Debian 12's Python 3.11.2 too. The tests unpack only trusted archives."""
+    extract = tarfile.TarFile.extractall
+    with pytest.MonkeyPatch.context() as patch:
+        if not hasattr(tarfile, "data_filter"):
+            patch.setattr(tarfile.TarFile, "extractall", lambda archive, path, filter: extract(archive, path))
+        yield
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -15,6 +15,7 @@ from app.cli import demo
 from catalog_store.model.errors import SetupError
 from engine.spark.java import find_java
 from tests.support.client import Client
+from tests.support.quick_spark import DEFAULT_SPARK
 from tests.support.servers import LAKEWARD, Server, is_alive
 from tests.support.services import free_port, wait_for
 
@@ -40,7 +41,7 @@ def only_complaint(result):
 @pytest.mark.long
 def test_the_demo_works_with_no_java_installed_and_a_memory_warehouse_is_gone_at_exit(tmp_path):
     settings = {"LAKEWARD_WAREHOUSE": "memory://", "LAKEWARD_ADMIN_TOKEN": "", "JAVA_HOME": str(tmp_path)}
-    server = Server(tmp_path, settings, ["--demo"])
+    server = Server(tmp_path, settings | DEFAULT_SPARK, ["--demo"])
     try:
         pasted = wait_for(
             lambda: re.search(r"^export .*?\}'$", server.log.read_text(), re.M | re.S), "the demo", 240

@@ -11,6 +11,7 @@ from catalog_store.settings import read_settings
 from engine.spark.jars import ICEBERG_JARS, ensure_jars
 from tests.clients.engines import spark_arguments
 from tests.conftest import REMOTE
+from tests.support.quick_spark import SPARK_CONF
 from tests.support.servers import InProcess
 
 
@@ -55,13 +56,11 @@ def spark(shared, tmp_path_factory):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.artifact.isolation.enabled": "false",
-        "spark.sql.codegen.wholeStage": "false",
         "spark.sql.extensions": printed["spark.sql.extensions"],
         "spark.sql.session.timeZone": "UTC",
-        "spark.sql.shuffle.partitions": "2",
         "spark.sql.warehouse.dir": str(folder / "unused"),
     }
-    session = SparkSession.builder.config(map=options).getOrCreate()
+    session = SparkSession.builder.config(map=options | SPARK_CONF).getOrCreate()
     session.sparkContext.setLogLevel("ERROR")
     yield session
     gateway = SparkContext._gateway

@@ -19,7 +19,9 @@ class OwnQueue(InProcess):
 # Not for the whole session, since Playwright occupies the thread's event loop.
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := find_program("chromium")):
+    # The headless shell has the same engine and no windows, so it opens pages sooner.
+    program = find_program("chromium-headless-shell") or find_program("chromium")
+    if not program:
         pytest.skip("Chromium is not installed: no `chromium` was found. See docs/development.md.")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:

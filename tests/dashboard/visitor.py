@@ -27,7 +27,7 @@ def field_time(time):
 class Visitor:
     def __init__(self, browser, url, **options):
         self.url, self.complaints, self._refusals = url, [], set()
-        self.page = page = browser.new_context(**options).new_page()
+        self.page = page = browser.new_context(reduced_motion="reduce", **options).new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", self._heard)
         page.on("pageerror", lambda error: self.complaints.append(error.stack))

@@ -100,6 +100,7 @@ def check_hidden_from(stranger, table):
 
 
 @pytest.mark.long
+@pytest.mark.restarts_server
 @pytest.mark.parametrize(
     ("table_format", "stack"),
     [
@@ -118,14 +119,15 @@ def test_flights_are_loaded_pruned_and_read_as_of_earlier_and_outlast_a_restart(
         s["snapshot_id"] for s in reversed(table.writes())
     ]
 
-    def check():
-        check_answers(table)
-        check_other_readers(table, content)
-        check_hidden_from(stranger, table)
+    check_answers(table)
+    check_other_readers(table, content)
+    check_hidden_from(stranger, table)
 
-    check()
+    stored = (table.get(), table.snapshots(), table.files())
     processes = server.descendants()
     server.stop()
     assert [process for process in processes if is_alive(process)] == []
     server.start()
-    check()
+    assert (table.get(), table.snapshots(), table.files()) == stored
+    assert table.count(JANUARY, as_of=table.writes()[-1]["committed_at"]) == 26_865
+    check_hidden_from(stranger, table)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.quick_spark import DEFAULT_SPARK
 from tests.support.servers import LAKEWARD, InProcess, descendants
 from tests.support.services import wait_for
 
@@ -26,6 +27,7 @@ def small_worker(tmp_path_factory):
         "LAKEWARD_REGEX_TIMEOUT_SECONDS": "2",
         "LAKEWARD_COMMIT_RETRIES": "2",
         "LAKEWARD_MAINTENANCE_JOBS": "0",
+        **DEFAULT_SPARK,
     }
     api = InProcess(tmp_path_factory.mktemp("faults"), settings)
     environment = os.environ | api.environment | {"LAKEWARD_URL": api.url}

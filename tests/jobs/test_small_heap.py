@@ -92,6 +92,13 @@ def test_partitions_that_spark_cannot_tell_apart_get_a_file_each(small_worker, p
     assert repr(table.rows()) == repr(rows[10:])
 
 
+def test_a_filter_of_many_parts_runs_with_code_generation(small_worker):
+    """The shared servers interpret their filters."""
+    table = small_worker.api.operator.new_tenant().new_table({"id": "int64"})
+    table.write([{"id": n} for n in range(6)])
+    assert table.ids({"$or": [{"id": n} for n in range(4, 900)]}) == [4, 5]
+
+
 def test_a_row_of_a_thousand_texts_fits(small_worker):
     row = {f"c{n}": str(n) for n in range(1000)}
     table = small_worker.api.operator.new_tenant().new_table(dict.fromkeys(row, "string"))
