@@ -16,7 +16,8 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.rows.csv.dialect import CsvDialect
 from catalog_store.rows.problems import row_too_large, shown
 
-_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
+# Each repeated group is atomic, since before Python 3.11.5 `(?:…)*+` kept what a failed last try had consumed.
+_QUOTED = r'"[^"]*+(?>""[^"]*+)*+"'
 _LINE_END = r"(?:\r\n|\n|\r(?!\Z))"
 
 
@@ -39,10 +40,10 @@ class Grammar:
         if dialect.is_spaced:
             start = rf"(?:{start}|(?<={mark} ))"
         quote = rf'(?:{start}{_QUOTED}(?=[{mark}\r\n])|(?!{start})")'
-        body = rf'[^"\r\n]*+(?:{quote}[^"\r\n]*+)*+'
+        body = rf'[^"\r\n]*+(?>{quote}[^"\r\n]*+)*+'
         self._body = re.compile(body)
         self._record = re.compile(rf"{body}(?:\r\n|\n|\r)")
-        self._records = re.compile(rf"(?:{body}{_LINE_END})*+")
+        self._records = re.compile(rf"(?>{body}{_LINE_END})*+")
         self._quoted_cell = re.compile(start + _QUOTED)
         self._spacing = re.compile(rf"({start}{_QUOTED})|(?<={mark}) ")
         self._blank = re.compile(rf"[\s{mark}]*")
