@@ -10,11 +10,11 @@ from app.api.jobs.results import SPARK_CALL, PurgeResultSchema, WaitSchema, answ
 from app.api.shared import API, TENANT, NamespaceName, PagingSchema, Time, about, page_of, requested_page
 from app.web.context import catalog
 from app.web.routes import Blueprint
-from catalog_store.access.tenants import TenantReport
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import DAY_MS, rfc3339
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Page, Tabular, Tenant
+from catalog_store.templates.members import MemberReport
 
 blueprint = Blueprint("dropped", __name__, description="Undrop")
 
@@ -113,9 +113,9 @@ def get_tenant(caller: Caller, id: str) -> Tenant:
     body=TenantRestorationSchema,
     returns=TenantSchema,
 )
-def restore_tenant(caller: Caller, id: str, body: Mapping[str, str]) -> TenantReport:
+def restore_tenant(caller: Caller, id: str, body: Mapping[str, str]) -> MemberReport:
     """Bring back a tenant, with its tables and principals."""
-    return catalog().tenants.get(
+    return catalog().templates.members.get(
         Scope(caller, catalog().dropped_tenants.restore(caller, id, body.get("name")))
     )
 
