@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from catalog_store.model.errors import CommitFailedError, CommitStateUnknownError, UnavailableError
+from tests.support.quick_spark import DEFAULT_SPARK
 from tests.support.servers import InProcess
 from tests.support.services import ROOT, wait_for
 
@@ -26,7 +27,8 @@ class Rig(InProcess):
         super().__init__(folder)
         self._signals = self.catalog.settings.data_dir
         _trap_commits(self.catalog)
-        environment = os.environ | self.environment | {"LAKEWARD_URL": self.url}
+        # It also clusters the flights, which takes four times as long without code generation.
+        environment = os.environ | DEFAULT_SPARK | self.environment | {"LAKEWARD_URL": self.url}
         with (self.folder / "worker.log").open("ab") as log:
             # A worker ends when its input does.
             start = partial(
