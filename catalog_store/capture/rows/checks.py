@@ -53,18 +53,23 @@ def refuse_doubtful_truncates(flush_events: FlushEvents) -> None:
 
 
 def refuse_shared_keys(
-    flush_events: FlushEvents, sequences_of: Callable[[Collection[RowName]], Mapping[RowName, int]]
+    flush_events: FlushEvents,
+    recalled: Mapping[str, SourceProgress],
+    sequences_of: Callable[[Collection[RowName]], Mapping[RowName, int]],
 ) -> None:
     """`sequences_of` looks rows up in the table, and gives the `_sequence` of those that it has."""
     events = flush_events.events
     if not any(event.checks & _KEY_CHECKS for event in events):
         return
     by_row: defaultdict[RowName, list[int]] = defaultdict(list)
-    for index, (source, row_id) in enumerate(
-        zip(flush_events.of_parts(lambda p: p.source), flush_events.row_ids(), strict=True)
+    for index, (part, row_id) in enumerate(
+        zip(flush_events.of_parts(lambda p: p), flush_events.row_ids(), strict=True)
     ):
-        if row_id is not None and index not in flush_events.refused:
-            by_row[source, row_id].append(index)
+        if row_id is None or index in flush_events.refused:
+            continue
+        # A replayed insert that an applied delete overrules holds no key.
+        if rank(part.epoch, events[index].sequence) >= recalled[part.source].newest.get(row_id, 0):
+            by_row[part.source, row_id].append(index)
     checked = [
         name for name, indices in by_row.items() if any(events[at].checks & _KEY_CHECKS for at in indices)
     ]

@@ -132,7 +132,7 @@ class Mirror:
 
         checks.refuse_overruled(flush_events, self._keys, recalled, floor_of)
         if not self._key:
-            checks.refuse_shared_keys(flush_events, lookup.sequences_of)
+            checks.refuse_shared_keys(flush_events, recalled, lookup.sequences_of)
         memories = self._apply_deleted_row_ids() if self._key else []
         while True:
             progress = {source: known.copy() for source, known in recalled.items()}

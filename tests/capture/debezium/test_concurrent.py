@@ -166,9 +166,7 @@ class Relay:
             size = self.rng.choice([1, 3, 40])
             body = f"[{','.join(records[:size])}]".encode()
             for _ in range(self.rng.choice([1, 1, 1, 2])):
-                # After a restart the connector fetches a large value anew, so an insert into `moved` can come
-                # twice with different values. With an assumed key that looks like a second row.
-                self.tenant.post("cdc/debezium?namespace=db&key=moved:id", data=body)
+                self.tenant.post("cdc/debezium?namespace=db", data=body)
             records = records[size:]
 
 

@@ -45,6 +45,11 @@ CASES = {
         [pg("c", 110, 1, "new", last_commit=130), pg("u", 115, 1, "newer", last_commit=130)],
         {1: "newer"},
     ),
+    "an_insert_that_is_replayed_with_a_value_fetched_anew": Case(
+        [pg("c", 10, 1, "old"), pg("d", 20, 1)],
+        [pg("c", 10, 1, "fetched anew"), pg("d", 20, 1), pg("c", 30, 1, "new")],
+        {1: "new"},
+    ),
     "a_commit_that_a_restarted_connector_missed": Case(
         [pg("c", 10, 1, "old"), pg("d", 120, 1, last_commit=20, txId=7)],
         [pg("c", 110, 1, "new", last_commit=20, txId=8)],
