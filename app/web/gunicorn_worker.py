@@ -16,6 +16,7 @@ from http import HTTPStatus
 from typing import Any
 
 import orjson
+from gunicorn.http.body import Body, ChunkedReader
 from gunicorn.workers.gthread import STOP_KEEPALIVE_LINGER, TConn, ThreadWorker
 
 from app.web.client_socket import ClientSocket, stalled_request
@@ -25,6 +26,8 @@ from catalog_store.model.errors import LakewardError
 
 _BUFFERED_BYTES = 64 * 1024
 _DISCARDED_BYTES = 1024 * 1024
+# gunicorn drains at most 64 KiB of a body that the application has left, some of which it may have buffered.
+_DRAINABLE_BYTES = 32 * 1024
 # A connection that has waited this long gives way when there is no room for a new one.
 _GRACE_SECONDS = 1
 _CONTENT_LENGTH = re.compile(rb"\ncontent-length:[ \t]*([0-9]{1,18})[ \t]*\r", re.IGNORECASE)
@@ -48,6 +51,10 @@ class GuardedThreadWorker(ThreadWorker):
             self._park(conn, self._on_request_bytes)
 
     def handle_request(self, req: Any, conn: TConn) -> bool:
+        if _has_much_left(req.body):
+            # gunicorn would answer "keep-alive" and then close, and the client's next request would fail.
+            asks_to_close = req.should_close
+            req.should_close = lambda: asks_to_close() or _has_much_left(req.body)
         try:
             return super().handle_request(req, conn)
         finally:
@@ -129,6 +136,13 @@ class GuardedThreadWorker(ThreadWorker):
     def _close(self, conn: TConn) -> None:
         self.nr_conns -= 1
         conn.close()
+
+
+def _has_much_left(body: Body) -> bool:
+    """Return whether more of a request's body may be unread than gunicorn would drain."""
+    if isinstance(body.reader, ChunkedReader):
+        return body.reader.parser is not None
+    return body.reader.length > _DRAINABLE_BYTES
 
 
 def _receive(conn: TConn) -> bool:

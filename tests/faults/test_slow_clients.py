@@ -208,3 +208,17 @@ def test_one_tenant_with_sockets_requests_and_no_token_leaves_room_for_others():
     assert sum(take_all(f"tenant {n}") for n in range(100)) == 32
     shares.release("sockets")
     assert take_all("new") == 1
+
+
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_an_answer_says_whether_its_connection_will_close(patient, is_chunked):
+    table = patient.operator.new_tenant().new_table(ID)
+    rows = b"id\n" + b"1\n" * 100_000
+
+    def connection_header(path):
+        body = iter([rows]) if is_chunked else rows
+        answer = table.send("POST", path, data=body, headers={"Content-Type": "text/csv"})
+        return answer.status_code, answer.headers["Connection"]
+
+    assert connection_header("rows?mode=none") == (400, "close")
+    assert connection_header("rows?wait=0") == (202, "keep-alive")

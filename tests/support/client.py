@@ -16,10 +16,6 @@ class Client:
         # Or each request would search the environment for a proxy, and for a .netrc.
         self._session.trust_env = False
 
-    def disconnect(self):
-        """Close its connections. The next request opens a new one."""
-        self._session.close()
-
     def send(self, method, path="", *, headers=None, **options):
         """The response, whatever its status."""
         if not path.startswith("/"):

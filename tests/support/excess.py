@@ -139,6 +139,4 @@ REQUESTS = {
 def send(table, request):
     method, path, body, headers = request
     path = path.format(table=table.base, tenant=table.tenant.base, v1=table.tenant.v1.base)
-    # The server may be closing the connection on which it left the last body unread.
-    table.disconnect()
     return table.send(method, path, data=body, headers=headers)
