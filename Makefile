@@ -18,7 +18,7 @@ test-long: .venv/dev
 	$(PYTEST) -m "long and not exhaustive" $(ARGS)
 
 test-exhaustive: .venv/dev
-	$(PYTEST) -m exhaustive $(ARGS)
+	$(PYTEST) -m exhaustive --setting 'LAKEWARD_SPARK_CONF={}' $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
