@@ -29,6 +29,16 @@ capture_accounts = Table(
     *(Column(name, Text) for name in ("compression", "date_format", "decimal")),
 )
 
+# A histogram of the time from acknowledgement to commit. Each row has the events that waited up to its bound.
+capture_lags = Table(
+    "capture_lags",
+    metadata,
+    owned_by("tenant_id", "tenants.id", primary_key=True),
+    Column("bound_ms", BigInteger, primary_key=True),
+    required("events", BigInteger),
+    required("total_ms", BigInteger),
+)
+
 capture_sources = Table(
     "capture_sources",
     metadata,

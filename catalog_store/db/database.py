@@ -142,7 +142,12 @@ def _configure_sqlite(connection: Any, _record: object) -> None:
 
 def upsert(connection: Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that takes `on_conflict_…`."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    return upsert_for(connection.dialect.name, table)
+
+
+def upsert_for(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """`upsert`, for a statement that is built once for each kind of database."""
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
 def lock_globally(connection: Connection, name: str) -> None:

@@ -158,6 +158,7 @@ jobs = Table(
     required("cleaned", Boolean),
     required("parameters", LargeBinary),
     Column("staged_bytes", BigInteger, nullable=False, server_default="0"),
+    Column("shared_bytes", BigInteger),
     unique_where("uq_jobs_one_writer", "entry_id", where="state = 'running' AND lane = 'write'"),
     Index(None, "state", "lane"),
     Index(None, "entry_id", "state"),
@@ -183,6 +184,7 @@ job_turns = Table(
     metadata,
     # Empty for the jobs that span tenants, which take turns as one more tenant.
     Column("tenant_id", Text, primary_key=True),
+    # The jobs that can share a Spark job have a ring of their own, under the lane's name and a suffix.
     Column("lane", Text, primary_key=True),
     required("turn", BigInteger),
     Index(None, "lane", "turn", "tenant_id"),
@@ -193,6 +195,8 @@ workers = Table(
     metadata,
     Column("id", Text, primary_key=True),
     required("seen_at", BigInteger),
+    # Whether its executors have turned out unable to run shared jobs.
+    Column("lacks_python", Boolean),
 )
 
 # See `db.installation`.

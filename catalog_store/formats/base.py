@@ -137,6 +137,10 @@ class Table(ABC):
     def plan_json(self, snapshot_id: int | None, row_filter: Filter) -> tuple[int, int, bytes]:
         """How many files there are, how many can match, and those as a JSON array."""
 
+    def takes_arrow_writes(self) -> bool:
+        """Whether a task of a shared Spark job can write to the table just as Spark's own writer would."""
+        return False
+
     def wrong_bounds(self, snapshot_id: int | None, row_filter: Filter) -> Mapping[str, Set[int]]:
         """Of the files that may match, those whose recorded bounds can leave values out, with the columns' ids."""
         return {}

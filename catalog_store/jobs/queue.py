@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import cycle
 from typing import Any
 
 from sqlalchemy import Connection
@@ -11,6 +12,7 @@ from sqlalchemy.exc import IntegrityError
 from catalog_store.access.authentication import digest_of, new_secret
 from catalog_store.access.store import principals, tenants
 from catalog_store.jobs.store import job_turns, jobs
+from catalog_store.jobs.store.job_turns import Ring
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, JobLease, Scope
 from catalog_store.model.clock import HOUR_MS, now_ms
@@ -60,13 +62,24 @@ class JobQueue:
         self._kinds = resources.job_kinds
         self._finish_commit = finish_commit
         self._lease_ms = int(resources.settings.job_lease_seconds * 1000)
+        self._ring_orders = cycle([(False, True), (True, False)])
 
     def claim(self, lane: Lane, kinds: Collection[str] | None = None) -> Claim | None:
-        """Start a lane's next job of these kinds, by default of any that this release can run. Others stay queued."""
+        """Start a lane's next job of these kinds, by default of any that this release can run. Others stay queued.
+
+        The jobs that could share a Spark job take turns with those that could not.
+        """
         if kinds is None:
             kinds = [kind.name for kind in self._kinds if kind.has_handler]
+        for is_shared in next(self._ring_orders) if lane == Lane.WRITE else [False]:
+            if claim := self.claim_from(Ring(lane, is_shared), kinds):
+                return claim
+        return None
+
+    def claim_from(self, ring: Ring, kinds: Collection[str], passing: Collection[str] = ()) -> Claim | None:
+        """Start a ring's next job of these kinds, of any tenant but those whose ids are in `passing`."""
         with self._database.read() as connection:
-            job_id = job_turns.next_in_line(connection, lane, kinds, now=now_ms())
+            job_id = job_turns.next_in_line(connection, ring, kinds, now=now_ms(), passing=passing)
         if job_id is None:
             return None
         try:
@@ -122,6 +135,12 @@ class JobQueue:
         with self._database.write() as connection:
             if job := _lock_held(connection, claim):
                 jobs.update(connection, job.id, state=JobState.QUEUED, due_at=0, progress=0)
+
+    def unshare(self, claim: Claim) -> None:
+        """Hand back a job that has turned out to need a Spark job of its own. It keeps its turn at its table."""
+        with self._database.write() as connection:
+            if job := _lock_held(connection, claim):
+                jobs.update(connection, job.id, state=JobState.QUEUED, due_at=0, shared_bytes=None)
 
     def suspect(self, claim: Claim) -> None:
         """Have a job's next attempts run alone, since this one may be what brought the worker down."""

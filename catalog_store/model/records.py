@@ -207,6 +207,8 @@ class Job:
     cleaned: bool = False
     # The size of its upload, which waits in the warehouse until the job ends.
     staged_bytes: int = 0
+    # Set for a write that is small enough to share a Spark job: about how many bytes of rows the worker holds for it.
+    shared_bytes: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

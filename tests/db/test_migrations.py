@@ -46,7 +46,7 @@ def test_upgrading_again_keeps_the_data(connect):
         connection.execute(sa.insert(workers).values(id="w", seen_at=1))
     upgrade(connect())
     with database.read() as connection:
-        assert connection.execute(sa.select(workers)).all() == [("w", 1)]
+        assert connection.execute(sa.select(workers.c.id, workers.c.seen_at)).all() == [("w", 1)]
 
 
 def test_servers_that_start_together_migrate_once(connect):

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from catalog_store.data.job_kinds import DELETE, QUERY
 from catalog_store.db.schema import job_turns
 from catalog_store.jobs.service import enqueue, new_job
-from catalog_store.jobs.store.job_turns import next_in_line
+from catalog_store.jobs.store.job_turns import Ring, next_in_line
 from catalog_store.model.access import SYSTEM
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import UnavailableError
@@ -123,7 +123,7 @@ def test_finding_the_next_job_costs_the_same_however_long_the_queue(new_api, bac
         with site.catalog.resources.database.read() as connection:
             # SQLite calls this for each instruction that it runs, which is a cost that needs no clock.
             connection.connection.set_progress_handler(lambda: next(steps) < 0, 1)
-            next_in_line(connection, lane, [DELETE.name, QUERY.name], now=now_ms())
+            next_in_line(connection, Ring(lane), [DELETE.name, QUERY.name], now=now_ms())
             connection.connection.set_progress_handler(None, 1)
         return next(steps)
 

@@ -8,10 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
 
-from catalog_store.db.database import upsert
+from catalog_store.db.database import upsert, upsert_for
 from catalog_store.db.queries import fetch_page
 from catalog_store.db.schema import job_steps, jobs, workers
 from catalog_store.jobs.store import job_turns
+from catalog_store.jobs.store.job_turns import Ring
 from catalog_store.model.access import JobLease
 from catalog_store.model.clock import HOUR_MS
 from catalog_store.model.records import UNFINISHED, Job, JobState, Lane, Page, PageRequest
@@ -21,6 +22,18 @@ _IS_UNFINISHED = jobs.c.state.in_(UNFINISHED)
 # The step of a job whose commit is on its way to a Delta log, and can no longer be called back.
 COMMITTING = "committing"
 
+# Every job runs these, and building a statement costs more than running it.
+_THIS = jobs.c.id == sa.bindparam("job_id")
+_INSERT = sa.insert(jobs)
+_UPDATE = sa.update(jobs).where(_THIS).returning(*_COLUMNS)
+_START = _UPDATE.where(jobs.c.state == JobState.QUEUED).values(
+    state=JobState.RUNNING, attempts=jobs.c.attempts + 1
+)
+_PARAMETERS = sa.select(jobs.c.parameters).where(_THIS)
+_STEP_OUTCOME = sa.select(job_steps.c.outcome).where(
+    job_steps.c.job_id == sa.bindparam("job_id"), job_steps.c.step == sa.bindparam("step")
+)
+
 
 def _from_row(row: RowMapping) -> Job:
     values: dict[str, Any] = {column.name: row[column] for column in _COLUMNS}
@@ -28,15 +41,15 @@ def _from_row(row: RowMapping) -> Job:
     return Job(**values)
 
 
-def _all(connection: Connection, statement: Any) -> list[Job]:
-    return [_from_row(row) for row in connection.execute(statement).mappings()]
+def _all(connection: Connection, statement: Any, **values: Any) -> list[Job]:
+    return [_from_row(row) for row in connection.execute(statement, values).mappings()]
 
 
 def insert(connection: Connection, job: Job, parameters: bytes) -> None:
     values = {column.name: getattr(job, column.name) for column in _COLUMNS}
-    connection.execute(sa.insert(jobs).values(**values, due_at=0, parameters=parameters))
+    connection.execute(_INSERT, {**values, "due_at": 0, "parameters": parameters})
     if job.state == JobState.QUEUED:
-        job_turns.join(connection, job.tenant_id, job.lane)
+        job_turns.join(connection, job.tenant_id, Ring.of(job))
 
 
 @cache
@@ -54,7 +67,7 @@ def find(connection: Connection, tenant_id: str | None, job_id: str, *, lock: bo
 
 
 def parameters(connection: Connection, job_id: str) -> bytes:
-    return connection.scalar(sa.select(jobs.c.parameters).where(jobs.c.id == job_id)) or b"{}"
+    return connection.scalar(_PARAMETERS, {"job_id": job_id}) or b"{}"
 
 
 def list_all(
@@ -84,10 +97,10 @@ def unfinished_reaching(connection: Connection, tenant_id: str) -> list[tuple[Jo
 
 
 def update(connection: Connection, job_id: str, **values: Any) -> Job:
-    [job] = _all(connection, sa.update(jobs).where(jobs.c.id == job_id).values(values).returning(*_COLUMNS))
+    [job] = _all(connection, _UPDATE, job_id=job_id, **values)
     if "state" in values:
         move = job_turns.join if job.state == JobState.QUEUED else job_turns.leave_if_idle
-        move(connection, job.tenant_id, job.lane)
+        move(connection, job.tenant_id, Ring.of(job))
     return job
 
 
@@ -95,17 +108,9 @@ def start(connection: Connection, job_id: str, *, now: int, lease_until: int) ->
     """None when another worker came first, to this job or to its tenant's last slot."""
     if not job_turns.take_slot(connection, job_id):
         return None
-    values = {
-        "state": JobState.RUNNING,
-        "attempts": jobs.c.attempts + 1,
-        "started_at": now,
-        "due_at": lease_until,
-    }
-    queued = sa.update(jobs).where(jobs.c.id == job_id, jobs.c.state == JobState.QUEUED)
-    job = next(iter(_all(connection, queued.values(values).returning(*_COLUMNS))), None)
-    if job is not None:
-        job_turns.go_to_the_back(connection, job.tenant_id, job.lane)
-        job_turns.leave_if_idle(connection, job.tenant_id, job.lane)
+    job = next(iter(_all(connection, _START, job_id=job_id, started_at=now, due_at=lease_until)), None)
+    if job is not None and not job_turns.leave_if_idle(connection, job.tenant_id, Ring.of(job)):
+        job_turns.go_to_the_back(connection, job.tenant_id, Ring.of(job))
     return job
 
 
@@ -143,10 +148,15 @@ def lock_if_lapsed(connection: Connection, job: Job, *, now: int) -> Job | None:
     return next(iter(_all(connection, query.with_for_update(key_share=True))), None)
 
 
+@cache
+def _recording(dialect: str) -> sa.Insert:
+    return upsert_for(dialect, job_steps).on_conflict_do_nothing().returning(job_steps.c.step)
+
+
 def record_step(connection: Connection, job_id: str, step: str, outcome: Mapping[str, Any]) -> bool:
     """False when the step has been committed before."""
-    statement = upsert(connection, job_steps).values(job_id=job_id, step=step, outcome=outcome)
-    return connection.scalar(statement.on_conflict_do_nothing().returning(job_steps.c.step)) is not None
+    row = {"job_id": job_id, "step": step, "outcome": outcome}
+    return connection.scalar(_recording(connection.dialect.name), row) is not None
 
 
 def forget_step(connection: Connection, job_id: str, step: str) -> None:
@@ -154,8 +164,7 @@ def forget_step(connection: Connection, job_id: str, step: str) -> None:
 
 
 def step_outcome(connection: Connection, job_id: str, step: str | None) -> dict[str, Any] | None:
-    query = sa.select(job_steps.c.outcome).where(job_steps.c.job_id == job_id, job_steps.c.step == step)
-    return connection.scalar(query)
+    return connection.scalar(_STEP_OUTCOME, {"job_id": job_id, "step": step})
 
 
 def to_clean(connection: Connection, *, results_before: int, except_for: Collection[str | None]) -> list[Job]:
