@@ -25,6 +25,8 @@ class Edit:
     permission: Permission = Permission.WRITE
     # Set when the metadata file exists already, and none is to be written.
     registered_file: str | None = None
+    # Set by a writer that has synced the files that it adds, so that the commit need not look for them.
+    files_are_durable: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -137,6 +137,8 @@ class Commits:
 
     def _sync_new_files(self, scope: Scope, item: PreparedChange) -> None:
         """Sync the local files that the commit adds. Engines do not, and the commit must not outlive them."""
+        if isinstance(item.change, Edit) and item.change.files_are_durable:
+            return
         tabular = item.new.tabular
         if not item.changed or tabular.kind != Kind.TABLE or not traits_of(tabular.locations[0]).needs_sync:
             return
