@@ -20,6 +20,7 @@ table_maintenance = Table(
     # The target size of the last compaction that a user asked for, which the scheduler must not undo.
     Column("requested_file_bytes", BigInteger),
     # When the scheduler looks at the table next. An idle table has no such time, and so costs nothing.
+    # Below zero it is a place in a line: see `store.place_in_line`.
     Column("due_at", BigInteger, index=True),
     # The commits since the scheduler last looked, and when the first of them was.
     required("commits", Integer),

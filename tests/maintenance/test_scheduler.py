@@ -6,6 +6,9 @@ import pytest
 import sqlalchemy as sa
 
 from catalog_store.capture.model.tables import MADE_PROPERTY
+from catalog_store.db.schema import workers
+from catalog_store.formats.iceberg.table import IcebergTable
+from catalog_store.jobs.store import jobs
 from catalog_store.maintenance import store as maintenance
 from catalog_store.model.clock import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from catalog_store.model.errors import LakewardError
@@ -16,15 +19,32 @@ from tests.maintenance.vacuums import Folder, run_vacuum
 QUIET = MINUTE_MS + 1000
 
 
+@pytest.fixture
+def sharing(monkeypatch):
+    monkeypatch.setattr(IcebergTable, "takes_arrow_writes", lambda _: True)
+
+
+@pytest.fixture
+def no_sharing(monkeypatch):
+    monkeypatch.setattr(IcebergTable, "takes_arrow_writes", lambda _: False)
+
+
 def started(api, later):
     """The kinds of job that are waiting once the scheduler has run, so much later."""
     api.catalog.maintenance.scheduler.run(now_ms() + later)
     return [job["kind"] for job in api.tenant.get("jobs?state=queued")["items"]]
 
 
-def crowded(api, table_format="iceberg"):
+def unfinished(api):
+    """The `shared_bytes` of each unfinished job, by its table's id."""
+    with api.catalog.resources.database.read() as connection:
+        found = jobs.unfinished_in(connection, api.tenant.get()["id"])
+    return {job.entry_id: job.shared_bytes for job in found}
+
+
+def crowded(api, table_format="iceberg", **compaction):
     table = api.tenant.new_table(COLUMNS, format=table_format)
-    table.put("maintenance", {"compaction": {"min_files": 3}})
+    table.put("maintenance", {"compaction": {"min_files": 3, **compaction}})
     # The look that the new policy has earned.
     started(api, 0)
     append_each(table, range(3))
@@ -93,7 +113,8 @@ def test_of_several_workers_one_starts_the_job(any_api):
     assert started(any_api, 0) == ["compact"]
 
 
-def test_tables_take_turns_so_that_a_slot_stays_free_for_writes(api):
+def test_tables_take_turns_so_that_a_slot_stays_free_for_writes(any_api, no_sharing):
+    api = any_api
     crowded(api), crowded(api)
     queue = api.catalog.job_queue
     assert started(api, QUIET) == ["compact"]
@@ -164,7 +185,7 @@ def test_many_commits_earn_a_checkpoint(api):
     assert [advice["action"] for advice in table.get("health")["advice"]] == started(api, 0) == ["checkpoint"]
 
 
-def test_a_job_that_cannot_start_gives_up_its_place(api, monkeypatch):
+def test_a_job_that_cannot_start_gives_up_its_place(api, monkeypatch, no_sharing):
     crowded(api), crowded(api)
     assert started(api, QUIET) == ["compact"]
     monkeypatch.setattr("catalog_store.maintenance.scheduler._STUCK_MS", -1000)
@@ -178,3 +199,92 @@ def test_a_delta_table_that_spark_writes_in_a_bucket_is_compacted_only_if_it_say
     Folder(any_api, table).put(f"_delta_log/{1:020}.json", entry)
     assert table.get("maintenance")["compaction"]["enabled"] == table.get()["location"].startswith("file:")
     assert table.put("maintenance", {"compaction": {"enabled": True}})["compaction"]["enabled"]
+
+
+def test_small_compactions_share_a_job_and_pass_tables_that_wait_for_a_write_slot(any_api, sharing):
+    sorted_ones = [crowded(any_api, strategy="sort", columns=["id"]) for _ in range(2)]
+    small = [crowded(any_api), crowded(any_api)]
+
+    started(any_api, QUIET)
+
+    sizes = {table.get()["id"]: table.get("health")["size_bytes"] for table in small}
+    assert unfinished(any_api) == {sorted_ones[0].get()["id"]: None, **sizes}
+
+
+def test_a_large_compaction_takes_a_write_slot(api, sharing, monkeypatch):
+    table = crowded(api)
+    size = table.get("health")["size_bytes"]
+    monkeypatch.setattr("catalog_store.maintenance.scheduler._SMALL_BYTES", size - 1)
+    started(api, QUIET)
+    assert list(unfinished(api).values()) == [None]
+
+
+def test_shared_jobs_have_their_own_bound(new_api, sharing):
+    api = new_api({"LAKEWARD_MAINTENANCE_SHARED_JOBS": "2"})
+    api.tenant = api.operator.new_tenant()
+    for _ in range(4):
+        crowded(api)
+    assert started(api, QUIET) == ["compact"] * 2
+    queue = api.catalog.job_queue
+    queue.succeed(queue.claim(Lane.WRITE), {})
+    assert started(api, QUIET) == ["compact"] * 2
+
+
+def test_nothing_is_shared_while_no_worker_can_run_it(api, sharing):
+    crowded(api), crowded(api)
+    api.catalog.job_queue.announce("old cluster")
+    with api.catalog.resources.database.write() as connection:
+        connection.execute(sa.update(workers).values(lacks_python=True))
+    started(api, QUIET)
+    api.catalog.job_queue.retire("old cluster")
+    assert list(unfinished(api).values()) == [None]
+
+
+def test_a_checkpoint_shares_a_job(api, sharing, monkeypatch):
+    monkeypatch.setattr("catalog_store.catalog.formats.iceberg.maintenance._MANY_COMMITS", 1)
+    append_each(api.tenant.new_table(COLUMNS), [1])
+    assert started(api, QUIET) == ["checkpoint"]
+    assert list(unfinished(api).values()) == [4096]
+
+
+def captured(api):
+    table = api.tenant.new_table(COLUMNS, properties={MADE_PROPERTY: "true"})
+    append_each(table, [1, 2])
+    return table
+
+
+def test_vacuums_follow_one_another(any_api):
+    tables = [captured(any_api) for _ in range(3)]
+    for _ in tables:
+        assert started(any_api, 8 * DAY_MS) == ["vacuum"]
+        run_vacuum(any_api, any_api.catalog.job_queue.claim(Lane.QUERY), now_ms() + 8 * DAY_MS)
+    assert [len(snapshot_ids(table)) for table in tables] == [1, 1, 1]
+
+
+def test_a_table_that_waits_for_a_vacuum_is_still_compacted(api):
+    api.tenant.put("maintenance", {"compaction": {"min_files": 3}})
+    captured(api)
+    waiting = captured(api)
+    assert started(api, 8 * DAY_MS) == ["vacuum"]
+    append_each(waiting, [3])
+    assert sorted(started(api, 8 * DAY_MS)) == ["compact", "vacuum"]
+
+
+def test_a_table_with_a_commit_every_minute_is_looked_at_once_in_ten(api, monkeypatch):
+    table = api.tenant.new_table(COLUMNS)
+    clock = [now_ms()]
+    for module in ("catalog.commits", "maintenance.scheduler"):
+        monkeypatch.setattr(f"catalog_store.{module}.now_ms", lambda: clock[0])
+    looks = []
+    take_due = maintenance.take_due
+    monkeypatch.setattr(maintenance, "take_due", lambda *a, **k: looks.append(clock[0]) or take_due(*a, **k))
+
+    for minute in range(35):
+        clock[0] += 63_000
+        api.catalog.maintenance.scheduler.run(clock[0])
+        table.patch("", {"properties": {"minute": str(minute)}})
+
+    assert len(looks) == 3
+    # Once the commits stop, it does not wait for the rest of the ten minutes.
+    api.catalog.maintenance.scheduler.run(clock[0] + 3 * MINUTE_MS)
+    assert len(looks) == 4

@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from catalog_store.maintenance import store as maintenance
-from catalog_store.maintenance.scheduler import LANES
+from catalog_store.maintenance.scheduler import AUTOMATIC_KINDS
 from catalog_store.model.clock import DAY_MS, MINUTE_MS, now_ms
 from catalog_store.model.location import Location
 from tests.capture.senders import Sender, delete, insert, update
@@ -166,7 +166,7 @@ def settle(rig):
 
     def is_idle():
         with rig.catalog.resources.database.read() as connection:
-            return not maintenance.count_automatic_jobs(connection, LANES)
+            return not maintenance.count_automatic_jobs(connection, AUTOMATIC_KINDS).total()
 
     for rounds in count(1):
         wait_for(is_idle, "the automatic jobs", seconds=600)
