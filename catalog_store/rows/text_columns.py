@@ -19,6 +19,9 @@ LAST_DAY = 2_932_896
 MICROS_PER_DAY = 86_400_000_000
 
 _CANONICAL_UUID = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
+# As scalars, since Arrow takes longer to infer a number's type than to compare a short column with it.
+_ZERO = pa.scalar(0.0)
+_EXACT_BELOW = {types.FLOAT32: pa.scalar(2.0**24), types.FLOAT64: pa.scalar(2.0**53)}
 
 
 def convert_texts(texts: pa.Array, column: Column, options: ReadOptions) -> pa.Array:
@@ -111,8 +114,8 @@ def _fractions(
     floats = pointed.cast(target)
     # Only these can have underflowed, overflowed or lost an integer's digits.
     sizes = pc.abs(floats)
-    exact_below = 2.0**24 if data_type == types.FLOAT32 else 2.0**53
-    ordinary = pc.and_(pc.greater(sizes, 0.0), pc.less(sizes, exact_below))
-    for text in texts.filter(pc.invert(ordinary)).unique().to_pylist():
-        convert(text)
+    ordinary = pc.and_(pc.greater(sizes, _ZERO), pc.less(sizes, _EXACT_BELOW[data_type]))
+    if ordinary.false_count:
+        for text in texts.filter(pc.invert(ordinary)).unique().to_pylist():
+            convert(text)
     return floats

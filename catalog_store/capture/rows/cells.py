@@ -25,7 +25,8 @@ def convert_cells(
     values: list[Any], column: Column, options: ReadOptions = MACHINE_WRITTEN, *, stop_at_first: bool = False
 ) -> tuple[pa.Array, dict[int, BadValueError]]:
     """Each value that does not fit becomes a null, and is listed by its index. Nulls always fit here."""
-    column = replace(column, nullable=True)
+    if not column.nullable:
+        column = replace(column, nullable=True)
     with suppress(pa.ArrowInvalid, OverflowError, BadValueError):
         if (array := convert_at_once(values, column, options)) is not None:
             return array, {}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from catalog_store.capture.model.events import Check
 from catalog_store.capture.model.ordering import SourceProgress, rank
-from catalog_store.capture.rows.flush_events import FlushEvents
+from catalog_store.capture.rows.flush_events import FlushEvents, indices_of
 from catalog_store.capture.rows.keys import RowName
 from catalog_store.rows.problems import shown
 
@@ -29,7 +29,7 @@ def refuse_overruled(
     floor_of: Callable[[str, int], int],
 ) -> None:
     """`floor_of` a source and epoch is the rank below which the table may have forgotten a key's last change."""
-    if not any(event.checks & Check.NOT_OVERRULED for event in flush_events.events):
+    if not flush_events.asks_for(Check.NOT_OVERRULED):
         return
     newest: dict[RowName, int] = {}
     for index, (event, part) in enumerate(
@@ -48,7 +48,7 @@ def refuse_overruled(
 
 def refuse_doubtful_truncates(flush_events: FlushEvents) -> None:
     """Any other has been taken out of the events before."""
-    for index in [index for index, event in enumerate(flush_events.events) if event.operation == "TRUNCATE"]:
+    for index in indices_of("TRUNCATE", flush_events.operations):
         flush_events.refuse(index, _OVERRULED, in_doubt=True)
 
 
@@ -59,7 +59,7 @@ def refuse_shared_keys(
 ) -> None:
     """`sequences_of` looks rows up in the table, and gives the `_sequence` of those that it has."""
     events = flush_events.events
-    if not any(event.checks & _KEY_CHECKS for event in events):
+    if not flush_events.asks_for(_KEY_CHECKS):
         return
     by_row: defaultdict[RowName, list[int]] = defaultdict(list)
     for index, (part, row_id) in enumerate(
@@ -70,8 +70,9 @@ def refuse_shared_keys(
         # A replayed insert that an applied delete overrules holds no key.
         if rank(part.epoch, events[index].sequence) >= recalled[part.source].newest.get(row_id, 0):
             by_row[part.source, row_id].append(index)
+    with_checks = {checks for checks in {event.checks for event in events} if checks & _KEY_CHECKS}
     checked = [
-        name for name, indices in by_row.items() if any(events[at].checks & _KEY_CHECKS for at in indices)
+        name for name, indices in by_row.items() if any(events[at].checks in with_checks for at in indices)
     ]
     in_table = sequences_of(checked)
     for name in checked:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -87,7 +86,7 @@ class ColumnBuilder:
     def require(self, excused: Callable[[int, Column], bool]) -> None:
         """Refuse the rows that have a null where the table takes none."""
         for column in self.columns:
-            if not column.nullable and column.name in self.arrays:
+            if not column.nullable and column.name in self.arrays and self.arrays[column.name].null_count:
                 for index in pc.indices_nonzero(self.arrays[column.name].is_null()).to_pylist():
                     if not excused(index, column):
                         self._drop(index, null_refused().in_column(column.name).message, column.name)
@@ -104,7 +103,7 @@ class ColumnBuilder:
         count = len(self.columns) + len(own)
         limits = self._layout.limits
         in_files = {limits.name_in_files(c.name): c.name for c in (*self.columns, *self._layout.own)}
-        for name in dict.fromkeys(chain.from_iterable(self._rows)):
+        for name in _names_in(self._rows):
             is_new = folded(name) not in known and folded(name) not in spellings
             if is_new and (fault := _fault(name, own, count) or _format_fault(name, limits, in_files)):
                 faults[name] = fault
@@ -183,6 +182,17 @@ class ColumnBuilder:
     def _drop(self, index: int, reason: str, column: str) -> None:
         self._refuse(index, reason, column)
         self._rows[index] = {}
+
+
+def _names_in(rows: Sequence[Row]) -> list[str]:
+    """Return the rows' names in the order of their first mention, which the first row mostly settles."""
+    count = len(set[str]().union(*rows))
+    names: Row = {}
+    for row in rows:
+        names |= row
+        if len(names) == count:
+            break
+    return list(names)
 
 
 def _format_fault(name: str, limits: FormatLimits, in_files: dict[str, str]) -> str | None:

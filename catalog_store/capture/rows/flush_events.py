@@ -1,14 +1,15 @@
 """The events of one flush, in their order of arrival, and which of them have been refused."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain, repeat
 from typing import Any, TypeVar
 
 import msgspec
 
-from catalog_store.capture.model.events import ANY_DECIMAL, JSON_TEXT
+from catalog_store.capture.model.events import ANY_DECIMAL, JSON_TEXT, Check
 from catalog_store.capture.model.identity import awaited_row
 from catalog_store.capture.model.records import Part, RefusedEvent
 from catalog_store.model import types
@@ -19,7 +20,7 @@ from catalog_store.rows.problems import Number
 
 T = TypeVar("T")
 Row = dict[str, Any]
-NO_ROW = b"{}"
+NO_ROW = msgspec.Raw(b"{}")
 _ROWS = msgspec.json.Decoder(list[Row | None], float_hook=Number)
 _VALUE = msgspec.json.Decoder(float_hook=Number)
 _DECLARED_ONLY = {str(JSON_TEXT): types.STRING, str(ANY_DECIMAL): ANY_DECIMAL}
@@ -40,8 +41,32 @@ class FlushEvents:
         """For each event, a value that its part decides."""
         return list(chain.from_iterable(repeat(value(part), len(part.events)) for part in self.parts))
 
-    def row_ids(self) -> list[str | None]:
+    @cached_property
+    def sources(self) -> list[str]:
+        return self.of_parts(lambda part: part.source)
+
+    @cached_property
+    def operations(self) -> list[str]:
+        return [event.operation for event in self.events]
+
+    @cached_property
+    def sequences(self) -> list[int]:
+        return [event.sequence for event in self.events]
+
+    @cached_property
+    def _row_ids(self) -> list[str | None]:
         return [str(event.row_id) if type(event.row_id) is int else event.row_id for event in self.events]  # type: ignore[misc]
+
+    @cached_property
+    def _checks(self) -> set[int]:
+        return {event.checks for event in self.events}
+
+    def row_ids(self) -> list[str | None]:
+        return self._row_ids
+
+    def asks_for(self, check: Check) -> bool:
+        """Return whether any event asks for one of these checks."""
+        return any(checks & check for checks in self._checks)
 
     def declared_types(self) -> dict[str, set[DataType]]:
         """By a column's folded name."""
@@ -81,11 +106,11 @@ class FlushEvents:
                     )
             start += len(part.events)
 
-    def decode(self, images: Sequence[bytes | msgspec.Raw]) -> list[Row]:
-        """One image for each event. A null is an empty row."""
+    def decode(self, images: list[msgspec.Raw], indices: Sequence[int] | None = None) -> list[Row]:
+        """Parse one image for each event, or for each of those at `indices`. A null is an empty row."""
         with suppress(*_UNREADABLE):
             return [row or {} for row in read_rows(images)]
-        return [self._decode_one(index, image) for index, image in enumerate(images)]
+        return list(map(self._decode_one, indices or range(len(images)), images))
 
     def refusals(self) -> list[tuple[int, bytes]]:
         parts = self.of_parts(lambda part: part) if self.refused else []
@@ -96,9 +121,8 @@ class FlushEvents:
 
     def awaited_rows(self) -> dict[int, int]:
         """By a refusal's index among `refusals`."""
-        sources = self.of_parts(lambda part: part.source) if self._awaiting else []
         return {
-            place: awaited_row(sources[index], self.events[index].row_id)
+            place: awaited_row(self.sources[index], self.events[index].row_id)
             for place, index in enumerate(sorted(self.refused))
             if index in self._awaiting
         }
@@ -116,12 +140,17 @@ class FlushEvents:
             part.source, part.epoch, part.received_at, part.types, event, reason, column, in_doubt
         )
 
-    def _decode_one(self, index: int, image: bytes | msgspec.Raw) -> Row:
+    def _decode_one(self, index: int, image: msgspec.Raw) -> Row:
         try:
             return read_rows([image])[0] or {}
         except _UNREADABLE as error:
             self.refuse(index, f"The row cannot be read: {str(error).partition(' - at ')[0]}.")
             return {}
+
+
+def indices_of(value: object, column: Sequence[object]) -> list[int]:
+    """Return where a column has a value, which it seldom has at all."""
+    return [index for index, cell in enumerate(column) if cell == value] if value in column else []
 
 
 def _parsed(value: object) -> object:
@@ -131,5 +160,6 @@ def _parsed(value: object) -> object:
         return value
 
 
-def read_rows(images: Iterable[bytes | msgspec.Raw]) -> list[Row | None]:
-    return _ROWS.decode(b"[" + b",".join(images) + b"]")
+def read_rows(images: list[msgspec.Raw]) -> list[Row | None]:
+    # The encoder only joins the texts, and far faster than `bytes.join` does.
+    return _ROWS.decode(msgspec.json.encode(images))

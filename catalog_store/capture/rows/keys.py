@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Raw
 
 from catalog_store.capture.model.events import NULL
 from catalog_store.capture.model.ordering import rank
@@ -63,12 +64,17 @@ class KeyedRows:
         self.moves: list[int] = []
         self.by_row_id: list[int] = []
         self.unknown: set[int] = set()
-        befores = flush_events.decode(
-            [NULL if e.operation == "INSERT" else e.before for e in flush_events.events]
-        )
-        for index, (event, before) in enumerate(zip(flush_events.events, befores, strict=True)):
+        events = flush_events.events
+        # Any other event leaves its row under the key that the row gives.
+        with_old_key = [
+            index
+            for index, event in enumerate(events)
+            if event.operation == "DELETE" or (event.operation != "INSERT" and event.before != NULL)
+        ]
+        befores = flush_events.decode([events[index].before for index in with_old_key], with_old_key)
+        for index, before in zip(with_old_key, befores, strict=True):
             old = key.of(before) if before else None
-            if event.operation == "DELETE":
+            if events[index].operation == "DELETE":
                 self._delete(index, old or key.of(rows[index]))
             elif old is not None and (new := key.of(rows[index])) != old:
                 self._update(index, old, new)
@@ -98,13 +104,18 @@ class KeyedRows:
         flush_events = self._flush_events
         events = flush_events.events
         parts = flush_events.of_parts(lambda part: part)
-        names = [(part.source, str(event.row_id)) for part, event in zip(parts, events, strict=True)]
+        row_ids = {str(events[index].row_id) for index in self.by_row_id}
+        names = {
+            index: (parts[index].source, row_id)
+            for index, event in enumerate(events)
+            if (row_id := str(event.row_id)) in row_ids
+        }
         wanted = {names[index] for index in self.by_row_id}
         earlier: defaultdict[RowName, list[tuple[int, Row]]] = defaultdict(list)
         for source, row_id, sequence, stored in self._key.find_rows(wanted):
-            earlier[source, row_id].append((sequence, read_rows([stored.encode()])[0] or {}))
+            earlier[source, row_id].append((sequence, read_rows([Raw(stored)])[0] or {}))
         in_table = {name: max(keys, key=lambda item: item[0])[1] for name, keys in earlier.items()}
-        for index, name in enumerate(names):
+        for index, name in names.items():
             if (
                 name in wanted
                 and events[index].operation != "DELETE"

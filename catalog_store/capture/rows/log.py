@@ -18,6 +18,8 @@ from catalog_store.model.types import Column
 from catalog_store.rows.text_columns import FIRST_DAY, LAST_DAY
 from catalog_store.rows.transport import arrow_type
 
+_FIRST_MS = FIRST_DAY * DAY_MS
+_END_MS = (LAST_DAY + 1) * DAY_MS
 # What an event is looked up by. It has been logged with a sequence from `lowest` to `highest`, if at all.
 SOUGHT_COLUMNS = (
     tables.SOURCE,
@@ -45,10 +47,10 @@ def log_rows(
     """Without the events that are refused, and the `repeats`."""
     events = flush_events.events
     own = {
-        tables.SOURCE: flush_events.of_parts(lambda part: part.source),
+        tables.SOURCE: flush_events.sources,
         tables.ROW_ID: flush_events.row_ids(),
-        tables.SEQUENCE: [event.sequence for event in events],
-        tables.OPERATION: [event.operation for event in events],
+        tables.SEQUENCE: flush_events.sequences,
+        tables.OPERATION: flush_events.operations,
         tables.TIMESTAMP: list(map(_microseconds, events)),
         tables.BEFORE: [_text(event.before) for event in events],
         tables.UNCHANGED: [dumps(event.unchanged) if event.unchanged else None for event in events],
@@ -58,9 +60,8 @@ def log_rows(
         column.name: pa.array(cells, arrow_type(column)) for column, cells in own.items()
     }
     rows = pa.table({column.name: arrays[column.name] for column in columns})
-    return rows.filter(
-        [index not in flush_events.refused and index not in repeats for index in range(len(events))]
-    )
+    left_out = {*flush_events.refused, *repeats}
+    return rows.filter([index not in left_out for index in range(len(events))]) if left_out else rows
 
 
 def possible_repeats(flush_events: FlushEvents, highest_fading: Callable[[str, int], int | None]) -> pa.Table:
@@ -91,7 +92,7 @@ def log_memories(parts: Sequence[Part]) -> list[KeyMemory]:
     """How far each source has come. A log needs no keys."""
     furthest: dict[str, int] = {}
     for part in parts:
-        reached = rank(part.epoch, max(event.sequence for event in part.events))
+        reached = rank(part.epoch, max([event.sequence for event in part.events]))
         furthest[part.source] = max(reached, furthest.get(part.source, 0))
     return [SourceProgress({"": reached}).as_memory(source) for source, reached in furthest.items()]
 
@@ -101,5 +102,5 @@ def _text(json: Raw) -> bytes | None:
 
 
 def _microseconds(event: Event) -> int | None:
-    known = event.timestamp is not None and FIRST_DAY * DAY_MS <= event.timestamp < (LAST_DAY + 1) * DAY_MS
-    return round((event.timestamp or 0) * 1000) if known else None
+    timestamp = event.timestamp
+    return round(timestamp * 1000) if timestamp is not None and _FIRST_MS <= timestamp < _END_MS else None

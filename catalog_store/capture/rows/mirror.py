@@ -15,7 +15,7 @@ from catalog_store.capture.model.ordering import KEPT, Fold, SourceProgress, fol
 from catalog_store.capture.model.records import BY_ROW_ID, KeyMemory
 from catalog_store.capture.rows import checks
 from catalog_store.capture.rows.column_builder import ColumnBuilder, ColumnLayout
-from catalog_store.capture.rows.flush_events import NO_ROW, FlushEvents
+from catalog_store.capture.rows.flush_events import NO_ROW, FlushEvents, indices_of
 from catalog_store.capture.rows.keys import KeyedRows, PrimaryKey, RowName
 from catalog_store.model import types
 from catalog_store.model.types import Column
@@ -39,6 +39,7 @@ CONTROL_COLUMNS = (
     Column("ceiling", types.INT64),
 )
 NO_CEILING = -1
+_POSITIONS = pa.list_(pa.int32())
 _NOTHING_TO_KEEP = (
     "It leaves {!r} unchanged, and the table has no such row to keep the value of. "
     "It is tried again when the row next comes whole, or is deleted."
@@ -78,7 +79,7 @@ class Mirror:
         self._flush_events = flush_events
         self._key = key
         events = flush_events.events
-        self._deletes = [event.operation == "DELETE" for event in events]
+        self._deletes = [operation == "DELETE" for operation in flush_events.operations]
         # The event that each of the builder's rows is from, and the rows in the order that they are applied.
         self._origins = list(range(len(events)))
         self._order: Sequence[int] = range(len(events))
@@ -90,11 +91,13 @@ class Mirror:
             self._by_row_id = keyed.by_row_id
             self._origins += keyed.moves
             self._deletes += [True] * len(keyed.moves)
-            in_order = sorted(range(len(rows)), key=lambda row: (self._origins[row], -row))
-            self._order = [row for row in in_order if row not in keyed.unknown]
+            if keyed.moves:
+                self._order = sorted(range(len(rows)), key=lambda row: (self._origins[row], -row))
+            if keyed.unknown:
+                self._order = [row for row in self._order if row not in keyed.unknown]
         else:
             rows = flush_events.decode([NO_ROW if e.operation == "DELETE" else e.after for e in events])
-            for index in [index for index, event in enumerate(events) if event.row_id is None]:
+            for index in indices_of(None, flush_events.row_ids()):
                 flush_events.refuse(index, "The event has no key, and the table no primary key.")
                 rows[index] = {}
         flush_events.parse_json_text(rows, layout.columns)
@@ -108,9 +111,9 @@ class Mirror:
         """`columns` are the table's, once they hold all of the builder's rows. `floors` are a `Truncation`'s."""
         flush_events = self._flush_events
         self._lookup = lookup
-        self._sources = self._for_rows(flush_events.of_parts(lambda part: part.source))
+        self._sources = self._for_rows(flush_events.sources)
         self._row_ids = self._for_rows(flush_events.row_ids())
-        sequences = self._for_rows([event.sequence for event in flush_events.events])
+        sequences = self._for_rows(flush_events.sequences)
         self._ranks = sequences
         if any(part.epoch for part in flush_events.parts):
             self._ranks = list(
@@ -146,7 +149,9 @@ class Mirror:
         self._flush_events.refuse(self._origins[row], reason, column)
 
     def _for_rows(self, of_events: list[T]) -> list[T]:
-        return of_events + [of_events[origin] for origin in self._origins[len(of_events) :]]
+        """Extend a column of the events to the rows that moves of a key have added."""
+        moves = self._origins[len(of_events) :]
+        return of_events + [of_events[origin] for origin in moves] if moves else of_events
 
     def _unchanged_columns(self, layout: ColumnLayout) -> dict[int, list[str]]:
         always_given = {
@@ -162,7 +167,7 @@ class Mirror:
     def _applicable(self) -> Iterator[tuple[int, str, str, int]]:
         refused = self._flush_events.refused
         origins = self._origins
-        if not refused and not self._key:
+        if not refused and isinstance(self._order, range):
             return zip(self._order, self._sources, self._keys, self._ranks, strict=True)
         rows = (row for row in self._order if origins[row] not in refused)
         return ((row, self._sources[row], self._keys[row], self._ranks[row]) for row in rows)
@@ -219,6 +224,11 @@ class Mirror:
                     if row != KEPT:
                         lenders[place][at] = row
         indices = pa.array(winners, pa.int64())
+        kept_lists = (
+            pa.array(list(map(kept.get, range(len(winners)))), _POSITIONS)
+            if kept
+            else pa.nulls(len(winners), _POSITIONS)
+        )
         taken = []
         for place, column in enumerate(columns):
             own = (
@@ -229,7 +239,7 @@ class Mirror:
             taken.append(arrays[column.name].take(own))
         taken += [
             pa.array(actions, pa.int32()),
-            pa.array(list(map(kept.get, range(len(winners)))), pa.list_(pa.int32())),
+            kept_lists,
             pa.array(self._ceilings(), pa.int64()).take(indices),
         ]
         return pa.table(taken, names=[f"c{place}" for place in range(len(taken))]), winners, kept

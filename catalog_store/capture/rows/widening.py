@@ -17,7 +17,7 @@ from catalog_store.rows.numbers import keeps_digits, parse_number
 from catalog_store.rows.problems import BadValueError, Number
 
 # Any number of this many characters survives a float64.
-_FLOAT_LENGTH = 15
+_FLOAT_LENGTH = pa.scalar(15, pa.int32())
 # Tried after the scale that the new values need, since those in the table may need more.
 _WIDER_SCALES = (9, 18)
 
@@ -99,6 +99,8 @@ class Values:
         spelled = [None if type(v) is int else v for v in self._values] if int in self.kinds else self._values
         texts = pa.array(spelled, pa.string())
         long = pc.greater(pc.binary_length(texts), _FLOAT_LENGTH)
+        if not long.true_count:
+            return False
         texts = texts.filter(long)
         floats = floats.filter(long)
         doubtful = texts.filter(pc.not_equal(texts, floats.cast(pa.string()))).unique().to_pylist()

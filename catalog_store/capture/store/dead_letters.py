@@ -22,6 +22,9 @@ from catalog_store.model.records import Page, PageRequest
 _SIZE = sa.func.length(letters.c.refusal)
 _PAGE_BYTES = 8 * MIB
 _PER_STATEMENT = 5_000
+_ANY_AWAITING = sa.select(
+    sa.exists().where(letters.c.stream_id == sa.bindparam("stream"), letters.c.awaits.is_not(None))
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +76,7 @@ def streams_of(connection: Connection, tenant_id: str, chosen: Selection) -> dic
 
 
 def any_awaiting(connection: Connection, stream: Stream) -> bool:
-    awaiting = sa.exists().where(letters.c.stream_id == stream.id, letters.c.awaits.is_not(None))
-    return bool(connection.scalar(sa.select(awaiting)))
+    return bool(connection.scalar(_ANY_AWAITING, {"stream": stream.id}))
 
 
 def awaiting(connection: Connection, stream: Stream, rows: Collection[int] | None) -> list[DeadLetter]:

@@ -25,6 +25,29 @@ _REPLACE_BUCKET = sa.update(fingerprints).where(_IN_STREAM, fingerprints.c.bucke
 _ADD_BUCKET = sa.insert(fingerprints)
 _ADD_BATCH = sa.insert(batches)
 
+_ADD_KEYS = sa.insert(memories)
+_OF_TABLE = memories.c.entry_id == sa.bindparam("entry_id")
+_OF_SOURCE = sa.and_(_OF_TABLE, memories.c.source == sa.bindparam("source"))
+_IN_EPOCH = memories.c.epoch == sa.bindparam("epoch")
+_BEYOND = sa.select(memories.c.id).where(
+    _OF_SOURCE,
+    sa.or_(
+        memories.c.epoch > sa.bindparam("epoch"),
+        sa.and_(_IN_EPOCH, memories.c.highest > sa.bindparam("sequence")),
+    ),
+    memories.c.seen_at.is_not(None),
+)
+_KEYS = sa.select(memories.c.key_ranks).where(_OF_TABLE, memories.c.id == sa.bindparam("id"))
+_HIGHEST_FORGOTTEN = sa.select(sa.func.max(memories.c.highest)).where(
+    _OF_SOURCE, _IN_EPOCH, sa.or_(memories.c.seen_at.is_(None), memories.c.seen_at < sa.bindparam("before"))
+)
+_FURTHEST = (
+    sa.select(memories.c.epoch, memories.c.highest)
+    .where(_OF_SOURCE)
+    .order_by(memories.c.epoch.desc(), memories.c.highest.desc())
+    .limit(1)
+)
+
 
 def claim_batch(
     connection: Connection, tenant_id: str, source: CaptureSource, number: int, digest: bytes, *, now: int
@@ -64,44 +87,37 @@ def add_keys(
     connection: Connection, stream_id: str, entry_id: str, added: Sequence[KeyMemory], *, now: int
 ) -> None:
     if added:
+        flush = {"stream_id": stream_id, "entry_id": entry_id, "seen_at": now}
         rows = [
-            {"source": m.source, "epoch": m.epoch, "highest": m.highest, "key_ranks": m.keys} for m in added
+            {**flush, "source": m.source, "epoch": m.epoch, "highest": m.highest, "key_ranks": m.keys}
+            for m in added
         ]
-        connection.execute(
-            sa.insert(memories).values(stream_id=stream_id, entry_id=entry_id, seen_at=now), rows
-        )
+        connection.execute(_ADD_KEYS, rows)
 
 
 def flushes_beyond(
     connection: Connection, entry_id: str, source: str, epoch: int, sequence: int
 ) -> Sequence[int]:
     """The ids of the memories that reach past this point."""
-    beyond = sa.or_(
-        memories.c.epoch > epoch, sa.and_(memories.c.epoch == epoch, memories.c.highest > sequence)
-    )
-    query = sa.select(memories.c.id).where(memories.c.entry_id == entry_id, memories.c.source == source)
-    return connection.scalars(query.where(beyond, memories.c.seen_at.is_not(None))).all()
+    point = {"entry_id": entry_id, "source": source, "epoch": epoch, "sequence": sequence}
+    return connection.scalars(_BEYOND, point).all()
 
 
 def read_keys(connection: Connection, entry_id: str, memory_id: int) -> bytes | None:
-    chosen = (memories.c.entry_id == entry_id, memories.c.id == memory_id)
-    return connection.scalar(sa.select(memories.c.key_ranks).where(*chosen))
+    return connection.scalar(_KEYS, {"entry_id": entry_id, "id": memory_id})
 
 
 def highest_forgotten(
     connection: Connection, entry_id: str, source: str, epoch: int, *, or_before: int = 0
 ) -> int | None:
     """The highest sequence of the flushes that have been forgotten, or were made before a time."""
-    chosen = (memories.c.entry_id == entry_id, memories.c.source == source, memories.c.epoch == epoch)
-    is_old = sa.or_(memories.c.seen_at.is_(None), memories.c.seen_at < or_before)
-    return connection.scalar(sa.select(sa.func.max(memories.c.highest)).where(*chosen, is_old))
+    chosen = {"entry_id": entry_id, "source": source, "epoch": epoch, "before": or_before}
+    return connection.scalar(_HIGHEST_FORGOTTEN, chosen)
 
 
 def furthest(connection: Connection, entry_id: str, source: str) -> tuple[int, int] | None:
     """The epoch and sequence that the source has reached in the table, forgotten or not."""
-    reached = (memories.c.epoch, memories.c.highest)
-    query = sa.select(*reached).where(memories.c.entry_id == entry_id, memories.c.source == source)
-    row = connection.execute(query.order_by(*map(sa.desc, reached)).limit(1)).first()
+    row = connection.execute(_FURTHEST, {"entry_id": entry_id, "source": source}).first()
     return None if row is None else (row.epoch, row.highest)
 
 

@@ -14,6 +14,30 @@ from catalog_store.capture.store import streams
 # A flush names its parts, and a statement takes only so many parameters.
 MAX_PER_FLUSH = 10_000
 _INSERT = sa.insert(parts)
+_IN_STREAM = parts.c.stream_id == sa.bindparam("stream")
+_IS_NAMED = sa.and_(_IN_STREAM, parts.c.position.in_(sa.bindparam("positions", expanding=True)))
+_OLDEST_SIZES = (
+    sa.select(parts.c.position, parts.c.size_bytes, parts.c.event_count)
+    .where(_IN_STREAM)
+    .order_by(parts.c.position)
+    .limit(MAX_PER_FLUSH)
+)
+_OLDEST_POSITION = sa.select(sa.func.min(parts.c.position)).where(_IN_STREAM)
+_READ = sa.select(parts).where(_IS_NAMED).order_by(parts.c.position)
+_SOURCES = sa.select(parts.c.source).where(_IN_STREAM).distinct()
+_COUNT = sa.select(sa.func.count()).where(_IS_NAMED)
+_DELETE = sa.delete(parts).where(_IS_NAMED).returning(parts.c.event_count, parts.c.size_bytes)
+_IS_AT = sa.and_(_IN_STREAM, parts.c.position == sa.bindparam("at"))
+_LONGER = sa.select(parts).where(_IS_AT, parts.c.event_count > sa.bindparam("count"))
+_REPLACE = sa.update(parts).where(_IS_AT)
+_FIND_OLDEST = (
+    sa.update(capture_streams)
+    .where(capture_streams.c.id == sa.bindparam("stream"))
+    .values(oldest_at=sa.select(sa.func.min(parts.c.received_at)).where(_IN_STREAM).scalar_subquery())
+)
+_SHRINK = _FIND_OLDEST.values(
+    {name: sa.bindparam(f"new_{name}") for name in ("batch_count", "event_count", "size_bytes")}
+)
 
 
 def insert(
@@ -36,32 +60,26 @@ def insert(
 
 
 def oldest_sizes(connection: Connection, stream: Stream) -> Sequence[Row[int, int, int]]:
-    query = sa.select(parts.c.position, parts.c.size_bytes, parts.c.event_count)
-    query = query.where(parts.c.stream_id == stream.id)
-    return connection.execute(query.order_by(parts.c.position).limit(MAX_PER_FLUSH)).all()
+    return connection.execute(_OLDEST_SIZES, {"stream": stream.id}).all()
 
 
 def oldest_position(connection: Connection, stream: Stream) -> int | None:
-    return connection.scalar(sa.select(sa.func.min(parts.c.position)).where(parts.c.stream_id == stream.id))
+    return connection.scalar(_OLDEST_POSITION, {"stream": stream.id})
 
 
 def read(connection: Connection, stream: Stream, positions: Sequence[int]) -> list[Part]:
-    query = sa.select(parts).where(parts.c.stream_id == stream.id, parts.c.position.in_(positions))
     return [
         Part(row.position, row.source, row.epoch, row.received_at, row.types, unpack_events(row.events))
-        for row in connection.execute(query.order_by(parts.c.position)).all()
+        for row in connection.execute(_READ, {"stream": stream.id, "positions": positions}).all()
     ]
 
 
 def sources_of(connection: Connection, stream: Stream) -> Sequence[str]:
-    return connection.scalars(
-        sa.select(parts.c.source).where(parts.c.stream_id == stream.id).distinct()
-    ).all()
+    return connection.scalars(_SOURCES, {"stream": stream.id}).all()
 
 
 def count_present(connection: Connection, stream: Stream, positions: Sequence[int]) -> int:
-    named = (parts.c.stream_id == stream.id, parts.c.position.in_(positions))
-    return connection.execute(sa.select(sa.func.count()).where(*named)).scalar_one()
+    return connection.execute(_COUNT, {"stream": stream.id, "positions": positions}).scalar_one()
 
 
 def retire(
@@ -75,37 +93,33 @@ def retire(
     if taken_of_last is not None and (cut := _cut(connection, stream, positions[-1], taken_of_last)):
         events, size = cut
         positions = positions[:-1]
-    named = sa.delete(parts).where(parts.c.stream_id == stream.id, parts.c.position.in_(positions))
-    gone = connection.execute(named.returning(parts.c.event_count, parts.c.size_bytes)).all()
+    gone = connection.execute(_DELETE, {"stream": stream.id, "positions": positions}).all()
     events += sum(row.event_count for row in gone)
     size += sum(row.size_bytes for row in gone)
-    streams.update(
-        connection,
-        stream.id,
-        batch_count=stream.batch_count - len(gone),
-        event_count=stream.event_count - events,
-        size_bytes=stream.size_bytes - size,
-    )
-    find_oldest(connection, stream.id)
+    totals = {
+        "new_batch_count": stream.batch_count - len(gone),
+        "new_event_count": stream.event_count - events,
+        "new_size_bytes": stream.size_bytes - size,
+    }
+    connection.execute(_SHRINK, {"stream": stream.id, **totals})
     return events, size
 
 
 def _cut(connection: Connection, stream: Stream, position: int, count: int) -> tuple[int, int] | None:
     """Remove a part's first events, and return their number and bytes. None if it has no others."""
-    named = (parts.c.stream_id == stream.id, parts.c.position == position)
-    old = connection.execute(sa.select(parts).where(*named, parts.c.event_count > count)).first()
+    named = {"stream": stream.id, "at": position}
+    old = connection.execute(_LONGER, {**named, "count": count}).first()
     if old is None:
         return None
     rest = pack_events(unpack_events(old.events)[count:])
     content = {"event_count": rest.event_count, "size_bytes": rest.size_bytes, "events": rest.content}
-    connection.execute(sa.update(parts).where(*named).values(content))
+    connection.execute(_REPLACE, named | content)
     return count, old.size_bytes - rest.size_bytes
 
 
 def find_oldest(connection: Connection, stream_id: str) -> None:
     """For when parts have gone, or come back with the time of their first arrival."""
-    oldest = sa.select(sa.func.min(parts.c.received_at)).where(parts.c.stream_id == stream_id)
-    streams.update(connection, stream_id, oldest_at=oldest.scalar_subquery())
+    connection.execute(_FIND_OLDEST, {"stream": stream_id})
 
 
 def count_before(connection: Connection, tenant_id: str, position: int) -> tuple[int, int]:

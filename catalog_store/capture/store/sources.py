@@ -26,6 +26,7 @@ _FIELDS = (
 )
 _IS_NAMED = (sources.c.tenant_id == sa.bindparam("tenant"), sources.c.id == sa.bindparam("source"))
 _FIND = sa.select(*(sources.c[name] for name in _FIELDS)).where(*_IS_NAMED)
+_ADD = sa.insert(sources)
 _SAVE = sa.update(sources).where(*_IS_NAMED)
 
 
@@ -33,7 +34,7 @@ def open_named(connection: Connection, tenant_id: str, source_id: str) -> Captur
     """Hold the tenant's account."""
     if row := connection.execute(_FIND, {"tenant": tenant_id, "source": source_id}).first():
         return CaptureSource(*row)
-    connection.execute(sa.insert(sources), {"tenant_id": tenant_id, "id": source_id, "deleted": False})
+    connection.execute(_ADD, {"tenant_id": tenant_id, "id": source_id, "deleted": False})
     return CaptureSource(source_id)
 
 
