@@ -1,5 +1,6 @@
 """The API under gunicorn, on a socket that `lakeward serve` has opened."""
 
+import gc
 import os
 import resource
 import signal
@@ -73,7 +74,10 @@ class ApiServer(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        return create_app(Catalog(self.settings))
+        app = create_app(Catalog(self.settings))
+        # The modules last as long as the process, and a large batch would have them scanned again and again.
+        gc.freeze()
+        return app
 
 
 if __name__ == "__main__":

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import groupby
 from threading import Lock
+from typing import TypeVar
 
 from sqlalchemy import Connection
 
@@ -23,6 +25,7 @@ from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import InvalidInputError, InvalidSequenceError, TooLargeError
 from catalog_store.model.names import TableName, ensure_name
 
+T = TypeVar("T")
 MAX_EVENTS_PER_BATCH = 100_000
 MAX_TABLES_PER_BATCH = 1_000
 _NEARLY_FULL = 0.8
@@ -46,8 +49,8 @@ def prepare(batch: EventBatch, destination: Destination) -> PreparedBatch:
     prints = {}
     whole = {}
     for name, indices in _by_table(batch.events).items():
-        events = [batch.events[index] for index in indices]
-        identities = None if batch.identities is None else [batch.identities[index] for index in indices]
+        events = _take(batch.events, indices)
+        identities = None if batch.identities is None else _take(batch.identities, indices)
         prints[name] = Fingerprints(events, identities)
         whole[name] = pack_events(events)
     digest = b"" if batch.number is None else batch_digest(destination.namespace, prints)
@@ -134,12 +137,17 @@ class OpenBuffer:
         self._capacity.ensure(self.connection, self._scope.tenant.id, self._account, sizes)
 
 
+def _take(items: Sequence[T], indices: Sequence[int]) -> Sequence[T]:
+    return items if len(indices) == len(items) else [items[index] for index in indices]
+
+
 def _by_table(events: Sequence[Event]) -> dict[str, list[int]]:
     if len(events) > MAX_EVENTS_PER_BATCH:
         raise TooLargeError(f"A batch holds at most {MAX_EVENTS_PER_BATCH:,} events.", field="events")
-    tables = defaultdict(list)
-    for index, event in enumerate(events):
-        tables[event.table].append(index)
+    names = [event.table for event in events]
+    tables = defaultdict[str, list[int]](list)
+    for name, indices in groupby(range(len(names)), names.__getitem__):
+        tables[name] += indices
     if len(tables) > MAX_TABLES_PER_BATCH:
         raise TooLargeError(f"A batch changes at most {MAX_TABLES_PER_BATCH:,} tables.", field="events")
     for name in tables:

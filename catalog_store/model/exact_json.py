@@ -5,6 +5,7 @@ A fraction, and an integer past 64 bits, is read as a `Decimal`.
 
 import sys
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 
 import msgspec
@@ -14,12 +15,15 @@ from catalog_store.model.errors import InvalidInputError
 
 _DECODER = msgspec.json.Decoder(float_hook=Decimal)
 _LARGEST = Decimal(sys.float_info.max)
+_LOWEST = -(2**63)
+_HIGHEST = 2**63 - 1
+_PLAIN = frozenset((str, bool, NoneType))
 
 
 def loads(text: bytes | str, *, field: str | None = None) -> Any:
     """Parse JSON, refusing what could not be stored: NaN, lone surrogates and numbers past a double's range."""
     try:
-        return _checked(_DECODER.decode(text))
+        return checked(_DECODER.decode(text))
     except ArithmeticError:
         raise InvalidInputError("The JSON is not valid: a number is out of range.", field=field) from None
     except (ValueError, RecursionError) as error:
@@ -27,21 +31,27 @@ def loads(text: bytes | str, *, field: str | None = None) -> Any:
         raise InvalidInputError(f"The JSON is not valid: {reason}", field=field) from None
 
 
+def decoder(shape: Any) -> msgspec.json.Decoder[Any]:
+    """Return a parser for JSON of a known shape. Pass the values that it gives through `checked`."""
+    return msgspec.json.Decoder(shape, float_hook=Decimal)
+
+
 def dumps(value: Any) -> bytes:
     return orjson.dumps(value, default=_decimal)
 
 
-def _checked(value: Any) -> Any:
-    """Refuse numbers out of range, and turn integers past 64 bits, which orjson cannot write, into decimals."""
+def checked(value: Any) -> Any:
+    """Turn integers past 64 bits, which orjson cannot write, into decimals. Overflow past a double's range."""
     kind = type(value)
     if kind is dict:
         for key, member in value.items():
-            if type(member) is not str:
-                value[key] = _checked(member)
+            kind = type(member)
+            if not (kind in _PLAIN or (kind is int and _LOWEST <= member <= _HIGHEST)):
+                value[key] = checked(member)
     elif kind is list:
-        return list(map(_checked, value))
-    elif kind is int and not -(2**63) <= value < 2**63:
-        return _checked(Decimal(value))
+        return list(map(checked, value))
+    elif kind is int and not _LOWEST <= value <= _HIGHEST:
+        return checked(Decimal(value))
     elif kind is Decimal and value.copy_abs() > _LARGEST:
         raise OverflowError
     return value

@@ -21,7 +21,10 @@ MICROS_PER_DAY = 86_400_000_000
 _CANONICAL_UUID = "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
 # As scalars, since Arrow takes longer to infer a number's type than to compare a short column with it.
 _ZERO = pa.scalar(0.0)
-_EXACT_BELOW = {types.FLOAT32: pa.scalar(2.0**24), types.FLOAT64: pa.scalar(2.0**53)}
+_EXACT_BELOW: dict[DataType, pa.Scalar] = {
+    types.FLOAT32: pa.scalar(2.0**24),
+    types.FLOAT64: pa.scalar(2.0**53),
+}
 
 
 def convert_texts(texts: pa.Array, column: Column, options: ReadOptions) -> pa.Array:

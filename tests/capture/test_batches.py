@@ -1,6 +1,7 @@
 """What is acknowledged and what is refused, over HTTP."""
 
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -130,6 +131,21 @@ def test_a_body_that_a_flush_could_not_read_is_refused(tenant):
     for value in (b"[" * 100_000 + b"]" * 100_000, b'"\xff"', b"NaN", b"{"):
         tenant.post("cdc", data=text.replace(b'"VALUE"', value), expect=400)
     tenant.post("cdc?format=csv", data=text, expect=400)
+    assert buffered(tenant) == 0
+
+
+def test_a_row_is_refused_well_before_it_is_too_deep_to_parse(tenant):
+    text = json.dumps(batch(1, insert(1, 1, value="VALUE")))
+    depth = sys.getrecursionlimit() - 150
+    error = tenant.post("cdc", data=text.replace('"VALUE"', "[" * depth + "]" * depth), expect=400)
+    assert (error["field"], error["message"]) == ("events", "A row is nested too deeply.")
+    assert tenant.post("cdc", data=text.replace('"VALUE"', "[" * 500 + "]" * 500))["status"] == "ok"
+
+
+@pytest.mark.parametrize("between", [",", "],["])
+def test_a_body_holds_only_one_batch(tenant, between):
+    text = json.dumps(batch(1, insert(1, 1)))
+    assert "not valid" in tenant.post("cdc", data=text + between + text, expect=400)["message"]
     assert buffered(tenant) == 0
 
 

@@ -1,6 +1,7 @@
 """The DoLake protocol's messages, which HTTP and the socket share."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -8,6 +9,7 @@ from marshmallow import Schema, fields, validate
 
 from app.api.shared import NamespaceName, about
 from catalog_store.capture.model.events import (
+    NULL,
     Acknowledgement,
     Destination,
     Event,
@@ -15,7 +17,7 @@ from catalog_store.capture.model.events import (
     Mode,
     SequenceNumber,
 )
-from catalog_store.capture.model.packing import ensure_readable
+from catalog_store.capture.model.packing import ShallowDecoder, ensure_readable
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.names import ensure_name
@@ -27,14 +29,26 @@ _OPENING_BRACE = ord("{")
 
 
 class Message(msgspec.Struct, rename="camel"):
-    """Any message. Its events are read only once it is known what to answer if they are at fault."""
+    """What any message may have."""
 
     type: str = "cdc_batch"
     correlation_id: str | int | None = None
     source_do_id: str | None = None
     source_shard_name: str | None = None
     sequence_number: SequenceNumber | None = None
-    events: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _WithEvents(Message, kw_only=True):
+    events: list[Event]
+
+
+class _WithUnreadEvents(Message):
+    """Its events are missing or at fault. They are read once it is known what to answer."""
+
+    events: msgspec.Raw = NULL
+
+
+_WITH_EVENTS = ShallowDecoder(_WithEvents)
 
 
 class DestinationSchema(Schema):
@@ -65,11 +79,16 @@ def destination_of(query: Mapping[str, Any]) -> Destination:
     return Destination(query["namespace"], Mode(query["mode"]), query["format"])
 
 
-def read_message(content: bytes | str) -> Message:
+def read_message(content: bytes) -> Message:
+    """Parse a message, and in the same pass its events, unless anything is at fault."""
     try:
-        return _decode(content if isinstance(content, str) else content.decode(), Message, "")
+        # The parser does not check the text that it passes over, which includes the rows.
+        text = content.decode()
     except UnicodeDecodeError:
         raise InvalidInputError("The message is not UTF-8.") from None
+    with suppress(msgspec.DecodeError, RecursionError):
+        return _WITH_EVENTS.decode(content)
+    return _decode(text, _WithUnreadEvents, "")
 
 
 def read_batch(message: Message, source: str | None, shard: str | None) -> EventBatch:
@@ -78,8 +97,7 @@ def read_batch(message: Message, source: str | None, shard: str | None) -> Event
         raise InvalidInputError(f"Name the source, in sourceDoId or {SOURCE_HEADER}.", field="sourceDoId")
     if message.sequence_number is None:
         raise InvalidInputError("A batch needs a sequenceNumber.", field="sequenceNumber")
-    events = _decode(message.events, list[Event], "events")
-    ensure_readable(message.events)
+    events = _events_of(message)
     for index, event in enumerate(events):
         if event.operation == "TRUNCATE":
             problem = f"events[{index}].operation must be INSERT, UPDATE or DELETE."
@@ -110,6 +128,15 @@ def ack_body(ack: Acknowledgement, message: Message | None = None) -> dict[str, 
     number = {} if message is None else {"sequenceNumber": message.sequence_number}
     details = {"eventsProcessed": ack.accepted, "bufferUtilization": ack.utilization}
     return reply("ack", message, **number, status=ack.status, details=details)
+
+
+def _events_of(message: Message) -> list[Event]:
+    if isinstance(message, _WithEvents):
+        return message.events
+    unread = message.events if isinstance(message, _WithUnreadEvents) else NULL
+    events = _decode(unread, list[Event], "events")
+    ensure_readable(unread)
+    return events
 
 
 def _decode(content: str | msgspec.Raw, shape: type[T], field: str) -> T:

@@ -61,8 +61,7 @@ class Event(Struct, rename="camel", omit_defaults=True, gc=False):
     checked_from: SequenceNumber = msgspec.field(default=0, name="_checkedFrom")
 
 
-@dataclass(frozen=True, slots=True)
-class EventIdentity:
+class EventIdentity(Struct, frozen=True, gc=False):
     """What tells an event from the others, where its sequence does not."""
 
     text: str
@@ -123,6 +122,7 @@ def keyed_event(
         table,
         None if not values or None in values else _row_id(values),
         timestamp,
+        # A null is spelled out, since a stored digest covers the event's text.
         Raw(exact_json.dumps(before)),
         Raw(exact_json.dumps(after)),
         tuple(unchanged),

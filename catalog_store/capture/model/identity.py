@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from struct import pack, unpack
 
 import mmh3
@@ -31,8 +32,8 @@ class Fingerprints:
             # A whole snapshot can share one position, which would make one bucket of it all.
             groups = self._prints = [hash_of(identity.text)[0] for identity in identities]
         self._groups: defaultdict[int, list[int]] = defaultdict(list)
-        for index, group in enumerate(groups):
-            self._groups[group].append(index)
+        for group, indices in groupby(range(len(groups)), groups.__getitem__):
+            self._groups[group] += indices
 
     def digest(self) -> bytes:
         """Leaves out times and metadata, which a source may make afresh when it sends a batch again."""
@@ -50,14 +51,13 @@ class Fingerprints:
         changed = {}
         for bucket, indices in buckets.items():
             earlier = stored.get(bucket, b"")
-            seen = set(unpack(f"<{len(earlier) // 8}q", earlier))
-            added = []
-            for index in indices:
-                if (fingerprint := self._prints[index]) not in seen:
-                    seen.add(fingerprint)
-                    added.append(fingerprint)
-                elif index not in self._known_new:
-                    repeated.add(index)
+            seen = _unpacked(earlier)
+            added = [self._prints[index] for index in indices]
+            expected = len(seen) + len(added)
+            seen.update(added)
+            if len(seen) < expected:
+                added, again = self._split(indices, earlier)
+                repeated |= again
             if len(seen) > _MAX_BUCKET_EVENTS:
                 raise InvalidSequenceError(
                     f"Over {_MAX_BUCKET_EVENTS:,} events share a sequence: give each event its own.",
@@ -69,6 +69,19 @@ class Fingerprints:
             return self._events, changed
         return [event for index, event in enumerate(self._events) if index not in repeated], changed
 
+    def _split(self, indices: Sequence[int], earlier: bytes) -> tuple[list[int], set[int]]:
+        """Return the fingerprints that a bucket lacks, and the indices of the events that are repeats."""
+        seen = _unpacked(earlier)
+        added = []
+        repeated = set()
+        for index in indices:
+            if (fingerprint := self._prints[index]) not in seen:
+                seen.add(fingerprint)
+                added.append(fingerprint)
+            elif index not in self._known_new:
+                repeated.add(index)
+        return added, repeated
+
 
 def batch_digest(namespace: Namespace, tables: Mapping[str, Fingerprints]) -> bytes:
     content = (namespace, sorted((name, prints.digest()) for name, prints in tables.items()))
@@ -78,6 +91,10 @@ def batch_digest(namespace: Namespace, tables: Mapping[str, Fingerprints]) -> by
 def awaited_row(source: str, row_id: object) -> int:
     """Return the number under which a dead letter waits for another event of its row."""
     return mmh3.hash64(f"{row_id!s} {source}")[0]
+
+
+def _unpacked(packed: bytes) -> set[int]:
+    return set(unpack(f"<{len(packed) // 8}q", packed))
 
 
 def _packed(numbers: Sequence[int]) -> bytes:

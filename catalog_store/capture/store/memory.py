@@ -12,7 +12,6 @@ from catalog_store.capture.schema import capture_dead_letters as dead_letters
 from catalog_store.capture.schema import capture_fingerprints as fingerprints
 from catalog_store.capture.schema import capture_memories as memories
 from catalog_store.capture.schema import capture_streams as streams
-from catalog_store.db.queries import below
 
 _PER_STATEMENT = 5_000
 _BATCH_KEY = ("tenant_id", "source", "epoch", "number")
@@ -46,6 +45,15 @@ _FURTHEST = (
     .where(_OF_SOURCE)
     .order_by(memories.c.epoch.desc(), memories.c.highest.desc())
     .limit(1)
+)
+_A_SOURCE = sa.select(memories.c.source).where(_OF_TABLE).limit(1)
+_DOTTED = _A_SOURCE.where(
+    memories.c.source > sa.bindparam("above"), memories.c.source < sa.bindparam("below")
+)
+_SOME_SOURCES = sa.select(
+    _A_SOURCE.where(memories.c.source == sa.bindparam("name")).scalar_subquery(),
+    _DOTTED.order_by(memories.c.source).scalar_subquery(),
+    _DOTTED.order_by(memories.c.source.desc()).scalar_subquery(),
 )
 
 
@@ -123,11 +131,9 @@ def furthest(connection: Connection, entry_id: str, source: str) -> tuple[int, i
 
 def some_sources(connection: Connection, entry_id: str, name: str) -> set[str]:
     """Of the table's sources, the one of this name, and the first and last of those that add a dot and more."""
-    source = memories.c.source
-    query = sa.select(source).where(memories.c.entry_id == entry_id).limit(1)
-    dotted = query.where(below(source, name, "."))
-    ends = (query.where(source == name), dotted.order_by(source), dotted.order_by(source.desc()))
-    found = connection.execute(sa.select(*(end.scalar_subquery() for end in ends))).one()
+    # The slash is the character after the dot.
+    named = {"entry_id": entry_id, "name": name, "above": f"{name}.", "below": f"{name}/"}
+    found = connection.execute(_SOME_SOURCES, named).one()
     return {one.rstrip(BY_ROW_ID + TRUNCATED) for one in found if one is not None}
 
 

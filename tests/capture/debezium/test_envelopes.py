@@ -80,6 +80,16 @@ def test_an_incremental_snapshots_row_stands_where_the_stream_was():
     assert (found.position.offset, found.in_snapshot) == (75, False)
 
 
+@pytest.mark.parametrize("wrapped", [(False, False), (True, True), (False, True), (True, False)])
+def test_each_envelope_is_read_by_its_own_schema_and_keeps_large_numbers(wrapped):
+    payload = envelope("c", 10, {"day": 1, "large": 2**64})
+    day = logical("io.debezium.time.Date")
+    messages = [with_schema(payload, day=day) if has_schema else payload for has_schema in wrapped]
+    envelopes, skipped = read_envelopes(json.dumps([None, *messages]).encode(), ())
+    assert [one.after["day"] for one in envelopes] == ["1970-01-02" if has else 1 for has in wrapped]
+    assert (skipped, [repr(one.after["large"]) for one in envelopes]) == (1, [f"Decimal('{2**64}')"] * 2)
+
+
 def test_messages_that_change_no_row_are_passed_over(tenant):
     messages = [
         None,

@@ -1,7 +1,8 @@
 """Reads a request's messages, as Debezium's JSON converter writes them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -11,11 +12,14 @@ from catalog_store.capture.sources.debezium.positions import Position, read_posi
 from catalog_store.capture.sources.debezium.values import Json, ValueReader, field_readers
 from catalog_store.model import exact_json
 from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.limits import MAX_JSON_BODY_BYTES
 from catalog_store.model.names import ensure_name
 
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 # Heartbeats, transactions' boundaries and schema changes have these fields, and change no row.
 _NOTICES = ({"status", "id", "event_count"}, {"ddl", "source"}, {"tableChanges", "source"})
+# Only values of these kinds can be too large to send.
+_LARGE = frozenset((str, list, dict))
 
 
 class _Wrapper(msgspec.Struct):
@@ -25,8 +29,19 @@ class _Wrapper(msgspec.Struct):
     payload: msgspec.Raw | msgspec.UnsetType = msgspec.UNSET
 
 
-@dataclass(frozen=True, slots=True)
-class Envelope:
+class _Wrapped(msgspec.Struct):
+    payload: Any
+    schema: msgspec.Raw = NULL
+
+
+_ALL_WRAPPED = exact_json.decoder(list[_Wrapped | None])
+_ALL_BARE = exact_json.decoder(list[dict[str, Any] | None])
+_UNREADABLE = (msgspec.MsgspecError, ValueError, RecursionError)
+# A message's schema as text, and its payload.
+_Message = tuple[msgspec.Raw, Any]
+
+
+class Envelope(msgspec.Struct, frozen=True):
     # Its place in the request, for errors.
     index: int
     op: str
@@ -57,27 +72,51 @@ def read_envelopes(body: bytes, placeholders: Sequence[Any]) -> tuple[list[Envel
     known: dict[bytes, Mapping[str, ValueReader]] = {b"null": {}}
     envelopes = []
     total = 0
+    last_schema = NULL
+    readers = known[b"null"]
     for index, (schema, payload) in enumerate(_messages(body)):
         total += 1
-        if _changes_a_row(index, payload):
-            if schema not in known:
-                known[schema] = _row_readers(index, schema)
-            envelopes.append(_envelope(index, payload, known[schema], placeholders))
+        if not _changes_a_row(index, payload):
+            continue
+        if schema != last_schema:
+            last_schema = schema
+            if (text := bytes(schema)) not in known:
+                known[text] = _row_readers(index, text)
+            readers = known[text]
+        envelopes.append(_envelope(index, payload, readers, placeholders))
     return envelopes, total - len(envelopes)
 
 
-def _messages(body: bytes) -> Iterator[tuple[bytes, Any]]:
+def _messages(body: bytes) -> Iterable[_Message]:
+    """Parse the body in one pass if all of its messages have a schema or none has, as a connector's do."""
     text = body.strip() or b"null"
+    if text[:1] != b"[":
+        text = b"[%b]" % text
+    if len(text) > MAX_JSON_BODY_BYTES:
+        # All of its payloads at once would take too much memory.
+        return _one_by_one(text)
+    with suppress(*_UNREADABLE, ArithmeticError):
+        return [
+            (NULL, None) if message is None else (message.schema, exact_json.checked(message.payload))
+            for message in _ALL_WRAPPED.decode(text)
+        ]
+    with suppress(*_UNREADABLE, ArithmeticError):
+        payloads = _ALL_BARE.decode(text)
+        if not any("payload" in payload for payload in payloads if payload):
+            return [(NULL, exact_json.checked(payload)) for payload in payloads]
+    return _one_by_one(text)
+
+
+def _one_by_one(text: bytes) -> Iterator[_Message]:
+    """Parse each message alone, so that they may differ in form, and the first fault is the one that is named."""
     try:
-        for message in msgspec.json.decode(
-            text if text[:1] == b"[" else b"[%b]" % text, type=list[msgspec.Raw]
-        ):
+        for message in msgspec.json.decode(text, type=list[msgspec.Raw]):
             wrapper = msgspec.json.decode(message, type=_Wrapper | None)
             if wrapper is None or wrapper.payload is msgspec.UNSET:
-                yield b"null", exact_json.loads(bytes(message))
+                yield NULL, exact_json.loads(bytes(message))
             else:
-                yield bytes(wrapper.schema), exact_json.loads(bytes(wrapper.payload))
-    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+                yield wrapper.schema, exact_json.loads(bytes(wrapper.payload))
+    except _UNREADABLE as error:
         raise InvalidInputError(f"The body must be a JSON envelope, or an array of them: {error}") from None
 
 
@@ -123,7 +162,9 @@ def _envelope(
     after = None if op in ("d", "t") else payload["after"]
     # A snapshot reads every value and MySQL logs every one, so there such text is the row's own.
     streamed = payload["after"] if op in ("c", "u") and "file" not in source else {}
-    unavailable = tuple(name for name, value in streamed.items() if value in placeholders)
+    unavailable = tuple(
+        [name for name, value in streamed.items() if type(value) in _LARGE and value in placeholders]
+    )
     schema = _name(index, source, "schema" if "schema" in source or "lsn" in source else "db")
     if (position := read_position(payload)) is None:
         raise refusal(
@@ -154,9 +195,14 @@ def _name(index: int, source: Json, field: str) -> str | None:
     if (name := source.get(field)) in (None, ""):
         return None
     try:
-        return ensure_name(name if isinstance(name, str) else "", field=field)
+        return _valid_name(name if isinstance(name, str) else "")
     except InvalidInputError as error:
         raise refusal(index, f"source.{field}", f"`source.{field}` is not valid. {error.message}") from None
+
+
+@lru_cache(maxsize=1024)
+def _valid_name(name: str) -> str:
+    return ensure_name(name, field="source")
 
 
 def _row(
@@ -164,8 +210,10 @@ def _row(
 ) -> dict[str, Any] | None:
     if row is None:
         return None
-    converted = {name: value for name, value in row.items() if name not in left_out}
-    for name in [name for name in converted if name in readers]:
+    converted = (
+        {name: value for name, value in row.items() if name not in left_out} if left_out else dict(row)
+    )
+    for name in [name for name in converted if name in readers and readers[name].convert] if readers else ():
         try:
             converted[name] = readers[name](converted[name])
         except _MALFORMED:

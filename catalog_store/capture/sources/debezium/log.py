@@ -5,7 +5,6 @@ it is late, and keeps its own place, unless it is provably newer: then the log h
 log is shifted past the old.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -24,8 +23,7 @@ _MOST_REMEMBERED = 64
 _ROWS_PER_BINLOG_EVENT = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Placement:
+class Placement(msgspec.Struct, frozen=True, gc=False):
     sequence: int
     # The lowest sequence that a change at its position can have.
     lowest: int

@@ -1,8 +1,9 @@
 """Reads where in its database's log an envelope stands."""
 
 import re
-from dataclasses import dataclass
 from typing import TypeGuard
+
+import msgspec
 
 from catalog_store.capture.model.events import MAX_SEQUENCE
 from catalog_store.capture.sources.debezium.values import Json
@@ -15,8 +16,7 @@ _LSN_PAIR = re.compile(rf"\[ ?{_LSN}, ?{_LSN} ?\]")
 _GTID = re.compile(r"(.{1,100})[:-]([0-9]{1,18})")
 
 
-@dataclass(frozen=True, slots=True)
-class Position:
+class Position(msgspec.Struct, frozen=True, gc=False):
     # The LSN, or the binlog's file, offset and row as one number. With the rows' values, it identifies a change.
     offset: int
     # Sorts changes as the database committed them. Those of one statement, or one compressed transaction, may tie.
@@ -57,11 +57,11 @@ def read_position(payload: Json) -> Position | None:
 
 def _in_postgres(source: Json, time_ms: int | None, order: int | None) -> Position | None:
     pair = _LSN_PAIR.fullmatch(str(source.get("sequence"))[:100])
-    last_commit, last_lsn = (
-        _number(text and int(text)) for text in (pair.groups() if pair else (None, None))
-    )
-    # An incremental snapshot's rows say only how far the stream had come.
-    lsn = last_lsn if source.get("lsn") is None else source["lsn"]
+    last_commit = _spelled(pair[1]) if pair else None
+    lsn = source.get("lsn")
+    if lsn is None and pair:
+        # An incremental snapshot's rows say only how far the stream had come.
+        lsn = _spelled(pair[2])
     if not _is_number(lsn):
         return None
     transaction_id = _number(source.get("txId"))
@@ -90,6 +90,10 @@ def _in_binlog(source: Json, time_ms: int | None, order: int | None) -> Position
         server_id=_number(source.get("server_id")) or None,
         gtid=(gtid[1], int(gtid[2])) if gtid else None,
     )
+
+
+def _spelled(digits: str | None) -> int | None:
+    return None if digits is None else _number(int(digits))
 
 
 def _is_number(value: object) -> TypeGuard[int]:

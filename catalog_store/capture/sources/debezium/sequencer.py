@@ -23,6 +23,10 @@ from catalog_store.model.clock import now_ms
 from catalog_store.model.names import TableName
 
 Sequenced = tuple[Event, EventIdentity]
+# As plain numbers, since flags are slow to combine.
+_NOT_OVERRULED = Check.NOT_OVERRULED.value
+_NOT_IN_LOG = Check.NOT_IN_LOG.value
+_NEW_KEY = Check.NEW_KEY.value
 
 
 @dataclass(slots=True)
@@ -171,19 +175,19 @@ def _streamed(
             position.is_binlog and target.is_mirror
         )
         is_assumed_new = continues and may_repeat and event.operation != "TRUNCATE" and not placement.is_new
-        checks = Check.NOT_OVERRULED if placement.in_doubt else Check(0)
+        checks = _NOT_OVERRULED if placement.in_doubt else 0
         checked_from = 0
         if not target.is_mirror:
             # Postgres changes no row twice at one position.
             is_known_by_key = placement.continues and event.row_id is not None and not position.is_binlog
             if placement.is_revisit or is_known_by_key:
-                checks |= Check.NOT_IN_LOG
+                checks |= _NOT_IN_LOG
                 checked_from = placement.lowest
         elif envelope.op == "c" and target.is_key_assumed and not (is_assumed_new or is_raised_revisit):
-            checks |= Check.NEW_KEY
+            checks |= _NEW_KEY
             checked_from = sender.log.unheld_from(position)
         text = sender.occurrences.identity_text(position.offset, event, counts_returns=position.is_binlog)
         sequenced = msgspec.structs.replace(
-            event, sequence=placement.sequence, checks=int(checks), checked_from=checked_from
+            event, sequence=placement.sequence, checks=checks, checked_from=checked_from
         )
         yield sequenced, EventIdentity(text, is_new=placement.is_new or is_assumed_new, is_repeat=is_reread)

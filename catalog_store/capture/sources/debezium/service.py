@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal
 
 from sqlalchemy import Connection
@@ -98,15 +99,19 @@ class Debezium:
         envelopes, skipped = read_envelopes(body, placeholders(options.placeholder))
         if not envelopes:
             return DebeziumReceipt("ok", 0, 0, skipped)
-        names = {_table(envelope, options) for envelope in envelopes}
+        # By the source's schema and table.
+        tables = dict.fromkeys((envelope.schema, envelope.table) for envelope in envelopes)
+        named = {origin: _table(*origin, options) for origin in tables}
+        names = set(named.values())
         if len(names) > MAX_TABLES_PER_BATCH:
             raise TooLargeError(f"A request changes at most {MAX_TABLES_PER_BATCH:,} tables.")
         if len({envelope.position.offset for envelope in envelopes if envelope.in_snapshot}) > MAX_SNAPSHOTS:
             raise TooLargeError(f"A request has the rows of at most {MAX_SNAPSHOTS:,} snapshots.")
         targets = {name: self._target(scope, name, options) for name in names}
+        target_of = {origin: targets[name] for origin, name in named.items()}
         changes = []
         for envelope in envelopes:
-            target = targets[_table(envelope, options)]
+            target = target_of[envelope.schema, envelope.table]
             changes.append(
                 (envelope, target, events_of(envelope, target, may_lose_values=options.may_lose_values))
             )
@@ -214,11 +219,11 @@ def _earlier_sources(connection: Connection, scope: Scope, target: TargetTable, 
     return found
 
 
-def _table(envelope: Envelope, options: Options) -> TableName:
+def _table(schema: str | None, table: str, options: Options) -> TableName:
     namespace = options.destination.namespace
-    if options.schemas == "nest" and envelope.schema:
-        namespace = ensure_namespace((*namespace, envelope.schema))
-    return TableName(namespace, envelope.table)
+    if options.schemas == "nest" and schema:
+        namespace = ensure_namespace((*namespace, schema))
+    return TableName(namespace, table)
 
 
 def _connector(envelope: Envelope, options: Options) -> str:
@@ -227,5 +232,9 @@ def _connector(envelope: Envelope, options: Options) -> str:
 
 def _source(envelope: Envelope, options: Options) -> str:
     """Two schemas may each have a table of one name, whose rows must not be taken for each other's."""
-    name = _connector(envelope, options)
-    return ensure_name(f"{name}.{envelope.schema}" if envelope.schema else name, field="source")
+    return _source_name(_connector(envelope, options), envelope.schema)
+
+
+@lru_cache(maxsize=1024)
+def _source_name(connector: str, schema: str | None) -> str:
+    return ensure_name(f"{connector}.{schema}" if schema else connector, field="source")
