@@ -1,8 +1,9 @@
 """Decodes manifest lists and manifests of any format version into one layout."""
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -127,6 +128,22 @@ def read_manifest_list(files: TableFiles, path: str) -> tuple[list[Manifest], pa
         return list(manifests.values()), pa.concat_arrays(summaries)
 
 
+def read_other_manifests(files: TableFiles, path: str, known: Container[str]) -> list[Manifest]:
+    """Return a list's manifests that are not `known`. It makes no Arrow arrays, which cost a short list most."""
+    content = files.read(path)
+    named = set[str]()
+    manifests = []
+    with _blamed_on(path):
+        for record in chain.from_iterable(_LISTS.read(content)[1]):
+            if record["path"] in named:
+                raise ValueError("it names a manifest twice")
+            named.add(record["path"])
+            if record["path"] not in known:
+                files.locate(record["path"])
+                manifests.append(_manifest(record))
+        return manifests
+
+
 def _manifest(record: Json) -> Manifest:
     added = record.get("added_files")
     existing = record.get("existing_files")
@@ -146,21 +163,44 @@ def read_manifest(files: TableFiles, manifest: Manifest, partition_fields: int) 
     """The live entries, with what they inherit filled in. Refuses one that lies outside the table."""
     content = files.read(manifest.path)
     with _blamed_on(manifest.path):
-        schema, batches = _ENTRIES.read(content)
-        flatten = _Flattener(files, manifest, _partition_packers(schema))
-        if len(flatten.packers) != partition_fields:
-            raise ValueError(f"its partitions do not fit spec {manifest.spec_id}")
         parts = []
         size = 0
-        for batch in batches:
-            parts.append(pa.array([flatten(e) for e in batch if e["status"] != DELETED], _ENTRY_TYPE))
+        for batch in _live_entries(files, manifest, partition_fields, content):
+            parts.append(pa.array(batch, _ENTRY_TYPE))
             if (size := size + parts[-1].get_total_buffer_size()) > MAX_DECODED_BYTES:
                 raise ValueError("it holds too much")
-        entries = pa.RecordBatch.from_struct_array(pa.chunked_array(parts, _ENTRY_TYPE).combine_chunks())
-        # Avro cannot tell when whole blocks are missing. Some writers get one of these numbers wrong.
-        if len(content) < manifest.length and len(entries) < (manifest.live_files or 0):
-            raise ValueError("it is cut short")
-        return entries
+        return pa.RecordBatch.from_struct_array(pa.chunked_array(parts, _ENTRY_TYPE).combine_chunks())
+
+
+def read_file_paths(files: TableFiles, manifest: Manifest, partition_fields: int) -> list[str]:
+    """Return the paths of `read_manifest`'s entries. It makes no Arrow arrays, which cost a small manifest most."""
+    content = files.read(manifest.path)
+    paths: list[str] = []
+    size = 0
+    with _blamed_on(manifest.path):
+        for entry in chain.from_iterable(_live_entries(files, manifest, partition_fields, content)):
+            paths.append(entry["file_path"])
+            if (size := size + len(paths[-1])) > MAX_DECODED_BYTES:
+                raise ValueError("it holds too much")
+        return paths
+
+
+def _live_entries(
+    files: TableFiles, manifest: Manifest, partition_fields: int, content: bytes
+) -> Iterator[list[Json]]:
+    """Yield rows of `ENTRY`, in batches."""
+    schema, batches = _ENTRIES.read(content)
+    flatten = _Flattener(files, manifest, _partition_packers(schema))
+    if len(flatten.packers) != partition_fields:
+        raise ValueError(f"its partitions do not fit spec {manifest.spec_id}")
+    count = 0
+    for batch in batches:
+        live = [flatten(entry) for entry in batch if entry["status"] != DELETED]
+        count += len(live)
+        yield live
+    # Avro cannot tell when whole blocks are missing. Some writers get one of these numbers wrong.
+    if len(content) < manifest.length and count < (manifest.live_files or 0):
+        raise ValueError("it is cut short")
 
 
 def _partition_packers(schema: Json) -> list[Callable[[Any], bytes]]:
