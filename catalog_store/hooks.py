@@ -46,6 +46,8 @@ class Hooks:
     on_commit: list[Callable[[Connection, Commit], None]] = field(default_factory=list)
     # Any that is true for a table keeps its folders from a purge.
     spares_folders: list[Callable[[Scope, Table], bool]] = field(default_factory=list)
+    # Any that is true for a table keeps a write from deleting old metadata files to save room.
+    spares_metadata_files: list[Callable[[Connection, Scope, Tabular], bool]] = field(default_factory=list)
     periodic_tasks: list[PeriodicTask] = field(default_factory=list)
     gauges: list[Callable[[], Iterable[Gauge]]] = field(default_factory=list)
 

@@ -20,10 +20,10 @@ from catalog_store.catalog.documents import Document, LoadedTable
 from catalog_store.catalog.lookup import ensure_name_free, existing_tabular
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.warehouse_mark import WarehouseMark
-from catalog_store.formats.iceberg import sizes
+from catalog_store.formats.iceberg import metadata_log, sizes, snapshot_list
 from catalog_store.formats.iceberg.commit import guards
-from catalog_store.formats.iceberg.commit.apply import with_previous_file
 from catalog_store.formats.iceberg.new_files import before_last_commit, new_files
+from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.hooks import Commit
 from catalog_store.jobs import job_steps
@@ -177,12 +177,34 @@ class Commits:
         if parsed is old.document.parsed:
             return PreparedChange(edit, old, old)
         if edit.kind == Kind.TABLE and edit.registered_file is None:
-            parsed, obsolete = with_previous_file(
-                parsed, old.document.parsed, str(old.tabular.metadata_location)
-            )
+            parsed, obsolete = self._with_previous_file(scope, old, parsed)
+            parsed["snapshots"] = snapshot_list.sealed(parsed["snapshots"])
         prepared = self._prepare(scope, edit, old, old.tabular, Document.of(parsed))
         files = self._files(scope, prepared.new.tabular)
         return replace(prepared, obsolete=[path for path in obsolete if is_metadata_file_of(files, path)])
+
+    def _with_previous_file(self, scope: Scope, old: LoadedTable, parsed: Json) -> tuple[Json, list[str]]:
+        """Return a new document that logs the file which it replaces, and the files that are then to be deleted."""
+        parsed, obsolete = metadata_log.with_previous_file(
+            parsed, old.document.parsed, str(old.tabular.metadata_location)
+        )
+        count = metadata_log.files_within_budget(parsed, old.document.size)
+        if count is not None and self._may_trim_metadata_log(scope, old.tabular):
+            return metadata_log.keeping(parsed, count)
+        return parsed, obsolete
+
+    def _may_trim_metadata_log(self, scope: Scope, tabular: Tabular) -> bool:
+        """Only our own writes of rows trim it, so that a table which other engines write keeps Iceberg's defaults."""
+        lease = scope.caller.lease
+        if lease is None or tabular.state != TabularState.LIVE or tabular.shares_folders:
+            return False
+        with self._database.read() as connection:
+            job = jobs.find(connection, scope.tenant.id, lease.job_id)
+            if job is None or not self._resources.job_kinds.adds_rows(job):
+                return False
+            return not any(
+                spares(connection, scope, tabular) for spares in self._resources.hooks.spares_metadata_files
+            )
 
     def _create(self, scope: Scope, creation: Creation, *, look_ahead: bool) -> PreparedChange:
         scope.require(Permission.DEFINE, creation.name.namespace)

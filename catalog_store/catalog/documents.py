@@ -1,9 +1,11 @@
 """Metadata documents, cached by version. The caller has always just read the version from the database."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
 
+import msgspec
 import orjson
 import zstandard
 from cachetools import LRUCache
@@ -12,6 +14,7 @@ from catalog_store.catalog.store import tabulars
 from catalog_store.db.database import Database
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.snapshot_list import Chunk, SnapshotList
 from catalog_store.model.access import Scope
 from catalog_store.model.errors import NoSuchTableError, TooLargeError
 from catalog_store.model.limits import MAX_METADATA_BYTES
@@ -20,31 +23,69 @@ from catalog_store.model.records import Tabular
 # A parsed document takes about four times its text again.
 _MEMORY_PER_BYTE = 5
 
+# The stored form of a document with chunks: the outline compressed, the chunks' place, and each chunk.
+_WITH_CHUNKS = msgspec.msgpack.Decoder(tuple[bytes, int, list[tuple[int, int, bytes]]])
+
 
 class Document:
-    def __init__(self, content: bytes) -> None:
-        self.content = content
+    """`outline` is its JSON without the sealed snapshots. Their `chunks` belong at the offset `chunks_at`."""
+
+    def __init__(self, outline: bytes, chunks: Sequence[Chunk] = (), chunks_at: int = 0) -> None:
+        self._outline = outline
+        self._chunks = chunks
+        self._chunks_at = chunks_at
+        self.size = len(outline) + sum(chunk.size for chunk in chunks)
 
     @classmethod
     def of(cls, parsed: Json) -> "Document":
-        document = cls(orjson.dumps(parsed))
-        if len(document.content) > MAX_METADATA_BYTES:
+        if isinstance(snapshots := parsed.get("snapshots"), SnapshotList):
+            others = orjson.dumps({key: value for key, value in parsed.items() if key != "snapshots"})
+            start = others[:-1] + b',"snapshots":['
+            document = cls(start + orjson.dumps(snapshots.recent)[1:] + b"}", snapshots.chunks, len(start))
+        else:
+            document = cls(orjson.dumps(parsed))
+        if document.size > MAX_METADATA_BYTES:
             raise TooLargeError(
                 f"A table's metadata holds at most {MAX_METADATA_BYTES:,} bytes: expire snapshots."
             )
         document.parsed = parsed
         return document
 
+    @classmethod
+    def decompress(cls, stored: bytes) -> "Document":
+        """Read what `compressed` returned."""
+        if stored.startswith(zstandard.FRAME_HEADER):
+            return cls(zstandard.decompress(stored))
+        outline, chunks_at, chunks = _WITH_CHUNKS.decode(stored)
+        return cls(zstandard.decompress(outline), [Chunk(*chunk) for chunk in chunks], chunks_at)
+
+    @property
+    def content(self) -> bytes:
+        """The whole document as JSON."""
+        if not self._chunks:
+            return self._outline
+        outline = memoryview(self._outline)
+        texts = [chunk.text for chunk in self._chunks]
+        return b"".join([outline[: self._chunks_at], *texts, outline[self._chunks_at :]])
+
     @cached_property
     def parsed(self) -> Json:
-        return orjson.loads(self.content)
+        parsed = orjson.loads(self._outline)
+        if self._chunks:
+            parsed["snapshots"] = SnapshotList(self._chunks, parsed["snapshots"])
+        return parsed
 
     @cached_property
     def metadata(self) -> TableMetadata:
         return TableMetadata(self.parsed)
 
     def compressed(self) -> bytes:
-        return zstandard.compress(self.content, level=1)
+        """Return the form that the database holds."""
+        outline = zstandard.compress(self._outline, level=1)
+        if not self._chunks:
+            return outline
+        chunks = [(chunk.count, chunk.size, chunk.compressed) for chunk in self._chunks]
+        return msgspec.msgpack.encode((outline, self._chunks_at, chunks))
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +110,7 @@ class Documents:
             found = tabulars.read_document(connection, scope, tabular)
         if found is None:
             raise NoSuchTableError(f"Table does not exist: {tabular.name}")
-        return self.remember(LoadedTable(found[0], Document(zstandard.decompress(found[1]))))
+        return self.remember(LoadedTable(found[0], Document.decompress(found[1])))
 
     def remember(self, loaded: LoadedTable) -> LoadedTable:
         if _cost(loaded) <= self._cache.maxsize:
@@ -79,4 +120,4 @@ class Documents:
 
 
 def _cost(loaded: LoadedTable) -> int:
-    return _MEMORY_PER_BYTE * len(loaded.document.content) + 2048
+    return _MEMORY_PER_BYTE * loaded.document.size + 2048

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from sqlalchemy import Connection
+
 from catalog_store.capture.model.tables import is_made_by_capture
 from catalog_store.catalog import audit
 from catalog_store.catalog.formats.maintenance import TableMaintenance
@@ -17,6 +19,11 @@ from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Kind, Tabular
+
+
+def stated_policy(connection: Connection, scope: Scope, tabular: Tabular) -> Policy:
+    policy = Policy().overridden(maintenance.tenant_policy(connection, scope))
+    return policy.overridden(maintenance.table_record(connection, scope, tabular.id).policy)
 
 
 class Policies:
@@ -58,8 +65,7 @@ class Policies:
     def stated(self, scope: Scope, tabular: Tabular) -> Policy:
         """The defaults of a call: what the tenant and the table set, and nothing that is inferred."""
         with self._database.read() as connection:
-            policy = Policy().overridden(maintenance.tenant_policy(connection, scope))
-            return policy.overridden(maintenance.table_record(connection, scope, tabular.id).policy)
+            return stated_policy(connection, scope, tabular)
 
     def in_force(self, table_maintenance: TableMaintenance) -> Policy:
         scope = table_maintenance.scope

@@ -307,7 +307,7 @@ def _vacuum(maintenance: TableMaintenance, policy: Policy, last: LastRun, now: i
         return None
     hours = policy.vacuum.retention_hours
     has_left_files = last.job is not None and (last.job.result or {}).get("files_remaining")
-    if has_left_files or maintenance.expiry(now - int(hours * HOUR_MS), now).snapshots:
+    if has_left_files or maintenance.can_expire(now - int(hours * HOUR_MS), now):
         return _Task(VACUUM, VacuumParameters(retention_hours=hours))
     return None
 
@@ -316,7 +316,7 @@ def _may_expire_later(maintenance: TableMaintenance, policy: Policy, now: int) -
     """Return whether a snapshot may expire with no further commit. Only an idle table's history is read for it."""
     if maintenance.table.tabular.updated_at > now - _vacuum_interval(policy):
         return True
-    return bool(maintenance.expiry(END_OF_TIME, END_OF_TIME).snapshots)
+    return maintenance.can_expire(END_OF_TIME, END_OF_TIME)
 
 
 def _has_failed(run: LastRun) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, cast
 
 import structlog
+from sqlalchemy import Connection
 
 from catalog_store.catalog import audit
 from catalog_store.catalog.formats.maintenance import TableMaintenance
@@ -28,7 +29,7 @@ from catalog_store.maintenance.job_kinds import (
 from catalog_store.maintenance.model.compaction import bind_clustering
 from catalog_store.maintenance.model.duplicates import bind_deduplication
 from catalog_store.maintenance.model.health import TableHealth
-from catalog_store.maintenance.policies import Policies
+from catalog_store.maintenance.policies import Policies, stated_policy
 from catalog_store.maintenance.scheduler import MaintenanceScheduler
 from catalog_store.maintenance.settings import MaintenanceSettings
 from catalog_store.maintenance.vacuum_pins import find_pins
@@ -37,7 +38,7 @@ from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Job
+from catalog_store.model.records import Job, Tabular
 
 _SCHEDULER_SECONDS = 1
 MIN_FILES_ON_REQUEST = 4
@@ -49,17 +50,25 @@ class Maintenance:
     def __init__(self, core: Core, settings: MaintenanceSettings) -> None:
         self._core = core
         self._database = core.resources.database
+        self._settings = settings
         self.policies = Policies(core)
         self.scheduler = MaintenanceScheduler(core, settings, self.policies)
         hooks = core.resources.hooks
         hooks.on_commit.append(self.scheduler.note_commit)
         hooks.periodic_tasks.append(PeriodicTask("maintenance", _SCHEDULER_SECONDS, self.scheduler.run))
         hooks.spares_folders.append(self._holds_another_table)
+        hooks.spares_metadata_files.append(self._keeps_metadata_files)
         hooks.gauges.append(self.scheduler.gauges)
 
     def _holds_another_table(self, scope: Scope, table: Table) -> bool:
         maintenance = self._core.formats.maintenance_of(scope, table)
         return any(maintenance.is_of_another_table(file.location) for file in maintenance.stored_files())
+
+    def _keeps_metadata_files(self, connection: Connection, scope: Scope, tabular: Tabular) -> bool:
+        """Return whether automatic checkpoints are off, or have been told how many files to keep."""
+        checkpoint = stated_policy(connection, scope, tabular).checkpoint
+        is_automatic = self._settings.maintenance_jobs > 0 and checkpoint.enabled
+        return not is_automatic or checkpoint.keep_versions is not None
 
     def compact(self, scope: Scope, name: TableName, request: Mapping[str, Any]) -> Job:
         """What the request leaves out is as in the table's policy, so that neither undoes the other's work."""

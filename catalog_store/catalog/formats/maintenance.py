@@ -66,6 +66,10 @@ class TableMaintenance(ABC):
         """Whether a commit of ours could be overwritten, or overwrite one, so that none is made unasked."""
         return False
 
+    def can_expire(self, cutoff_ms: int, now_ms: int) -> bool:
+        """Return whether `expiry` has any snapshot. The scheduler asks often."""
+        return bool(self.expiry(cutoff_ms, now_ms).snapshots)
+
     def recently_removed_files(self, expiry: Expiry) -> set[Location]:
         """Return unreferenced files that vacuum must keep for running readers."""
         return set()

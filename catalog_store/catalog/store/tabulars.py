@@ -23,10 +23,13 @@ _OWN = tabulars.c.tenant_id == sa.bindparam("owner")
 _THIS = (_OWN, tabulars.c.id == sa.bindparam("entry_id"))
 _NAMED = (tabulars.c.namespace == sa.bindparam("namespace"), tabulars.c.name == sa.bindparam("name"))
 _FIND = sa.select(*COLUMNS).where(_OWN, *_NAMED, IS_LIVE)
+_FIND_BY_ID = sa.select(*COLUMNS).where(*_THIS)
+_FIND_PRIVATE = sa.select(*COLUMNS).where(_OWN, *_NAMED, tabulars.c.job_id == sa.bindparam("job_id"))
 _READ = sa.select(tabulars).where(*_THIS)
 _STORED = sa.select(*COLUMNS).where(_OWN, tabulars.c.state != TabularState.PRIVATE)
 _INSERT = sa.insert(tabulars)
 _INDEX = sa.insert(tabular_locations)
+_DELETE_PRIVATE = sa.delete(tabulars).where(tabulars.c.job_id == sa.bindparam("job_id"))
 _SWAP = sa.update(tabulars).where(*_THIS, tabulars.c.version == sa.bindparam("expected"))
 
 
@@ -75,7 +78,7 @@ def find(connection: Connection, scope: Scope, name: TableName) -> Tabular | Non
 
 def find_by_id(connection: Connection, scope: Scope, entry_id: str) -> Tabular | None:
     """In any state."""
-    return _first(connection, _select(scope, tabulars.c.id == entry_id))
+    return next(iter(_all(connection, _FIND_BY_ID, owner=scope.tenant.id, entry_id=entry_id)), None)
 
 
 def find_staged(connection: Connection, scope: Scope, name: TableName) -> list[Tabular]:
@@ -83,7 +86,8 @@ def find_staged(connection: Connection, scope: Scope, name: TableName) -> list[T
 
 
 def find_private(connection: Connection, scope: Scope, job_id: str, name: TableName) -> Tabular | None:
-    return _first(connection, _select(scope, _named(name), tabulars.c.job_id == job_id))
+    named = {"namespace": join_namespace(name.namespace), "name": name.name}
+    return next(iter(_all(connection, _FIND_PRIVATE, owner=scope.tenant.id, job_id=job_id, **named)), None)
 
 
 def find_overlapping(connection: Connection, scope: Scope, locations: Sequence[Location]) -> list[Tabular]:
@@ -176,7 +180,7 @@ def delete(connection: Connection, scope: Scope, tabular: Tabular) -> None:
 
 
 def delete_private(connection: Connection, job_id: str) -> None:
-    connection.execute(sa.delete(tabulars).where(tabulars.c.job_id == job_id))
+    connection.execute(_DELETE_PRIVATE, {"job_id": job_id})
 
 
 def _index_locations(connection: Connection, tabular: Tabular) -> None:

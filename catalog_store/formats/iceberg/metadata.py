@@ -4,6 +4,7 @@ from functools import cached_property
 
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_columns
 from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.snapshot_list import SnapshotsById
 from catalog_store.model import types
 from catalog_store.model.tables import MAIN, SchemaVersion
 
@@ -32,8 +33,8 @@ class TableMetadata:
         return self.refs[MAIN]["snapshot-id"] if MAIN in self.refs else None
 
     @cached_property
-    def snapshots(self) -> dict[int, Json]:
-        return {snapshot["snapshot-id"]: snapshot for snapshot in self.document["snapshots"]}
+    def snapshots(self) -> SnapshotsById:
+        return SnapshotsById(self.document["snapshots"])
 
     @cached_property
     def schemas(self) -> dict[int, Json]:

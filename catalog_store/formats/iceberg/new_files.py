@@ -7,6 +7,7 @@ from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.scan.manifests import Manifest, read_manifest, read_manifest_list
 from catalog_store.formats.iceberg.scan.specs import read_spec
 from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.snapshot_list import added_members
 from catalog_store.model.errors import DamagedTableError
 from catalog_store.model.location import Location
 from catalog_store.storage.confined import TableFiles
@@ -40,8 +41,7 @@ def before_last_commit(table: TableMetadata) -> Json:
 
 
 def _added(base: Json, document: Json, collection: str, key: str) -> list[Json]:
-    known = {member[key] for member in base.get(collection, ())}
-    return [member for member in document.get(collection, ()) if member[key] not in known]
+    return added_members(base.get(collection, ()), document.get(collection, ()), key)
 
 
 def _is_written_for(snapshot: Json, manifest: Manifest) -> bool:

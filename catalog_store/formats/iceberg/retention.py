@@ -24,9 +24,7 @@ def expired_snapshots(table: TableMetadata, *, cutoff_ms: int, now_ms: int) -> s
     if (age := _number(table, "history.expire.max-snapshot-age-ms")) is not None:
         cutoff_ms = min(cutoff_ms, now_ms - age)
     kept = _current_since(table, set(table.snapshots), cutoff_ms)
-    # A rollback makes an old snapshot current again, which only the log shows.
-    log = table.document["snapshot-log"]
-    kept.update(entry["snapshot-id"] for entry, after in pairwise(log) if after["timestamp-ms"] >= cutoff_ms)
+    kept.update(_replaced_since(table, cutoff_ms))
     fewest = _number(table, "history.expire.min-snapshots-to-keep") or 1
     for name in table.refs.keys() - expired_refs(table, now_ms=now_ms):
         ref = table.refs[name]
@@ -37,6 +35,20 @@ def expired_snapshots(table: TableMetadata, *, cutoff_ms: int, now_ms: int) -> s
             if (age := ref.get("max-snapshot-age-ms")) is not None:
                 kept.update(_current_since(table, set(line), now_ms - age))
     return table.snapshots.keys() - kept
+
+
+def is_all_young(table: TableMetadata, *, cutoff_ms: int) -> bool:
+    """Return whether the log alone shows that no snapshot can expire, which spares decoding a long history.
+
+    A registered table's log may name snapshots that it lacks, and so put an expiry off until those entries are old.
+    """
+    return len(_replaced_since(table, cutoff_ms) | {table.current_snapshot_id}) == len(table.snapshots)
+
+
+def _replaced_since(table: TableMetadata, moment_ms: int) -> set[int]:
+    """A rollback makes an old snapshot current again, which only the log shows."""
+    log = table.document["snapshot-log"]
+    return {entry["snapshot-id"] for entry, after in pairwise(log) if after["timestamp-ms"] >= moment_ms}
 
 
 def _current_since(table: TableMetadata, among: set[int], moment_ms: int) -> set[int]:

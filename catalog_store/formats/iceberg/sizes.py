@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.scan.segments import SnapshotFiles
 from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.snapshot_list import added_members
 from catalog_store.formats.iceberg.table import summary_count
 from catalog_store.model.errors import DamagedTableError
 from catalog_store.model.tables import MAIN
@@ -49,9 +50,9 @@ def _sum_of_files(open_snapshot: Callable[[], SnapshotFiles]) -> int:
 
 def adds_data(before: TableMetadata, after: TableMetadata) -> bool:
     """False for deletes, rewrites and rollbacks, even those that leave the table larger."""
-    added = after.snapshots.keys() - before.snapshots.keys()
+    added = added_members(before.document["snapshots"], after.document["snapshots"], "snapshot-id")
     if added:
-        return not all(_adds_no_rows(after.snapshots[snapshot_id]) for snapshot_id in added)
+        return not all(map(_adds_no_rows, added))
     # Publishing a staged snapshot adds its rows. Going back to one that was current before does not.
     current = after.current_snapshot_id
     return current != before.current_snapshot_id and all(

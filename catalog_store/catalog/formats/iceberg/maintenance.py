@@ -12,7 +12,7 @@ from catalog_store.catalog.formats.maintenance import ICEBERG_METADATA_FILE, Exp
 from catalog_store.catalog.rest.service import IcebergCatalog
 from catalog_store.formats.base import LiveFile
 from catalog_store.formats.delta.actions import LOG_FOLDER
-from catalog_store.formats.iceberg import live_files, properties, reachable_files, retention
+from catalog_store.formats.iceberg import live_files, metadata_log, reachable_files, retention
 from catalog_store.formats.iceberg.commit.apply import update_table
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.scan.segments import SnapshotFiles
@@ -74,15 +74,18 @@ class IcebergMaintenance(TableMaintenance):
     def checkpoint_reason(self, commits: int) -> str | None:
         if self.count_spare_manifests() >= _MANY_MANIFESTS:
             return f"A reader opens {self.count_manifests():,} manifests before it finds a row."
-        tidy = properties.is_true(
-            self.metadata.properties, "write.metadata.delete-after-commit.enabled", default=False
-        )
+        tidy = metadata_log.deletes_after_commit(self.metadata.document)
         if commits >= _MANY_COMMITS and self.table.owns_its_files and not tidy:
             return f"{commits:,} commits have each left a metadata file."
         return None
 
     def expiry(self, cutoff_ms: int, now_ms: int) -> Expiry:
         return _expiry(self.metadata, cutoff_ms, now_ms)
+
+    def can_expire(self, cutoff_ms: int, now_ms: int) -> bool:
+        if retention.is_all_young(self.metadata, cutoff_ms=cutoff_ms):
+            return False
+        return super().can_expire(cutoff_ms, now_ms)
 
     def files_of(self, snapshot_ids: Iterable[int], seen: set[str]) -> Iterator[Location]:
         return reachable_files.named_files(self.files, self.metadata, snapshot_ids, seen)

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 
-from catalog_store.formats.iceberg import properties
+from catalog_store.formats.iceberg import metadata_log, snapshot_list
 from catalog_store.formats.iceberg.commit import checks
 from catalog_store.formats.iceberg.commit.builder import MetadataBuilder
 from catalog_store.formats.iceberg.commit.updates import FIRST_PARTITION_FIELD_ID, TABLE_UPDATES
@@ -87,7 +87,7 @@ def update_table(base: Json, updates: Sequence[Json], *, now_ms: int) -> Json:
 
 def has_unnumbered_commits(document: Json) -> bool:
     """Return whether the table has, or is known to have had, snapshots from format v1."""
-    return UPGRADED in document or not all(one.get("sequence-number") for one in document["snapshots"])
+    return UPGRADED in document or not snapshot_list.all_have_sequence_numbers(document["snapshots"])
 
 
 def added_snapshots(updates: Sequence[Json]) -> list[Json]:
@@ -114,24 +114,10 @@ def shows_whole(table: TableMetadata, updates: Sequence[Json]) -> bool:
     )
 
 
-def with_previous_file(document: Json, base: Json, base_file: str) -> tuple[Json, list[str]]:
-    """Log the file that is being replaced. Also returns the files that are now to be deleted."""
-    table_properties = document["properties"]
-    kept = _metadata_files_kept(document)
-    log = [*document["metadata-log"], {"timestamp-ms": base["last-updated-ms"], "metadata-file": base_file}]
-    delete = properties.is_true(table_properties, "write.metadata.delete-after-commit.enabled", default=False)
-    obsolete = [entry["metadata-file"] for entry in log[:-kept]] if delete else []
-    return {**document, "metadata-log": log[-kept:]}, obsolete
-
-
 def publish_draft(base: Json, draft: Json, *, now_ms: int) -> Json:
     """The draft's state, as if `base` had reached it in one commit made now."""
     builder = MetadataBuilder({**draft, "metadata-log": base["metadata-log"]}, now_ms, creating=False)
     return _finish(base, builder)
-
-
-def _metadata_files_kept(document: Json) -> int:
-    return max(1, properties.integer(document["properties"], "write.metadata.previous-versions-max", 100))
 
 
 def ensure_layout_fits(document: Json) -> None:
@@ -170,7 +156,8 @@ def _finish(base: Json, builder: MetadataBuilder) -> Json:
         document[LAYOUT_LOG] = [*base.get(LAYOUT_LOG, ()), {"until-ms": base["last-updated-ms"], **ended}]
     if document["format-version"] > 1 and has_unnumbered_commits(base):
         document[UPGRADED] = True
-    _metadata_files_kept(document)
+    # It refuses a property that is no number.
+    metadata_log.files_kept(document)
     document["last-updated-ms"] = max(builder.now_ms, base["last-updated-ms"])
     document["snapshot-log"] = _snapshot_log(base, builder)
     set_derived_fields(document)

@@ -9,6 +9,7 @@ from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
 from catalog_store.formats.iceberg.scan.segments import SnapshotFiles
 from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.snapshot_list import added_members
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.location import Location
@@ -33,13 +34,8 @@ def written_folders(document: Json) -> list[Location]:
 
 def _new_files(base: Json, document: Json) -> Iterator[str]:
     for collection, key in _NAMING_FILES.items():
-        before = base.get(collection, [])
-        after = document.get(collection, [])
-        # Most commits only append, and a long history then needs no second look.
-        if after[: len(before)] == before:
-            yield from (member[key] for member in after[len(before) :])
-        else:
-            yield from {member[key] for member in after} - {member[key] for member in before}
+        for member in added_members(base.get(collection, ()), document.get(collection, ()), key):
+            yield member[key]
 
 
 def ensure_files_inside(base: Json | None, document: Json, files: TableFiles) -> None:
@@ -77,7 +73,8 @@ def ensure_migrations_hold(
         # The current snapshot's rows have been checked, whichever schema they were written with.
         if moved and snapshot_id != before.current_snapshot_id:
             _ensure_free_of_nulls(after, name, snapshot_id, required)
-    for snapshot_id in after.snapshots.keys() - before.snapshots.keys():
+    for snapshot in added_members(base["snapshots"], document["snapshots"], "snapshot-id"):
+        snapshot_id = snapshot["snapshot-id"]
         present, with_nulls = _added_columns(planner.open(files, after, snapshot_id), snapshot_id)
         if present & retired or with_nulls & required:
             raise InvalidInputError(

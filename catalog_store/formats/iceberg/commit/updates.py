@@ -1,12 +1,12 @@
 """One function for each update that the REST protocol can make to a table."""
 
 from itertools import count
-from operator import itemgetter
 
 from catalog_store.formats.iceberg.commit import checks
 from catalog_store.formats.iceberg.commit.builder import SHARED_UPDATES, MetadataBuilder, Update
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_columns
 from catalog_store.formats.iceberg.shapes import Json, required, required_id, required_list
+from catalog_store.formats.iceberg.snapshot_list import SnapshotsById, appended
 from catalog_store.model.errors import CommitFailedError, IllegalArgumentError, InvalidInputError
 
 FIRST_PARTITION_FIELD_ID = 1000
@@ -132,12 +132,12 @@ def add_snapshot(builder: MetadataBuilder, update: Json) -> None:
         if first_row_id + snapshot["added-rows"] >= 2**63:
             raise InvalidInputError("added-rows is out of range.", field="added-rows")
         document["next-row-id"] = first_row_id + snapshot["added-rows"]
-    document["snapshots"] = [*document["snapshots"], snapshot]
+    document["snapshots"] = appended(document["snapshots"], snapshot)
     builder.note_added("snapshots", snapshot["snapshot-id"])
 
 
 def _has_snapshot(document: Json, snapshot_id: int) -> bool:
-    return snapshot_id in map(itemgetter("snapshot-id"), reversed(document["snapshots"]))
+    return snapshot_id in SnapshotsById(document["snapshots"])
 
 
 def remove_snapshots(builder: MetadataBuilder, update: Json) -> None:
