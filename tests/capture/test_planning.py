@@ -35,6 +35,14 @@ def values(*texts):
     return [f'{{"v": {text}}}' for text in texts]
 
 
+def test_an_unreadable_row_far_into_a_flush_is_the_only_one_refused():
+    rows = values(*range(2_500))
+    rows[2_100] = "[]"
+    builder, refused = lay_out(rows)
+    assert list(refused) == [2_100]
+    assert builder.arrays["v"].to_pylist() == [None if n == 2_100 else n for n in range(2_500)]
+
+
 class Remembered:
     """A table of lists by source and row id, and what its flushes remember."""
 

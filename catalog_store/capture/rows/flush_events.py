@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any, TypeVar
@@ -24,6 +23,8 @@ NO_ROW = msgspec.Raw(b"{}")
 _ROWS = msgspec.json.Decoder(list[Row | None], float_hook=Number)
 _VALUE = msgspec.json.Decoder(float_hook=Number)
 _DECLARED_ONLY = {str(JSON_TEXT): types.STRING, str(ANY_DECIMAL): ANY_DECIMAL}
+# So that the text of a whole flush is not copied, nor parsed row by row for the sake of one.
+_BLOCK_ROWS = 1_000
 _UNREADABLE = (msgspec.DecodeError, RecursionError)
 
 
@@ -108,9 +109,15 @@ class FlushEvents:
 
     def decode(self, images: list[msgspec.Raw], indices: Sequence[int] | None = None) -> list[Row]:
         """Parse one image for each event, or for each of those at `indices`. A null is an empty row."""
-        with suppress(*_UNREADABLE):
-            return [row or {} for row in read_rows(images)]
-        return list(map(self._decode_one, indices or range(len(images)), images))
+        indices = indices or range(len(images))
+        rows: list[Row] = []
+        for start in range(0, len(images), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            try:
+                rows += [row or {} for row in read_rows(images[block])]
+            except _UNREADABLE:
+                rows += map(self._decode_one, indices[block], images[block])
+        return rows
 
     def refusals(self) -> list[tuple[int, bytes]]:
         parts = self.of_parts(lambda part: part) if self.refused else []
