@@ -17,6 +17,8 @@ from catalog_store.model.location import Location
 from catalog_store.storage.confined import TableFiles
 
 LOG_FOLDER = "_delta_log"
+# The column that change data files have beside the table's.
+CHANGE_TYPE = "_change_type"
 # A file's path and its deletion vector's id. A new vector makes it another file.
 FileKey: TypeAlias = tuple[str, str | None]
 # What a log's content raises when it does not have the protocol's shape.

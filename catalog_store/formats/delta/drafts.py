@@ -8,6 +8,7 @@ draft alone, it is the catalog that decides whether the work shows.
 import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 import orjson
 
@@ -103,6 +104,13 @@ class Draft:
             for action in actions.removed
         ]
         return actions
+
+    def files_at(self, urls: Iterable[str]) -> list[LoggedFile]:
+        """Return the files that Spark read from these URLs, as the table's log has them."""
+        by_url: dict[str, list[LoggedFile]] = {}
+        for (path, _), file in self._originals.items():
+            by_url.setdefault(f"{self._url}/{path}", []).append(file)
+        return [file for url in urls for file in by_url[unquote(url)]]
 
     def _checked(self, file: LoggedFile) -> Json:
         action = file.action

@@ -65,7 +65,11 @@ def scratch_table(
             "sequence-number": 1,
             "timestamp-ms": now_ms,
             "manifest-list": _write_manifests(store, folder, files),
-            "summary": {"operation": "append", "total-records": str(sum(file.rows for file in files))},
+            "summary": {
+                "operation": "append",
+                "total-records": str(sum(file.rows for file in files)),
+                "total-files-size": str(sum(file.size for file in files)),
+            },
         }
         updates += [
             {"action": "add-snapshot", "snapshot": snapshot},

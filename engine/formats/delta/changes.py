@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.delta import properties, schemas
-from catalog_store.formats.delta.actions import LoggedFile, file_key, locate
+from catalog_store.formats.delta.actions import CHANGE_TYPE, LoggedFile, file_key, locate
 from catalog_store.formats.delta.configuration import TableConfiguration
 from catalog_store.formats.delta.log import reading
 from catalog_store.formats.delta.table import DeltaTable
@@ -19,7 +19,6 @@ from engine.context import JobContext
 from engine.formats.commit_rows import CommitRows
 from engine.formats.delta.table import DeltaSparkTable
 
-_CHANGE_TYPE = "_change_type"
 # Change data has no row counts, so they are guessed from its size.
 _BYTES_PER_ROW = 2
 
@@ -59,7 +58,7 @@ class DeltaChanges:
     ) -> CommitRows:
         [rows] = self._read(version, files, _with_change_type(table_config))
         removed, added = (
-            rows.where(rows[_CHANGE_TYPE].isin(kinds)).drop(_CHANGE_TYPE)
+            rows.where(rows[CHANGE_TYPE].isin(kinds)).drop(CHANGE_TYPE)
             for kinds in (["delete", "update_preimage"], ["insert", "update_postimage"])
         )
         return CommitRows([removed], [added], sum(file.size for file in files) // _BYTES_PER_ROW)
@@ -83,10 +82,10 @@ def _with_change_type(table_config: TableConfiguration) -> TableConfiguration:
     marks = {}
     if table_config.mapped:
         column_id = properties.number(table_config.properties, properties.MAX_COLUMN_ID, 0) + 1
-        marks = {schemas.MAPPING_ID: column_id, schemas.PHYSICAL_NAME: _CHANGE_TYPE}
+        marks = {schemas.MAPPING_ID: column_id, schemas.PHYSICAL_NAME: CHANGE_TYPE}
         # By name, since the files give this column no id.
         configuration |= {properties.MAPPING_MODE: "name", properties.MAX_COLUMN_ID: str(column_id)}
     schema = orjson.loads(table_config.metadata["schemaString"])
-    schema["fields"].append({"name": _CHANGE_TYPE, "type": "string", "nullable": True, "metadata": marks})
+    schema["fields"].append({"name": CHANGE_TYPE, "type": "string", "nullable": True, "metadata": marks})
     changed = {"schemaString": orjson.dumps(schema).decode(), "configuration": configuration}
     return replace(table_config, metadata=table_config.metadata | changed)

@@ -5,10 +5,12 @@ hand one job's keys or log to another, and a path cannot leave the two folders.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import count, groupby
 from typing import Any
 from urllib.parse import quote
 
+import orjson
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.delta.actions import LOG_FOLDER, Actions, LoggedFile
@@ -78,15 +80,29 @@ class Mount:
 
     def frame(self) -> DataFrame:
         """The draft's files as they are listed, which spares the Spark jobs that would replay the log."""
-        session = self._context.session
-        log = self._logs.forTable(
-            session._jsparkSession, self._path, self._context.jvm.PythonUtils.toScalaMap(self.options)
-        )
-        snapshot = log.unsafeVolatileSnapshot()
+        snapshot = self._log.unsafeVolatileSnapshot()
         files = snapshot.checksumOpt().get().allFiles().get()
-        return DataFrame(
-            log.createDataFrame(snapshot, files, False, self._context.jvm.scala.Option.empty()), session
+        frame = self._log.createDataFrame(snapshot, files, False, self._context.jvm.scala.Option.empty())
+        return DataFrame(frame, self._context.session)
+
+    def write(self, rows: DataFrame) -> Actions:
+        """Write files with Delta's writer, which checks the constraints and takes the statistics.
+
+        The draft needs no commit for that. The rows must have the types of `as_stored`.
+        """
+        option = self._context.jvm.scala.Option
+        transaction = self._log.startTransaction(
+            option.empty(), option.apply(self._log.unsafeVolatileSnapshot())
         )
+        written = transaction.writeFiles(rows._jdf).iterator()
+        actions = Actions()
+        while written.hasNext():
+            actions.take(orjson.loads(written.next().json()).items())
+        return actions
+
+    def files_at(self, urls: Iterable[str]) -> list[LoggedFile]:
+        """Return the table's files that `input_file_name()` gave these names."""
+        return self._draft.files_at(urls)
 
     def commits(self) -> Iterator[Actions]:
         """What Spark has committed to the draft."""
@@ -97,7 +113,12 @@ class Mount:
                 Actions.parse(self._store.read(location, max_bytes=MAX_METADATA_BYTES))
             )
 
-    @property
+    @cached_property
+    def _log(self) -> Any:
+        options = self._context.jvm.PythonUtils.toScalaMap(self.options)
+        return self._logs.forTable(self._context.session._jsparkSession, self._path, options)
+
+    @cached_property
     def _logs(self) -> Any:
         return self._context.jvm.org.apache.spark.sql.delta.DeltaLog
 

@@ -1,4 +1,4 @@
-"""Delta's Spark runtime. It works on drafts, and what it commits there becomes one commit to the table."""
+"""Delta's Spark runtime. It works on drafts, and what it writes there becomes one commit to the table."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,14 +6,12 @@ from typing import cast
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
 
 from catalog_store.catalog.formats.delta.commits import Proposal
 from catalog_store.formats.base import Table
-from catalog_store.formats.delta import configuration, edits, footers
+from catalog_store.formats.delta import edits, footers
 from catalog_store.formats.delta.actions import Actions, LoggedFile
 from catalog_store.formats.delta.configuration import TableConfiguration
-from catalog_store.formats.delta.drafts import spark_schema
 from catalog_store.formats.delta.table import DeltaTable
 from catalog_store.formats.delta.transaction import Transaction, still_applies
 from catalog_store.jobs.job_steps import ensure_expected_snapshot
@@ -28,6 +26,8 @@ from catalog_store.model.types import Column
 from engine.context import JobContext
 from engine.formats.base import Merge, SparkTable
 from engine.formats.delta.mounts import Mount
+from engine.formats.delta.small_merge import SmallMerge, is_small
+from engine.formats.delta.stored_rows import as_stored, with_hidden
 from engine.spark import sql
 from engine.spark.conditions import condition
 
@@ -84,7 +84,11 @@ class DeltaSparkTable(SparkTable):
             return
         self._table_config.ensure_takes_new_rows()
         with self.editing(condition) as draft:
-            writer = self._stored(self.arranged(rows)).write.format("delta").options(**draft.options)
+            writer = (
+                as_stored(self.arranged(rows), self._table_config)
+                .write.format("delta")
+                .options(**draft.options)
+            )
             writer.mode("overwrite").option("replaceWhere", condition).save(draft.url)
 
     def qualifier(self) -> str:
@@ -92,6 +96,18 @@ class DeltaSparkTable(SparkTable):
 
     def merge(self, rows: DataFrame, merge: Merge) -> None:
         self._table_config.ensure_takes_new_rows()
+        with self.gathering() as table:
+            transaction = table.transaction
+            table_config = transaction.table_config
+            files = transaction.files()
+            if is_small(table_config, files, rows):
+                draft = Mount(self.context, self.delta, table_config, files, write=True)
+                transaction.has_read = True
+                transaction.add(SmallMerge(self.context, draft, table_config, merge).run(rows))
+            else:
+                table._merge_by_statement(rows, merge)
+
+    def _merge_by_statement(self, rows: DataFrame, merge: Merge) -> None:
         rows.createOrReplaceTempView(source := f"{self.context.group}_rows")
         clauses = [f"WHEN MATCHED AND {merge.delete_if} THEN DELETE"] if merge.delete_if else []
         if merge.updates:
@@ -212,8 +228,18 @@ class DeltaSparkTable(SparkTable):
     def write_files(self, rows: DataFrame) -> Actions:
         """Data files of the rows, at least one for each of the frame's partitions. They are in no version yet."""
         draft = Mount(self.context, self.delta, self._table_config, (), write=True)
-        self._stored(rows).write.format("delta").options(**draft.options).mode("append").save(draft.url)
-        return next(draft.commits(), Actions())
+        actions = draft.write(as_stored(rows, self._table_config))
+        metrics = {
+            "numFiles": len(actions.added),
+            "numOutputRows": sum(file.rows or 0 for file in actions.added),
+            "numOutputBytes": sum(file.size for file in actions.added),
+        }
+        actions.info = {
+            "operation": "WRITE",
+            "operationParameters": {"mode": "Append", "partitionBy": "[]"},
+            "operationMetrics": {name: str(value) for name, value in metrics.items()},
+        }
+        return actions
 
     def replace_files(
         self,
@@ -233,7 +259,7 @@ class DeltaSparkTable(SparkTable):
     def arranged(self, rows: DataFrame, target: TableConfiguration | None = None) -> DataFrame:
         """Each partition's rows together, so that they make few files, and in the table's sort order."""
         target = target or self._table_config
-        rows = _with_hidden(rows, target)
+        rows = with_hidden(rows, target)
         partitions = [F.col(sql.name(partition.field.column.name)) for partition in target.partitions]
         order = [(F.desc if down else F.asc)(sql.column(chain)) for chain, down in target.sort_columns]
         if partitions:
@@ -262,15 +288,3 @@ class DeltaSparkTable(SparkTable):
                     "which is required, must be set too.",
                     field="set",
                 )
-
-    def _stored(self, rows: DataFrame) -> DataFrame:
-        """As the log spells the types: another writer's table may have narrower integers than the API does."""
-        rows = _with_hidden(rows, self._table_config)
-        schema = StructType.fromJson(spark_schema(self._table_config))
-        return rows.select(*(F.col(sql.name(f.name)).cast(f.dataType).alias(f.name) for f in schema.fields))
-
-
-def _with_hidden(rows: DataFrame, target: TableConfiguration) -> DataFrame:
-    missing = [p for p in target.partitions if p.hidden and p.field.column.name not in rows.columns]
-    generated = (f"{configuration.generation(p.source)} AS {sql.name(p.field.column.name)}" for p in missing)
-    return rows.selectExpr("*", *generated) if missing else rows
