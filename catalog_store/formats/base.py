@@ -20,6 +20,10 @@ from catalog_store.model.tables import (
 from catalog_store.model.types import Column
 
 
+class NeedsSparkError(Exception):
+    """The work is too large or too unusual for an Arrow task, and Spark's own reader and writer must do it."""
+
+
 @dataclass(frozen=True, slots=True)
 class LiveFile:
     """A data file of the current snapshot. Lists of them are in the order that they were committed."""

@@ -11,6 +11,7 @@ from catalog_store.formats.iceberg.scan.partial_bounds import may_lack_bounds
 from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_transform
 from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.write.support import takes_arrow_writes
 from catalog_store.model import types
 from catalog_store.model.clock import rfc3339
 from catalog_store.model.errors import DamagedTableError, InvalidInputError, NoSuchSnapshotError
@@ -174,6 +175,9 @@ class IcebergTable(Table):
 
     def plan_json(self, snapshot_id: int | None, row_filter: Filter) -> tuple[int, int, bytes]:
         return self._planner.plan_json(self.files, self.metadata, snapshot_id, row_filter)
+
+    def takes_arrow_writes(self) -> bool:
+        return takes_arrow_writes(self.metadata)
 
     def wrong_bounds(self, snapshot_id: int | None, row_filter: Filter) -> Mapping[str, Set[int]]:
         return self._planner.wrong_bounds(self.files, self.metadata, snapshot_id, row_filter)

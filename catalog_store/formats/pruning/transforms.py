@@ -56,11 +56,11 @@ def _bucketer(count: int, source: DataType) -> Callable[[Ordered], Ordered]:
     of_integer = BucketTransform(count).transform(LongType())
     of_bytes = BucketTransform(count).transform(BinaryType())
     if isinstance(source, types.DecimalType):
-        return lambda value: of_bytes(_shortest_bytes(ordering.to_unscaled(value)))
+        return lambda value: of_bytes(shortest_bytes(ordering.to_unscaled(value)))
     if source in ordering.NANO_TIMESTAMPS:
         return lambda nanos: of_integer(nanos // 1000)
     return lambda value: of_integer(value) if isinstance(value, int) else of_bytes(value)
 
 
-def _shortest_bytes(number: int) -> bytes:
+def shortest_bytes(number: int) -> bytes:
     return number.to_bytes(max(number, ~number).bit_length() // 8 + 1, signed=True)

@@ -45,12 +45,13 @@ _FILE_FIELDS = {
     144: ("content_offset", pa.int64()),
     145: ("content_size_in_bytes", pa.int64()),
 }
-# A live entry. `added_by` is the id of the snapshot that added the file, if this manifest records that.
-ENTRY = pa.schema([*_FILE_FIELDS.values(), ("sequence_number", pa.int64()), ("added_by", pa.int64())])
+# A live entry. `snapshot_id` is that of the snapshot that added the file, and `added_by` too if this manifest did.
+_NUMBERS = ("sequence_number", "file_sequence_number", "snapshot_id", "added_by")
+ENTRY = pa.schema([*_FILE_FIELDS.values(), *((name, pa.int64()) for name in _NUMBERS)])
 _ENTRY_TYPE = pa.struct(ENTRY)
 _ENTRIES = AvroReader(
     {field_id: name for field_id, (name, _) in _FILE_FIELDS.items()}
-    | {0: "status", 1: "snapshot_id", 2: "data_file", 3: "sequence_number"}
+    | {0: "status", 1: "snapshot_id", 2: "data_file", 3: "sequence_number", 4: "file_sequence_number"}
     | dict.fromkeys((117, 119, 121, 126, 129, 138), "key")
     | dict.fromkeys((118, 120, 122, 127, 130, 139), "value")
 )
@@ -236,8 +237,12 @@ class _Flattener:
         row["partition"] = [None if value is None else pack(value) for pack, value in values]
         sequence_number = entry.get("sequence_number")
         row["sequence_number"] = manifest.sequence_number if sequence_number is None else sequence_number
+        row["snapshot_id"] = manifest.snapshot_id if entry["snapshot_id"] is None else entry["snapshot_id"]
+        row["file_sequence_number"] = entry.get("file_sequence_number")
+        if row["file_sequence_number"] is None and (entry["status"] == ADDED or not manifest.sequence_number):
+            row["file_sequence_number"] = manifest.sequence_number
         if entry["status"] == ADDED:
-            row["added_by"] = manifest.snapshot_id if entry["snapshot_id"] is None else entry["snapshot_id"]
+            row["added_by"] = row["snapshot_id"]
         if self._next_row_id is not None and content == DATA and row.get("first_row_id") is None:
             row["first_row_id"] = self._next_row_id
             self._next_row_id += row["record_count"]
