@@ -17,6 +17,9 @@ OK = "ok"
 DATABASE_DOWN = "the database is not answering"
 DATABASE_FULL = "the database's disk is full"
 _CONTESTED = "another copy of this catalog has used the warehouse, so no files are deleted"
+_NOT_SHARING = (
+    "Spark's executors lack Python or Lakeward's libraries, so each small write takes a Spark job of its own"
+)
 _STORAGE_WAIT_SECONDS = 2
 _TRIAL_BYTES = 32 * 1024
 
@@ -44,10 +47,19 @@ class Health:
             storage = _CONTESTED
         return {"database": database, "storage": storage, "worker": worker}
 
+    def notices(self) -> list[str]:
+        """Return what works, but not as well as it could."""
+        with suppress(LakewardError), self._resources.database.read() as connection:
+            if jobs.any_worker_lacks_python(connection, seen_since=self._alive_since()):
+                return [_NOT_SHARING]
+        return []
+
     def workers(self) -> int:
-        since = now_ms() - int(self._resources.settings.job_lease_seconds * 1000)
         with self._resources.database.read() as connection:
-            return jobs.count_workers(connection, seen_since=since)
+            return jobs.count_workers(connection, seen_since=self._alive_since())
+
+    def _alive_since(self) -> int:
+        return now_ms() - int(self._resources.settings.job_lease_seconds * 1000)
 
     def unfinished_jobs(self) -> dict[tuple[str, str], int]:
         """By lane and state."""

@@ -1,6 +1,6 @@
 """Where a feature joins in with the core, which does not know it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -41,6 +41,18 @@ class Gauge:
 
 
 @dataclass(frozen=True, slots=True)
+class Histogram:
+    """Read from the database, as a `Gauge` is."""
+
+    name: str
+    description: str
+    # By upper bound, how many of the observations were no greater.
+    buckets: Mapping[float, int]
+    count: int
+    total: float
+
+
+@dataclass(frozen=True, slots=True)
 class Hooks:
     # These run in the transaction that records the commit, and must not refuse it.
     on_commit: list[Callable[[Connection, Commit], None]] = field(default_factory=list)
@@ -50,6 +62,7 @@ class Hooks:
     spares_metadata_files: list[Callable[[Connection, Scope, Tabular], bool]] = field(default_factory=list)
     periodic_tasks: list[PeriodicTask] = field(default_factory=list)
     gauges: list[Callable[[], Iterable[Gauge]]] = field(default_factory=list)
+    histograms: list[Callable[[], Histogram]] = field(default_factory=list)
 
     def committed(self, connection: Connection, commit: Commit) -> None:
         for hook in self.on_commit:

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import tenacity
 from pyspark.sql import SparkSession
 
 from catalog_store.catalog.lookup import JOB_NAMESPACE
 from catalog_store.data.job_kinds import WriteConditions
-from catalog_store.formats.base import Table
+from catalog_store.formats.base import NeedsSparkError, Table
 from catalog_store.jobs.job_steps import ensure_expected_snapshot
 from catalog_store.jobs.kinds import CommitResult
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.jobs.queue import JOB_USER, Claim
-from catalog_store.model.access import Permission
+from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import (
     CommitFailedError,
     DamagedTableError,
@@ -31,16 +31,22 @@ from catalog_store.services import Catalog
 from engine.handlers import BaseJobContext
 from engine.spark import failures, sql
 from engine.spark.session import Spark
+from engine.spark.sharing import SharedSparkJobs
+
+T = TypeVar("T")
 
 
 class JobContext(BaseJobContext):
     """Close `cleanups` when the job ends."""
 
-    def __init__(self, catalog: Catalog, spark: Spark, claim: Claim) -> None:
+    def __init__(self, catalog: Catalog, spark: Spark, sharing: SharedSparkJobs, claim: Claim) -> None:
         super().__init__(catalog, claim)
+        # Such a job has no session, and raises `NeedsSparkError` if it turns out to need one.
+        self.is_shared = claim.job.shared_bytes is not None
+        # How often another writer has committed between an Arrow task and its commit.
+        self.lost_commits = 0
         # Only a write has any.
         self.conditions = cast(WriteConditions, claim.parameters)
-        self.jvm = spark.jvm
         self.group = f"job_{claim.job.id}_{claim.job.attempts}"
         self.cleanups = ExitStack()
         # Seconds that the job may run, where there is a limit. The worker's heartbeat enforces it.
@@ -49,10 +55,31 @@ class JobContext(BaseJobContext):
         # Checks too slow to make before every job, which may say why one failed.
         self.postmortems: list[Callable[[], None]] = []
         self._spark = spark
+        self._sharing = sharing
+
+    def ensure_not_shared(self) -> None:
+        if self.is_shared:
+            raise NeedsSparkError("The job needs a Spark session.")
+
+    @property
+    def jvm(self) -> Any:
+        self.ensure_not_shared()
+        return self._spark.jvm
+
+    def run_in_task(self, work: Callable[[], T]) -> T:
+        """Run a work in an executor's Python. See `SharedSparkJobs`."""
+        if self.is_shared:
+            return self._sharing.run(work)
+        return self._sharing.run_alone(work, self.group, self.claim.job.lane)
+
+    def current_scope(self) -> Scope:
+        """Return the job's scope with its tenant as it is now, which may be read-only or have a new quota."""
+        return self.catalog.job_queue.refreshed(self.claim).scope
 
     @cached_property
     def session(self) -> SparkSession:
         """It reaches the catalog under /v1, with a token that ends with the job's lease."""
+        self.ensure_not_shared()
         session = self.cleanups.enter_context(self._spark.session_for(self.group, self.claim.job.lane))
         prefix = f"spark.sql.catalog.{self.group}"
         session.conf.set(prefix, "org.apache.iceberg.spark.SparkCatalog")

@@ -10,6 +10,8 @@ from threading import Event, Thread
 import structlog
 from py4j.protocol import Py4JError, Py4JJavaError
 
+from catalog_store.formats.base import NeedsSparkError
+from catalog_store.jobs.store.job_turns import Ring
 from catalog_store.model.errors import (
     JobTimeoutError,
     LakewardError,
@@ -24,9 +26,11 @@ from engine.context import JobContext
 from engine.handlers import Handler, Handlers
 from engine.job_loop import HEARTBEAT_SECONDS, IDLE_POLL_SECONDS, survive
 from engine.jobs.spark_handlers import HANDLERS
+from engine.shared_slots import SharedSlots
 from engine.spark import failures
 from engine.spark.patterns import PatternWatch
 from engine.spark.session import Spark
+from engine.spark.sharing import SharedSparkJobs
 
 # A JVM that answers nothing for so long is taken for dead, since its jobs' leases would last for ever.
 _SILENT_SECONDS = 300.0
@@ -44,6 +48,7 @@ class _Running:
     started: float | None = None
     progress: float = 0
     is_cancelled: bool = False
+    renewed: float = field(default_factory=time.monotonic)
     returned: Event = field(default_factory=Event)
 
 
@@ -59,6 +64,9 @@ class Worker:
         self._id = new_id()
         self._running: dict[str, _Running] = {}
         self._admission = Admission()
+        self._sharing = SharedSparkJobs(spark)
+        write_kinds = self._handlers.kinds_by_lane()[Lane.WRITE]
+        self._shared_slots = SharedSlots(self._queue, catalog.settings.shared_slots, write_kinds)
         self._patterns = PatternWatch(spark)
         self._job_ended = Event()
         self._spark_answered = time.monotonic()
@@ -77,7 +85,9 @@ class Worker:
                 survive("heartbeat", partial(self._heartbeat, running))
             if time.monotonic() - announced > settings.job_lease_seconds / 6:
                 announced = time.monotonic()
-                survive("announce", partial(self._queue.announce, self._id))
+                survive(
+                    "announce", partial(self._queue.announce, self._id, lacks_python=self._shares() is False)
+                )
             if time.monotonic() - self._spark_answered > _SILENT_SECONDS:
                 self._give_up_on_spark("it does not answer")
             self._stop.wait(HEARTBEAT_SECONDS)
@@ -87,18 +97,36 @@ class Worker:
         slots = job_loop.slots_by_lane(self._catalog.settings)
         for lane, kinds in self._handlers.kinds_by_lane().items():
             job_loop.start_slots(slots[lane], partial(self._admit, lane, kinds), self._serve, self._stop)
+        self._sharing.start()
+        job_loop.start_slots(self._shared_slots.count, self._admit_shared, self._serve, self._stop)
+
+    def _shares(self) -> bool | None:
+        """Return whether small jobs share Spark jobs here, or None until the executors have been tried."""
+        is_available = self._sharing.is_available
+        return is_available.result() if is_available.done() else None
 
     def _admit(self, lane: Lane, kinds: Sequence[str]) -> Ticket | None:
-        return self._admission.admit(partial(self._queue.claim, lane, kinds)) if self._spark.alive else None
+        if self._shares() is False:
+            claim = partial(self._queue.claim, lane, kinds)
+        else:
+            claim = partial(self._queue.claim_from, Ring(lane), kinds)
+        return self._admission.admit(claim) if self._spark.alive else None
+
+    def _admit_shared(self) -> Ticket | None:
+        return (
+            self._admission.admit(self._shared_slots.claim) if self._shares() and self._spark.alive else None
+        )
 
     def _serve(self, ticket: Ticket) -> None:
         with job_loop.logging_for(ticket.claim):
             survive("job", partial(self._execute, ticket))
         self._admission.leave(ticket)
+        if ticket.claim.job.shared_bytes is not None:
+            self._shared_slots.release(ticket.claim)
 
     def _execute(self, ticket: Ticket) -> None:
         claim = ticket.claim
-        context = JobContext(self._catalog, self._spark, claim)
+        context = JobContext(self._catalog, self._spark, self._sharing, claim)
         running = self._running[context.group] = _Running(context, ticket)
         try:
             if ticket.is_suspect:
@@ -107,7 +135,11 @@ class Worker:
             self._queue.succeed(claim, self._handlers.run(context))
             log.info("job ended", seconds=round(time.monotonic() - running.started, 3))
         except Exception as error:
-            self._report(running, error)
+            if context.is_shared and isinstance(error, NeedsSparkError):
+                log.info("job needs a Spark job of its own", reason=str(error))
+                self._queue.unshare(claim)
+            else:
+                self._report(running, error)
         finally:
             running.returned.set()
             # Without a JVM the job stays listed, for `_hand_back` to answer for.
@@ -175,6 +207,13 @@ class Worker:
         context = running.context
         if running.is_cancelled:
             return
+        # Shared jobs are many and short, and have nothing to interrupt, so only their leases matter.
+        if (
+            context.is_shared
+            and time.monotonic() - running.renewed < self._catalog.settings.job_lease_seconds / 6
+        ):
+            return
+        running.renewed = time.monotonic()
         if context.time_limit and running.started and time.monotonic() - running.started > context.time_limit:
             message = f"The job ran past {context.time_limit:g} seconds: narrow it, or simplify its pattern."
             self._queue.fail(context.claim, JobTimeoutError(message), again=False)
@@ -192,6 +231,8 @@ class Worker:
         self._spark_answered = time.monotonic()
         for running in list(self._running.values()):
             context = running.context
+            if context.is_shared:
+                continue
             if not context.stopped.is_set():
                 progress = context.progress or self._spark.progress(context.group)
                 running.progress = max(running.progress, progress)

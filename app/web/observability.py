@@ -13,7 +13,7 @@ from pathlib import Path
 import structlog
 from flask import Flask, Response, g, request
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from catalog_store.core import Core
@@ -95,6 +95,7 @@ class _StoredCollector(Collector):
         try:
             workers, counts = self._health.workers(), self._health.unfinished_jobs()
             readings = [gauge for read in self._hooks.gauges for gauge in read()]
+            histograms = [read() for read in self._hooks.histograms]
         except UnavailableError:
             return
         yield GaugeMetricFamily("lakeward_workers", "Spark workers that are alive.", value=workers)
@@ -106,6 +107,10 @@ class _StoredCollector(Collector):
         for gauge in readings:
             family = CounterMetricFamily if gauge.only_grows else GaugeMetricFamily
             yield family(gauge.name, gauge.description, value=gauge.value)
+        for histogram in histograms:
+            buckets = [(str(bound), count) for bound, count in histogram.buckets.items()]
+            buckets.append(("+Inf", histogram.count))
+            yield HistogramMetricFamily(histogram.name, histogram.description, buckets, histogram.total)
 
 
 def render_metrics(core: Core) -> bytes:

@@ -18,6 +18,9 @@ class HealthSchema(Schema):
     checks = fields.Dict(
         fields.String(), fields.String(), metadata={"description": "Each is `ok` or the reason."}
     )
+    notices = fields.List(
+        fields.String(), metadata={"description": "What works, but slowly. Left out when there is none."}
+    )
 
 
 def _text(media_type: str) -> dict[str, object]:
@@ -34,7 +37,10 @@ def health() -> tuple[dict[str, object], int]:
     status = (
         "down" if checks["database"] == DATABASE_DOWN else OK if set(checks.values()) == {OK} else "degraded"
     )
-    return {"status": status, "checks": checks}, 503 if status == "down" else 200
+    body: dict[str, object] = {"status": status, "checks": checks}
+    if status != "down" and (notices := catalog().health.notices()):
+        body["notices"] = notices
+    return body, 503 if status == "down" else 200
 
 
 @blueprint.serve("GET /metrics", Permission.MONITOR, doc=_text("text/plain"))

@@ -10,7 +10,7 @@ from catalog_store.capture.model.identity import awaited_row
 from catalog_store.capture.model.ordering import rank, split_rank
 from catalog_store.capture.model.records import DeadLetter, FlushOutcome, Part, Stream
 from catalog_store.capture.settings import CaptureSettings
-from catalog_store.capture.store import accounts, dead_letters, flushes, memory, parts, streams
+from catalog_store.capture.store import accounts, dead_letters, flushes, lags, memory, parts, streams
 from catalog_store.hooks import Commit
 from catalog_store.jobs import job_steps
 from catalog_store.model.access import Scope
@@ -112,7 +112,9 @@ def _retire(connection: Connection, tenant_id: str, job_id: str) -> None:
     accounts.add(
         connection, tenant_id, size_bytes=-size, events_flushed=events - refused, events_refused=refused
     )
-    accounts.update(connection, tenant_id, {"flushed_at": now_ms()})
+    now = now_ms()
+    accounts.update(connection, tenant_id, {"flushed_at": now})
+    lags.add(connection, tenant_id, ((now - received_at, count) for received_at, count in outcome.arrivals))
 
 
 def _as_part(letter: DeadLetter) -> Part:

@@ -1,8 +1,9 @@
 """Starts a flush for each table that is due, and answers requests for one. Any number of servers may do so."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
@@ -21,6 +22,7 @@ from catalog_store.capture.settings import CaptureSettings, FlushSettings
 from catalog_store.capture.store import accounts, flushes, parts, streams
 from catalog_store.capture.targets import find_target
 from catalog_store.catalog import idempotency
+from catalog_store.core import Core
 from catalog_store.jobs.service import enqueue, new_job
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
@@ -30,17 +32,21 @@ from catalog_store.model.errors import FlushFailedError, JobCancelledError, Lake
 from catalog_store.model.limits import MIB
 from catalog_store.model.names import join_namespace
 from catalog_store.model.records import Job, JobState, Kind
-from catalog_store.resources import Resources
+
+T = TypeVar("T")
 
 CAPTURE = Caller("capture", "change capture", OPERATOR)
 _NEVER = MAX_SEQUENCE
 _LONGEST_PAUSE_SECONDS = 30
+# A larger flush would keep the others in its Spark job waiting.
+_MAX_SHARED_BYTES = 4 * MIB
 _HEALTHY = {"failures": 0, "retry_at": 0, "error": None}
 
 
 class FlushScheduler:
-    def __init__(self, resources: Resources, settings: CaptureSettings) -> None:
-        self._database = resources.database
+    def __init__(self, core: Core, settings: CaptureSettings) -> None:
+        self._database = core.resources.database
+        self._formats = core.formats
         self._settings = settings
 
     def request(self, scope: Scope) -> Job:
@@ -72,18 +78,17 @@ class FlushScheduler:
             if not streams.any_waiting(connection):
                 return
             ended = streams.with_ended_flush(connection, tenant_id)
-        for stream in ended:
-            with self._database.write() as connection:
-                _close_flush(connection, stream, now)
+        self._for_each(ended, partial(_close_flush, now=now))
         with self._database.read() as connection:
             met = flushes.met_requests(connection, tenant_id)
             due = streams.due(connection, tenant_id, self._settings, now=now)
-        for request in met:
+        self._for_each(met, _answer)
+        self._for_each(due, self._start_flush)
+
+    def _for_each(self, items: Sequence[T], step: Callable[[Connection, T], None]) -> None:
+        for item in items:
             with self._database.write() as connection:
-                _answer(connection, request)
-        for stream in due:
-            with self._database.write() as connection:
-                self._start_flush(connection, stream)
+                step(connection, item)
 
     def _start_flush(self, connection: Connection, seen: Stream) -> None:
         account = accounts.lock(connection, seen.tenant_id)
@@ -92,11 +97,13 @@ class FlushScheduler:
         if tenant is None or stream.job_id or stream.oldest_position != seen.oldest_position:
             return
         limit = FlushSettings.of(self._settings, accounts.overrides(connection, tenant.id)).flush_mb * MIB
-        positions, events = _choose_parts(connection, stream, limit)
+        positions, events, size = _choose_parts(connection, stream, limit)
         tabular = find_target(connection, Scope(CAPTURE, tenant), stream.table)
         # With no table yet, this job only makes it, and the next one fills it.
         entry_id = tabular.id if tabular and tabular.kind == Kind.TABLE else None
         job = new_job(CAPTURE, tenant.id, entry_id, TABLE_FLUSH)
+        if size <= _MAX_SHARED_BYTES and (tabular is None or self._formats.named(tabular.format).shares_jobs):
+            job = replace(job, shared_bytes=size)
         enqueue(
             connection, job, TableFlushParameters(stream_id=stream.id, positions=positions, events=events)
         )
@@ -110,8 +117,8 @@ class FlushScheduler:
         )
 
 
-def _choose_parts(connection: Connection, stream: Stream, size_limit: int) -> tuple[list[int], int]:
-    """Return the positions of the oldest parts, and how many of their events the flush takes."""
+def _choose_parts(connection: Connection, stream: Stream, size_limit: int) -> tuple[list[int], int, int]:
+    """Return the positions of the oldest parts, how many of their events the flush takes, and their size."""
     event_limit = stream.narrowing.event_limit or _NEVER
     positions = []
     size = events = 0
@@ -121,7 +128,7 @@ def _choose_parts(connection: Connection, stream: Stream, size_limit: int) -> tu
         positions.append(part.position)
         size += part.size_bytes
         events += part.event_count
-    return positions, min(events, event_limit)
+    return positions, min(events, event_limit), size
 
 
 def _close_flush(connection: Connection, seen: Stream, now: int) -> None:

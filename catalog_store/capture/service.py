@@ -37,7 +37,7 @@ class Capture:
         self._formats = core.formats
         ReadOptions(date_format=settings.capture_date_format)
         self.intake = Intake(core, settings)
-        self.scheduler = FlushScheduler(resources, settings)
+        self.scheduler = FlushScheduler(core, settings)
         self.flushes = Flushes(resources, settings)
         self.sources = Sources(resources)
         self.dead_letters = DeadLetters(resources, settings)
@@ -45,6 +45,7 @@ class Capture:
         resources.hooks.periodic_tasks.append(PeriodicTask("flushing", _SCHEDULE_SECONDS, self.scheduler.run))
         resources.hooks.periodic_tasks.append(PeriodicTask("forgetting", _FORGET_SECONDS, self.forget))
         resources.hooks.gauges.append(partial(status.gauges, resources.database))
+        resources.hooks.histograms.append(partial(status.lag_histogram, resources.database))
 
     def ensure_destination(self, scope: Scope, destination: Destination) -> None:
         """Before any batch has come. Each one's tables are checked then."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from catalog_store.capture.model.records import Account, CaptureSource, Stream
 from catalog_store.capture.sources.registry import alive_since
-from catalog_store.capture.store import accounts, parts, sources, streams
+from catalog_store.capture.store import accounts, lags, parts, sources, streams
 from catalog_store.db.database import Database
-from catalog_store.hooks import Gauge
+from catalog_store.hooks import Gauge, Histogram
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.limits import MAX_PAGE_SIZE
@@ -27,6 +27,8 @@ class Buffer:
 class Status:
     state: str
     buffer: Buffer
+    # How long the oldest buffered event has waited.
+    lag_seconds: float
     connected_sources: int
     account: Account
     # Only those that the caller may see.
@@ -50,7 +52,7 @@ def read_status(database: Database, scope: Scope, capacity: int, *, with_sources
     oldest_at = min((stream.oldest_at for stream in backlog if stream.oldest_at is not None), default=None)
     buffer = Buffer(batches, events, account.size_bytes, min(1.0, account.size_bytes / capacity), oldest_at)
     visible = [s for s in backlog if s.batch_count and scope.can(Permission.DESCRIBE, s.table.namespace)]
-    return Status(_state(backlog), buffer, connected, account, known, visible)
+    return Status(_state(backlog), buffer, _lag_seconds(oldest_at), connected, account, known, visible)
 
 
 def _state(backlog: Sequence[Stream]) -> str:
@@ -61,16 +63,32 @@ def _state(backlog: Sequence[Stream]) -> str:
     return "receiving" if backlog else "idle"
 
 
+def _lag_seconds(oldest_at: int | None) -> float:
+    return 0 if oldest_at is None else max(0, now_ms() - oldest_at) / 1000
+
+
+def lag_histogram(database: Database) -> Histogram:
+    with database.read() as connection:
+        counts, total_ms = lags.totals(connection)
+    buckets = {
+        bound / 1000: sum(count for reached, count in counts.items() if reached <= bound)
+        for bound in lags.BOUNDS_MS
+    }
+    description = "The time from an event's acknowledgement to its commit."
+    return Histogram(
+        "lakeward_capture_commit_lag_seconds", description, buckets, sum(counts.values()), total_ms / 1000
+    )
+
+
 def gauges(database: Database) -> Iterator[Gauge]:
     with database.read() as connection:
         totals = accounts.totals(connection)
         (events, oldest_at, failing) = streams.backlog(connection)
         connected = sources.count_connected(connection, None, alive_since=alive_since())
-    lag = 0 if oldest_at is None else (now_ms() - oldest_at) / 1000
     for name, description, value in (
         ("backlog_events", "Events that are acknowledged and not yet in a table.", events),
         ("backlog_bytes", "The size of those events.", totals["size_bytes"]),
-        ("lag_seconds", "The age of the oldest of those events.", lag),
+        ("lag_seconds", "The age of the oldest of those events.", _lag_seconds(oldest_at)),
         ("failing_tables", "Tables whose last flush failed.", failing),
         ("dead_letters", "Events that could not be applied.", totals["dead_letters"]),
         ("connected_sources", "Sources that have a socket open.", connected),

@@ -60,6 +60,8 @@ class UploadParameters(LoadParameters):
     omitted: NotRequired[Sequence[int]]
     # Whether the table was made for this job.
     created: bool
+    # Whether its rows wait in the database, and not in a private table.
+    small: NotRequired[bool]
 
 
 class AddFilesParameters(LoadParameters):

@@ -43,6 +43,7 @@ from catalog_store.model.errors import (
 )
 from catalog_store.model.evolution import with_columns
 from catalog_store.model.filter_parser import parse_filter
+from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
 from catalog_store.model.paths import ColumnPath, resolve_path
@@ -55,6 +56,9 @@ from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.transport import arrow_schema
 from catalog_store.rows.upload import Upload
 from catalog_store.rows.values import convert_value
+
+# An upload up to this size waits in the database, and its job shares a Spark job.
+_MAX_SMALL_BYTES = MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -228,10 +232,18 @@ class Writes:
             "given": upload.given_columns(columns),
             "omitted": upload.omitted_fields(columns),
             "created": created,
+            "small": _is_small(load, spooled) and not added and table.takes_arrow_writes(),
         }
         if created and "expected_snapshot_id" in parameters:
             # A Delta table has a snapshot from the start.
             parameters["expected_snapshot_id"] = table.branch_head(None)
+        if parameters["small"]:
+            job = replace(job, shared_bytes=spooled.decoded_bytes)
+            content = spooled.path.read_bytes()
+            with self._enqueuing(scope, job, parameters, replaces=replaces) as connection:
+                jobs.insert_input(connection, job.id, content)
+                _record(connection, scope, table, job, digest=upload.digest)
+            return job
         with self._preparing(scope, job, parameters, replaces=replaces):
             scratch = self._private.build(
                 scope, job.id, spooled.columns, [self._private.store_file(scope, job.id, spooled)], name=INPUT
@@ -246,27 +258,42 @@ class Writes:
         quotas.ensure_room_to_stage(connection, scope, job.staged_bytes, replaces=replaces)
 
     @contextmanager
-    def _preparing(
+    def _enqueuing(
         self, scope: Scope, job: Job, parameters: UploadParameters, *, replaces: int
-    ) -> Iterator[None]:
-        """The job's row comes before its files, so that cleanup finds them whatever happens here."""
-        job = replace(job, state=JobState.PREPARING)
+    ) -> Iterator[Connection]:
+        """Store the job, if its tenant has room for it, in a transaction that the caller may add to."""
         try:
             with self._database.write() as connection:
                 self._ensure_room(connection, scope, job, replaces=replaces)
                 enqueue(connection, job, parameters)
+                yield connection
         except (QueueFullError, QuotaExceededError):
             if parameters["created"]:
                 # `Cleanup` drops a table that was made for a job which never ran.
                 with self._database.write() as connection:
-                    enqueue(connection, replace(job, finished_at=now_ms()), parameters)
+                    enqueue(
+                        connection, replace(job, state=JobState.PREPARING, finished_at=now_ms()), parameters
+                    )
             raise
+
+    @contextmanager
+    def _preparing(
+        self, scope: Scope, job: Job, parameters: UploadParameters, *, replaces: int
+    ) -> Iterator[None]:
+        """The job's row comes before its files, so that cleanup finds them whatever happens here."""
+        with self._enqueuing(scope, replace(job, state=JobState.PREPARING), parameters, replaces=replaces):
+            pass
         try:
             yield
         except LakewardError:
             with suppress(LakewardError), self._database.write() as connection:
                 jobs.abandon_preparing(connection, now=now_ms(), job_id=job.id)
             raise
+
+
+def _is_small(load: Load, spooled: Spooled) -> bool:
+    size = max(spooled.decoded_bytes, spooled.path.stat().st_size)
+    return load.mode != "overwrite" and spooled.rows > 0 and size <= _MAX_SMALL_BYTES
 
 
 def _upload_job(scope: Scope, table_id: str, load: Load, spooled: Spooled) -> Job:

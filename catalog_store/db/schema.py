@@ -169,6 +169,14 @@ jobs = Table(
     Index(None, "tenant_id", "state", "lane", "entry_id", "position"),
 )
 
+# A small upload, as Parquet, until its job has ended. A larger one is a private table.
+job_inputs = Table(
+    "job_inputs",
+    metadata,
+    owned_by("job_id", "jobs.id", primary_key=True),
+    required("content", LargeBinary),
+)
+
 # What a job has committed, written in the commit's own transaction.
 job_steps = Table(
     "job_steps",

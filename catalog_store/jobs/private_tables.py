@@ -22,9 +22,10 @@ from catalog_store.formats.iceberg.scratch import ScratchFile, scratch_table, tr
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.jobs import job_steps
+from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import CommitFailedError
+from catalog_store.model.errors import CommitFailedError, ForbiddenError
 from catalog_store.model.filters import EVERYTHING
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
@@ -47,6 +48,7 @@ class Spooled:
     path: Path
     columns: tuple[Column, ...]
     rows: int
+    decoded_bytes: int
 
 
 @contextmanager
@@ -54,6 +56,7 @@ def spool_rows(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> 
     carried = transport_columns(columns)
     schema = arrow_schema(carried)
     rows = 0
+    decoded_bytes = 0
     with tempfile.NamedTemporaryFile(prefix="lakeward-rows-") as file:
         # Iceberg's vectorised reader cannot read the booleans in version 2 pages.
         with pq.ParquetWriter(
@@ -68,7 +71,8 @@ def spool_rows(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> 
                 # The cast changes only the nested fields' ids.
                 writer.write_table(group.rename_columns(schema.names).cast(schema))
                 rows += len(group)
-        yield Spooled(Path(file.name), carried, rows)
+                decoded_bytes += group.nbytes
+        yield Spooled(Path(file.name), carried, rows, decoded_bytes)
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -124,6 +128,14 @@ class PrivateTables:
         return self._add(
             scope, self.build(scope, job_id, transport_columns(columns), files, name=f"scratch_{new_id()}")
         )
+
+    def small_input(self, job_id: str) -> pa.Table:
+        """Return the rows of an upload that waits in the database."""
+        with self._resources.database.read() as connection:
+            content = jobs.read_input(connection, job_id)
+        if content is None:
+            raise ForbiddenError("The job has ended.")
+        return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
 
     def data_files(self, scope: Scope, name: str) -> list[ScratchFile]:
         loaded = self._tabulars.load(scope, job_table(name), Kind.TABLE, Permission.READ)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import cycle
 from typing import Any
 
@@ -15,7 +15,7 @@ from catalog_store.jobs.store import job_turns, jobs
 from catalog_store.jobs.store.job_turns import Ring
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, JobLease, Scope
-from catalog_store.model.clock import HOUR_MS, now_ms
+from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import LakewardError, NoSuchTenantError, UnavailableError
 from catalog_store.model.records import Job, JobState, Lane, Tenant
 from catalog_store.resources import Resources
@@ -67,17 +67,22 @@ class JobQueue:
     def claim(self, lane: Lane, kinds: Collection[str] | None = None) -> Claim | None:
         """Start a lane's next job of these kinds, by default of any that this release can run. Others stay queued.
 
-        The jobs that could share a Spark job take turns with those that could not.
+        The job gets a Spark job of its own, even if it could have shared one.
         """
         if kinds is None:
             kinds = [kind.name for kind in self._kinds if kind.has_handler]
         for is_shared in next(self._ring_orders) if lane == Lane.WRITE else [False]:
-            if claim := self.claim_from(Ring(lane, is_shared), kinds):
+            if claim := self._claim(Ring(lane, is_shared), kinds, unshare=is_shared):
                 return claim
         return None
 
     def claim_from(self, ring: Ring, kinds: Collection[str], passing: Collection[str] = ()) -> Claim | None:
         """Start a ring's next job of these kinds, of any tenant but those whose ids are in `passing`."""
+        return self._claim(ring, kinds, passing)
+
+    def _claim(
+        self, ring: Ring, kinds: Collection[str], passing: Collection[str] = (), *, unshare: bool = False
+    ) -> Claim | None:
         with self._database.read() as connection:
             job_id = job_turns.next_in_line(connection, ring, kinds, now=now_ms(), passing=passing)
         if job_id is None:
@@ -87,6 +92,8 @@ class JobQueue:
                 now, token = now_ms(), new_secret()
                 if (job := jobs.start(connection, job_id, now=now, lease_until=now + self._lease_ms)) is None:
                     return None
+                if unshare:
+                    job = jobs.update(connection, job.id, shared_bytes=None)
                 principals.add_credential(connection, digest_of(token), job_id=job.id, attempt=job.attempts)
                 tenant = tenants.find_by_id(connection, job.tenant_id) if job.tenant_id else None
                 parameters = exact_json.loads(jobs.parameters(connection, job.id))
@@ -95,6 +102,11 @@ class JobQueue:
         except IntegrityError:
             # Another worker started a write to the same table first.
             return None
+
+    def refreshed(self, claim: Claim) -> Claim:
+        """Return the claim with its tenant as it is now."""
+        with self._database.read() as connection:
+            return replace(claim, tenant=tenants.find_by_id(connection, str(claim.job.tenant_id)))
 
     def renew(self, lease: JobLease, progress: float) -> bool:
         """False once the job has been cancelled or its lease has passed."""
@@ -158,9 +170,9 @@ class JobQueue:
                     error = UnavailableError("The worker stopped while it ran this job.")
                     self._end_attempt(connection, job, error, again=True)
 
-    def announce(self, worker_id: str) -> None:
+    def announce(self, worker_id: str, *, lacks_python: bool = False) -> None:
         with self._database.write() as connection:
-            jobs.announce_worker(connection, worker_id, now=now_ms(), forget_before=now_ms() - HOUR_MS)
+            jobs.announce_worker(connection, worker_id, now=now_ms(), lacks_python=lacks_python)
 
     def retire(self, worker_id: str) -> None:
         with self._database.write() as connection:
@@ -231,4 +243,8 @@ def _succeed(connection: Connection, job: Job, result: Mapping[str, Any]) -> Non
         error=None,
         progress=1,
         finished_at=now_ms(),
+        # A shared job has no folder and no private table.
+        cleaned=job.shared_bytes is not None,
     )
+    if job.shared_bytes is not None and job.staged_bytes:
+        jobs.delete_input(connection, job.id)

@@ -56,6 +56,7 @@ class CoreSettings(BaseSettings):
     maven_repository: str | None = None
     query_slots: PositiveInt = 4
     write_slots: PositiveInt = 2
+    shared_slots: PositiveInt = 64
     fleet_slots: PositiveInt = 2
     max_queued_jobs: PositiveInt = 1000
     job_lease_seconds: PositiveFloat = 30

@@ -2,11 +2,13 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catalog_store.model import limits
+from catalog_store.model import limits, types
+from catalog_store.model.types import Column
 from catalog_store.rows.transport import is_list
 
 BATCH_BYTES = 8 * limits.MIB
@@ -46,6 +48,13 @@ def plain(array: pa.Array) -> pa.Array:
 
 def uuid_texts(array: pa.Array) -> pa.Array:
     return pa.array([value and str(uuid.UUID(bytes=value)) for value in array.to_pylist()], pa.string())
+
+
+def field_values(array: pa.Array, chain: Sequence[Column]) -> pa.Array:
+    """Return a struct's field, given the array of the chain's first column. It is null wherever a parent is."""
+    for parent, member in pairwise(chain):
+        array = array.flatten()[types.children(parent.type).index(member)]
+    return array
 
 
 def split_lists(array: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -1,6 +1,7 @@
 """Files in S3, or in anything that speaks its protocol, R2 included."""
 
 import io
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby, islice
@@ -61,7 +62,7 @@ def translated(location: Location) -> Iterator[None]:
         raise UnavailableError(f"Storage failed at {location}: {error}") from error
 
 
-def _new_session(
+def new_session(
     profile: BucketProfile, access_key: str | None, secret_key: str | None, token: str | None = None
 ) -> boto3.Session:
     core = botocore.session.get_session()
@@ -71,24 +72,24 @@ def _new_session(
     )
 
 
-class S3Store(Store):
+def client_config(profile: BucketProfile) -> Config:
+    return Config(
+        connect_timeout=3,
+        read_timeout=60,
+        retries={"mode": "standard", "total_max_attempts": 3},
+        max_pool_connections=32,
+        # R2 and older S3 look-alikes refuse the checksums that boto3 adds by default.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+        s3={"addressing_style": "path" if profile.endpoint_url else "auto"},
+    )
+
+
+class S3Files(Store):
+    """A store's files, as whoever the client signs for."""
+
     def __init__(self, profile: BucketProfile) -> None:
         self.profile = profile
-        self._session = _new_session(profile, profile.access_key_id, profile.secret_access_key)
-        self._config = Config(
-            connect_timeout=3,
-            read_timeout=60,
-            retries={"mode": "standard", "total_max_attempts": 3},
-            max_pool_connections=32,
-            # R2 and older S3 look-alikes refuse the checksums that boto3 adds by default.
-            request_checksum_calculation="when_required",
-            response_checksum_validation="when_required",
-            s3={"addressing_style": "path" if profile.endpoint_url else "auto"},
-        )
-        self._s3 = self._session.client("s3", endpoint_url=profile.endpoint_url, config=self._config)
-        self.sts = self._session.client(
-            "sts", endpoint_url=profile.sts_endpoint or profile.endpoint_url, config=self._config
-        )
         self._server_name: str | None = None
         self.encryption: dict[str, Any] = (
             {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": profile.kms_key_id}
@@ -96,29 +97,9 @@ class S3Store(Store):
             else {}
         )
 
-    def own_credentials(self) -> Credentials:
-        if (credentials := self._session.get_credentials()) is None:
-            raise UnavailableError(
-                "The server has no storage keys: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-            )
-        keys = credentials.get_frozen_credentials()
-        return Credentials(keys.access_key or "", keys.secret_key or "", keys.token)
-
-    def client_with(self, keys: Credentials | None) -> "S3Client":
-        """Return a client of this store that has these keys instead of ours. With none, it signs nothing."""
-        if keys is None:
-            session = _new_session(self.profile, None, None)
-            config = self._config.merge(Config(signature_version=UNSIGNED))
-        else:
-            session = _new_session(self.profile, keys.access_key, keys.secret_key, keys.token)
-            config = self._config
-        return session.client("s3", endpoint_url=self.profile.endpoint_url, config=config)
-
-    def is_minio(self, folder: Location) -> bool:
-        """By the store's own word, which is asked for once. The folder is any that we may list."""
-        if self._server_name is None:
-            self.check(folder)
-        return "minio" in (self._server_name or "").lower()
+    @property
+    @abstractmethod
+    def client(self) -> "S3Client": ...
 
     def open(self, location: Location) -> BinaryIO:
         if (size := self.size(location)) is None:
@@ -127,7 +108,7 @@ class S3Store(Store):
 
     def read(self, location: Location, *, max_bytes: int) -> bytes:
         with translated(location):
-            response = self._s3.get_object(Bucket=location.bucket, Key=location.key)
+            response = self.client.get_object(Bucket=location.bucket, Key=location.key)
             if response["ContentLength"] > max_bytes:
                 response["Body"].close()
                 raise TooLargeError(f"{location} is larger than {max_bytes:,} bytes.")
@@ -136,16 +117,16 @@ class S3Store(Store):
     def read_range(self, location: Location, start: int, end: int) -> bytes:
         with translated(location):
             span = f"bytes={start}-{end - 1}"
-            return self._s3.get_object(Bucket=location.bucket, Key=location.key, Range=span)["Body"].read()
+            return self.client.get_object(Bucket=location.bucket, Key=location.key, Range=span)["Body"].read()
 
     def write(self, location: Location, content: bytes) -> None:
         with translated(location):
-            self._s3.put_object(Bucket=location.bucket, Key=location.key, Body=content, **self.encryption)
+            self.client.put_object(Bucket=location.bucket, Key=location.key, Body=content, **self.encryption)
 
     def create(self, location: Location, content: bytes) -> bool:
         with translated(location):
             try:
-                self._s3.put_object(
+                self.client.put_object(
                     Bucket=location.bucket,
                     Key=location.key,
                     Body=content,
@@ -160,26 +141,28 @@ class S3Store(Store):
 
     def upload(self, location: Location, source: Path) -> None:
         with translated(location):
-            self._s3.upload_file(str(source), location.bucket, location.key, ExtraArgs=dict(self.encryption))
+            self.client.upload_file(
+                str(source), location.bucket, location.key, ExtraArgs=dict(self.encryption)
+            )
 
     def size(self, location: Location) -> int | None:
         try:
             with translated(location):
-                return self._s3.head_object(Bucket=location.bucket, Key=location.key)["ContentLength"]
+                return self.client.head_object(Bucket=location.bucket, Key=location.key)["ContentLength"]
         except MissingFileError:
             return None
 
     def user_metadata(self, location: Location) -> set[str]:
         """Return the names of a file's `x-amz-meta-` headers, in lower case."""
         with translated(location):
-            head = self._s3.head_object(Bucket=location.bucket, Key=location.key)
+            head = self.client.head_object(Bucket=location.bucket, Key=location.key)
         return {name.lower() for name in head["Metadata"]}
 
     def list(self, folder: Location, *, after: str = "") -> Iterator[StoredFile]:
         prefix = key_prefix(folder)
         start: dict[str, Any] = {"StartAfter": prefix + after} if after else {}
         with translated(folder):
-            for page in self._s3.get_paginator("list_objects_v2").paginate(
+            for page in self.client.get_paginator("list_objects_v2").paginate(
                 Bucket=folder.bucket, Prefix=prefix, **start
             ):
                 for item in page.get("Contents", ()):
@@ -191,7 +174,7 @@ class S3Store(Store):
         for bucket, in_bucket in groupby(locations, key=lambda location: location.bucket):
             while batch := tuple(islice(in_bucket, _DELETE_BATCH)):
                 with translated(batch[0]):
-                    response = self._s3.delete_objects(
+                    response = self.client.delete_objects(
                         Bucket=bucket,
                         Delete={"Objects": [{"Key": file.key} for file in batch], "Quiet": True},
                     )
@@ -200,12 +183,53 @@ class S3Store(Store):
 
     def check(self, folder: Location) -> None:
         with translated(folder):
-            response = self._s3.list_objects_v2(Bucket=folder.bucket, Prefix=key_prefix(folder), MaxKeys=1)
+            response = self.client.list_objects_v2(Bucket=folder.bucket, Prefix=key_prefix(folder), MaxKeys=1)
         self._server_name = response["ResponseMetadata"]["HTTPHeaders"].get("server", "")
 
 
+class S3Store(S3Files):
+    """A store with the server's keys, or with those that the operator gave for a tenant."""
+
+    def __init__(self, profile: BucketProfile) -> None:
+        super().__init__(profile)
+        self._session = new_session(profile, profile.access_key_id, profile.secret_access_key)
+        self._config = client_config(profile)
+        self._s3 = self._session.client("s3", endpoint_url=profile.endpoint_url, config=self._config)
+        self.sts = self._session.client(
+            "sts", endpoint_url=profile.sts_endpoint or profile.endpoint_url, config=self._config
+        )
+
+    @property
+    def client(self) -> "S3Client":
+        return self._s3
+
+    def own_credentials(self) -> Credentials:
+        if (credentials := self._session.get_credentials()) is None:
+            raise UnavailableError(
+                "The server has no storage keys: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
+        keys = credentials.get_frozen_credentials()
+        return Credentials(keys.access_key or "", keys.secret_key or "", keys.token)
+
+    def client_with(self, keys: Credentials | None) -> "S3Client":
+        """Return a client of this store that has these keys instead of ours. With none, it signs nothing."""
+        if keys is None:
+            session = new_session(self.profile, None, None)
+            config = self._config.merge(Config(signature_version=UNSIGNED))
+        else:
+            session = new_session(self.profile, keys.access_key, keys.secret_key, keys.token)
+            config = self._config
+        return session.client("s3", endpoint_url=self.profile.endpoint_url, config=config)
+
+    def is_minio(self, folder: Location) -> bool:
+        """By the store's own word, which is asked for once. The folder is any that we may list."""
+        if self._server_name is None:
+            self.check(folder)
+        return "minio" in (self._server_name or "").lower()
+
+
 class _RangeReader(io.RawIOBase):
-    def __init__(self, store: S3Store, location: Location, size: int) -> None:
+    def __init__(self, store: S3Files, location: Location, size: int) -> None:
         self._store = store
         self._location = location
         self._size = size

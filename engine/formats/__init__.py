@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from catalog_store.formats.base import Table
+from catalog_store.formats.base import NeedsSparkError, Table
 from catalog_store.formats.delta.table import DELTA
 from catalog_store.formats.iceberg.table import ICEBERG
 from engine.context import JobContext
+from engine.formats.arrow_table import ArrowTable
 from engine.formats.base import SparkTable
 from engine.formats.commit_rows import ReadCommit
 from engine.formats.delta.changes import DeltaChanges
 from engine.formats.delta.rewrite import DeltaRewriter
 from engine.formats.delta.table import DeltaSparkTable
+from engine.formats.iceberg.arrow_table import IcebergArrowTable
 from engine.formats.iceberg.changes import IcebergChanges
 from engine.formats.iceberg.rewrite import IcebergRewriter
 from engine.formats.iceberg.table import IcebergSparkTable
@@ -23,10 +25,12 @@ class SparkFormat:
     table: type[SparkTable]
     rewriter: type[Rewriter]
     commit_reader: Callable[[JobContext, Table], ReadCommit]
+    # For the tables that `Table.takes_arrow_writes`.
+    arrow_table: Callable[[JobContext, Table], ArrowTable] | None = None
 
 
 _FORMATS = {
-    ICEBERG: SparkFormat(IcebergSparkTable, IcebergRewriter, IcebergChanges),
+    ICEBERG: SparkFormat(IcebergSparkTable, IcebergRewriter, IcebergChanges, IcebergArrowTable),
     DELTA: SparkFormat(DeltaSparkTable, DeltaRewriter, DeltaChanges),
 }
 
@@ -36,7 +40,16 @@ def spark_format(table: Table) -> SparkFormat:
 
 
 def in_spark(context: JobContext, table: Table) -> SparkTable:
+    context.ensure_not_shared()
     return spark_format(table).table.open(context, table)
+
+
+def in_arrow(context: JobContext, table: Table) -> ArrowTable:
+    """Raise `NeedsSparkError` unless an Arrow task can write to the table."""
+    arrow_table = spark_format(table).arrow_table
+    if arrow_table is None or not table.takes_arrow_writes():
+        raise NeedsSparkError("The table takes only Spark's own writer.")
+    return arrow_table(context, table)
 
 
 def rewriter_of(context: JobContext, table: Table) -> Rewriter:

@@ -3,18 +3,24 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Sequence
+import sys
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pyspark.sql import SparkSession
 
 from catalog_store.model.settings import CoreSettings
 from engine.spark.environment import java_environment, replaced_environment
 
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SHIPPED = ("catalog_store", "engine")
 _EXTENSIONS = (
     "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
     "io.delta.sql.DeltaSparkSessionExtension",
@@ -92,7 +98,12 @@ class Spark:
     def __init__(self, settings: CoreSettings, jars: Sequence[Path], scratch: Path) -> None:
         if settings.spark_is_local:
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        with replaced_environment(java_environment(on_cluster=not settings.spark_is_local)):
+        self._is_local = settings.spark_is_local
+        self._scratch = scratch
+        environment = java_environment(on_cluster=not settings.spark_is_local)
+        if settings.spark_is_local:
+            environment["PYSPARK_PYTHON"] = sys.executable
+        with replaced_environment(environment):
             self.root = SparkSession.builder.config(
                 map=dict(spark_options(settings, jars, scratch))
             ).getOrCreate()
@@ -126,12 +137,33 @@ class Spark:
         session = self.root.newSession()
         sessions = self.jvm.org.apache.spark.sql.classic.SparkSession
         sessions.setActiveSession(session._jsparkSession)
-        self._context.setJobGroup(group, group, interruptOnCancel=True)
-        self._context.setLocalProperty("spark.scheduler.pool", pool)
+        self._join(group, pool)
         try:
             yield session
         finally:
             sessions.clearActiveSession()
+
+    def ship_code(self) -> None:
+        """Send our packages to a cluster's executors, whose Python then needs only our libraries."""
+        if self._is_local:
+            return
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        archive = self._scratch / "lakeward.zip"
+        with zipfile.ZipFile(archive, "w") as packed:
+            for package in _SHIPPED:
+                folder = Path(str(files(package)))
+                for source in folder.rglob("*.py"):
+                    packed.write(source, source.relative_to(folder.parent))
+        self._context.addPyFile(str(archive))
+
+    def map_in_tasks(self, function: Callable[[T], R], items: Sequence[T], group: str, pool: str) -> list[R]:
+        """Run one Spark job, with a task in an executor's Python for each item."""
+        self._join(group, pool)
+        return self._context.parallelize(items, len(items)).map(function).collect()
+
+    def _join(self, group: str, pool: str) -> None:
+        self._context.setJobGroup(group, group, interruptOnCancel=True)
+        self._context.setLocalProperty("spark.scheduler.pool", pool)
 
     def cancel(self, group: str) -> set[int]:
         """Returns the stages that were told to stop."""

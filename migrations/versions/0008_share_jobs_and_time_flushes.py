@@ -13,6 +13,15 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("shared_bytes", sa.BigInteger()))
     op.add_column("workers", sa.Column("lacks_python", sa.Boolean()))
     op.create_table(
+        "job_inputs",
+        sa.Column("job_id", TEXT, nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_job_inputs_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", name=op.f("pk_job_inputs")),
+    )
+    op.create_table(
         "capture_lags",
         sa.Column("tenant_id", TEXT, nullable=False),
         sa.Column("bound_ms", sa.BigInteger(), nullable=False),

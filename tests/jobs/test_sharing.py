@@ -51,7 +51,7 @@ def test_a_pattern_that_runs_away_outside_a_task_does_not_hold_the_worker(small_
 def test_a_pattern_only_shortens_a_jobs_time_limit(new_api, before, after):
     api = new_api()
     api.operator.new_tenant().new_table({"text": "string"}).post("query?wait=0", {}, expect=202)
-    context = JobContext(api.catalog, mock.Mock(), api.catalog.job_queue.claim(Lane.QUERY))
+    context = JobContext(api.catalog, mock.Mock(), mock.Mock(), api.catalog.job_queue.claim(Lane.QUERY))
     context.time_limit = before
     context.bind_filter({"text": {"$regex": "a+"}}, context.open_table().schema().columns)
     assert context.time_limit == after

@@ -64,6 +64,9 @@ class DedupStatsSchema(Schema):
 class CaptureStatusSchema(Schema):
     state = fields.String(metadata={"enum": ["idle", "receiving", "flushing", "error"]})
     buffer = fields.Nested(BufferSchema)
+    lagSeconds = fields.Float(
+        attribute="lag_seconds", **about("The wait of the oldest buffered event, or 0.")
+    )
     connectedSources = fields.Integer(attribute="connected_sources")
     sourceStates = fields.List(
         fields.Nested(SourceStateSchema), attribute="sources", **about("The first 1,000.")

@@ -156,6 +156,8 @@ class FlushOutcome(Struct):
     # The dead letters that it tried again, and how many of the refusals are theirs.
     retried_ids: list[int] = []
     refused_again: int = 0
+    # When each part was acknowledged, and how many of its events go into the table.
+    arrivals: list[tuple[int, int]] = []
 
 
 @dataclass(frozen=True, slots=True)

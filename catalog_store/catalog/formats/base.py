@@ -29,6 +29,8 @@ class TableFormat(ABC):
 
     # Whether one Spark scan can read the files of many tables.
     pools_scans: ClassVar[bool]
+    # Whether a small write to one of its tables may be able to share a Spark job. See `Table.takes_arrow_writes`.
+    shares_jobs: ClassVar[bool] = False
     # What the keys that are vended for a table must reach, for the format's engines to work.
     policy_scope: ClassVar[PolicyScope]
 

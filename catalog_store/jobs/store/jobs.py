@@ -10,7 +10,7 @@ from sqlalchemy import Connection, RowMapping
 
 from catalog_store.db.database import upsert, upsert_for
 from catalog_store.db.queries import fetch_page
-from catalog_store.db.schema import job_steps, jobs, workers
+from catalog_store.db.schema import job_inputs, job_steps, jobs, workers
 from catalog_store.jobs.store import job_turns
 from catalog_store.jobs.store.job_turns import Ring
 from catalog_store.model.access import JobLease
@@ -30,6 +30,9 @@ _START = _UPDATE.where(jobs.c.state == JobState.QUEUED).values(
     state=JobState.RUNNING, attempts=jobs.c.attempts + 1
 )
 _PARAMETERS = sa.select(jobs.c.parameters).where(_THIS)
+_INSERT_INPUT = sa.insert(job_inputs)
+_READ_INPUT = sa.select(job_inputs.c.content).where(job_inputs.c.job_id == sa.bindparam("job"))
+_DELETE_INPUT = sa.delete(job_inputs).where(job_inputs.c.job_id == sa.bindparam("job"))
 _STEP_OUTCOME = sa.select(job_steps.c.outcome).where(
     job_steps.c.job_id == sa.bindparam("job_id"), job_steps.c.step == sa.bindparam("step")
 )
@@ -176,7 +179,20 @@ def to_clean(connection: Connection, *, results_before: int, except_for: Collect
     return _all(connection, query.where(others).limit(1000))
 
 
+def insert_input(connection: Connection, job_id: str, content: bytes) -> None:
+    connection.execute(_INSERT_INPUT, {"job_id": job_id, "content": content})
+
+
+def read_input(connection: Connection, job_id: str) -> bytes | None:
+    return connection.scalar(_READ_INPUT, {"job": job_id})
+
+
+def delete_input(connection: Connection, job_id: str) -> None:
+    connection.execute(_DELETE_INPUT, {"job": job_id})
+
+
 def mark_cleaned(connection: Connection, job_id: str) -> None:
+    delete_input(connection, job_id)
     connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(cleaned=True))
 
 
@@ -228,10 +244,16 @@ def _is_being_staged(now: int) -> sa.ColumnElement[bool]:
     )
 
 
-def announce_worker(connection: Connection, worker_id: str, *, now: int, forget_before: int) -> None:
-    statement = upsert(connection, workers).values(id=worker_id, seen_at=now)
-    connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_={"seen_at": now}))
-    connection.execute(sa.delete(workers).where(workers.c.seen_at < forget_before))
+def announce_worker(connection: Connection, worker_id: str, *, now: int, lacks_python: bool) -> None:
+    state = {"seen_at": now, "lacks_python": lacks_python}
+    statement = upsert(connection, workers).values(id=worker_id, **state)
+    connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=state))
+    connection.execute(sa.delete(workers).where(workers.c.seen_at < now - HOUR_MS))
+
+
+def any_worker_lacks_python(connection: Connection, *, seen_since: int) -> bool:
+    found = sa.exists().where(workers.c.seen_at >= seen_since, workers.c.lacks_python)
+    return bool(connection.scalar(sa.select(found)))
 
 
 def retire_worker(connection: Connection, worker_id: str) -> None:

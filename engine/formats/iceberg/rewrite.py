@@ -6,14 +6,14 @@ the delete files that it has applied.
 """
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, cast
 
 from pyspark.sql import Column, DataFrame
 
 from catalog_store.catalog.formats.iceberg.maintenance import IcebergMaintenance
-from catalog_store.formats.base import LiveFile
+from catalog_store.formats.base import LiveFile, NeedsSparkError
 from catalog_store.formats.iceberg import live_files
 from catalog_store.formats.iceberg.scan.changes import changed_files
 from catalog_store.formats.iceberg.schemas import chains_by_id
@@ -23,6 +23,7 @@ from catalog_store.model.partitioning import PartitionField
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.records import new_id
 from catalog_store.model.tables import Snapshot
+from engine.formats.iceberg.arrow_table import IcebergArrowTable
 from engine.formats.iceberg.clustering import transformed
 from engine.formats.iceberg.lineage import LINEAGE_COLUMNS, with_lineage_as_metadata
 from engine.formats.iceberg.scan_tasks import parse_tasks
@@ -151,10 +152,17 @@ class IcebergRewriter(Rewriter):
             (self._overwrite if changes_rows else self._rewrite)(self._loaded).commit()
 
     def checkpoint(self) -> None:
-        if cast(IcebergMaintenance, self.maintenance).count_spare_manifests():
-            actions = self._iceberg.spark.actions.SparkActions.get(self.context.session._jsparkSession)
-            with _conflicts_retried():
-                actions.rewriteManifests(self._loaded).execute()
+        maintenance = cast(IcebergMaintenance, self.maintenance)
+        if not maintenance.count_spare_manifests():
+            return
+        if self.table.takes_arrow_writes():
+            with suppress(NeedsSparkError):
+                paths = {manifest.path for manifest in maintenance.small_manifests()}
+                IcebergArrowTable(self.context, self.table).merge_manifests(paths)
+                return
+        actions = self._iceberg.spark.actions.SparkActions.get(self.context.session._jsparkSession)
+        with _conflicts_retried():
+            actions.rewriteManifests(self._loaded).execute()
 
     def try_out(self) -> tuple[DataFrame, DataFrame]:
         """The draft is never published: the same change then goes to the table, so an append need not undo it."""

@@ -1,17 +1,18 @@
 """Appends a flush's events to a log table."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 import pyarrow as pa
 from pyspark.sql import functions as F
 
 from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.capture.rows.log import SOUGHT_COLUMNS, possible_repeats
-from catalog_store.formats.base import Table
+from catalog_store.formats.base import NeedsSparkError, Table
 from engine.context import JobContext
-from engine.formats import in_spark
-from engine.jobs.capture.staging import stage, staged_value
+from engine.formats import in_arrow, in_spark
 from engine.spark import sql
+from engine.staging import stage, staged_value
 
 _IS_LOGGED = """
     t._source <=> s._source AND t._source_row_id <=> s._source_row_id AND t._operation <=> s._operation
@@ -40,6 +41,9 @@ class LogTable:
         return set(found.select("s.index").distinct().toArrow()[0].to_pylist())
 
     def append(self, rows: pa.Table) -> None:
+        with suppress(NeedsSparkError):
+            in_arrow(self._context, self._table).append(rows)
+            return
         columns = self._table.schema().columns
         values = (
             f"{staged_value(at, column)} AS {sql.name(column.name)}" for at, column in enumerate(columns)

@@ -1,5 +1,6 @@
 """One table's flush. It may only make or migrate the table, and the events then go in with the next."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 from catalog_store.capture.job_kinds import TableFlushParameters, TableFlushResult
 from catalog_store.capture.model import tables
 from catalog_store.capture.model.events import MAX_SEQUENCE, Mode
-from catalog_store.capture.model.records import FlushOutcome, KeyMemory, first_events
+from catalog_store.capture.model.records import FlushOutcome, KeyMemory, Part, first_events
 from catalog_store.capture.rows.column_builder import (
     ColumnBuilder,
     ColumnLayout,
@@ -28,7 +29,7 @@ from catalog_store.rows.options import ReadOptions
 from engine.context import JobContext
 from engine.jobs.capture import file_settings
 from engine.jobs.capture.append import LogTable
-from engine.jobs.capture.merge import MirrorTable
+from engine.jobs.capture.mirror_table import MirrorTable
 from engine.jobs.capture.schema_evolution import SchemaEvolver, create_table
 from engine.jobs.data.migrate import migrate
 
@@ -210,8 +211,20 @@ class _Flush:
             awaits=flush_events.awaited_rows(),
             retried_ids=plan.retried_ids,
             refused_again=flush_events.count_refused_again(),
+            arrivals=_arrivals(self._parts, flush_events),
         )
         self._flushes.stage(self._scope, self._stream, outcome)
+
+
+def _arrivals(parts: Sequence[Part], flush_events: FlushEvents) -> list[tuple[int, int]]:
+    counts = Counter[int]()
+    for part in parts:
+        counts[part.received_at] += len(part.events)
+    if flush_events.refused:
+        owners = flush_events.of_parts(lambda part: part)
+        # A dead letter that is refused again was never among them.
+        counts.subtract(owners[at].received_at for at in flush_events.refused if owners[at].letter_id is None)
+    return list(counts.items())
 
 
 def _bytes_added(before: Table, after: Table) -> int:

@@ -1,13 +1,14 @@
-"""Appends, overwrites or upserts the rows of a scratch table."""
+"""Appends, overwrites or upserts the rows of an upload or an import."""
 
 from collections.abc import Collection, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from catalog_store.data.job_kinds import LoadParameters, UploadParameters
-from catalog_store.formats.base import Table
+from catalog_store.formats.base import NeedsSparkError, Table
 from catalog_store.jobs.kinds import CommitResult
 from catalog_store.jobs.private_tables import INPUT
 from catalog_store.model.errors import ConflictError, InvalidInputError
@@ -15,18 +16,22 @@ from catalog_store.model.evolution import is_promotion, with_columns
 from catalog_store.model.filters import Not
 from catalog_store.model.records import new_id
 from catalog_store.model.types import Column
+from catalog_store.rows.omissions import staged_columns
 from engine.context import JobContext
-from engine.formats import in_spark
+from engine.formats import in_arrow, in_spark
+from engine.jobs.data.small_load import SmallLoad
 from engine.jobs.data.upsert import Upsert, key_chains, omitted_fields
 from engine.spark import sql
 from engine.spark.conditions import condition
+from engine.staging import stage
 
 
 @dataclass(frozen=True, slots=True)
 class StagedRows:
-    """Rows in a scratch table, which were checked against the schema `schema_id`."""
+    """Rows that were checked against the schema `schema_id`."""
 
-    scratch: str
+    # The name of a scratch table, or the rows themselves if they are few.
+    source: str | pa.Table
     count: int
     schema_id: int
     # The columns that any row carried.
@@ -38,7 +43,10 @@ class StagedRows:
 def run(context: JobContext, parameters: UploadParameters) -> CommitResult:
     count = (context.claim.job.result or {}).get("rows_written", 0)
     omitted = parameters.get("omitted", ())
-    staged = StagedRows(INPUT, count, parameters["schema_id"], set(parameters["given"]), omitted)
+    source = (
+        context.catalog.private_tables.small_input(context.claim.job.id) if parameters.get("small") else INPUT
+    )
+    staged = StagedRows(source, count, parameters["schema_id"], set(parameters["given"]), omitted)
     return load(context, parameters, staged)
 
 
@@ -58,12 +66,26 @@ def load(context: JobContext, parameters: LoadParameters, staged: StagedRows) ->
             return
         columns = evolution.columns if evolution else table.schema().columns
         sources = _sources(carried, columns, staged.given)
+        given = {name for name, index in sources.items() if carried[index].name in staged.given}
+        omitted = omitted_fields(carried, sources, staged.omitted)
+        if isinstance(staged.source, str):
+            scratch = context.session.table(context.identifier(staged.source))
+        else:
+            with suppress(NeedsSparkError):
+                small = SmallLoad(staged.source, columns, sources)
+                if mode == "upsert":
+                    small.upsert_into(in_arrow(context, table), key_chains(table.schema()), given, omitted)
+                else:
+                    small.append_to(in_arrow(context, table))
+                return
+            key = table.schema(staged.schema_id).primary_key if mode == "upsert" else ()
+            scratch = stage(context, staged.source, staged_columns(carried, key))
         selected = [
             f"{_conformed(sources.get(column.name), column)} AS {sql.name(column.name)}" for column in columns
         ]
         if staged.omitted:
             selected.append(f"c{len(carried)} AS {sql.name(mask)}")
-        rows = context.session.table(context.identifier(staged.scratch)).selectExpr(*selected)
+        rows = scratch.selectExpr(*selected)
         bound = (
             None if parameters.get("filter") is None else context.bind_filter(parameters["filter"], columns)
         )
@@ -73,8 +95,6 @@ def load(context: JobContext, parameters: LoadParameters, staged: StagedRows) ->
         whole = in_spark(context, table)
         upsert = None
         if mode == "upsert":
-            given = {name for name, index in sources.items() if carried[index].name in staged.given}
-            omitted = omitted_fields(carried, sources, staged.omitted)
             upsert = Upsert(rows, columns, key_chains(table.schema()), given, mask, omitted)
             upsert.check(whole)
         several_steps = evolution is not None or bound is not None

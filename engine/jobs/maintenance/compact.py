@@ -1,11 +1,13 @@
 """Rewrites a table's files into fewer, or into an order that lets queries skip them. Its rows stay the same."""
 
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 from pyspark.sql import DataFrame
 
-from catalog_store.formats.base import Table
+from catalog_store.formats.base import NeedsSparkError, Table
 from catalog_store.jobs.kinds import CommitResult
 from catalog_store.maintenance.job_kinds import CompactionParameters, CompactionResult
 from catalog_store.maintenance.model import compaction
@@ -15,8 +17,8 @@ from catalog_store.model.errors import DamagedTableError, VerificationFailedErro
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.paths import resolve_path
 from engine.context import JobContext
-from engine.formats import rewriter_of
-from engine.formats.rewriter import Rewriter
+from engine.formats import in_arrow, rewriter_of
+from engine.formats.rewriter import Rewriter, WrittenFile
 from engine.jobs.maintenance import skipping
 from engine.jobs.maintenance.arrange import Arrangement
 from engine.jobs.maintenance.fingerprints import row_hash
@@ -48,9 +50,13 @@ def _compact(rewriter: Rewriter, request: CompactionParameters) -> None:
     target = request["target_file_size_bytes"]
     order = compaction.bind_clustering(request["strategy"], request["columns"], table.definition())
     arrangement = Arrangement(rewriter, request["strategy"], order, target)
-    everything = rewriter.files
     largest_first = request.get("order") != "smallest-first"
     batches = list(compaction.batches(_choose(rewriter, request), target, largest_first=largest_first))
+    if "budget_bytes" in request and request["strategy"] == BIN_PACKING:
+        with suppress(NeedsSparkError):
+            _pack_in_arrow(rewriter, request, batches)
+            return
+    context.ensure_not_shared()
     work = sum(batch.size for batch in batches) * (2 if request.get("verify") else 1)
     done = 0
     for batch in batches:
@@ -60,9 +66,33 @@ def _compact(rewriter: Rewriter, request: CompactionParameters) -> None:
             rewriter.ensure_reorderable(batch.files, request["strategy"])
         _rewrite(arrangement, batch)
         done += batch.size
+    _note_result(rewriter, request, rewriter.written)
+    if rewriter.replaced:
+        rewriter.commit(changes_rows=False, check=_ensure_same_rows if request.get("verify") else None)
+
+
+def _pack_in_arrow(
+    rewriter: Rewriter, request: CompactionParameters, batches: Sequence[CompactionBatch]
+) -> None:
+    """Do the scheduler's compaction of a small table, whose partitions each come out as one file."""
+    files = [file for batch in batches for file in batch.files]
+    if total_size(files) > request["target_file_size_bytes"]:
+        raise NeedsSparkError("The rows may take more than one file.")
+
+    def before_commit(written: Sequence[WrittenFile]) -> None:
+        rewriter.replaced = files
+        _note_result(rewriter, request, written)
+
+    if files:
+        in_arrow(rewriter.context, rewriter.table).compact(files, before_commit)
+    else:
+        before_commit(())
+
+
+def _note_result(rewriter: Rewriter, request: CompactionParameters, written: Sequence[WrittenFile]) -> None:
+    everything = rewriter.files
     replaced = rewriter.replaced
-    written = rewriter.written
-    context.note_result(
+    rewriter.context.note_result(
         files_before=len(everything),
         files_after=len(everything) - len(replaced) + len(written),
         bytes_before=total_size(everything),
@@ -73,8 +103,6 @@ def _compact(rewriter: Rewriter, request: CompactionParameters) -> None:
         delete_files_removed=rewriter.count_idle_deletes() if replaced else 0,
         verified=bool(request.get("verify")),
     )
-    if replaced:
-        rewriter.commit(changes_rows=False, check=_ensure_same_rows if request.get("verify") else None)
 
 
 def _choose(rewriter: Rewriter, request: CompactionParameters) -> list[Group]:

@@ -42,6 +42,7 @@ _METADATA_FILE = re.compile(r"v?([0-9]+)(-.*)?(\.gz)?\.metadata\.json(\.gz)?")
 
 class IcebergFormat(TransactionalFormat):
     pools_scans = True
+    shares_jobs = True
     policy_scope = PolicyScope.FILES
 
     def __init__(self, resources: Resources, commits: Commits, catalog: IcebergCatalog) -> None:

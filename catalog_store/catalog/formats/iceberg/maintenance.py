@@ -15,6 +15,7 @@ from catalog_store.formats.delta.actions import LOG_FOLDER
 from catalog_store.formats.iceberg import live_files, metadata_log, reachable_files, retention
 from catalog_store.formats.iceberg.commit.apply import update_table
 from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.scan.manifests import Manifest
 from catalog_store.formats.iceberg.scan.segments import SnapshotFiles
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable
@@ -63,12 +64,16 @@ class IcebergMaintenance(TableMaintenance):
     def count_manifests(self) -> int:
         return sum(1 for _ in self.snapshot.manifests())
 
-    def count_spare_manifests(self) -> int:
-        """Those beyond one small manifest for each kind of file. A checkpoint rewrites only the current spec's."""
+    def small_manifests(self) -> list[Manifest]:
+        """Return those that a checkpoint merges, which are only the current spec's."""
         spec_id = self.metadata.document["default-spec-id"]
-        small = [
+        return [
             m for m in self.snapshot.manifests() if m.spec_id == spec_id and m.length < _FULL_MANIFEST_BYTES
         ]
+
+    def count_spare_manifests(self) -> int:
+        """Count those beyond one small manifest for each kind of file."""
+        small = self.small_manifests()
         return len(small) - len({manifest.holds_deletes for manifest in small})
 
     def checkpoint_reason(self, commits: int) -> str | None:

@@ -1,7 +1,7 @@
 """Arrays in the form that Iceberg stores: the transport form, but with UUIDs and fixed lengths as fixed bytes."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,7 +19,7 @@ _UUID_BYTES = 16
 
 
 def stored_field(column: Column, *, annotated: bool = False) -> pa.Field:
-    """Return a field that has the column's id. Parquet marks UUIDs only when `annotated`, which Arrow cannot compare."""
+    """Return a field with the column's id. Only `annotated` UUIDs are marked in Parquet, and only others compare."""
     members = [stored_field(member, annotated=annotated) for member in types.children(column.type)]
     match column.type:
         case types.StructType():
@@ -35,13 +35,6 @@ def stored_field(column: Column, *, annotated: bool = False) -> pa.Field:
         case _:
             stored = arrow_type(column)
     return pa.field(name_in_files(column.name), stored, metadata={FIELD_ID: str(column.id)})
-
-
-def field_values(array: pa.Array, chain: Sequence[Column]) -> pa.Array:
-    """Return a struct's field, given the array of the chain's first column. It is null wherever a parent is."""
-    for parent, member in zip(chain, chain[1:], strict=False):
-        array = array.flatten()[types.children(parent.type).index(member)]
-    return array
 
 
 def from_transport(array: pa.Array, column: Column) -> pa.Array:
@@ -86,9 +79,9 @@ def nulls(column: Column, count: int) -> pa.Array:
 
 def ensure_required(array: pa.Array, column: Column, given: pa.Array | None = None) -> None:
     """Leave a null in a required field to Spark, which says where it is. `given` has the rows that hold its parent."""
-    if not column.nullable and array.null_count:
-        if given is None or pc.and_(array.is_null(), given).true_count:
-            raise NeedsSparkError("A required field is null.")
+    is_doubtful = not column.nullable and array.null_count
+    if is_doubtful and (given is None or pc.and_(array.is_null(), given).true_count):
+        raise NeedsSparkError("A required field is null.")
     members = types.children(column.type)
     if isinstance(column.type, types.StructType):
         for values, member in zip(array.flatten(), members, strict=True):

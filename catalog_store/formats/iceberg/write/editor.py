@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,11 +16,11 @@ from catalog_store.formats.iceberg.write.live_rows import PlannedFile, RowGroup,
 from catalog_store.formats.iceberg.write.new_files import FileWriter, NewFile
 from catalog_store.formats.iceberg.write.snapshots import NewSnapshot, SnapshotWriter
 from catalog_store.formats.merging import KeyIndex, RowMerge, Term, holds, old_places
-from catalog_store.model import types
-from catalog_store.model.filters import EVERYTHING, And, Filter, In
+from catalog_store.model.filters import And, Filter, In
 from catalog_store.model.limits import MIB
 from catalog_store.model.paths import ColumnPath
 from catalog_store.model.types import Column
+from catalog_store.rows.arrays import field_values
 from catalog_store.storage.confined import TableFiles
 
 Key = Sequence[tuple[Column, ...]]
@@ -143,7 +142,7 @@ class TableEditor:
         return rows.select(range(len(self._columns)))
 
     def _key_values(self, arrays: Mapping[int, pa.Array], chain: tuple[Column, ...]) -> pa.Array:
-        return stored.field_values(arrays[self._columns.index(chain[0])], chain)
+        return field_values(arrays[self._columns.index(chain[0])], chain)
 
     def _match(self, incoming: pa.RecordBatch, merge: RowMerge) -> _Matches:
         matches = _Matches()
@@ -159,7 +158,9 @@ class TableEditor:
                 gone = [self._apply(merge, old, chosen, incoming, partners.take(chosen), matches)]
                 if reads_all:
                     is_doomed = holds(merge.delete_unmatched_if, old, None, group.count)
-                    gone.append(self._live(file, group, pc.indices_nonzero(pc.and_(is_doomed, partners.is_null()))))
+                    gone.append(
+                        self._live(file, group, pc.indices_nonzero(pc.and_(is_doomed, partners.is_null())))
+                    )
                 removed += [_in_file(group, places) for places in gone if len(places)]
             if removed:
                 matches.removed.append((file, pa.concat_arrays(removed)))

@@ -12,17 +12,17 @@ from catalog_store.formats.iceberg.scan.specs import VOID, SpecField, read_spec
 from catalog_store.formats.iceberg.schemas import chains_by_id, read_transform
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.write import values
-from catalog_store.formats.iceberg.write.columns import field_values
 from catalog_store.formats.pruning import ordering
 from catalog_store.formats.pruning.transforms import result_type
 from catalog_store.model import types
 from catalog_store.model.partitioning import IDENTITY
+from catalog_store.rows.arrays import field_values
 
 # Each is a file, and one task writes them in turn.
 MAX_PARTITIONS = 100
 # Its values, serialised.
 Partition = tuple[bytes | None, ...]
-_BITS = {types.FLOAT32: pa.int32(), types.FLOAT64: pa.int64()}
+_BITS: dict[types.DataType, pa.DataType] = {types.FLOAT32: pa.int32(), types.FLOAT64: pa.int64()}
 
 
 class RowLayout:

@@ -61,7 +61,9 @@ def plan_files(snapshot: SnapshotFiles, matching: Filter = EVERYTHING) -> list[P
     found: list[tuple[ContentFile, Partition]] = []
     for segment in snapshot.segments(pruner):
         entries = segment.entries.select(_PLANNED)
-        files = zip(content_files(segment, entries), map(tuple, entries["partition"].to_pylist()), strict=True)
+        files = zip(
+            content_files(segment, entries), map(tuple, entries["partition"].to_pylist()), strict=True
+        )
         found += compress(files, pruner.may_match(segment).to_pylist()) if pruner else files
     paths = [data.entry["file_path"] for data, _ in found]
     if len(set(paths)) < len(paths):
@@ -104,7 +106,9 @@ class RowReader:
 
     def row_groups(self, planned: PlannedFile, columns: Collection[Column]) -> Iterator[RowGroup]:
         """Yield a data file's row groups, deleted rows and all. `columns` are those that may be read."""
-        from_partition = {field.source_id for field in planned.data.spec if field.transform.name == "identity"}
+        from_partition = {
+            field.source_id for field in planned.data.spec if field.transform.name == "identity"
+        }
         with self._opened(planned.data) as groups:
             for group in groups:
                 if any(column.id in from_partition and group.lacks(column.id) for column in columns):

@@ -112,7 +112,8 @@ def encode_manifest(
     spec = read_spec(metadata, spec_id, named_in="A manifest")
     declared = metadata.specs[spec_id]
     fields = tuple(
-        (field["field-id"], _avro_name(field), typed.type) for field, typed in zip(declared, spec, strict=True)
+        (field["field-id"], _avro_name(field), typed.type)
+        for field, typed in zip(declared, spec, strict=True)
     )
     schema_id = metadata.document["current-schema-id"]
     header = {
@@ -153,7 +154,9 @@ def decode_manifest_list(content: bytes) -> list[Json]:
 
 def _encode(schema: Any, records: Sequence[Json], header: Mapping[str, str]) -> bytes:
     output = BytesIO()
-    fastavro.writer(output, schema, records, codec="deflate", metadata=dict(header), codec_compression_level=1)
+    fastavro.writer(
+        output, schema, records, codec="deflate", metadata=dict(header), codec_compression_level=1
+    )
     return output.getvalue()
 
 

@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.write import values
-from catalog_store.formats.iceberg.write.columns import field_values
 from catalog_store.model import types
 from catalog_store.model.types import Column, DataType
+from catalog_store.rows.arrays import field_values
 
 # Iceberg's defaults: `truncate(16)`, for the first 100 columns and those that the table is sorted by.
 _BOUND_LENGTH = 16
@@ -20,7 +20,9 @@ _LAST_CODE_POINT = 0x10FFFF
 _NAMES = ("value_counts", "null_value_counts", "nan_value_counts", "lower_bounds", "upper_bounds")
 
 
-def column_metrics(arrays: Sequence[pa.Array], columns: Sequence[Column], sorted_ids: Collection[int]) -> Json:
+def column_metrics(
+    arrays: Sequence[pa.Array], columns: Sequence[Column], sorted_ids: Collection[int]
+) -> Json:
     """Return a manifest entry's counts and bounds. Members of lists and maps have none."""
     metrics: Json = {name: [] for name in _NAMES}
     leaves = [
@@ -46,7 +48,7 @@ def _measure(array: pa.Array, data_type: DataType) -> tuple[int, int, int | None
         nans = is_nan.true_count
         numbers = array.filter(pc.invert(is_nan)) if nans else array
     lowest, highest = (values.as_ordered(end.as_py(), data_type) for end in pc.min_max(numbers).values())
-    if lowest is None:
+    if lowest is None or (data_type == types.UUID and not _have_one_order(array)):
         return len(array), array.null_count, nans, None, None
     if data_type in types.FLOATS:
         # Arrow takes the two zeros for equal, and Iceberg does not.
@@ -59,6 +61,10 @@ def _measure(array: pa.Array, data_type: DataType) -> tuple[int, int, int | None
     if data_type == types.BINARY:
         return len(array), array.null_count, nans, lower[:_BOUND_LENGTH], _bytes_above(upper)
     return len(array), array.null_count, nans, lower, upper
+
+
+def _have_one_order(uuids: pa.Array) -> bool:
+    return len(set(map(values.uuid_signs, uuids.drop_null().to_pylist()))) == 1
 
 
 def _text_below(text: bytes) -> bytes:

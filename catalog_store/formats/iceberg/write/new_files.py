@@ -65,7 +65,9 @@ class FileWriter:
             written.append(NewFile(layout.spec_id, entry))
         return written
 
-    def write_deletes(self, spec_id: int, partition: Partition, data_path: str, positions: pa.Array) -> NewFile:
+    def write_deletes(
+        self, spec_id: int, partition: Partition, data_path: str, positions: pa.Array
+    ) -> NewFile:
         """Write the positions, which must be sorted, of one data file's deleted rows."""
         paths = pa.repeat(pa.scalar(data_path, pa.string()), len(positions))
         entry = self._write_parquet([paths, positions], (DELETED_PATH, DELETED_POSITION), "-deletes.parquet")

@@ -10,10 +10,13 @@ import pyarrow as pa
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.scan.manifests import ADDED, DATA, DELETED, EXISTING, POSITION_DELETES
 from catalog_store.formats.iceberg.scan.segments import SnapshotFiles
+from catalog_store.formats.iceberg.scan.specs import read_spec
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import summary_count
 from catalog_store.formats.iceberg.write import manifests
 from catalog_store.formats.iceberg.write.new_files import FileWriter, NewFile
+from catalog_store.formats.iceberg.write.values import uuid_signs
+from catalog_store.model import types
 from catalog_store.storage.confined import TableFiles
 
 # A new manifest takes in the newest ones until it has this many files, and then only those no larger than itself.
@@ -55,7 +58,9 @@ class SnapshotWriter:
         self._parent = None if parent_id is None else metadata.snapshots[parent_id]
         self._id = 1 + secrets.randbelow(2**63 - 1)
         self._sequence_number = metadata.document["last-sequence-number"] + 1
-        listed = manifests.decode_manifest_list(files.read(self._parent["manifest-list"])) if self._parent else []
+        listed = (
+            manifests.decode_manifest_list(files.read(self._parent["manifest-list"])) if self._parent else []
+        )
         # Newest first. One that only recorded removals has served its snapshot.
         self._listed = [record for record in listed if _live_files(record)]
 
@@ -117,7 +122,11 @@ class SnapshotWriter:
                 entries[_kind_of(record)] += (self._carried(row, removed) for row in rows)
         for kind, new in added.items():
             entries[kind] += new
-        written = [self._write_manifest(kind, some) for kind, some in entries.items() if some]
+        written = [
+            self._write_manifest(kind, part)
+            for kind, some in entries.items()
+            for part in self._split(kind, some)
+        ]
         kept = [record for record in self._listed if record["manifest_path"] not in gone]
         changed = [(kind, e) for kind, some in entries.items() for e in some if e["status"] != EXISTING]
         snapshot: Json = {"snapshot-id": self._id, "sequence-number": self._sequence_number}
@@ -138,6 +147,16 @@ class SnapshotWriter:
         if entry["file_path"] in removed:
             return entry | {"status": DELETED, "snapshot_id": self._id}
         return entry | {"status": EXISTING}
+
+    def _split(self, kind: _Kind, entries: Sequence[Json]) -> Iterable[Sequence[Json]]:
+        """Keep apart the UUID partitions that engines put in different orders, so that a summary holds for all."""
+        spec = read_spec(self._metadata, kind[0], named_in="A manifest")
+        places = [place for place, field in enumerate(spec) if field.type == types.UUID]
+        parts = defaultdict(list)
+        for entry in entries:
+            uuids = (entry["partition"][place] for place in places)
+            parts[tuple(value and uuid_signs(value) for value in uuids)].append(entry)
+        return parts.values()
 
     def _write_manifest(self, kind: _Kind, entries: Sequence[Json]) -> Json:
         content, listed = manifests.encode_manifest(self._metadata, kind[0], entries, holds_deletes=kind[1])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from catalog_store.formats.iceberg import properties
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.scan.specs import read_spec
-from catalog_store.formats.iceberg.schemas import chains_by_id, read_transform
+from catalog_store.formats.iceberg.schemas import chains_by_id, defaults_by_id, read_transform
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.limits import MIB
@@ -59,6 +59,9 @@ def takes_arrow_writes(metadata: TableMetadata) -> bool:
         return False
     chains = chains_by_id(metadata.schema().columns)
     if len(chains) > _MAX_FIELDS or not all(_is_writable(chain[-1].type) for chain in chains.values()):
+        return False
+    defaults = defaults_by_id(metadata.schemas[metadata.document["current-schema-id"]])
+    if any("initial-default" in default for default in defaults.values()):
         return False
     written = (item for item in metadata.properties.items() if item[0].startswith("write."))
     return all(_is_known(*item) for item in written) and _has_known_layout(metadata)

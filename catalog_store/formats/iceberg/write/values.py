@@ -38,6 +38,7 @@ _AVRO_TYPES: dict[DataType, Json | str] = {
     types.TIMESTAMP: {"type": "long", "logicalType": "timestamp-micros", "adjust-to-utc": False},
     types.TIMESTAMPTZ: {"type": "long", "logicalType": "timestamp-micros", "adjust-to-utc": True},
 }
+_LAST_POSITIVE_BYTE = 0x7F
 _DAYS_BEFORE_1970 = 719_162
 _DAYS_TO_10000 = 2_932_897
 
@@ -98,6 +99,11 @@ def deserialise(serialised: bytes, data_type: DataType) -> Ordered:
         return serialised
     is_narrower = data_type in _NARROWER and len(serialised) == 4
     return struct.unpack((_NARROWER if is_narrower else _FORMATS)[data_type], serialised)[0]
+
+
+def uuid_signs(serialised: bytes) -> tuple[bool, bool]:
+    """Return the signs of a UUID's halves. Java compares by them, so only UUIDs that share them have one order."""
+    return serialised[0] > _LAST_POSITIVE_BYTE, serialised[8] > _LAST_POSITIVE_BYTE
 
 
 def avro_type(data_type: DataType, name: str) -> Json | str:

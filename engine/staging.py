@@ -1,4 +1,4 @@
-"""Brings a flush's rows from this process to Spark."""
+"""Brings rows from this process to Spark."""
 
 from collections.abc import Sequence
 
@@ -15,12 +15,13 @@ _BATCH_ROWS = 32_768
 
 def stage(context: JobContext, rows: pa.Table, columns: Sequence[Column]) -> DataFrame:
     """Its columns are named by position, as `c0` and so on."""
+    session = context.session
     private = context.catalog.private_tables
     scope = context.claim.scope
     job_id = context.claim.job.id
     with spool_rows(rows.to_batches(_BATCH_ROWS), columns) as spooled:
         name = private.create(scope, job_id, columns, [private.store_file(scope, job_id, spooled)])
-    return context.session.table(context.identifier(name))
+    return session.table(context.identifier(name))
 
 
 def staged_value(place: int, column: Column, prefix: str = "") -> str:
