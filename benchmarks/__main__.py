@@ -22,6 +22,7 @@ from benchmarks import (
 )
 from benchmarks.catalog import compare as catalog
 from benchmarks.catalog import nessie
+from benchmarks.small_tables import appends, freshness, long_history
 
 
 def _exhaustive_tests(_folder: Path) -> None:
@@ -38,6 +39,12 @@ BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "planning-scale": pruning.scale,
     "capture": capture.throughput,
     "capture-scattered": capture.scattered,
+    "small-tables": freshness.on_local_files,
+    "small-tables-s3": freshness.in_a_bucket,
+    "small-tables-steady": freshness.steady,
+    "small-tables-scale": freshness.scale,
+    "small-appends": appends.run,
+    "long-history": long_history.run,
     "clustering": maintenance.clustering,
     "tenants": templates.run,
     "fleet": fleet.run,

@@ -47,13 +47,9 @@ def without_own(rows):
     return [{name: value for name, value in row.items() if name not in OWN} for row in rows]
 
 
-def metrics(server):
+def metrics(server, prefix="lakeward_capture_"):
     lines = server.operator.send("GET", "/metrics").text.splitlines()
-    found = (
-        line.removeprefix("lakeward_capture_").split()
-        for line in lines
-        if line.startswith("lakeward_capture_")
-    )
+    found = (line.removeprefix(prefix).rsplit(" ", 1) for line in lines if line.startswith(prefix))
     return {name: float(value) for name, value in found}
 
 
