@@ -1,6 +1,5 @@
 """Jobs as their callers see them. `queue` is the workers' side."""
 
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -12,6 +11,7 @@ from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.db.database import lock_globally
 from catalog_store.jobs.kinds import AnyJobKind, JobKinds
 from catalog_store.jobs.store import jobs
+from catalog_store.jobs.watching import JobWatcher
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
@@ -26,8 +26,6 @@ from catalog_store.model.records import UNFINISHED, Job, JobState, Page, PageReq
 from catalog_store.model.settings import CoreSettings
 from catalog_store.resources import Resources
 
-_FASTEST_POLL_SECONDS = 0.01
-_SLOWEST_POLL_SECONDS = 0.5
 _QUEUE_RETRY_MS = 5_000
 
 
@@ -88,6 +86,7 @@ class Jobs:
         self._database = resources.database
         self._warehouse = resources.warehouse
         self._kinds = resources.job_kinds
+        self._watcher = JobWatcher(resources.database)
         self._mark = WarehouseMark(resources)
 
     def get(self, realm: Scope | Caller, job_id: str) -> Job:
@@ -106,12 +105,10 @@ class Jobs:
             )
 
     def wait(self, realm: Scope | Caller, job: Job, seconds: float) -> Job:
-        started = time.monotonic()
-        while job.state in UNFINISHED and (waited := time.monotonic() - started) < seconds:
-            # Polling adds at most a fortieth to the time that the job took.
-            time.sleep(min(max(waited / 40, _FASTEST_POLL_SECONDS), _SLOWEST_POLL_SECONDS, seconds - waited))
-            job = self.get(realm, job.id)
-        return job
+        if job.state not in UNFINISHED or not seconds:
+            return job
+        self._watcher.wait(job.id, seconds)
+        return self.get(realm, job.id)
 
     def cancel(self, realm: Scope | Caller, job_id: str) -> Job:
         """A job that has finished stays as it is, and the answer shows how it ended."""

@@ -85,6 +85,7 @@ def spark_options(settings: CoreSettings, jars: Sequence[Path], scratch: Path) -
         options |= {
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
+            "spark.python.daemon.module": "engine.spark.daemon",
             "spark.hadoop.fs.s3a.buffer.dir": str(scratch / "uploads"),
             "spark.databricks.delta.snapshotPartitions": "1",
             "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),

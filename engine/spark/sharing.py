@@ -1,6 +1,8 @@
 """Lets the small works of many jobs share one Spark job, whose fixed cost is far above that of each."""
 
 import pickle
+import time
+from contextlib import suppress
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -14,7 +16,7 @@ import structlog
 from catalog_store.formats.base import NeedsSparkError
 from catalog_store.model.records import new_id
 from engine.spark.session import Spark
-from engine.spark.tasks import Declined, run_works
+from engine.spark.tasks import WORK_MODULES, Declined, run_works
 
 T = TypeVar("T")
 
@@ -23,8 +25,9 @@ POOL = "shared"
 _SPARK_JOBS_AT_ONCE = 2
 # A task costs about as much as a few works do.
 _WORKS_PER_TASK = 16
-# With these, an executor has all that a work imports.
-_WORK_MODULES = ("engine.formats.iceberg.works",)
+# While a Spark job runs, the next waits this long at most for enough works to fill a task.
+_GATHERING_SECONDS = 0.25
+_POLL_SECONDS = 0.01
 
 log = structlog.get_logger()
 
@@ -42,6 +45,7 @@ class SharedSparkJobs:
         self._spark = spark
         self._waiting: SimpleQueue[_Waiting] = SimpleQueue()
         self._gathering = Lock()
+        self._running: set[str] = set()
         # Whether the executors can run works. It has no result until they have been tried.
         self.is_available: Future[bool] = Future()
 
@@ -67,7 +71,7 @@ class SharedSparkJobs:
     def _try_executors(self) -> None:
         try:
             self._spark.ship_code()
-            self._spark.map_in_tasks(_import_all, [_WORK_MODULES], new_id(), POOL)
+            self._spark.map_in_tasks(_import_all, [WORK_MODULES], new_id(), POOL)
         except Exception as error:
             if self._spark.alive:
                 log.warning(
@@ -79,17 +83,22 @@ class SharedSparkJobs:
 
     def _serve(self) -> None:
         while True:
+            group = f"shared_{new_id()}"
             with self._gathering:
                 gathered = self._gather()
-            self._submit(gathered, f"shared_{new_id()}", POOL)
+                self._running.add(group)
+            self._submit(gathered, group, POOL)
+            self._running.discard(group)
 
     def _gather(self) -> list[_Waiting]:
         gathered = [self._waiting.get()]
-        try:
+        deadline = time.monotonic() + _GATHERING_SECONDS
+        while self._running and self._waiting.qsize() + 1 < _WORKS_PER_TASK and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        with suppress(Empty):
             while True:
                 gathered.append(self._waiting.get_nowait())
-        except Empty:
-            return gathered
+        return gathered
 
     def _submit(self, gathered: Sequence[_Waiting], group: str, pool: str) -> None:
         count = -(-len(gathered) // _WORKS_PER_TASK)

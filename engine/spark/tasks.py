@@ -1,19 +1,24 @@
 """What runs in an executor's Python, for a shared Spark job. It imports no more than those tasks need."""
 
+import gc
 import pickle
 import resource
+import sys
 import traceback
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from zipimport import zipimporter
 
 import pyarrow as pa
 
 from catalog_store.formats.base import NeedsSparkError
 from catalog_store.model.limits import GIB
 
+# With these, an executor has all that a work imports.
+WORK_MODULES = ("engine.formats.iceberg.works",)
 # So that one table's wait for the disk or a bucket overlaps another's work.
 _THREADS = 4
 # A file that a tenant wrote can decode to any size. Past this its work fails, and not the machine.
@@ -30,7 +35,16 @@ class Declined:
 
 def run_works(works: Sequence[bytes]) -> list[bytes]:
     """Call each of these pickled functions, and return what it gave, pickled. One's failure is only its own."""
-    return list(_threads().map(_run, works))
+    results = list(_threads().map(_run, works))
+    _forget_archives()
+    return results
+
+
+def _forget_archives() -> None:
+    """Spare the next task a tenth of a second, in which PySpark has each of these importers list its archive again."""
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimporter):
+            del sys.path_importer_cache[path]
 
 
 def _run(work: bytes) -> bytes:
@@ -52,4 +66,6 @@ def _threads() -> ThreadPoolExecutor:
     # It fails where the limit is lower already.
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    # PySpark collects garbage after every task, and need not look through the modules.
+    gc.freeze()
     return ThreadPoolExecutor(_THREADS)

@@ -16,11 +16,10 @@ _COLUMNS = tuple(accounts.c[field.name] for field in fields(Account))
 _FIND = sa.select(*_COLUMNS).where(accounts.c.tenant_id == sa.bindparam("tenant_id"))
 _LOCK = _FIND.with_for_update(key_share=True)
 _COUNTS = tuple(column for column in accounts.c if column.default is not None)
-_ADD = (
-    sa.update(accounts)
-    .where(accounts.c.tenant_id == sa.bindparam("tenant"))
-    .values({column: column + sa.bindparam(f"more_{column.name}") for column in _COUNTS})
-)
+_THIS = accounts.c.tenant_id == sa.bindparam("tenant")
+_OVERRIDES = sa.select(*(accounts.c[name] for name in OVERRIDABLE)).where(_THIS)
+_UPDATE = sa.update(accounts).where(_THIS)
+_ADD = _UPDATE.values({column: column + sa.bindparam(f"more_{column.name}") for column in _COUNTS})
 
 
 def find(connection: Connection, tenant_id: str) -> Account:
@@ -40,12 +39,11 @@ def add(connection: Connection, tenant_id: str, **amounts: int) -> None:
 
 
 def update(connection: Connection, tenant_id: str, values: Mapping[str, Any]) -> None:
-    connection.execute(sa.update(accounts).where(accounts.c.tenant_id == tenant_id).values(dict(values)))
+    connection.execute(_UPDATE, {"tenant": tenant_id, **values})
 
 
 def overrides(connection: Connection, tenant_id: str) -> dict[str, Any]:
-    query = sa.select(*(accounts.c[name] for name in OVERRIDABLE)).where(accounts.c.tenant_id == tenant_id)
-    row = connection.execute(query).first() or ()
+    row = connection.execute(_OVERRIDES, {"tenant": tenant_id}).first() or ()
     return {name: value for name, value in zip(OVERRIDABLE, row, strict=False) if value is not None}
 
 

@@ -11,20 +11,27 @@ from catalog_store.capture.schema import capture_outcomes as outcomes
 from catalog_store.capture.schema import capture_requests as requests
 from catalog_store.capture.schema import capture_streams as streams
 
+_STAGE = sa.insert(outcomes)
+_UNSTAGE = sa.delete(outcomes).where(outcomes.c.stream_id == sa.bindparam("stream"))
+_TAKE = (
+    sa.delete(outcomes)
+    .where(outcomes.c.job_id == sa.bindparam("job"))
+    .returning(outcomes.c.stream_id, outcomes.c.outcome)
+)
+
 
 def stage(connection: Connection, stream_id: str, job_id: str, outcome: bytes) -> None:
     unstage(connection, stream_id)
-    connection.execute(sa.insert(outcomes).values(stream_id=stream_id, job_id=job_id, outcome=outcome))
+    connection.execute(_STAGE, {"stream_id": stream_id, "job_id": job_id, "outcome": outcome})
 
 
 def unstage(connection: Connection, stream_id: str) -> None:
-    connection.execute(sa.delete(outcomes).where(outcomes.c.stream_id == stream_id))
+    connection.execute(_UNSTAGE, {"stream": stream_id})
 
 
 def take_staged(connection: Connection, job_id: str) -> tuple[str, bytes] | None:
     """The stream's id and the outcome."""
-    staged = sa.delete(outcomes).where(outcomes.c.job_id == job_id)
-    row = connection.execute(staged.returning(outcomes.c.stream_id, outcomes.c.outcome)).first()
+    row = connection.execute(_TAKE, {"job": job_id}).first()
     return None if row is None else (row.stream_id, row.outcome)
 
 

@@ -23,10 +23,11 @@ _PLAIN = [field.name for field in fields(Stream) if field.name not in ("table", 
 _NAMED = sa.select(streams).where(
     *(streams.c[name] == sa.bindparam(name) for name in ("tenant_id", "namespace", "name"))
 )
+_THIS = streams.c.id == sa.bindparam("stream_id")
+_GET = sa.select(streams).where(streams.c.tenant_id == sa.bindparam("tenant_id"), _THIS)
+_UPDATE = sa.update(streams).where(_THIS)
 _GROW = (
-    sa.update(streams)
-    .where(streams.c.id == sa.bindparam("stream_id"))
-    .values(
+    _UPDATE.values(
         batch_count=streams.c.batch_count + 1,
         event_count=streams.c.event_count + sa.bindparam("events"),
         size_bytes=streams.c.size_bytes + sa.bindparam("size"),
@@ -51,8 +52,7 @@ def _all(connection: Connection, query: sa.Select[Any], **values: Any) -> list[S
 
 
 def get(connection: Connection, tenant_id: str, stream_id: str) -> Stream:
-    query = sa.select(streams).where(streams.c.tenant_id == tenant_id, streams.c.id == stream_id)
-    return _all(connection, query)[0]
+    return _all(connection, _GET, tenant_id=tenant_id, stream_id=stream_id)[0]
 
 
 def find_named(connection: Connection, tenant_id: str, table: TableName) -> Stream | None:
@@ -78,7 +78,7 @@ def grow(connection: Connection, stream_id: str, *, position: int, events: int, 
 
 
 def update(connection: Connection, stream_id: str, **values: Any) -> None:
-    connection.execute(sa.update(streams).where(streams.c.id == stream_id).values(values))
+    connection.execute(_UPDATE, {"stream_id": stream_id, **values})
 
 
 def any_waiting(connection: Connection) -> bool:

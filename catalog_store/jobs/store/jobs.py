@@ -30,6 +30,7 @@ _START = _UPDATE.where(jobs.c.state == JobState.QUEUED).values(
     state=JobState.RUNNING, attempts=jobs.c.attempts + 1
 )
 _PARAMETERS = sa.select(jobs.c.parameters).where(_THIS)
+_STATES = sa.select(jobs.c.id, jobs.c.state).where(jobs.c.id.in_(sa.bindparam("job_ids", expanding=True)))
 _INSERT_INPUT = sa.insert(job_inputs)
 _READ_INPUT = sa.select(job_inputs.c.content).where(job_inputs.c.job_id == sa.bindparam("job"))
 _DELETE_INPUT = sa.delete(job_inputs).where(job_inputs.c.job_id == sa.bindparam("job"))
@@ -57,7 +58,7 @@ def insert(connection: Connection, job: Job, parameters: bytes) -> None:
 
 @cache
 def _one_job(*, spanning: bool, lock: bool) -> sa.Select[Any]:
-    """Return `find`'s statement. It is built once, since a waiting request runs it a hundred times a second."""
+    """Return `find`'s statement. It is built once, since every job runs it several times."""
     tenant_id = None if spanning else sa.bindparam("tenant_id", type_=jobs.c.tenant_id.type)
     query = sa.select(*_COLUMNS).where(jobs.c.id == sa.bindparam("job_id"), jobs.c.tenant_id == tenant_id)
     return query.with_for_update(key_share=True) if lock else query
@@ -86,6 +87,11 @@ def list_all(
 
 def unfinished_for(connection: Connection, target_id: str) -> list[Job]:
     return _all(connection, sa.select(*_COLUMNS).where(jobs.c.entry_id == target_id, _IS_UNFINISHED))
+
+
+def unfinished_among(connection: Connection, job_ids: Collection[str]) -> set[str]:
+    found = connection.execute(_STATES, {"job_ids": list(job_ids)})
+    return {job_id for job_id, state in found if state in UNFINISHED}
 
 
 def unfinished_in(connection: Connection, tenant_id: str) -> list[Job]:
@@ -220,27 +226,31 @@ def count_unfinished(connection: Connection) -> dict[tuple[str, str], int]:
 
 
 def count_queued(connection: Connection, tenant_id: str | None, lane: str, *, now: int) -> int:
-    waiting = sa.or_(jobs.c.state == JobState.QUEUED, _is_being_staged(now))
+    asked = {"tenant_id": tenant_id, "lane": lane, "staged_since": now - HOUR_MS}
+    return connection.execute(_counting_queued(spanning=tenant_id is None), asked).scalar_one()
+
+
+@cache
+def _counting_queued(*, spanning: bool) -> sa.Select[Any]:
+    mine = jobs.c.tenant_id.is_(None) if spanning else jobs.c.tenant_id == sa.bindparam("tenant_id")
     states = jobs.c.state.in_((JobState.PREPARING, JobState.QUEUED))
-    query = sa.select(sa.func.count()).where(
-        jobs.c.tenant_id == tenant_id, states, jobs.c.lane == lane, waiting
-    )
-    return connection.execute(query).scalar_one()
+    waiting = sa.or_(jobs.c.state == JobState.QUEUED, _is_being_staged(sa.bindparam("staged_since")))
+    return sa.select(sa.func.count()).where(mine, states, jobs.c.lane == sa.bindparam("lane"), waiting)
 
 
 def staged_bytes(connection: Connection, tenant_id: str, *, now: int) -> int:
     """Sum the uploads of a tenant's jobs that have not ended."""
     states = jobs.c.state.in_((JobState.PREPARING, *UNFINISHED))
     query = sa.select(sa.func.sum(jobs.c.staged_bytes)).where(
-        jobs.c.tenant_id == tenant_id, states, sa.or_(_IS_UNFINISHED, _is_being_staged(now))
+        jobs.c.tenant_id == tenant_id, states, sa.or_(_IS_UNFINISHED, _is_being_staged(now - HOUR_MS))
     )
     return int(connection.scalar(query) or 0)
 
 
-def _is_being_staged(now: int) -> sa.ColumnElement[bool]:
+def _is_being_staged(since: int | sa.BindParameter[int]) -> sa.ColumnElement[bool]:
     # A server that died while it staged an upload must not hold the tenant's room until the next day's cleaning.
     return sa.and_(
-        jobs.c.state == JobState.PREPARING, jobs.c.finished_at.is_(None), jobs.c.created_at > now - HOUR_MS
+        jobs.c.state == JobState.PREPARING, jobs.c.finished_at.is_(None), jobs.c.created_at > since
     )
 
 
