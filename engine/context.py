@@ -56,10 +56,11 @@ class JobContext(BaseJobContext):
         self.postmortems: list[Callable[[], None]] = []
         self._spark = spark
         self._sharing = sharing
+        self._why_not_in_a_task = "The job needs a Spark session."
 
     def ensure_not_shared(self) -> None:
         if self.is_shared:
-            raise NeedsSparkError("The job needs a Spark session.")
+            raise NeedsSparkError(self._why_not_in_a_task)
 
     @property
     def jvm(self) -> Any:
@@ -68,9 +69,13 @@ class JobContext(BaseJobContext):
 
     def run_in_task(self, work: Callable[[], T]) -> T:
         """Run a work in an executor's Python. See `SharedSparkJobs`."""
-        if self.is_shared:
-            return self._sharing.run(work)
-        return self._sharing.run_alone(work, self.group, self.claim.job.lane)
+        try:
+            if self.is_shared:
+                return self._sharing.run(work)
+            return self._sharing.run_alone(work, self.group, self.claim.job.lane)
+        except NeedsSparkError as error:
+            self._why_not_in_a_task = str(error)
+            raise
 
     def current_scope(self) -> Scope:
         """Return the job's scope with its tenant as it is now, which may be read-only or have a new quota."""

@@ -52,7 +52,12 @@ def _compare(folder: Path, new_stack: Callable[[], Mapping[str, str]]) -> None:
     heading("way", "tenants", "tables a second", "Lakeward's rate over it")
     row("Lakeward", f"{_TENANTS:,}", f"{ours:.1f}", "")
     row(RELEASE, _PEER_TENANTS, f"{released:.1f}", f"{ours / released:.1f}")
-    row("a loop of PyIceberg's upsert and delete", _PEER_TENANTS, f"{pyiceberg:.1f}", f"{ours / pyiceberg:.1f}")
+    row(
+        "a loop of PyIceberg's upsert and delete",
+        _PEER_TENANTS,
+        f"{pyiceberg:.1f}",
+        f"{ours / pyiceberg:.1f}",
+    )
 
 
 def _rate(mirrors: Mirrors) -> float:
@@ -63,7 +68,9 @@ def _rate(mirrors: Mirrors) -> float:
 
 def _with_pyiceberg(server: Server) -> float:
     history = History()
-    tables = [server.operator.new_tenant().pyiceberg().create_table("db.t", ROW) for _ in range(_PEER_TENANTS)]
+    tables = [
+        server.operator.new_tenant().pyiceberg().create_table("db.t", ROW) for _ in range(_PEER_TENANTS)
+    ]
     rows = pa.Table.from_pylist(list(history.rows.values()), ROW)
     for table in tables:
         table.append(rows)
@@ -106,7 +113,9 @@ def steady(folder: Path, minutes: int = 20) -> None:
     finally:
         server.stop()
     events = counts[f"{_LAG}_count"]
-    buckets = {name.split('"')[1]: count for name, count in counts.items() if name.startswith(f"{_LAG}_bucket")}
+    buckets = {
+        name.split('"')[1]: count for name, count in counts.items() if name.startswith(f"{_LAG}_bucket")
+    }
     p99 = next(bound for bound, count in buckets.items() if count >= 0.99 * events)
     compactions = statistics.mean(sum(s["operation"] == "replace" for s in table) for table in sample)
     print(

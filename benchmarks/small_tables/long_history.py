@@ -77,4 +77,6 @@ def _lengthen(table: Table, count: int) -> None:
     metadata |= {"snapshots": snapshots, "snapshot-log": log, "last-sequence-number": count}
     path = f"{metadata['location']}/metadata/long.metadata.json"
     local_path(Location.parse(path)).write_bytes(orjson.dumps(metadata))
-    table.tenant.v1.post("namespaces/db/register", {"name": "t", "metadata-location": path, "overwrite": True})
+    table.tenant.v1.post(
+        "namespaces/db/register", {"name": "t", "metadata-location": path, "overwrite": True}
+    )

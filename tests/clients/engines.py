@@ -45,7 +45,12 @@ def attach_duckdb(tenant, catalog=None, *, options=(), schema="db"):
     connection.execute("SET s3_url_style = 'path'")
     connection.execute(printed("duckdb", tenant, *options))
     connection.execute(f'USE {catalog or tenant.name}."{schema}"')
-    return lambda statement: connection.execute(statement).fetchall()
+
+    def run(statement):
+        return connection.execute(statement).fetchall()
+
+    run.connection = connection
+    return run
 
 
 def tuples(scan):

@@ -6,6 +6,9 @@ from urllib.parse import quote, urljoin
 import requests
 from pyiceberg.catalog.rest import RestCatalog
 
+# Only Spark's own writer honours this property, so no Arrow task writes to an Iceberg table that has it.
+SPARK_ONLY = {"write.parquet.page-size-bytes": "1048576"}
+
 
 class Client:
     """A path that starts with `/` is from the server's root, and any other from `base`."""

@@ -33,7 +33,9 @@ class SharedJobs:
         return result
 
     def claim(self):
-        return self.queue.claim_from(Ring(Lane.WRITE, is_shared=True), self._handlers.kinds_by_lane()[Lane.WRITE])
+        return self.queue.claim_from(
+            Ring(Lane.WRITE, is_shared=True), self._handlers.kinds_by_lane()[Lane.WRITE]
+        )
 
     def run_next(self):
         """Run the next shared job, if there is one, and return it. One that needs Spark fails, and raises."""

@@ -11,6 +11,8 @@ from catalog_store.db.schema import credentials, grants, namespaces, principals,
 from catalog_store.model.names import split_namespace
 from catalog_store.model.records import Grant, Page, PageRequest, Principal, TabularState
 
+_ADD_CREDENTIAL = sa.insert(credentials)
+
 
 def _from_row(row: RowMapping) -> Principal:
     return Principal(**{column.name: row[column] for column in principals.c})
@@ -43,7 +45,7 @@ def delete(connection: Connection, principal: Principal) -> None:
 
 
 def add_credential(connection: Connection, digest: str, **values: object) -> None:
-    connection.execute(sa.insert(credentials).values(digest=digest, **values))
+    connection.execute(_ADD_CREDENTIAL, {"digest": digest, **values})
 
 
 def valid_until(connection: Connection, principal_id: str, digest: str, *, at_most: int) -> int:

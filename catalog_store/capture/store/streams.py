@@ -26,14 +26,12 @@ _NAMED = sa.select(streams).where(
 _THIS = streams.c.id == sa.bindparam("stream_id")
 _GET = sa.select(streams).where(streams.c.tenant_id == sa.bindparam("tenant_id"), _THIS)
 _UPDATE = sa.update(streams).where(_THIS)
-_GROW = (
-    _UPDATE.values(
-        batch_count=streams.c.batch_count + 1,
-        event_count=streams.c.event_count + sa.bindparam("events"),
-        size_bytes=streams.c.size_bytes + sa.bindparam("size"),
-        oldest_at=sa.func.coalesce(streams.c.oldest_at, sa.bindparam("now")),
-        oldest_position=sa.func.coalesce(streams.c.oldest_position, sa.bindparam("position")),
-    )
+_GROW = _UPDATE.values(
+    batch_count=streams.c.batch_count + 1,
+    event_count=streams.c.event_count + sa.bindparam("events"),
+    size_bytes=streams.c.size_bytes + sa.bindparam("size"),
+    oldest_at=sa.func.coalesce(streams.c.oldest_at, sa.bindparam("now")),
+    oldest_position=sa.func.coalesce(streams.c.oldest_position, sa.bindparam("position")),
 )
 _HAS_BACKLOG = streams.c.oldest_position >= 0
 _ANY_WAITING = sa.select(sa.or_(sa.exists().where(_HAS_BACKLOG), sa.exists().select_from(requests)))

@@ -147,7 +147,7 @@ class RowReader:
         else:
             source = self._files.store.open(location)
         with source as stream:
-            parquet = pq.ParquetFile(stream, pre_buffer=False)
+            parquet = pq.ParquetFile(stream, pre_buffer=False, arrow_extensions_enabled=False)
             footer = checked_footer(parquet)
             leaves = _leaves_by_id(parquet.schema_arrow)
             groups = []
