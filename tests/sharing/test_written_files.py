@@ -7,7 +7,6 @@ import pyarrow.parquet as pq
 import pytest
 from pyiceberg.conversions import from_bytes
 from pyiceberg.manifest import DataFileContent
-from pyiceberg.partitioning import PartitionFieldValue, PartitionKey
 
 from catalog_store.formats.base import NeedsSparkError
 from tests.capture.senders import Sender, delete, insert, update, without_own
@@ -60,14 +59,12 @@ def test_every_type_and_transform_is_read_and_pruned_rightly(jobs, tenant, seed)
     contents = {}
     for task in iceberg.scan().plan_files():
         contents[task.file.file_path] = held = read_file(task.file.file_path)
-        for row in held:
-            values = [
-                PartitionFieldValue(field, field.transform.transform(source.field_type)(value))
-                for field in spec.fields
-                for source in [schema.find_field(field.source_id)]
-                for value in [value_at(row, schema.find_column_name(field.source_id))]
-            ]
-            assert repr(PartitionKey(values, spec, schema).partition) == repr(task.file.partition)
+        for place, field in enumerate(spec.fields):
+            # The planner checks identities below. PyIceberg reads a double of a manifest as a float.
+            if str(field.transform) != "identity":
+                transform = field.transform.transform(schema.find_type(field.source_id))
+                values = (value_at(row, schema.find_column_name(field.source_id)) for row in held)
+                assert set(map(transform, values)) == {task.file.partition[place]}
 
     sources = tuple(
         name for field in spec.fields if (name := schema.find_column_name(field.source_id)) != "code"
