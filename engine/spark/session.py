@@ -195,6 +195,9 @@ class Spark:
 
     def kill(self) -> None:
         """Nothing in the JVM is worth saving, and a task that ignores interrupts would hold up a clean stop."""
+        # Or PySpark would print a traceback when its connection from the JVM ends.
+        accumulators: Any = self._context._accumulatorServer
+        accumulators.handle_error = lambda *_: None
         self._process.kill()
         self._process.wait()
 
