@@ -192,6 +192,9 @@ components:
         dedupStats:
           $ref: '#/components/schemas/DedupStats'
           description: Counts of events.
+        lagSeconds:
+          description: The wait of the oldest buffered event, or 0.
+          type: number
         lastFlushTime:
           type:
           - integer
@@ -1074,6 +1077,11 @@ components:
             type: string
           description: Each is `ok` or the reason.
           type: object
+        notices:
+          description: What works, but slowly. Left out when there is none.
+          items:
+            type: string
+          type: array
         status:
           description: '`ok`, `degraded` or `down`.'
           type: string

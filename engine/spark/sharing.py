@@ -2,9 +2,9 @@
 
 import pickle
 import time
-from contextlib import suppress
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from queue import Empty, SimpleQueue

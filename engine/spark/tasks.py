@@ -20,7 +20,7 @@ from catalog_store.model.limits import GIB
 # With these, an executor has all that a work imports.
 WORK_MODULES = ("engine.formats.iceberg.works",)
 # So that one table's wait for the disk or a bucket overlaps another's work.
-_THREADS = 4
+_THREADS = 8
 # A file that a tenant wrote can decode to any size. Past this its work fails, and not the machine.
 _MEMORY_BYTES = 3 * GIB
 
