@@ -118,8 +118,9 @@ def steady(folder: Path, minutes: int = 20) -> None:
     }
     p99 = next(bound for bound, count in buckets.items() if count >= 0.99 * events)
     compactions = statistics.mean(sum(s["operation"] == "replace" for s in table) for table in sample)
+    mean = counts[f"{_LAG}_sum"] / events
     print(
-        f"\n{events:,.0f} events in {counts['flushes_total']:,.0f} flushes waited {counts[f'{_LAG}_sum'] / events:.1f} s "
+        f"\n{events:,.0f} events in {counts['flushes_total']:,.0f} flushes waited {mean:.1f} s "
         f"on average, 99% of them at most {p99} s, and {buckets['90.0'] / events:.2%} at most 90 s. "
         f"A table was compacted {compactions:.1f} times."
     )

@@ -1,6 +1,7 @@
 """Flushes to tables of 5,000 snapshots, beside those to tables of 50."""
 
 import statistics
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -70,7 +71,7 @@ def _lengthen(table: Table, count: int) -> None:
         }
         snapshots.append(head | copy)
     snapshots.append(head)
-    for number, (parent, child) in enumerate(zip(snapshots, snapshots[1:], strict=False), start=1):
+    for number, (parent, child) in enumerate(pairwise(snapshots), start=1):
         parent["sequence-number"] = number
         child |= {"parent-snapshot-id": parent["snapshot-id"], "sequence-number": number + 1}
     log = [{key: snapshot[key] for key in ("snapshot-id", "timestamp-ms")} for snapshot in snapshots]

@@ -18,7 +18,12 @@ from catalog_store.formats.iceberg.write.snapshots import NewSnapshot
 from catalog_store.formats.merging import RowMerge, Term
 from catalog_store.jobs.private_tables import TARGET, job_table
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import CommitFailedError, CommitStateUnknownError, LakewardError
+from catalog_store.model.errors import (
+    CommitFailedError,
+    CommitStateUnknownError,
+    LakewardError,
+    UnavailableError,
+)
 from catalog_store.model.limits import MIB
 from catalog_store.model.records import Kind
 from catalog_store.model.tables import MAIN
@@ -115,8 +120,9 @@ class IcebergArrowTable(ArrowTable):
         edit = Edit(job_table(TARGET), Kind.TABLE, transform, files_are_durable=True)
         try:
             context.catalog.commits.commit(context.current_scope(), [edit], "table.commit")
-        except CommitStateUnknownError:
-            raise
+        except CommitStateUnknownError as error:
+            # The files stay. The job's next attempt learns whether this one committed.
+            raise UnavailableError("The catalog did not confirm the commit.") from error
         except LakewardError:
             # Or a table whose commits are refused, as over a quota, would gain orphans with each try.
             files = self._table.files
