@@ -1,4 +1,4 @@
-"""The flights test on a Spark standalone cluster: a master, and two workers with an executor each, on loopback."""
+"""Tests on a Spark standalone cluster: a master, and two workers with an executor each, on loopback."""
 
 import json
 import os
@@ -15,6 +15,12 @@ from tests.support.services import answers, free_port, wait_for
 
 _HOST = "127.0.0.1"
 _DRIVER = {"spark.driver.host": _HOST, "spark.driver.bindAddress": _HOST, "spark.sql.shuffle.partitions": "8"}
+_TESTS = (
+    "tests/data/test_flights.py",
+    "tests/data/test_delta_merges.py",
+    "tests/sharing/test_with_spark.py::test_many_tenants_flush_side_by_side_each_in_one_attempt",
+    "tests/sharing/test_with_spark.py::test_a_task_writes_to_a_tenants_own_bucket",
+)
 
 
 def run(folder: Path) -> None:
@@ -28,13 +34,17 @@ def run(folder: Path) -> None:
         for number in range(2):
             size = ("--cores", 1, "--memory", "2g", "--work-dir", folder / f"worker-{number}")
             _start(stack, folder, "worker.Worker", "--webui-port", free_port(), *size, master)
-        settings = (f"LAKEWARD_SPARK_MASTER={master}", f"LAKEWARD_SPARK_CONF={json.dumps(_DRIVER)}")
+        settings = (
+            f"LAKEWARD_SPARK_MASTER={master}",
+            f"LAKEWARD_SPARK_CONF={json.dumps(_DRIVER)}",
+            f"PYSPARK_PYTHON={sys.executable}",
+        )
         test = [
             sys.executable,
             "-m",
             "pytest",
             "-q",
-            "tests/data/test_flights.py",
+            *_TESTS,
             "--basetemp",
             str(folder / "test"),
         ]
@@ -45,7 +55,7 @@ def run(folder: Path) -> None:
     ]
     tasks = [sum(text.count("Finished task") for text in texts) for texts in logs]
     if len(workers) != 2 or not all(tasks):
-        raise SystemExit(f"The test passed, but not on both workers: they ran {tasks} tasks.")
+        raise SystemExit(f"The tests passed, but not on both workers: they ran {tasks} tasks.")
     heading("Spark worker", "tasks run")
     for number, count in enumerate(tasks, 1):
         row(number, count)

@@ -27,6 +27,7 @@ LONGEST_GROUPS = (
     "iceberg",
     "cli",
     "clients",
+    "sharing",
     "releases",
     "fuzz",
 )

@@ -1,6 +1,7 @@
 """Spark's answers against a plain evaluation of MongoDB's rules, on generated tables and filters."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from random import Random
 
@@ -8,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.data.formats import type_in
+from tests.sharing.tables import use_spark
 from tests.support.filter_oracle import matches
 from tests.support.generated import (
     COLUMN_TYPES,
@@ -61,7 +63,9 @@ def test_spark_and_the_planner_agree_with_the_rules_across_evolved_specs(local_s
     for partition_by in specs:
         table.put("partition-spec", {"partition_by": partition_by})
         batch = random_rows(rng, ROWS_PER_WRITE, first_id=len(rows))
-        table.write([to_json_row(row) for row in batch])
+        # Arrow tasks have tests of their own.
+        with use_spark(table) if table_format == "iceberg" else nullcontext():
+            table.write([to_json_row(row) for row in batch])
         rows += batch
     sources = tuple(field.rstrip(")").replace("(", " ").split()[-1] for spec in specs for field in spec)
     filters = [random_filter(rng, rows, favoured=sources) for _ in range(FILTERS_PER_TABLE)]

@@ -2,6 +2,7 @@ import pytest
 
 from tests.storage.buckets import minio_storage
 from tests.storage.proxy import StoreProxy, has_no_sts
+from tests.support.client import SPARK_ONLY
 
 
 @pytest.mark.parametrize("options", [{"access": "sign"}, {"kms_key_id": "test-key"}])
@@ -12,7 +13,7 @@ def test_the_worker_of_a_local_warehouse_serves_a_tenant_with_its_own_bucket(
     keys = {"access_key_id": minio.access_key, "secret_access_key": minio.secret_key}
     storage = {"location": f"s3://{bucket}/lake", "endpoint": minio.endpoint, **keys, **options}
     table = local_server.operator.new_tenant(table_format=table_format, storage=storage).new_table(
-        {"id": "int64"}
+        {"id": "int64"}, properties=SPARK_ONLY
     )
     table.write([{"id": 1}, {"id": 2}])
     table.post("rows/delete", {"filter": {"id": 1}})

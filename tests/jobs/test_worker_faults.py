@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 from catalog_store.model.errors import CommitStateUnknownError
+from tests.support.client import SPARK_ONLY
 from tests.support.services import wait_for
 
 pytestmark = pytest.mark.long
@@ -11,7 +12,9 @@ pytestmark = pytest.mark.long
 
 @pytest.fixture
 def table(small_worker):
-    table = small_worker.api.operator.new_tenant().new_table({"id": "int64", "text": "string"})
+    table = small_worker.api.operator.new_tenant().new_table(
+        {"id": "int64", "text": "string"}, properties=SPARK_ONLY
+    )
     table.write([{"id": 1, "text": "a" * 40}])
     return table
 

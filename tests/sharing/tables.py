@@ -2,12 +2,14 @@
 
 import math
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
 from pyiceberg.types import FixedType
 
 from tests.clients.engines import attach_duckdb
+from tests.support.client import SPARK_ONLY
 from tests.support.generated import COLUMNS, PARTITIONINGS, random_rows, to_json_row
 
 MERGE_ON_READ = {"write.merge.mode": "merge-on-read"}
@@ -100,6 +102,14 @@ def in_duckdb(table, run=None):
 def stored_files(table):
     folder = Path(table.get()["location"].removeprefix("file://"))
     return {path for path in folder.rglob("*") if path.is_file()}
+
+
+@contextmanager
+def use_spark(table):
+    """Leave the table's writes to Spark's own writer, for a while."""
+    table.patch("", {"properties": SPARK_ONLY})
+    yield
+    table.patch("", {"properties": dict.fromkeys(SPARK_ONLY)})
 
 
 def by_spark(table):
