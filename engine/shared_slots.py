@@ -11,8 +11,8 @@ from catalog_store.model.records import Lane
 
 # Events take some ten times their size while they are decoded.
 _HELD_BYTES = 24 * MIB
-# The jobs of a tenant whose bucket hangs stay in their slots.
-_SLOTS_PER_TENANT = 1 / 2
+# Of the slots and of those bytes, since the jobs of a tenant whose bucket is slow stay long.
+_TENANTS_SHARE = 1 / 4
 
 
 class SharedSlots:
@@ -21,15 +21,15 @@ class SharedSlots:
         self._queue = queue
         self._kinds = kinds
         self._lock = Lock()
-        self._by_tenant: Counter[str] = Counter()
-        self._held_bytes = 0
+        # By tenant.
+        self._jobs: Counter[str] = Counter()
+        self._bytes: Counter[str] = Counter()
 
     def claim(self) -> Claim | None:
         with self._lock:
-            if self._held_bytes >= _HELD_BYTES:
+            if self._bytes.total() >= _HELD_BYTES:
                 return None
-            most = max(1, self.count * _SLOTS_PER_TENANT)
-            passing = [tenant_id for tenant_id, jobs in self._by_tenant.items() if jobs >= most]
+            passing = [tenant_id for tenant_id in self._jobs if self._has_its_share(tenant_id)]
         if claim := self._queue.claim_from(Ring(Lane.WRITE, is_shared=True), self._kinds, passing):
             self._count(claim, 1)
         return claim
@@ -37,7 +37,12 @@ class SharedSlots:
     def release(self, claim: Claim) -> None:
         self._count(claim, -1)
 
+    def _has_its_share(self, tenant_id: str) -> bool:
+        has_slots = self._jobs[tenant_id] >= _TENANTS_SHARE * self.count
+        return has_slots or self._bytes[tenant_id] >= _TENANTS_SHARE * _HELD_BYTES
+
     def _count(self, claim: Claim, change: int) -> None:
+        tenant_id = str(claim.job.tenant_id)
         with self._lock:
-            self._by_tenant += Counter({str(claim.job.tenant_id): change})
-            self._held_bytes += change * (claim.job.shared_bytes or 0)
+            self._jobs += Counter({tenant_id: change})
+            self._bytes += Counter({tenant_id: change * (claim.job.shared_bytes or 0)})

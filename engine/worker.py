@@ -264,7 +264,8 @@ class Worker:
         with suppress(LakewardError):
             for job in running:
                 claim = job.context.claim
-                may_be_the_cause = crashed and job.started is not None
+                # A shared job holds next to nothing in the JVM.
+                may_be_the_cause = crashed and job.started is not None and not job.context.is_shared
                 if may_be_the_cause:
                     self._queue.suspect(claim)
                 if may_be_the_cause and not job.ticket.had_company:

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from threading import Lock
 from urllib.parse import quote
 
 from botocore.credentials import Credentials
-from cachetools import TTLCache
 
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.lookup import JOB_NAMESPACE, find_tabular, missing
@@ -23,11 +21,10 @@ from catalog_store.resources import Resources
 from catalog_store.storage.confinement import Confinement
 from catalog_store.storage.delegated import RemoteSigner, StorageGrant
 from catalog_store.storage.profile import BucketProfile
+from catalog_store.storage.reachability import Reachability
 from catalog_store.storage.signing import Signature, SignRequest, check_request
 from catalog_store.storage.traits import traits_of
 from catalog_store.storage.vending import PolicyScope, TemporaryCredentials
-
-_ANSWERING_SECONDS = 1
 
 
 class Delegation(Enum):
@@ -54,8 +51,7 @@ class StorageAccess:
         self._warehouse = resources.warehouse
         self._formats = formats
         self._url = resources.settings.url
-        self._lock = Lock()
-        self._answering: TTLCache[tuple[BucketProfile, str], bool] = TTLCache(10_000, _ANSWERING_SECONDS)
+        self._reachability = Reachability()
 
     def for_entry(self, scope: Scope, tabular: Tabular, asked: Delegation = Delegation.ANY) -> Access:
         scope.require_on(Permission.READ, tabular)
@@ -109,27 +105,18 @@ class StorageAccess:
     def for_task(self, claim: Claim, tabular: Tabular) -> StorageGrant:
         """Return what an executor needs to reach a job's table, and no other."""
         scope = claim.scope
+        if traits_of(tabular.locations[0]).has_round_trips:
+            # An outage is met here, where it holds up one job, and not in a task that other tables wait for.
+            self._reachability.ensure(self._warehouse.bucket(scope.tenant), tabular.locations[0])
         access = self.for_entry(scope, tabular)
         if access.profile is None:
             return StorageGrant(tabular.id, tabular.locations)
-        self._ensure_answers(scope, tabular)
         profile = replace(access.profile, access_key_id=None, secret_access_key=None)
         table = f"namespaces/{join_namespace(JOB_NAMESPACE)}/tables/{TARGET}"
         signer = RemoteSigner(
             f"{self._url}/v1/{quote(scope.tenant.name)}/{table}/sign", JOB_USER, claim.token
         )
         return StorageGrant(tabular.id, tabular.locations, profile, access.credentials or signer)
-
-    def _ensure_answers(self, scope: Scope, tabular: Tabular) -> None:
-        """Meet an outage here, where it holds up one job, and not in a task that other tables wait for."""
-        store = self._warehouse.bucket(scope.tenant)
-        bucket = (store.profile, tabular.locations[0].bucket)
-        with self._lock:
-            if bucket in self._answering:
-                return
-        store.check(tabular.locations[0])
-        with self._lock:
-            self._answering[bucket] = True
 
     def refresh(self, scope: Scope, name: TableName, entry_id: str | None) -> Access:
         return self.for_entry(scope, self._candidates(scope, name, entry_id)[0], Delegation.KEYS)

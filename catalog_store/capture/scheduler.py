@@ -1,5 +1,6 @@
 """Starts a flush for each table that is due, and answers requests for one. Any number of servers may do so."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -40,6 +41,9 @@ _NEVER = MAX_SEQUENCE
 _LONGEST_PAUSE_SECONDS = 30
 # A larger flush would keep the others in its Spark job waiting.
 _MAX_SHARED_BYTES = 4 * MIB
+_REST_PER_SEARCH = 9
+# A search that waited for the database says nothing of the next.
+_LONGEST_SEARCH_SECONDS = 0.1
 _HEALTHY = {"failures": 0, "retry_at": 0, "error": None}
 
 
@@ -48,6 +52,8 @@ class FlushScheduler:
         self._database = core.resources.database
         self._formats = core.formats
         self._settings = settings
+        self._searched_at = 0.0
+        self._search_seconds = 0.0
 
     def request(self, scope: Scope) -> Job:
         """A job that ends once all that the tenant has buffered by now is flushed."""
@@ -73,15 +79,25 @@ class FlushScheduler:
         self.run(now_ms(), tenant_id)
         return job
 
+    def poll(self, now: int) -> None:
+        """`run` for all tenants, unless searching their backlogs would then take over a tenth of the time."""
+        if time.monotonic() >= self._searched_at + _REST_PER_SEARCH * self._search_seconds:
+            self.run(now)
+
     def run(self, now: int, tenant_id: str | None = None) -> None:
+        started = time.monotonic()
         with self._database.read() as connection:
             if not streams.any_waiting(connection):
                 return
             ended = streams.with_ended_flush(connection, tenant_id)
+        searching = time.monotonic() - started
         self._for_each(ended, partial(_close_flush, now=now))
+        started = time.monotonic()
         with self._database.read() as connection:
             met = flushes.met_requests(connection, tenant_id)
             due = streams.due(connection, tenant_id, self._settings, now=now)
+        self._searched_at = time.monotonic()
+        self._search_seconds = min(searching + self._searched_at - started, _LONGEST_SEARCH_SECONDS)
         self._for_each(met, _answer)
         self._for_each(due, self._start_flush)
 

@@ -42,7 +42,9 @@ class Capture:
         self.sources = Sources(resources)
         self.dead_letters = DeadLetters(resources, settings)
         resources.hooks.on_commit.append(retire_on_commit)
-        resources.hooks.periodic_tasks.append(PeriodicTask("flushing", _SCHEDULE_SECONDS, self.scheduler.run))
+        resources.hooks.periodic_tasks.append(
+            PeriodicTask("flushing", _SCHEDULE_SECONDS, self.scheduler.poll)
+        )
         resources.hooks.periodic_tasks.append(PeriodicTask("forgetting", _FORGET_SECONDS, self.forget))
         resources.hooks.gauges.append(partial(status.gauges, resources.database))
         resources.hooks.histograms.append(partial(status.lag_histogram, resources.database))

@@ -198,6 +198,9 @@ class Commits:
         lease = scope.caller.lease
         if lease is None or tabular.state != TabularState.LIVE or tabular.shares_folders:
             return False
+        # Any other folder may hold the files of the catalog that the table came from.
+        if tabular.locations != (scope.tenant.root / tabular.id,):
+            return False
         with self._database.read() as connection:
             job = jobs.find(connection, scope.tenant.id, lease.job_id)
             if job is None or not self._resources.job_kinds.adds_rows(job):

@@ -166,7 +166,9 @@ class JobQueue:
         for candidate in lapsed:
             with self._database.write() as connection:
                 if job := jobs.lock_if_lapsed(connection, candidate, now=now_ms()):
-                    _add_suspicion(connection, job)
+                    # Shared jobs lapse by the dozen, and each suspect keeps all other jobs out while it runs.
+                    if job.shared_bytes is None or job.failures:
+                        _add_suspicion(connection, job)
                     error = UnavailableError("The worker stopped while it ran this job.")
                     self._end_attempt(connection, job, error, again=True)
 

@@ -47,6 +47,7 @@ _STUCK_MS = MINUTE_MS
 _LOOKS_PER_ROUND = 32
 # The most that a compaction in a shared Spark job rewrites, and that a small commit adds.
 _SMALL_BYTES = 8 * MIB
+_SMALL_FILES = 128
 # A checkpoint holds no rows.
 _CHECKPOINT_BYTES = 4096
 
@@ -180,6 +181,8 @@ class MaintenanceScheduler:
         taken = maintenance.count_automatic_jobs(
             connection, AUTOMATIC_KINDS, queued_since=now_ms() - _STUCK_MS
         )
+        # A shared job that turned out to need a write slot still counts, or such jobs could pile up without end.
+        taken[Pool.SHARED] += max(0, taken[Pool.WRITE] - places[Pool.WRITE])
         return _Room(places - taken, can_share=sharing > 0)
 
     def _look(self, tenant_id: str, entry_id: str, room: _Room, now: int) -> int | None:
@@ -241,7 +244,8 @@ class MaintenanceScheduler:
         }
         files = [file for group in within_budget(groups, budget) for file in group]
         size = total_size(files)
-        is_shared = shares and compaction.strategy == BIN_PACKING and size <= _SMALL_BYTES
+        is_small = size <= _SMALL_BYTES and len(files) <= _SMALL_FILES
+        is_shared = shares and compaction.strategy == BIN_PACKING and is_small
         return _Task(COMPACT, parameters, len(files) < sum(map(len, groups)), size if is_shared else None)
 
     def _start_one(
@@ -263,7 +267,10 @@ class MaintenanceScheduler:
         pools = {task.pool for task in ready}
         if Pool.SHARED in pools:
             return now + _SOON_MS
-        return maintenance.place_in_line(Pool.WRITE if Pool.WRITE in pools else Pool.VACUUM, now=now)
+        if Pool.WRITE in pools:
+            return maintenance.place_in_line(Pool.WRITE, since=now)
+        # Each commit takes a table out of this line, so it goes back in by its last vacuum, and not at the end.
+        return maintenance.place_in_line(Pool.VACUUM, since=runs[VACUUM.name].at)
 
     def _start(
         self, scope: Scope, tabular: Tabular, task: _Task, runs: Mapping[str, LastRun], now: int

@@ -133,9 +133,9 @@ def next_in_line(connection: Connection, pool: Pool, most: int) -> Sequence[str]
     return connection.scalars(_DUE_BETWEEN, {**bounds, "most": most}).all()
 
 
-def place_in_line(pool: Pool, *, now: int) -> int:
+def place_in_line(pool: Pool, *, since: int) -> int:
     """Return the time to give `look_again` for a table that joins a pool's line."""
-    return _LINE_STARTS[pool] + now
+    return _LINE_STARTS[pool] + since
 
 
 def take_due(connection: Connection, entry_id: str, *, now: int, until: int) -> str | None:

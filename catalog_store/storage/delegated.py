@@ -1,5 +1,6 @@
 """Storage for a Spark task, which has none of the server's keys: only what was granted for each of its tables."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -69,10 +70,11 @@ class StorageGrant:
     profile: BucketProfile | None = None
     authority: TemporaryCredentials | RemoteSigner | None = None
 
-    def open(self) -> TableFiles:
+    def open(self, seconds: float) -> TableFiles:
+        """A bucket gets no new request after so many seconds."""
         if self.profile is None or self.authority is None:
             return TableFiles(self.table_id, LocalStore(), self.locations)
-        return TableFiles(self.table_id, _GrantedFiles(self.profile, self.authority), self.locations)
+        return TableFiles(self.table_id, _GrantedFiles(self.profile, self.authority, seconds), self.locations)
 
 
 class _GrantedFiles(S3Files):
@@ -81,9 +83,12 @@ class _GrantedFiles(S3Files):
     The client has no keys. Each request is signed as the table whose thread makes it.
     """
 
-    def __init__(self, profile: BucketProfile, authority: TemporaryCredentials | RemoteSigner) -> None:
+    def __init__(
+        self, profile: BucketProfile, authority: TemporaryCredentials | RemoteSigner, seconds: float
+    ) -> None:
         super().__init__(profile)
         self._authority = authority
+        self._deadline = time.monotonic() + seconds
 
     @property
     def client(self) -> "S3Client":
@@ -92,6 +97,8 @@ class _GrantedFiles(S3Files):
             return _keyless_client(self.profile)
 
     def sign(self, request: AWSRequest) -> None:
+        if time.monotonic() > self._deadline:
+            raise UnavailableError("Storage is too slow for a task that other tables wait for.")
         if isinstance(self._authority, RemoteSigner):
             self._authority.sign(request)
         else:

@@ -3,7 +3,7 @@
 import errno
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from threading import Lock
 
@@ -14,7 +14,7 @@ _SETTLED_NS = 3_000_000_000
 
 _lock = Lock()
 # The inode and change time that each folder had when it was last synced.
-_synced_folders: LRUCache[Path, tuple[int, int]] = LRUCache(10_000)
+_synced_folders: LRUCache[str, tuple[int, int]] = LRUCache(10_000)
 
 
 def sync_file(path: Path) -> bool:
@@ -30,8 +30,8 @@ def sync_file(path: Path) -> bool:
 
 def sync_folders(files: Iterable[Path]) -> None:
     """Sync every folder above these files, since any of them may be new, whoever made it."""
-    for folder in {folder for file in files for folder in file.absolute().parents}:
-        status = folder.stat()
+    for folder in {above for file in files for above in _folders_above(str(file.absolute()))}:
+        status = os.stat(folder)  # noqa: PTH116 - a Path for each would cost more than the call
         version = (status.st_ino, status.st_ctime_ns)
         settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
         with _lock:
@@ -48,7 +48,13 @@ def sync_folders(files: Iterable[Path]) -> None:
                 _synced_folders[folder] = version
 
 
-def _fsync(path: Path) -> None:
+def _folders_above(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+    yield "/"
+
+
+def _fsync(path: Path | str) -> None:
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         os.fsync(descriptor)

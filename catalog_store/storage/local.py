@@ -26,7 +26,7 @@ from catalog_store.storage.fsync import sync_file, sync_folders
 
 
 def local_path(location: Location) -> Path:
-    return Path("/", *location.parts)
+    return Path(f"/{location.key}")
 
 
 def path_if_local(location: Location) -> Path | None:

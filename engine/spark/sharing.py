@@ -73,11 +73,11 @@ class SharedSparkJobs:
             self._spark.ship_code()
             self._spark.map_in_tasks(_import_all, [WORK_MODULES], new_id(), POOL)
         except Exception as error:
+            self.is_available.set_result(False)
             if self._spark.alive:
                 log.warning(
-                    "executors cannot run Python, so no work shares a Spark job", cause=str(error)[:2000]
+                    "executors cannot run Python, so no work shares a Spark job", cause=_described(error)
                 )
-            self.is_available.set_result(False)
         else:
             self.is_available.set_result(True)
 
@@ -123,7 +123,15 @@ class SharedSparkJobs:
             self._submit(gathered[:half], group, pool)
             self._submit(gathered[half:], group, pool)
         else:
-            gathered[0].outcome.set_result(pickle.dumps(Declined("Its task failed.", str(error)[:2000])))
+            gathered[0].outcome.set_result(pickle.dumps(Declined("Its task failed.", _described(error))))
+
+
+def _described(error: Exception) -> str:
+    """A Java error asks the JVM for its text, which may be unable to answer."""
+    try:
+        return str(error)[:2000]
+    except Exception:
+        return type(error).__name__
 
 
 def _import_all(names: Sequence[str]) -> None:

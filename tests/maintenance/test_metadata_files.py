@@ -13,6 +13,7 @@ from catalog_store.model.records import Kind, Lane
 from tests.iceberg.bodies import append_to
 from tests.maintenance.tables import COLUMNS, snapshot_ids
 from tests.maintenance.vacuums import Folder
+from tests.support.tables import table_at
 
 BUDGET = 70_000
 
@@ -81,6 +82,12 @@ def test_five_files_stay_however_large_they_are(api, no_budget):
 def test_a_table_or_a_policy_that_says_what_to_keep_is_obeyed(api, no_budget, properties, checkpoint):
     api.tenant.put("maintenance", {"checkpoint": checkpoint})
     table = api.tenant.new_table(COLUMNS, properties=properties)
+    write(api, table, 7)
+    assert len(sizes(api, table)) == 1 + 7
+
+
+def test_a_table_in_a_folder_that_we_did_not_make_keeps_its_files(api, no_budget):
+    table = table_at(api.tenant, f"{api.tenant.get()['location']}/chosen")
     write(api, table, 7)
     assert len(sizes(api, table)) == 1 + 7
 

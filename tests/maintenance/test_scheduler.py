@@ -9,6 +9,7 @@ from catalog_store.capture.model.tables import MADE_PROPERTY
 from catalog_store.db.schema import workers
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.jobs.store import jobs
+from catalog_store.jobs.store.job_turns import Ring
 from catalog_store.maintenance import store as maintenance
 from catalog_store.model.clock import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from catalog_store.model.errors import LakewardError
@@ -17,11 +18,6 @@ from tests.maintenance.tables import COLUMNS, append_each, loaded, read_ids, sna
 from tests.maintenance.vacuums import Folder, run_vacuum
 
 QUIET = MINUTE_MS + 1000
-
-
-@pytest.fixture
-def sharing(monkeypatch):
-    monkeypatch.setattr(IcebergTable, "takes_arrow_writes", lambda _: True)
 
 
 @pytest.fixture
@@ -201,7 +197,7 @@ def test_a_delta_table_that_spark_writes_in_a_bucket_is_compacted_only_if_it_say
     assert table.put("maintenance", {"compaction": {"enabled": True}})["compaction"]["enabled"]
 
 
-def test_small_compactions_share_a_job_and_pass_tables_that_wait_for_a_write_slot(any_api, sharing):
+def test_small_compactions_share_a_job_and_pass_tables_that_wait_for_a_write_slot(any_api):
     sorted_ones = [crowded(any_api, strategy="sort", columns=["id"]) for _ in range(2)]
     small = [crowded(any_api), crowded(any_api)]
 
@@ -211,7 +207,7 @@ def test_small_compactions_share_a_job_and_pass_tables_that_wait_for_a_write_slo
     assert unfinished(any_api) == {sorted_ones[0].get()["id"]: None, **sizes}
 
 
-def test_a_large_compaction_takes_a_write_slot(api, sharing, monkeypatch):
+def test_a_large_compaction_takes_a_write_slot(api, monkeypatch):
     table = crowded(api)
     size = table.get("health")["size_bytes"]
     monkeypatch.setattr("catalog_store.maintenance.scheduler._SMALL_BYTES", size - 1)
@@ -219,7 +215,7 @@ def test_a_large_compaction_takes_a_write_slot(api, sharing, monkeypatch):
     assert list(unfinished(api).values()) == [None]
 
 
-def test_shared_jobs_have_their_own_bound(new_api, sharing):
+def test_shared_jobs_have_their_own_bound(new_api):
     api = new_api({"LAKEWARD_MAINTENANCE_SHARED_JOBS": "2"})
     api.tenant = api.operator.new_tenant()
     for _ in range(4):
@@ -230,7 +226,29 @@ def test_shared_jobs_have_their_own_bound(new_api, sharing):
     assert started(api, QUIET) == ["compact"] * 2
 
 
-def test_nothing_is_shared_while_no_worker_can_run_it(api, sharing):
+def test_shared_jobs_that_need_a_write_slot_after_all_do_not_pile_up(new_api):
+    api = new_api({"LAKEWARD_MAINTENANCE_SHARED_JOBS": "2"})
+    api.tenant = api.operator.new_tenant()
+    for _ in range(5):
+        crowded(api)
+    queue = api.catalog.job_queue
+    for _ in range(3):
+        started(api, QUIET)
+        while claim := queue.claim_from(Ring(Lane.WRITE, is_shared=True), ["compact"]):
+            queue.unshare(claim)
+    assert list(unfinished(api).values()) == [None] * 3
+
+
+def test_a_lone_snapshot_that_no_ref_names_expires(api):
+    table = api.tenant.new_table(COLUMNS, properties={MADE_PROPERTY: "true"})
+    append_each(table, [1])
+    table.v1.post(
+        "", {"requirements": [], "updates": [{"action": "remove-snapshot-ref", "ref-name": "main"}]}
+    )
+    assert started(api, 8 * DAY_MS) == ["vacuum"]
+
+
+def test_nothing_is_shared_while_no_worker_can_run_it(api):
     crowded(api), crowded(api)
     api.catalog.job_queue.announce("old cluster")
     with api.catalog.resources.database.write() as connection:
@@ -240,7 +258,7 @@ def test_nothing_is_shared_while_no_worker_can_run_it(api, sharing):
     assert list(unfinished(api).values()) == [None]
 
 
-def test_a_checkpoint_shares_a_job(api, sharing, monkeypatch):
+def test_a_checkpoint_shares_a_job(api, monkeypatch):
     monkeypatch.setattr("catalog_store.catalog.formats.iceberg.maintenance._MANY_COMMITS", 1)
     append_each(api.tenant.new_table(COLUMNS), [1])
     assert started(api, QUIET) == ["checkpoint"]

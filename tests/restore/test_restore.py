@@ -87,7 +87,12 @@ def test_an_emptied_table_shows_that_in_its_history_and_takes_new_rows(tenant, v
 
 
 def test_the_columns_and_partitions_are_those_of_the_moment_and_not_of_the_last_write(tenant):
-    table = filled(tenant, "t", [1])
+    # The metadata file of that moment will be gone.
+    forgetful = {
+        "write.metadata.delete-after-commit.enabled": "true",
+        "write.metadata.previous-versions-max": "1",
+    }
+    table = filled(tenant, "t", [1], properties=forgetful)
     table.patch("schema", {"add": [{"name": "earlier", "type": "date"}]})
     table.put("partition-spec", {"partition_by": ["earlier"]})
     then = moment()

@@ -3,6 +3,7 @@
 import pickle
 from dataclasses import replace
 
+import pyarrow as pa
 import pytest
 
 from catalog_store.model.clock import now_ms
@@ -78,13 +79,23 @@ def test_tenants_take_turns_and_none_takes_every_slot(new_tenant, sharing_api):
     for tenant, tables in ((busy, 5), (limited, 2), (quiet, 1)):
         for _ in range(tables):
             tenant.new_table({"id": "int64"}).write([{"id": 1}], expect=202, wait=0)
-    slots = SharedSlots(sharing_api.catalog.job_queue, 6, ["append"])
+    slots = SharedSlots(sharing_api.catalog.job_queue, 12, ["append"])
 
     claims = list(iter(slots.claim, None))
 
     assert [claim.tenant.name for claim in claims] == [t.name for t in (busy, limited, quiet, busy, busy)]
     slots.release(claims[0])
     assert slots.claim().tenant.name == busy.name
+
+
+def test_one_tenants_large_jobs_do_not_fill_the_memory_that_all_share(new_tenant, sharing_api, monkeypatch):
+    monkeypatch.setattr("engine.shared_slots._HELD_BYTES", 4000)
+    large, small = new_tenant(), new_tenant()
+    for tenant, rows in (*[(large, 200)] * 4, (small, 1)):
+        tenant.new_table({"id": "int64"}).write([{"id": 1}] * rows, expect=202, wait=0)
+    slots = SharedSlots(sharing_api.catalog.job_queue, 64, ["append"])
+
+    assert [claim.tenant.name for claim in iter(slots.claim, None)] == [large.name, small.name]
 
 
 def test_the_wait_from_acknowledgement_to_commit_is_counted(sharing_api, jobs, tenant):
@@ -103,10 +114,11 @@ def test_the_wait_from_acknowledgement_to_commit_is_counted(sharing_api, jobs, t
     assert tenant.get("/status")["lagSeconds"] == 0
 
 
-def test_a_small_table_is_compacted_and_checkpointed_in_a_shared_job(sharing_api, jobs, tenant):
+def test_a_small_table_is_compacted_in_a_shared_job(sharing_api, jobs, tenant):
     sender, table = Sender(tenant), tenant.table("t")
     for turn in range(12):
-        sender.send(insert(2 * turn + 1, turn, v=0), update(2 * turn + 2, turn // 2, v=turn))
+        sender.send(insert(3 * turn + 1, turn, v=0), insert(3 * turn + 2, 100 + turn, v=0))
+        sender.send(update(3 * turn + 3, turn // 2, v=turn))
         jobs.flush()
     before = in_pyiceberg(table)
 
@@ -114,10 +126,25 @@ def test_a_small_table_is_compacted_and_checkpointed_in_a_shared_job(sharing_api
     job = jobs.run_next()
 
     result = tenant.get(f"jobs/{job.id}/result")
-    assert (job.kind, result["files_before"], result["files_after"], result["rows"]) == ("compact", 12, 1, 12)
+    assert (job.kind, result["files_before"], result["files_after"], result["rows"]) == ("compact", 12, 1, 24)
     assert (result["delete_files_removed"], table.get("health")["delete_files"]) == (9, 0)
     assert table.snapshots()[0]["operation"] == "replace"
     assert by_id(in_pyiceberg(table)) == by_id(before)
+
+
+def test_manifests_that_an_engine_left_are_merged_in_a_shared_job(sharing_api, jobs, tenant, monkeypatch):
+    monkeypatch.setattr("catalog_store.catalog.formats.iceberg.maintenance._MANY_MANIFESTS", 3)
+    table = tenant.new_table({"id": "int64"})
+    iceberg = loaded(table)
+    for number in range(4):
+        iceberg.append(pa.table({"id": [number]}))
+
+    sharing_api.catalog.maintenance.scheduler.run(now_ms() + AN_HOUR_MS)
+
+    assert jobs.run_next().kind == "checkpoint"
+    iceberg.refresh()
+    assert len(iceberg.current_snapshot().manifests(iceberg.io)) == 1
+    assert sorted(row["id"] for row in in_pyiceberg(table)) == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("access", ["vend", "sign"])
@@ -136,7 +163,7 @@ def test_a_task_cannot_use_one_tables_keys_for_anothers_files(new_api, minio, ac
     def try_keys(work):
         assert minio.secret_key.encode() not in pickle.dumps(work)
         # As if the task's own check on paths were not there.
-        files = replace(work.grant, locations=works[0].grant.locations).open()
+        files = replace(work.grant, locations=works[0].grant.locations).open(300)
         with pytest.raises(UnavailableError, match="AccessDenied|403"):
             files.read(theirs["path"])
         with pytest.raises(UnavailableError, match="AccessDenied|403"):

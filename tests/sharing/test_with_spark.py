@@ -29,7 +29,9 @@ from tests.support.servers import Server
 from tests.support.services import wait_for
 
 SPECS_PER_TABLE = 4
-STARTS = range(0, len(EVERY_PARTITIONING), SPECS_PER_TABLE)
+# Iceberg 1.12 for Java cannot read a partition value of type `fixed`, not even one that it wrote.
+PARTITIONINGS = [[field for field in spec if field != "code"] for spec in EVERY_PARTITIONING]
+STARTS = range(0, len(PARTITIONINGS), SPECS_PER_TABLE)
 
 
 @pytest.mark.long
@@ -38,7 +40,7 @@ STARTS = range(0, len(EVERY_PARTITIONING), SPECS_PER_TABLE)
     [STARTS[-2], *(pytest.param(at, marks=pytest.mark.exhaustive) for at in STARTS if at != STARTS[-2])],
 )
 def test_spark_reads_and_changes_what_arrow_tasks_wrote_and_they_what_it_wrote(local_server, start):
-    random, specs = Random(start), EVERY_PARTITIONING[start : start + SPECS_PER_TABLE]
+    random, specs = Random(start), PARTITIONINGS[start : start + SPECS_PER_TABLE]
     table = every_type_table(local_server.operator.new_tenant(), specs[0], properties=MERGE_ON_READ)
     rows = {}
 

@@ -10,6 +10,7 @@ from pyiceberg.manifest import DataFileContent
 
 from catalog_store.formats.base import NeedsSparkError
 from tests.capture.senders import Sender, delete, insert, update, without_own
+from tests.clients.engines import attach_duckdb
 from tests.sharing.tables import (
     EVERY_PARTITIONING,
     MERGE_ON_READ,
@@ -113,6 +114,22 @@ def test_statistics_are_those_of_the_values(jobs, tenant):
     assert table.get("health")["wrong_bounds_files"] == 0
 
 
+def test_duckdb_skips_no_nan(jobs, tenant):
+    table = tenant.new_table({"x": "float64", "s": "struct<y:float32>"})
+    write(jobs, table, [{"x": 1, "s": {"y": 1}}, {"x": "NaN", "s": {"y": "NaN"}}])
+    run = attach_duckdb(tenant)
+    for condition in ("x <> 1", "s.y <> 1"):
+        assert run(f"SELECT count(*) FROM {table.name} WHERE {condition}") == [(1,)], condition
+
+
+def test_a_file_whose_rows_are_all_gone_leaves_the_table(jobs, tenant):
+    sender, table = Sender(tenant), tenant.table("t")
+    for events in ([insert(1, 1), insert(2, 2)], [delete(3, 1)], [delete(4, 2)]):
+        sender.send(*events)
+        jobs.flush()
+    assert (table.get()["size_bytes"], table.get("health")["delete_files"], in_pyiceberg(table)) == (0, 0, [])
+
+
 def test_a_file_is_in_the_tables_sort_order(jobs, tenant):
     table = tenant.new_table({"id": "int64", "x": "float64", "s": "string"}, sort_by=["truncate(1, s)", "-x"])
     values = [
@@ -161,7 +178,7 @@ def test_files_of_an_earlier_schema_spec_and_writer_are_read_by_field_id(jobs, t
         {"id": 2**40, "a": None, "x": None, "s": None, "b": None},
     ]
     assert by_id(in_pyiceberg(table)) == by_id(in_duckdb(table)) == by_id(expected)
-    assert table.get("health")["delete_files"] == (2 if properties else 0)
+    assert table.get("health")["delete_files"] == (1 if properties else 0)
 
 
 def test_a_key_of_several_columns_matches_only_whole(jobs, tenant):

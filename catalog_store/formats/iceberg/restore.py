@@ -9,6 +9,7 @@ import orjson
 from pyiceberg import manifest
 
 from catalog_store.formats.iceberg.commit import edits
+from catalog_store.formats.iceberg.commit.apply import LAYOUT_LOG, layout_of
 from catalog_store.formats.iceberg.scratch import StoredOutput
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable, summary_count
@@ -68,29 +69,36 @@ def _was_empty(table: IcebergTable, moment_ms: int) -> bool:
 
 
 def _layout_at(table: IcebergTable, moment_ms: int, version: TableVersion) -> list[Json]:
-    """A column may have been added between the snapshot and the moment. Only the metadata file of then knows."""
+    """A column may have been added between the snapshot and the moment. If nothing tells, it is as in a rollback."""
     metadata = table.metadata
-    earlier = [one for one in metadata.document["metadata-log"] if one["timestamp-ms"] <= moment_ms]
-    # Without that file, the layout is the snapshot's own, as in a rollback.
     with suppress(IndexError, KeyError, TypeError, ValueError, DamagedTableError):
-        then = orjson.loads(table.files.read(earlier[-1]["metadata-file"]))
-        schema, spec, order = (
-            then["current-schema-id"],
-            then["default-spec-id"],
-            then["default-sort-order-id"],
-        )
+        layout = _logged_layout(metadata.document, moment_ms) or _stored_layout(table, moment_ms, version)
+        schema = layout["schema-id"]
+        spec = layout["spec-id"]
+        order = layout["sort-order-id"]
         known = schema in metadata.schemas and spec in metadata.specs and order in metadata.sort_orders
-        if (
-            known
-            and then["current-snapshot-id"] == version.snapshot_id
-            and not _is_stricter(table.schema(schema), version.schema)
-        ):
+        if known and not _is_stricter(table.schema(schema), version.schema):
             return [
                 {"action": "set-current-schema", "schema-id": schema},
                 {"action": "set-default-spec", "spec-id": spec},
                 {"action": "set-default-sort-order", "sort-order-id": order},
             ]
     return []
+
+
+def _logged_layout(document: Json, moment_ms: int) -> Json | None:
+    """The log is complete only from its first timed entry on: release 0.1 and other catalogs wrote none."""
+    timed = [entry for entry in document.get(LAYOUT_LOG, ()) if "replaced-ms" in entry]
+    if not timed or timed[0]["replaced-ms"] > moment_ms:
+        return None
+    return next((entry for entry in timed if entry["replaced-ms"] > moment_ms), layout_of(document))
+
+
+def _stored_layout(table: IcebergTable, moment_ms: int, version: TableVersion) -> Json:
+    """Read the metadata file of that moment, which may be gone."""
+    earlier = [one for one in table.metadata.document["metadata-log"] if one["timestamp-ms"] <= moment_ms]
+    then = orjson.loads(table.files.read(earlier[-1]["metadata-file"]))
+    return layout_of(then) if then["current-snapshot-id"] == version.snapshot_id else {}
 
 
 def _is_stricter(schema: SchemaVersion, written: SchemaVersion) -> bool:

@@ -42,7 +42,8 @@ def is_all_young(table: TableMetadata, *, cutoff_ms: int) -> bool:
 
     A registered table's log may name snapshots that it lacks, and so put an expiry off until those entries are old.
     """
-    return len(_replaced_since(table, cutoff_ms) | {table.current_snapshot_id}) == len(table.snapshots)
+    young = _replaced_since(table, cutoff_ms) | {table.current_snapshot_id}
+    return len(young - {None}) == len(table.snapshots)
 
 
 def _replaced_since(table: TableMetadata, moment_ms: int) -> set[int]:

@@ -35,8 +35,12 @@ from engine.formats.rewriter import WrittenFile
 T = TypeVar("T")
 
 # Each is about a tenth of a second of work beside other tables, and a few seconds alone.
-_SHARED = PlanLimits(listed_files=1_000, files_read=64, rows_read=1_000_000, bytes_rewritten=8 * MIB)
-_ALONE = PlanLimits(listed_files=10_000, files_read=256, rows_read=20_000_000, bytes_rewritten=32 * MIB)
+_SHARED = PlanLimits(
+    listed_files=1_000, files_read=128, rows_read=1_000_000, bytes_rewritten=8 * MIB, seconds=10
+)
+_ALONE = PlanLimits(
+    listed_files=10_000, files_read=256, rows_read=20_000_000, bytes_rewritten=32 * MIB, seconds=120
+)
 _MAX_SENT_BYTES = 64 * MIB
 # After so many commits lost to other writers, Spark's writer takes over: it can commit again without writing again.
 _MAX_CONFLICTS = 3

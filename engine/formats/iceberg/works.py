@@ -25,7 +25,7 @@ class TableWork(Generic[T]):
     arguments: tuple[Any, ...]
 
     def __call__(self) -> T:
-        files = self.grant.open()
+        files = self.grant.open(self.limits.seconds)
         editor = TableEditor(files, TableMetadata(self.document), self.limits)
         try:
             return self.method(editor, *self.arguments)

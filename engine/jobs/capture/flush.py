@@ -77,7 +77,9 @@ class _Flush:
             self._create()
             return {}
         result = self._context.write(self._change)
-        self._flushes.finish(self._scope)
+        # A commit has retired the events itself.
+        if not self._context.catalog.job_queue.has_committed(self._context.claim.lease):
+            self._flushes.finish(self._scope)
         return {**result, "bytes_written": self._bytes_written}
 
     def _format_of(self, table: Table | None) -> TableFormat:

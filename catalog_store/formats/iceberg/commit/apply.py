@@ -16,7 +16,7 @@ from catalog_store.model.tables import MAIN
 
 DEFAULT_FORMAT_VERSION = 2
 # Keys of our own in the document, which engines pass over.
-# The spec and sort order that were the default up to each change of either, for rollbacks.
+# The schema, spec and sort order that were current up to each change of any, for rollbacks and restores.
 LAYOUT_LOG = "lakeward-layout-log"
 # The ids of columns that a migration retyped or made required: see `guards.ensure_migrations_hold`.
 GUARDED_IDS = "lakeward-migrated-field-ids"
@@ -144,21 +144,28 @@ def set_derived_fields(document: Json) -> None:
         document.setdefault("next-row-id", 0)
 
 
+def layout_of(document: Json) -> Json:
+    """Return the current schema, spec and sort order, as an entry of the layout log has them."""
+    return {
+        "schema-id": document["current-schema-id"],
+        "spec-id": document["default-spec-id"],
+        "sort-order-id": document["default-sort-order-id"],
+    }
+
+
 def _finish(base: Json, builder: MetadataBuilder) -> Json:
     document = builder.document
     if any(document[key] != base[key] for key in _LAYOUT):
         ensure_layout_fits(document)
     _ensure_additions_fit(builder)
-    if base["snapshots"] and any(
-        document[key] != base[key] for key in ("default-spec-id", "default-sort-order-id")
-    ):
-        ended = {"spec-id": base["default-spec-id"], "sort-order-id": base["default-sort-order-id"]}
-        document[LAYOUT_LOG] = [*base.get(LAYOUT_LOG, ()), {"until-ms": base["last-updated-ms"], **ended}]
+    document["last-updated-ms"] = max(builder.now_ms, base["last-updated-ms"])
+    if base["snapshots"] and (ended := layout_of(base)) != layout_of(document):
+        times = {"until-ms": base["last-updated-ms"], "replaced-ms": document["last-updated-ms"]}
+        document[LAYOUT_LOG] = [*base.get(LAYOUT_LOG, ()), times | ended]
     if document["format-version"] > 1 and has_unnumbered_commits(base):
         document[UPGRADED] = True
     # It refuses a property that is no number.
     metadata_log.files_kept(document)
-    document["last-updated-ms"] = max(builder.now_ms, base["last-updated-ms"])
     document["snapshot-log"] = _snapshot_log(base, builder)
     set_derived_fields(document)
     return document

@@ -41,6 +41,8 @@ class PlanLimits:
     rows_read: int
     # Of the files that are read whole and written again.
     bytes_rewritten: int
+    # For a bucket's answers.
+    seconds: float
 
 
 @dataclass(slots=True)
@@ -82,8 +84,7 @@ class TableEditor:
         if not matches.removed and not is_new.true_count:
             return None
         if self.writer.settings.merges_on_read:
-            added = [self._write_deletes(file, positions) for file, positions in matches.removed]
-            removed = {d.entry["file_path"] for file, _ in matches.removed for d in file.own_deletes()}
+            added, removed = self._write_deletes(matches.removed)
         else:
             added = []
             self._ensure_rewritable([file for file, _ in matches.removed])
@@ -211,11 +212,25 @@ class TableEditor:
                 places = places.filter(pc.invert(pc.is_in(_in_file(group, places), without)))
             yield self._batch([old[place].take(places) for place in range(len(self._columns))])
 
-    def _write_deletes(self, file: PlannedFile, positions: pa.Array) -> NewFile:
-        """Write one delete file in place of the data file's own earlier ones, so that a reader opens only one."""
-        earlier = self._reader.deleted_positions(file.path, file.own_deletes())
-        merged = pc.unique(pa.concat_arrays([earlier, positions])).sort()
-        return self.writer.write_deletes(file.data.spec_id, file.partition, file.path, merged)
+    def _write_deletes(self, gone: Sequence[tuple[PlannedFile, pa.Array]]) -> tuple[list[NewFile], set[str]]:
+        """Return the new delete files, and the paths that go.
+
+        Each takes the place of its data file's own earlier ones, so that a reader opens only one.
+        """
+        added = []
+        removed = set()
+        for file, positions in gone:
+            earlier = file.own_deletes()
+            removed |= {delete.entry["file_path"] for delete in earlier}
+            merged = pc.unique(
+                pa.concat_arrays([self._reader.deleted_positions(file.path, earlier), positions])
+            )
+            merged = merged.sort()
+            if len(merged) == file.rows and merged.equals(pa.arange(0, file.rows)):
+                removed.add(file.path)
+            else:
+                added.append(self.writer.write_deletes(file.data.spec_id, file.partition, file.path, merged))
+        return added, removed
 
     def _with_idle_deletes(self, paths: Collection[str]) -> set[str]:
         return {*paths, *(path for path, _ in idle_deletes(self._head, paths))} if paths else set()

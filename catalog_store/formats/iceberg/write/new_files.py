@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from catalog_store.formats.base import NeedsSparkError
@@ -18,6 +19,7 @@ from catalog_store.formats.iceberg.write.support import WriteSettings
 from catalog_store.formats.iceberg.write.values import serialise
 from catalog_store.model import types
 from catalog_store.model.types import Column
+from catalog_store.rows.arrays import field_values
 from catalog_store.storage.confined import TableFiles
 
 DELETED_PATH = Column("file_path", types.STRING, nullable=False, id=DELETED_PATH_ID)
@@ -91,6 +93,7 @@ class FileWriter:
             compression=self.settings.compression,
             # Iceberg's vectorised reader knows only the encodings that Java's writer uses for each type.
             use_dictionary=[f.name for f, c in zip(fields, columns, strict=True) if _takes_dictionary(c)],
+            write_statistics=_with_statistics(arrays, columns, fields),
             data_page_version="1.0",
             store_decimal_as_integer=True,
             store_schema=False,
@@ -106,6 +109,27 @@ class FileWriter:
             "file_size_in_bytes": len(content),
             **_sizes(footers[0], columns),
         }
+
+
+def _with_statistics(
+    arrays: Sequence[pa.Array], columns: Sequence[Column], fields: Sequence[pa.Field]
+) -> bool | list[str]:
+    """Return which columns get bounds in the footer. Arrow's leave NaN out, and DuckDB would then skip its rows."""
+    with_nan = [_holds_nan(array, column) for array, column in zip(arrays, columns, strict=True)]
+    return (
+        [field.name for field, holds in zip(fields, with_nan, strict=True) if not holds]
+        if any(with_nan)
+        else True
+    )
+
+
+def _holds_nan(array: pa.Array, column: Column) -> bool:
+    floats = (chain for chain in types.walk([column]) if chain[-1].type in types.FLOATS)
+    return any(
+        pc.is_nan(field_values(array, chain)).true_count
+        for chain in floats
+        if types.is_outside_collections(chain)
+    )
 
 
 def _takes_dictionary(column: Column) -> bool:
