@@ -14,4 +14,4 @@ if __name__ == "__main__":
     for name in WORK_MODULES:
         import_module(name)
     gc.freeze()
-    manager()  # type: ignore[no-untyped-call]
+    manager()

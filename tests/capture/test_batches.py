@@ -3,6 +3,7 @@
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 
@@ -48,7 +49,7 @@ def test_a_batch_is_acknowledged_and_shows_in_the_status(buffer_api, tenant):
         {"sourceDoId": "a", "shardName": "north", "connected": False, "lastReceivedSequence": 7}
         | {"batchesReceived": 1, "eventsReceived": 2, "lastActivityTime": 0}
     ]
-    assert buffer_api.operator.get(f"/status?tenant={tenant.name}") == status
+    assert buffer_api.operator.get(f"/status?tenant={tenant.name}") == status | {"lagSeconds": mock.ANY}
     assert buffer_api.operator.get("/status", expect=400)["field"] == "tenant"
 
 

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from catalog_store.logs import configure_logs
 from tests.capture.senders import Sender, insert
-from tests.support.client import Client
+from tests.support.client import SPARK_ONLY, Client
 from tests.support.disks import filled, small_disk
 from tests.support.servers import Server
 from tests.support.services import wait_for
@@ -126,7 +126,8 @@ def test_a_full_tablespace_in_postgres(new_api, postgres):
 def test_the_warehouses_disk(new_api, disk):
     api = new_api({"LAKEWARD_WAREHOUSE": str(disk)})
     tenant = api.operator.new_tenant()
-    table = tenant.new_table(ID)
+    # Or so small an upload would wait in the database.
+    table = tenant.new_table(ID, properties=SPARK_ONLY)
     append(table, [1])
     delta = api.operator.new_tenant(table_format="delta").new_table(ID)
     before = files_under(disk)
@@ -162,7 +163,7 @@ def test_a_job_that_finds_the_warehouse_full_waits_for_room(tmp_path, disk):
             table.write([{"id": 1}, {"id": 2}])
             # Or deleting it would make room.
             uploads = disk / table.tenant.get()["id"] / "_jobs"
-            wait_for(lambda: not any(uploads.iterdir()), "the upload to be deleted")  # noqa: B023
+            wait_for(lambda: not any(uploads.glob("*")), "the upload to be deleted")  # noqa: B023
             with filled(disk):
                 job = table.post("rows/update?wait=0", {"filter": {"id": 2}, "set": {"id": 3}}, expect=202)
                 path = f"jobs/{job['id']}"

@@ -9,7 +9,9 @@ from catalog_store.model.access import Permission
 from catalog_store.model.location import Location
 from catalog_store.model.records import Kind, Lane
 from catalog_store.storage.local import LocalStore, local_path
+from tests.support.client import SPARK_ONLY
 from tests.support.fsyncs import record_fsyncs
+from tests.support.shared_jobs import SharedJobs
 from tests.support.tables import ID, append
 
 
@@ -108,9 +110,25 @@ def test_a_draft_is_synced_before_it_is_published(new_api, synced):
     assert written_by_engines(table) <= set(synced)
 
 
+def test_a_task_syncs_its_files_and_their_folders_before_its_commit(new_api, synced):
+    api = new_api()
+    jobs = SharedJobs(api)
+    table = api.operator.new_tenant().new_table(ID)
+    in_task = []
+    jobs.before_work = lambda _: synced.clear()
+    jobs.after_work = lambda: in_task.extend(synced)
+
+    jobs.write(table, [{"id": 1}])
+
+    written = written_by_engines(table)
+    files = [path for path in in_task if path in written or path.suffix == ".partial"]
+    assert len(files) == len(written) == 3
+    assert {folder_of(table), *(path.parent for path in written)} <= set(in_task)
+
+
 def test_an_upload_is_synced_with_its_new_folders_before_it_is_accepted(new_api, synced):
     tenant = new_api().operator.new_tenant()
-    tenant.new_table(ID).write([{"id": 1}], wait=0, expect=202)
+    tenant.new_table(ID, properties=SPARK_ONLY).write([{"id": 1}], wait=0, expect=202)
 
     staged = list((folder_of(tenant) / "_jobs").rglob("*"))
     folders = {path for path in staged if path.is_dir()}

@@ -7,6 +7,7 @@ import pytest
 
 from catalog_store.formats.iceberg import trimmed
 from catalog_store.model.errors import CommitStateUnknownError
+from tests.support.client import SPARK_ONLY
 from tests.support.services import wait_for
 
 pytestmark = pytest.mark.long
@@ -16,7 +17,8 @@ HUGE_PAGES = {"write.parquet.page-size-bytes": str(2**30)}
 
 
 def new_table(small_worker, **properties):
-    return small_worker.api.operator.new_tenant().new_table({"id": "int64"}, properties=properties)
+    tenant = small_worker.api.operator.new_tenant()
+    return tenant.new_table({"id": "int64"}, properties=SPARK_ONLY | properties)
 
 
 def attempts(table):

@@ -16,7 +16,7 @@ from catalog_store.model.access import SYSTEM
 from catalog_store.model.clock import DAY_MS, HOUR_MS, now_ms
 from catalog_store.model.errors import InvalidInputError, UnavailableError
 from catalog_store.model.records import JobState, Lane
-from tests.support.client import Client
+from tests.support.client import SPARK_ONLY, Client
 from tests.support.services import wait_for
 from tests.support.tables import names
 
@@ -40,6 +40,12 @@ def queue(site):
 @pytest.fixture
 def table(site):
     return site.operator.new_tenant().new_table({"id": "int64"})
+
+
+@pytest.fixture
+def staged(site):
+    """A table whose uploads wait in a private table, however small they are."""
+    return site.operator.new_tenant().new_table({"id": "int64"}, properties=SPARK_ONLY)
 
 
 def write(table):
@@ -175,7 +181,8 @@ def test_a_job_that_stopping_workers_handed_back_has_all_its_attempts_left(queue
     assert table.tenant.get(f"jobs/{job_id}")["state"] == "queued"
 
 
-def test_a_jobs_token_reaches_only_its_own_tables(queue, table):
+def test_a_jobs_token_reaches_only_its_own_tables(queue, staged):
+    table = staged
     neighbour = table.tenant.new_table(
         {"id": "int64"}, properties={"owner": "me", "read.split.target-size": "9"}
     )
@@ -216,7 +223,8 @@ def test_waiting_requests_cannot_take_all_the_threads(table):
         assert sorted(call.result() for call in calls) == [202, 202, 202, 409, 409]
 
 
-def test_uploads_results_and_old_jobs_are_cleaned_up(site, queue, table):
+def test_uploads_results_and_old_jobs_are_cleaned_up(site, queue, staged):
+    table = staged
     folder = site.folder / "data/warehouse" / table.tenant.get()["id"] / "_jobs"
     uploaded, asked, cleanup = write(table), query(table), site.catalog.cleanup
     with mock.patch.object(site.catalog.private_tables, "build", side_effect=RuntimeError("crash")):
@@ -236,7 +244,8 @@ def test_uploads_results_and_old_jobs_are_cleaned_up(site, queue, table):
     assert (list(folder.iterdir()), table.tenant.get("jobs")["items"]) == ([], [])
 
 
-def test_one_tenants_broken_storage_holds_up_no_others_cleaning(site, queue, table):
+def test_one_tenants_broken_storage_holds_up_no_others_cleaning(site, queue, staged):
+    table = staged
     broken, warehouse = site.operator.new_tenant().get()["id"], site.catalog.resources.warehouse
     with site.catalog.resources.database.write() as connection:
         for _ in range(1000):

@@ -7,6 +7,7 @@ import pytest
 
 from catalog_store.model.limits import MAX_COLUMNS
 from tests.capture.senders import Sender, update
+from tests.support.client import SPARK_ONLY
 
 pytestmark = pytest.mark.long
 
@@ -82,7 +83,7 @@ def test_partitions_that_spark_cannot_tell_apart_get_a_file_each(small_worker, p
         partition_by=["x", "bucket(2, token)"],
         sort_by=["-id"],
         primary_key=["id"],
-        properties=properties,
+        properties=SPARK_ONLY | properties,
     )
     rows = [{"id": n, "x": (0.0, -0.0)[n % 2], "token": str(uuid.UUID(int=n))} for n in range(40)]
     table.write(rows[:30])
@@ -101,7 +102,9 @@ def test_a_filter_of_many_parts_runs_with_code_generation(small_worker):
 
 def test_a_row_of_a_thousand_texts_fits(small_worker):
     row = {f"c{n}": str(n) for n in range(1000)}
-    table = small_worker.api.operator.new_tenant().new_table(dict.fromkeys(row, "string"))
+    table = small_worker.api.operator.new_tenant().new_table(
+        dict.fromkeys(row, "string"), properties=SPARK_ONLY
+    )
     table.write([row])
     assert table.query()["rows"] == [row]
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import UnavailableError
+from catalog_store.model.errors import CommitStateUnknownError, UnavailableError
 from catalog_store.model.records import Lane
 from engine.shared_slots import SharedSlots
 from tests.capture.senders import Sender, insert, metrics, update
@@ -58,6 +58,21 @@ def test_a_commit_that_is_refused_leaves_no_row_and_no_file(sharing_api, jobs, t
     assert jobs.write(table, [{"id": 1}]).status_code == status
     [metadata_file] = before
     assert {path for path in metadata_file.parents[1].rglob("*") if path.is_file()} == before
+
+
+def test_a_commit_whose_answer_is_lost_keeps_its_files(sharing_api, jobs, tenant, monkeypatch):
+    table = tenant.new_table({"id": "int64"})
+    table.write([{"id": 1}], expect=202, wait=0)
+    commit = sharing_api.catalog.commits.commit
+
+    def unconfirmed(*arguments):
+        commit(*arguments)
+        raise CommitStateUnknownError("The connection broke.")
+
+    monkeypatch.setattr(sharing_api.catalog.commits, "commit", unconfirmed)
+    jobs.run_next()
+
+    assert in_pyiceberg(table) == [{"id": 1}]
 
 
 def test_a_job_that_is_handed_back_keeps_its_turn_at_its_table(jobs, tenant):

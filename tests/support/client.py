@@ -1,5 +1,6 @@
 """The API as a test calls it: over HTTP, with the status that it expects."""
 
+import time
 import uuid
 from urllib.parse import quote, urljoin
 
@@ -30,7 +31,9 @@ class Client:
 
     def finish(self, response):
         """Follows a 202 to its job's end."""
+        deadline = time.monotonic() + 600
         while response.status_code == 202:
+            assert time.monotonic() < deadline, f"The job never ended: {response.text}"
             response = self._session.get(
                 urljoin(self.url, response.headers["Location"]),
                 headers={"Authorization": f"Bearer {self.token}"},

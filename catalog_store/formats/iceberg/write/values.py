@@ -70,13 +70,18 @@ def transformed(array: pa.Array, transform: Transform, source: DataType) -> list
 
 
 def _ensure_exact(ordered: list[Ordered], transform: Transform, source: DataType) -> None:
-    """Leave to Spark the values at which `projector` stops short, or Java's arithmetic wraps round."""
+    """Leave to Spark the values at which `projector` stops short, or whose result does not fit its type."""
     if transform.name in ("year", "month"):
         ticks = ordering.TICKS_PER_DAY[source]
         exact = range(-_DAYS_BEFORE_1970 * ticks, _DAYS_TO_10000 * ticks)
     elif transform.name == "truncate" and source in types.INTEGERS:
         limit = 2**31 if source == types.INT32 else 2**63
         exact = range((transform.width or 0) - limit, limit)
+    elif transform.name == "truncate" and isinstance(source, types.DecimalType):
+        limit = 10**source.precision
+        width = transform.width or 1
+        exact = range(-((limit - 1) // width) * width, limit)
+        ordered = [None if value is None else ordering.to_unscaled(value) for value in ordered]
     else:
         return
     if not all(value is None or value in exact for value in ordered):
