@@ -1,4 +1,4 @@
-"""Tests on a Spark standalone cluster: a master, and two workers with an executor each, on loopback."""
+"""Tests on a Spark standalone cluster: a master, and two workers, on loopback."""
 
 import json
 import os
@@ -15,6 +15,8 @@ from tests.support.services import answers, free_port, wait_for
 
 _HOST = "127.0.0.1"
 _DRIVER = {"spark.driver.host": _HOST, "spark.driver.bindAddress": _HOST, "spark.sql.shuffle.partitions": "8"}
+# The tests run two servers at once, and each gets an executor on both workers.
+_SHARE = {"spark.cores.max": "2", "spark.executor.cores": "1"}
 _TESTS = (
     "tests/data/test_flights.py",
     "tests/data/test_delta_merges.py",
@@ -32,11 +34,11 @@ def run(folder: Path) -> None:
         _start(stack, folder, "master.Master", "--port", port, "--webui-port", page)
         wait_for(lambda: answers(status), "Spark's master")
         for number in range(2):
-            size = ("--cores", 1, "--memory", "2g", "--work-dir", folder / f"worker-{number}")
+            size = ("--cores", 2, "--memory", "2g", "--work-dir", folder / f"worker-{number}")
             _start(stack, folder, "worker.Worker", "--webui-port", free_port(), *size, master)
         settings = (
             f"LAKEWARD_SPARK_MASTER={master}",
-            f"LAKEWARD_SPARK_CONF={json.dumps(_DRIVER)}",
+            f"LAKEWARD_SPARK_CONF={json.dumps(_DRIVER | _SHARE)}",
             f"PYSPARK_PYTHON={sys.executable}",
         )
         test = [
