@@ -23,6 +23,8 @@ _TENANTS = 1_000
 # The others take a table at a time, so fewer give their rate. With all, they would run for half an hour.
 _PEER_TENANTS = 40
 _ROUNDS = 3
+# Filling 10,000 mirrors with 5,000 rows each would take half an hour.
+_SCALE_ROWS = 200
 _LAG = "commit_lag_seconds"
 
 
@@ -134,7 +136,8 @@ def scale(folder: Path, counts: tuple[int, int] = (_TENANTS, 10 * _TENANTS)) -> 
         groups: list[Mirrors] = []
         figures = []
         for count in counts:
-            groups.append(Mirrors(server, count - sum(len(g.names) for g in groups), f"of{count}-"))
+            added = count - sum(len(group.names) for group in groups)
+            groups.append(Mirrors(server, added, f"of{count}-", _SCALE_ROWS))
             seconds, _ = timed(lambda: _round_of_all(groups))
             figures.append((seconds / count, _worker_memory(server)))
             row(f"{count:,}", duration(figures[-1][0]), f"{figures[-1][1] // MIB:,} MiB")

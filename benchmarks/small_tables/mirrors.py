@@ -28,10 +28,10 @@ _CHECKED_TENANTS = 10
 class History:
     """One seeded history, of which every tenant gets a copy."""
 
-    def __init__(self) -> None:
+    def __init__(self, rows: int = ROWS) -> None:
         self._random = Random(0)
-        self.rows = {key: row_for(self._random, key) for key in range(ROWS)}
-        self._sequence = self._next_key = ROWS
+        self.rows = {key: row_for(self._random, key) for key in range(rows)}
+        self._sequence = self._next_key = rows
         inserts = [event(key, "INSERT", str(key), row) for key, row in self.rows.items()]
         self.first_batch = orjson.dumps(batch(0, *inserts))
 
@@ -57,9 +57,9 @@ class History:
 class Mirrors:
     """All calls are the operator's, on a few connections."""
 
-    def __init__(self, server: Server, count: int, prefix: str = "t") -> None:
+    def __init__(self, server: Server, count: int, prefix: str = "t", rows: int = ROWS) -> None:
         self.server = server
-        self.history = History()
+        self.history = History(rows)
         self.names = [f"{prefix}{number}" for number in range(count)]
         self._connections = local()
         self._each(self._seed)
