@@ -107,10 +107,11 @@ class Blueprint(flask_smorest.Blueprint):
             inner = self.response(status, returns)(view if status != 204 else _then_no_content(view))
             for code, schema in (others or {}).items():
                 inner = self.alt_response(code, schema=schema, success=True)(inner)
+            # Given a class, webargs would build the schema again for each request.
             if body is not None:
-                inner = self.arguments(body, arg_name="body", unknown=None)(inner)
+                inner = self.arguments(body(), arg_name="body", unknown=None)(inner)
             if query is not None:
-                inner = self.arguments(query, location="query", arg_name="query", unknown=None)(inner)
+                inner = self.arguments(query(), location="query", arg_name="query", unknown=None)(inner)
             outer = _guarded(inner, rules, takes_query=query is not None, takes_body=body is not None)
             name = view.__name__ + suffix
             outer = self.doc(**_documentation(f"{self.name}_{name}", method, rules, doc or {}))(outer)

@@ -62,6 +62,9 @@ class ReadOptionsSchema(Schema):
     )
 
 
+_READ_OPTIONS = tuple(ReadOptionsSchema().fields)
+
+
 class UploadQuerySchema(WriteConditionsSchema, ReadOptionsSchema):
     mode = fields.String(load_default="append", validate=validate.OneOf(_MODES))
     filter = fields.String(**about("A filter as JSON. An overwrite then replaces only the rows that match."))
@@ -134,7 +137,7 @@ def _uploaded_before(details: Mapping[str, Any], scope: Scope, table: TableName)
 )
 def upload(scope: Scope, table: TableName, query: Mapping[str, Any]) -> Response:
     """Append, overwrite or upsert rows, sent as JSON, NDJSON, CSV, Parquet or an Arrow stream."""
-    given = {key: query[key] for key in ReadOptionsSchema().fields if key in query}
+    given = {key: query[key] for key in _READ_OPTIONS if key in query}
     if charset := request.mimetype_params.get("charset"):
         given.setdefault("encoding", charset)
     options = ReadOptions(null=tuple(given.pop("null", ())), **given)
