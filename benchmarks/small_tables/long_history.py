@@ -44,7 +44,7 @@ def run(folder: Path) -> None:
 def _one_flush(mirrors: Mirrors) -> float:
     tenant = mirrors.table(mirrors.names[0]).tenant
     mirrors.send_round()
-    return timed(lambda: tenant.post("flush"))[0]
+    return timed(lambda: tenant.post(f"/flush?tenant={tenant.name}"))[0]
 
 
 def _with_history(mirrors: Mirrors, count: int) -> Mirrors:
