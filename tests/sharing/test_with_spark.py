@@ -138,7 +138,7 @@ def test_a_bucket_that_hangs_a_full_quota_and_a_dropped_table_hold_up_no_other_t
             assert [tenant.table(name).get()["row_count"] for name in names] == [1] * len(names)
 
 
-@pytest.mark.exhaustive
+@pytest.mark.long
 def test_a_worker_whose_executors_cannot_run_python_writes_with_spark_and_says_so(tmp_path):
     broken = json.dumps(SPARK_CONF | {"spark.python.daemon.module": "no_such_module"})
     server = Server(tmp_path, {"LAKEWARD_SPARK_CONF": broken})
