@@ -129,6 +129,19 @@ components:
         moved:
           type: integer
       type: object
+    Behind:
+      additionalProperties: false
+      properties:
+        reason:
+          type: string
+        table:
+          type: string
+        tenant:
+          description: Null for all of the table's mirrors.
+          type:
+          - string
+          - 'null'
+      type: object
     Breakage:
       additionalProperties: false
       properties:
@@ -519,6 +532,139 @@ components:
         size_bytes:
           type: integer
       type: object
+    DatabaseSource:
+      additionalProperties: false
+      properties:
+        create_tenants:
+          description: Make a tenant that has never existed.
+          type: boolean
+        created_at:
+          format: date-time
+          type: string
+        dead_letters:
+          description: In all of its tenants.
+          type: integer
+        error:
+          type:
+          - string
+          - 'null'
+        exclude_columns:
+          description: '`table.column` names that never leave the database.'
+          items:
+            pattern: '[^\x00-\x1f]{1,255}\Z'
+            type: string
+          maxItems: 10000
+          type: array
+        format:
+          description: For the tables that are made.
+          type: string
+        lag_bytes:
+          description: The WAL that is written and not yet read.
+          type:
+          - integer
+          - 'null'
+        lag_seconds:
+          description: How long ago all that was committed had been read.
+          type:
+          - number
+          - 'null'
+        name:
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        paused:
+          type: boolean
+        publication:
+          description: The one that was given, or Lakeward's own.
+          type: string
+        retained_bytes:
+          description: The WAL that the slot keeps.
+          type:
+          - integer
+          - 'null'
+        shared_tables:
+          description: Tables that go to the tenant `global`.
+          items:
+            pattern: '[^\x00-\x1f]{1,255}\Z'
+            type: string
+          maxItems: 10000
+          type: array
+        slot:
+          description: The same.
+          type: string
+        state:
+          enum:
+          - copying
+          - streaming
+          - paused
+          - failed
+          type: string
+        table_patterns:
+          description: The request's `tables`.
+          items:
+            pattern: '[^\x00-\x1f]{1,255}\Z'
+            type: string
+          maxItems: 10000
+          type: array
+        tables:
+          items:
+            $ref: '#/components/schemas/SourceTable'
+          type: array
+        template:
+          description: For the tenants that are made.
+          pattern: ^[^\x00-\x1f]{1,255}$
+          type:
+          - string
+          - 'null'
+        tenant:
+          description: All rows go to this tenant.
+          pattern: ^[^\x00-\x1f]{1,255}$
+          type:
+          - string
+          - 'null'
+        tenant_column:
+          description: Each row goes to the tenant that this column names.
+          pattern: ^[^\x00-\x1f]{1,255}$
+          type:
+          - string
+          - 'null'
+        tenant_name:
+          description: Such as `c-{value}`. `{hex}` is the value's bytes in hexadecimal.
+          pattern: ^[^\x00-\x1f]{1,255}$
+          type: string
+        tenant_per_schema:
+          description: Each schema goes to a tenant of its own.
+          type: boolean
+        type:
+          type: string
+        unrouted_rows:
+          description: Changes that wait for their tenants.
+          type: integer
+        url:
+          description: Without the password.
+          type: string
+        warnings:
+          description: From the checks of a `PUT`.
+          items:
+            $ref: '#/components/schemas/Problem'
+          type: array
+      type: object
+    DatabaseSourcePage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/DatabaseSource'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
     DeadLetter:
       additionalProperties: false
       properties:
@@ -648,6 +794,28 @@ components:
             type: object
           type: array
         to_snapshot_id:
+          type:
+          - string
+          - 'null'
+      type: object
+    Difference:
+      additionalProperties: false
+      properties:
+        columns:
+          description: Where the numbers of rows are equal.
+          items:
+            type: string
+          type: array
+        mirror_rows:
+          type: integer
+        reason:
+          type: string
+        source_rows:
+          type: integer
+        table:
+          type: string
+        tenant:
+          description: Null for all of the table's mirrors.
           type:
           - string
           - 'null'
@@ -1738,6 +1906,23 @@ components:
       - name
       - role
       type: object
+    Problem:
+      additionalProperties: false
+      properties:
+        check:
+          type: string
+        fix:
+          description: SQL that mends it.
+          type:
+          - string
+          - 'null'
+        message:
+          type: string
+        table:
+          type:
+          - string
+          - 'null'
+      type: object
     PurgeResult:
       additionalProperties: false
       properties:
@@ -2019,6 +2204,17 @@ components:
         type:
           type: string
       type: object
+    Resync:
+      additionalProperties: false
+      properties:
+        tables:
+          description: By default, all.
+          items:
+            pattern: '[^\x00-\x1f]{1,255}\Z'
+            type: string
+          maxItems: 10000
+          type: array
+      type: object
     Role:
       additionalProperties: false
       properties:
@@ -2185,6 +2381,28 @@ components:
           minimum: 0
           type: integer
       type: object
+    RoutedReceipt:
+      additionalProperties: false
+      properties:
+        accepted:
+          description: Events that were new.
+          type: integer
+        duplicates:
+          description: Events that had been accepted before.
+          type: integer
+        skipped:
+          description: Messages that change no row, such as tombstones and heartbeats.
+          type: integer
+        status:
+          enum:
+          - ok
+          - buffered
+          - duplicate
+          type: string
+        unrouted:
+          description: Changes that wait for their tenants.
+          type: integer
+      type: object
     RowDeletion:
       additionalProperties: false
       properties:
@@ -2210,6 +2428,12 @@ components:
       required:
       - filter
       - set
+      type: object
+    ScanResult:
+      additionalProperties: false
+      properties:
+        rows:
+          type: integer
       type: object
     ScanStats:
       additionalProperties: false
@@ -2472,6 +2696,88 @@ components:
       required:
       - items
       type: object
+    SourceRequest:
+      additionalProperties: false
+      properties:
+        create_tenants:
+          description: Make a tenant that has never existed.
+          type: boolean
+        exclude_columns:
+          description: '`table.column` names that never leave the database.'
+          items:
+            pattern: '[^\x00-\x1f]{1,255}\Z'
+            type: string
+          maxItems: 10000
+          type: array
+        format:
+          description: For the tables that are made.
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        paused:
+          type: boolean
+        publication:
+          description: Use this one, and never alter it.
+          pattern: ^[^\x00-\x1f]{1,255}$
+          type:
+          - string
+          - 'null'
+        shared_tables:
+          description: Tables that go to the tenant `global`.
+          items:
+            pattern: '[^\x00-\x1f]{1,255}\Z'
+            type: string
+          maxItems: 10000
+          type: array
+        slot:
+          description: Use this one.
+          pattern: ^[a-z0-9_]{1,63}$
+          type:
+          - string
+          - 'null'
+        tables:
+          description: Names or patterns such as `public.*`. With none, all of `public`, or with a tenant per schema
+            all others.
+          items:
+            pattern: '[^\x00-\x1f]{1,255}\Z'
+            type: string
+          maxItems: 10000
+          type: array
+        template:
+          description: For the tenants that are made.
+          pattern: ^[^\x00-\x1f]{1,255}$
+          type:
+          - string
+          - 'null'
+        tenant:
+          description: All rows go to this tenant.
+          pattern: ^[^\x00-\x1f]{1,255}$
+          type:
+          - string
+          - 'null'
+        tenant_column:
+          description: Each row goes to the tenant that this column names.
+          pattern: ^[^\x00-\x1f]{1,255}$
+          type:
+          - string
+          - 'null'
+        tenant_name:
+          description: Such as `c-{value}`. `{hex}` is the value's bytes in hexadecimal.
+          pattern: ^[^\x00-\x1f]{1,255}$
+          type: string
+        tenant_per_schema:
+          description: Each schema goes to a tenant of its own.
+          type: boolean
+        type:
+          enum:
+          - postgres
+          type: string
+        url:
+          description: '`postgresql://user:password@host/database`. It is encrypted, and the password is never returned.'
+          maxLength: 4096
+          type: string
+      type: object
     SourceState:
       additionalProperties: false
       properties:
@@ -2492,6 +2798,42 @@ components:
           - string
           - 'null'
         sourceDoId:
+          type: string
+      type: object
+    SourceTable:
+      additionalProperties: false
+      properties:
+        columns_left_out:
+          description: Those that are excluded or generated.
+          items:
+            type: string
+          type: array
+        error:
+          type:
+          - string
+          - 'null'
+        name:
+          type: string
+        problems:
+          description: Why it has failed, or is skipped.
+          items:
+            $ref: '#/components/schemas/Problem'
+          type: array
+        progress:
+          description: Of its copy, from 0 to 1.
+          type:
+          - number
+          - 'null'
+        rows_copied:
+          type:
+          - integer
+          - 'null'
+        state:
+          enum:
+          - copying
+          - streaming
+          - failed
+          - skipped
           type: string
       type: object
     Storage:
@@ -2537,6 +2879,23 @@ components:
           type: string
       required:
       - location
+      type: object
+    SyncResult:
+      additionalProperties: false
+      properties:
+        behind:
+          description: The first 1,000 mirrors that cannot take their changes.
+          items:
+            $ref: '#/components/schemas/Behind'
+          type: array
+        complete:
+          description: False if a mirror is behind, or has dead letters.
+          type: boolean
+        dead_letters:
+          type: integer
+        unrouted_rows:
+          description: Changes that have no tenant.
+          type: integer
       type: object
     Table:
       additionalProperties: false
@@ -3377,6 +3736,57 @@ components:
       required:
       - grant_type
       type: object
+    UnroutedReplay:
+      additionalProperties: false
+      properties:
+        remaining:
+          type: integer
+        replayed:
+          type: integer
+      type: object
+    UnroutedRow:
+      additionalProperties: false
+      properties:
+        operation:
+          description: Null for rows that are only counted, and stay in the source.
+          type:
+          - string
+          - 'null'
+        reason:
+          type: string
+        received_at:
+          format: date-time
+          type: string
+        row:
+          additionalProperties: {}
+          type:
+          - object
+          - 'null'
+        rows:
+          type: integer
+        table:
+          type: string
+        tenant:
+          description: Null if the row's value is null, or gives no valid name.
+          type:
+          - string
+          - 'null'
+      type: object
+    UnroutedRowPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/UnroutedRow'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
     Usage:
       additionalProperties: false
       properties:
@@ -3477,6 +3887,27 @@ components:
         snapshots_expired:
           type: integer
       type: object
+    VerifyResult:
+      additionalProperties: false
+      properties:
+        difference_count:
+          type: integer
+        differences:
+          description: The first 1,000.
+          items:
+            $ref: '#/components/schemas/Difference'
+          type: array
+        matches:
+          type: boolean
+        rows_compared:
+          type: integer
+        tables_compared:
+          description: In all tenants together.
+          type: integer
+        unrouted_rows:
+          description: The source's rows that have no tenant.
+          type: integer
+      type: object
     WriteResult:
       additionalProperties: false
       properties:
@@ -3551,6 +3982,222 @@ paths:
       summary: 'List what belongs to no one tenant: principals that span tenants, dropped tenants, unknown tokens.'
       tags:
       - audit
+      x-needs: operate
+  /api/v1/cdc/debezium:
+    post:
+      operationId: routed_debezium_accept
+      parameters:
+      - description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+        in: query
+        name: namespace
+        required: false
+        schema:
+          default: default
+          type: string
+      - description: For a table that has no mode yet.
+        in: query
+        name: mode
+        required: false
+        schema:
+          default: mirror
+          enum:
+          - mirror
+          - log
+          type: string
+      - description: For a table that does not exist yet.
+        in: query
+        name: format
+        required: false
+        schema:
+          default: iceberg
+          type: string
+      - description: 'For tables with no primary key: `a,b` for all of them, or `table:a,b` for one. It may be repeated.
+          By default, `id`.'
+        explode: true
+        in: query
+        name: key
+        required: false
+        schema:
+          items:
+            type: string
+          type: array
+        style: form
+      - description: By default, the connector's `topic.prefix`.
+        in: query
+        name: source
+        required: false
+        schema:
+          type: string
+      - description: The connector's `unavailable.value.placeholder`.
+        in: query
+        name: placeholder
+        required: false
+        schema:
+          default: __debezium_unavailable_value
+          maxLength: 255
+          minLength: 1
+          type: string
+      - description: '`nest` gives each MySQL database, and each Postgres schema but `public`, a namespace of its
+          own. `merge` lets them share a table even if it has a primary key.'
+        in: query
+        name: schemas
+        required: false
+        schema:
+          enum:
+          - merge
+          - nest
+          type: string
+      - description: '`partial` keeps the rows that a later snapshot lacks, for snapshots that are filtered.'
+        in: query
+        name: snapshots
+        required: false
+        schema:
+          default: whole
+          enum:
+          - whole
+          - partial
+          type: string
+      - description: A row that comes with a new key but without its large values is a dead letter, or gets nulls.
+        in: query
+        name: lost_values
+        required: false
+        schema:
+          default: refuse
+          enum:
+          - refuse
+          - 'null'
+          type: string
+      - description: Each row goes to the tenant that this column names.
+        in: query
+        name: tenant_column
+        required: false
+        schema:
+          type: string
+      - description: Each schema, or each MySQL database, goes to a tenant of its own.
+        in: query
+        name: tenant_per_schema
+        required: false
+        schema:
+          type: boolean
+      - description: Such as `c-{value}`.
+        in: query
+        name: tenant_name
+        required: false
+        schema:
+          default: '{value}'
+          type: string
+      - description: Make a tenant that has never existed.
+        in: query
+        name: create_tenants
+        required: false
+        schema:
+          type: boolean
+      - description: For the tenants that are made.
+        in: query
+        name: template
+        required: false
+        schema:
+          type: string
+      - description: Tables that go to the tenant `global`, joined by commas.
+        in: query
+        name: shared_tables
+        required: false
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type:
+              - object
+              - array
+              - 'null'
+        description: One of Debezium's JSON envelopes or an array of them, with or without `schema`.
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RoutedReceipt'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Take in Debezium's change events, each for the tenant that its row names.
+      tags:
+      - routed_debezium
+      x-needs: operate
+  /api/v1/cdc/debezium/unrouted:
+    delete:
+      operationId: routed_debezium_discard
+      parameters:
+      - description: By default, the changes whose tenant is null or not a valid name.
+        in: query
+        name: tenant
+        required: false
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete the changes that wait for one tenant, or that can have none.
+      tags:
+      - routed_debezium
+      x-needs: operate
+    get:
+      operationId: routed_debezium_unrouted
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UnroutedRowPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List the changes that wait for their tenants, newest first.
+      tags:
+      - routed_debezium
+      x-needs: operate
+  /api/v1/cdc/debezium/unrouted/replay:
+    post:
+      operationId: routed_debezium_replay
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UnroutedReplay'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Send on the changes whose tenants now take them. A worker also does so by itself, within seconds.
+      tags:
+      - routed_debezium
       x-needs: operate
   /api/v1/dropped:
     get:
@@ -3861,6 +4508,9 @@ paths:
                 - $ref: '#/components/schemas/RolloutResult'
                 - $ref: '#/components/schemas/ChangePage'
                 - $ref: '#/components/schemas/FlushResult'
+                - $ref: '#/components/schemas/SyncResult'
+                - $ref: '#/components/schemas/VerifyResult'
+                - $ref: '#/components/schemas/ScanResult'
             application/vnd.apache.arrow.stream:
               schema:
                 type: string
@@ -4134,6 +4784,303 @@ paths:
       tags:
       - fleet
       x-needs: read across tenants
+  /api/v1/sources:
+    get:
+      operationId: sources_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DatabaseSourcePage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List sources.
+      tags:
+      - sources
+      x-needs: operate
+  /api/v1/sources/{source}:
+    delete:
+      operationId: sources_drop
+      parameters:
+      - description: Forget the source even if its slot cannot be dropped.
+        in: query
+        name: force
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Drop a source, with the slot and the publication that were made for it. The tenants' tables stay.
+      tags:
+      - sources
+      x-needs: operate
+    get:
+      operationId: sources_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DatabaseSource'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a source's state, its lag and each table's progress.
+      tags:
+      - sources
+      x-needs: operate
+    parameters:
+    - in: path
+      name: source
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      description: A check that fails is a 400, whose `problems` each have the SQL that mends it.
+      operationId: sources_put
+      parameters:
+      - description: Run the checks, and change nothing.
+        in: query
+        name: dry_run
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SourceRequest'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DatabaseSource'
+          description: OK
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DatabaseSource'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Add a source (201) or change it (200). Omitted fields keep their values.
+      tags:
+      - sources
+      x-needs: operate
+  /api/v1/sources/{source}/resync:
+    parameters:
+    - in: path
+      name: source
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: source_calls_resync
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Resync'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DatabaseSource'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Start to copy tables again. Their old rows stay readable meanwhile, and `sync` waits for the new.
+      tags:
+      - source_calls
+      x-needs: operate
+  /api/v1/sources/{source}/sync:
+    parameters:
+    - in: path
+      name: source
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: source_calls_sync
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SyncResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Wait until all that the source had committed before this call can be queried.
+      tags:
+      - source_calls
+      x-needs: operate
+  /api/v1/sources/{source}/unrouted:
+    get:
+      operationId: source_calls_unrouted
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UnroutedRowPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List the changes that wait for their tenants, newest first.
+      tags:
+      - source_calls
+      x-needs: operate
+    parameters:
+    - in: path
+      name: source
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/sources/{source}/unrouted/replay:
+    parameters:
+    - in: path
+      name: source
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: source_calls_replay
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UnroutedReplay'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Send on the changes whose tenants now take them. The source also does so by itself, within seconds.
+      tags:
+      - source_calls
+      x-needs: operate
+  /api/v1/sources/{source}/verify:
+    parameters:
+    - in: path
+      name: source
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: source_calls_verify
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/VerifyResult'
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Compare counts and checksums by tenant and table, as of one moment, while the application writes.
+      tags:
+      - source_calls
+      x-needs: operate
   /api/v1/templates:
     get:
       operationId: templates_list_all
@@ -5429,6 +6376,9 @@ paths:
                 - $ref: '#/components/schemas/RolloutResult'
                 - $ref: '#/components/schemas/ChangePage'
                 - $ref: '#/components/schemas/FlushResult'
+                - $ref: '#/components/schemas/SyncResult'
+                - $ref: '#/components/schemas/VerifyResult'
+                - $ref: '#/components/schemas/ScanResult'
             application/vnd.apache.arrow.stream:
               schema:
                 type: string
@@ -9261,6 +10211,12 @@ tags:
   name: dead_letters
 - description: Change capture from Debezium
   name: debezium
+- description: Databases whose tables are mirrored in tenants
+  name: sources
+- description: Waiting for a source, checking it and mending it
+  name: source_calls
+- description: Change capture from Debezium, for many tenants
+  name: routed_debezium
 - description: 'Iceberg REST: configuration'
   name: iceberg_config
 - description: OAuth 2 tokens

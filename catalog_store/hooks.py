@@ -38,6 +38,7 @@ class Gauge:
     description: str
     value: float
     only_grows: bool = False
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from catalog_store.jobs.kinds import JobKinds
 from catalog_store.model.errors import SetupError
 from catalog_store.model.limits import MIB
 from catalog_store.model.settings import CoreSettings
+from catalog_store.model.vault import Vault
 from catalog_store.storage.fsync import sync_folders
 from catalog_store.storage.warehouse import Warehouse, default_storage
 
@@ -29,18 +30,21 @@ class Resources:
     planner: IcebergPlanner
     hooks: Hooks
     job_kinds: JobKinds
+    vault: Vault
 
     @classmethod
     def open(cls, settings: CoreSettings, job_kinds: JobKinds) -> "Resources":
         database = open_database(settings)
+        vault = Vault(settings.secret_key or _kept_secret(settings.data_dir / "secret-key"))
         return cls(
             settings,
             database,
-            Warehouse(settings, settings.secret_key or _kept_secret(settings.data_dir / "secret-key")),
+            Warehouse(settings, vault),
             Documents(database, settings.metadata_cache_mb * MIB),
             IcebergPlanner(settings.manifest_cache_mb * MIB),
             Hooks(),
             job_kinds,
+            vault,
         )
 
 

@@ -1,8 +1,12 @@
 """Every service, and every kind of job. The API and the worker each hold one `Catalog`."""
 
 from catalog_store.capture import job_kinds as capture
+from catalog_store.capture.routing.service import Routing
 from catalog_store.capture.service import Capture
+from catalog_store.capture.sources.debezium.routed import RoutedDebezium
 from catalog_store.capture.sources.debezium.service import Debezium
+from catalog_store.capture.sources.postgres import job_kinds as sources
+from catalog_store.capture.sources.postgres.service import PostgresSources
 from catalog_store.catalog import job_kinds as catalog
 from catalog_store.core import Core
 from catalog_store.data import job_kinds as data
@@ -23,6 +27,7 @@ JOB_KINDS = JobKinds(
         *data.KINDS,
         *catalog.KINDS,
         *capture.KINDS,
+        *sources.KINDS,
         *feed.KINDS,
         *maintenance.KINDS,
         *templates.KINDS,
@@ -41,5 +46,8 @@ class Catalog(Core):
         self.feed = Feed(self)
         self.maintenance = Maintenance(self, settings)
         self.templates = Templates(self)
+        routing = Routing(self, self.templates.provisioning.put, self.templates.versions.exists)
+        self.sources = PostgresSources(self, settings, routing, self.capture.intake.capacity)
+        self.routed_debezium = RoutedDebezium(self, settings, self.debezium, routing)
         self.restores = Restores(self)
         self.fleet = Fleet(self)

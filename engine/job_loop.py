@@ -33,6 +33,7 @@ def slots_by_lane(settings: CoreSettings) -> dict[Lane, int]:
         Lane.WRITE: settings.write_slots,
         Lane.FLEET: settings.fleet_slots,
         Lane.CATALOG: 1,
+        Lane.SOURCE: settings.source_slots,
     }
 
 

@@ -20,6 +20,7 @@ LOCAL, REMOTE = "sqlite-files", "postgres-minio"
 LONGEST_GROUPS = (
     LOCAL,
     REMOTE,
+    "sources",
     "faults",
     "jobs",
     "maintenance",

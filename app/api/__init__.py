@@ -1,6 +1,6 @@
 """/api/v1, the API for scripts, dashboards and the command line, and change capture's routes beside it."""
 
-from app.api import capture, feed, fleet, maintenance, templates
+from app.api import capture, feed, fleet, maintenance, sources, templates
 from app.api.access import principals, tenants
 from app.api.catalog import audit, dropped, history, namespaces, schemas, tables
 from app.api.data import queries, rows
@@ -18,6 +18,7 @@ BLUEPRINTS = (
     restore.blueprint,
     *fleet.BLUEPRINTS,
     *capture.BLUEPRINTS,
+    *sources.BLUEPRINTS,
 )
 
 __all__ = ["BLUEPRINTS", "RESULT_HEADERS"]

@@ -2,7 +2,9 @@
 
 import os
 import signal
+from threading import Thread
 
+from app.cli.readers import Readers
 from app.cli.supervisor import stop_on_signal, when_orphaned
 from catalog_store.logs import configure_logs
 from catalog_store.services import Catalog
@@ -14,7 +16,12 @@ def main() -> None:
     settings = read_settings()
     configure_logs(settings.log_level)
     when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM))
-    Housekeeper(Catalog(settings), stop_on_signal()).run()
+    catalog = Catalog(settings)
+    stop = stop_on_signal()
+    readers = Thread(target=Readers(catalog.resources).run, args=(stop,), daemon=True)
+    readers.start()
+    Housekeeper(catalog, stop).run()
+    readers.join()
     # The jobs that were handed back may still be at work, and are not waited for.
     os._exit(0)
 

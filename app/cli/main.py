@@ -6,7 +6,18 @@ from pathlib import Path
 
 import click
 
-from app.cli.client import dropped, jobs, load, maintenance, principals, query, tables, templates, tenants
+from app.cli.client import (
+    dropped,
+    jobs,
+    load,
+    maintenance,
+    principals,
+    query,
+    sources,
+    tables,
+    templates,
+    tenants,
+)
 from app.cli.connect import connect
 from catalog_store.model.errors import LakewardError
 
@@ -114,6 +125,7 @@ for command in (
     jobs.job,
     dropped.dropped,
     templates.template,
+    sources.source,
     connect,
 ):
     cli.add_command(command)

@@ -46,6 +46,9 @@ class Child:
             )
             self._started = now
 
+    def has_ended(self) -> bool:
+        return self._process is None or self._process.poll() is not None
+
     def stop(self) -> None:
         if (process := self._process) is None:
             return

@@ -104,9 +104,13 @@ class _StoredCollector(Collector):
             for state in UNFINISHED:
                 jobs.add_metric([lane, state], counts.get((lane, state), 0))
         yield jobs
+        families: dict[str, CounterMetricFamily | GaugeMetricFamily] = {}
         for gauge in readings:
-            family = CounterMetricFamily if gauge.only_grows else GaugeMetricFamily
-            yield family(gauge.name, gauge.description, value=gauge.value)
+            if gauge.name not in families:
+                family = CounterMetricFamily if gauge.only_grows else GaugeMetricFamily
+                families[gauge.name] = family(gauge.name, gauge.description, labels=list(gauge.labels))
+            families[gauge.name].add_metric(list(gauge.labels.values()), gauge.value)
+        yield from families.values()
         for histogram in histograms:
             buckets = [(str(bound), count) for bound, count in histogram.buckets.items()]
             buckets.append(("+Inf", histogram.count))

@@ -14,7 +14,7 @@ from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ConflictError, InvalidInputError
 from catalog_store.model.expected_ids import Resource
 from catalog_store.model.location import Location
-from catalog_store.model.names import ensure_new_tenant_name
+from catalog_store.model.names import GLOBAL_TENANT, ensure_new_tenant_name
 from catalog_store.model.records import Page, PageRequest, Quota, Tenant, TenantState, Usage, new_id
 from catalog_store.resources import Resources
 from catalog_store.storage.profile import parse_storage
@@ -43,6 +43,9 @@ class Tenants:
         if fields.keys() & {"storage", "allowed_locations"}:
             caller.require(Permission.OPERATE)
         ensure_new_tenant_name(name, field="tenant")
+        return self._new(name)
+
+    def _new(self, name: str) -> Tenant:
         tenant_id = new_id()
         root = self._warehouse.root / tenant_id
         return Tenant(tenant_id, name, TenantState.ACTIVE, {}, root, (), None, None, now_ms())
@@ -89,6 +92,18 @@ class Tenants:
                 **quota,
             )
         return tenant, existing is None
+
+    def global_tenant(self) -> Tenant:
+        """Return the tenant that holds what belongs to no other. It is made at its first use."""
+        with self._database.read() as connection:
+            if tenant := tenants.find(connection, GLOBAL_TENANT):
+                return tenant
+        with self._database.write() as connection:
+            lock_globally(connection, TENANTS_LOCK)
+            if (tenant := tenants.find(connection, GLOBAL_TENANT)) is None:
+                tenant = self._new(GLOBAL_TENANT)
+                tenants.save(connection, tenant)
+            return tenant
 
     def get(self, scope: Scope) -> TenantReport:
         with self._database.read() as connection:

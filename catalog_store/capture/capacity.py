@@ -35,11 +35,14 @@ class BufferCapacity:
                 f"The buffer holds {self.capacity:,} bytes, and is full until a flush ends.",
                 retry_after_ms=_RETRY_MS,
             )
-        if account.dead_bytes >= self._dead_letter_capacity:
+        if self.has_no_room_for_dead_letters(account):
             raise BufferFullError(
                 f"The dead letters have reached {self._dead_letter_capacity:,} bytes: replay or delete them.",
                 retry_after_ms=_DEAD_LETTER_RETRY_MS,
             )
+
+    def has_no_room_for_dead_letters(self, account: Account) -> bool:
+        return account.dead_bytes >= self._dead_letter_capacity
 
     def _are_small(self, connection: Connection, tenant_id: str, sizes: Mapping[str, int]) -> bool:
         """So that one table's backlog does not stop the others."""

@@ -17,7 +17,7 @@ from catalog_store.capture.store.dead_letters import Selection
 from catalog_store.capture.targets import find_target
 from catalog_store.catalog import audit
 from catalog_store.model.access import Permission, Scope
-from catalog_store.model.errors import NotFoundError
+from catalog_store.model.errors import ConflictError, NotFoundError
 from catalog_store.model.limits import MIB
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Page, PageRequest
@@ -143,6 +143,8 @@ def _first_to_fill(room: int, sizes: Sequence[tuple[int, int]]) -> list[int]:
 def _take_some(connection: Connection, tenant_id: str, table: TableName, newest: int) -> int:
     if (stream := streams.find_named(connection, tenant_id, table)) is None:
         return 0
+    if stream.source_id is not None:
+        raise ConflictError(f"A source feeds {table}, and its resync replaces the backlog.", field="table")
     oldest = [part for part in parts.oldest_sizes(connection, stream) if part.position <= newest]
     positions = _first_to_fill(_STEP_BYTES, [(part.position, part.size_bytes) for part in oldest])
     if not positions:
@@ -177,7 +179,8 @@ def _buffer_again(
     """Each keeps the time of its first arrival, which makes it due, and holds what is remembered since."""
 
     def origin(letter: DeadLetter) -> tuple[object, ...]:
-        return letter.stream_id, letter.refusal.source, letter.refusal.epoch, letter.refusal.types
+        refusal = letter.refusal
+        return letter.stream_id, refusal.source, refusal.epoch, refusal.types, refusal.shape
 
     count = size = 0
     for count, (_, group) in enumerate(groupby(letters, origin), start=1):
@@ -193,6 +196,7 @@ def _buffer_again(
             epoch=first.epoch,
             types=first.types,
             now=first.received_at,
+            shape=first.shape,
         )
         size += packed.size_bytes
     for stream_id in {letter.stream_id for letter in letters}:

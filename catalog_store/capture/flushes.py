@@ -120,7 +120,8 @@ def _retire(connection: Connection, tenant_id: str, job_id: str) -> None:
 def _as_part(letter: DeadLetter) -> Part:
     refusal = letter.refusal
     event = msgspec.json.decode(refusal.event, type=Event)
-    return Part(0, refusal.source, refusal.epoch, refusal.received_at, refusal.types, [event], letter.id)
+    origin = (refusal.source, refusal.epoch, refusal.received_at, refusal.types)
+    return Part(0, *origin, [event], letter.id, refusal.shape)
 
 
 def _job_id(scope: Scope) -> str:

@@ -22,6 +22,11 @@ class TableFlushParameters(TypedDict):
     events: NotRequired[int]
 
 
+class MarkerParameters(TypedDict):
+    stream_id: str
+    position: int
+
+
 class TableFlushResult(CommitResult, total=False):
     bytes_written: int
 
@@ -46,6 +51,17 @@ TABLE_FLUSH = JobKind(
     adds_rows=True,
     when_cancelled="its events stay in the buffer. The table keeps any columns that it has added",
 )
+# Carries out the marker at the head of a table's backlog. See `model.shapes`.
+MARKER = JobKind(
+    name="mirror",
+    lane=Lane.WRITE,
+    parameters=MarkerParameters,
+    result=TableFlushResult,
+    tables=writes_its_table,
+    needs_spark=True,
+    adds_rows=True,
+    when_cancelled="will be tried again",
+)
 # The scheduler ends it. In a worker it would hold a slot that the flushes themselves need.
 FLUSH_REQUEST = JobKind(
     name="flush",
@@ -59,4 +75,4 @@ FLUSH_REQUEST = JobKind(
     has_handler=False,
 )
 
-KINDS: Sequence[AnyJobKind] = (TABLE_FLUSH, FLUSH_REQUEST)
+KINDS: Sequence[AnyJobKind] = (TABLE_FLUSH, MARKER, FLUSH_REQUEST)

@@ -1,7 +1,7 @@
 """Starts a flush for each table that is due, and answers requests for one. Any number of servers may do so."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -12,13 +12,16 @@ from catalog_store.access.store import tenants
 from catalog_store.capture.backlog import give_up
 from catalog_store.capture.job_kinds import (
     FLUSH_REQUEST,
+    MARKER,
     TABLE_FLUSH,
     FlushRequestResult,
+    MarkerParameters,
     TableFlushParameters,
 )
 from catalog_store.capture.model.events import MAX_SEQUENCE
 from catalog_store.capture.model.narrowing import Narrowing, may_be_caused_by_an_event
 from catalog_store.capture.model.records import FlushRequest, Stream, first_events
+from catalog_store.capture.model.shapes import Reload
 from catalog_store.capture.settings import CaptureSettings, FlushSettings
 from catalog_store.capture.store import accounts, flushes, parts, streams
 from catalog_store.capture.targets import find_target
@@ -117,12 +120,16 @@ class FlushScheduler:
         tabular = find_target(connection, Scope(CAPTURE, tenant), stream.table)
         # With no table yet, this job only makes it, and the next one fills it.
         entry_id = tabular.id if tabular and tabular.kind == Kind.TABLE else None
-        job = new_job(CAPTURE, tenant.id, entry_id, TABLE_FLUSH)
+        is_marker = bool(positions) and not events
+        job = new_job(CAPTURE, tenant.id, entry_id, MARKER if is_marker else TABLE_FLUSH)
+        if is_marker:
+            size = _staged_bytes(connection, stream, positions)
+            parameters: Mapping[str, Any] = MarkerParameters(stream_id=stream.id, position=positions[0])
+        else:
+            parameters = TableFlushParameters(stream_id=stream.id, positions=positions, events=events)
         if size <= _MAX_SHARED_BYTES and (tabular is None or self._formats.named(tabular.format).shares_jobs):
             job = replace(job, shared_bytes=size)
-        enqueue(
-            connection, job, TableFlushParameters(stream_id=stream.id, positions=positions, events=events)
-        )
+        enqueue(connection, job, parameters)
         streams.update(
             connection,
             stream.id,
@@ -134,17 +141,27 @@ class FlushScheduler:
 
 
 def _choose_parts(connection: Connection, stream: Stream, size_limit: int) -> tuple[list[int], int, int]:
-    """Return the positions of the oldest parts, how many of their events the flush takes, and their size."""
+    """Return the positions of the oldest parts, how many of their events the flush takes, and their size.
+
+    A marker, which has no events, goes alone.
+    """
     event_limit = stream.narrowing.event_limit or _NEVER
-    positions = []
+    positions: list[int] = []
     size = events = 0
     for part in parts.oldest_sizes(connection, stream):
-        if size >= size_limit or events >= event_limit:
+        if not part.event_count and not positions:
+            return [part.position], 0, 0
+        if size >= size_limit or events >= event_limit or not part.event_count:
             break
         positions.append(part.position)
         size += part.size_bytes
         events += part.event_count
     return positions, min(events, event_limit), size
+
+
+def _staged_bytes(connection: Connection, stream: Stream, positions: Sequence[int]) -> int:
+    [part] = parts.read(connection, stream, positions)
+    return sum(file.decoded_bytes for file in part.marker.files) if isinstance(part.marker, Reload) else 0
 
 
 def _close_flush(connection: Connection, seen: Stream, now: int) -> None:
@@ -161,13 +178,14 @@ def _close_flush(connection: Connection, seen: Stream, now: int) -> None:
     oldest_position = parts.oldest_position(connection, stream)
     streams.update(connection, stream.id, job_id=None, oldest_position=oldest_position)
     if oldest_position is None:
-        streams.update(connection, stream.id, **_HEALTHY, **asdict(Narrowing()))
+        streams.update(connection, stream.id, is_urgent=False, **_HEALTHY, **asdict(Narrowing()))
 
 
 def _note_success(connection: Connection, stream: Stream, job: Job) -> None:
     # Making the table says nothing of the events.
     narrowing = stream.narrowing.after_success(stream.event_count) if job.entry_id else stream.narrowing
-    streams.update(connection, stream.id, **_HEALTHY, **asdict(narrowing))
+    is_urgent = stream.source_id is not None and parts.any_marker(connection, stream)
+    streams.update(connection, stream.id, is_urgent=is_urgent, **_HEALTHY, **asdict(narrowing))
     spent = (job.finished_at or 0) - (job.started_at or 0)
     written = TABLE_FLUSH.result_of(job).get("bytes_written", 0)
     accounts.add(connection, stream.tenant_id, flushes=1, flush_ms=spent, bytes_written=written)
@@ -177,7 +195,7 @@ def _note_failure(connection: Connection, stream: Stream, job: Job, now: int) ->
     error = LakewardError.from_record(dict(job.error or JobCancelledError("The flush failed.").to_record()))
     accounts.add(connection, stream.tenant_id, failed_flushes=1)
     streams.update(connection, stream.id, error=error.message)
-    if may_be_caused_by_an_event(error):
+    if job.kind == TABLE_FLUSH.name and may_be_caused_by_an_event(error):
         _narrow(connection, stream, error)
         return
     streams.update(

@@ -81,6 +81,9 @@ capture_streams = Table(
     Column("entry_id", Text),
     Column("event_limit", BigInteger),
     *map(_added_count, ("events_taken", "strikes")),
+    Column("source_id", Text, index=True),
+    # Whether it is due, however little it holds.
+    Column("is_urgent", Boolean, nullable=False, default=False, server_default=sa.false()),
     sa.UniqueConstraint("tenant_id", "namespace", "name"),
 )
 
@@ -92,8 +95,11 @@ capture_parts = Table(
     required("source"),
     *map(_count, ("epoch", "received_at", "event_count", "size_bytes")),
     required("types", Json),
-    # Last, so that SQLite reads the other columns without paging through it.
+    # After those that are read without it, so that SQLite need not page through it.
     required("events", LargeBinary),
+    # A part that has a shape takes its types from that. One that has a marker has no events.
+    Column("shape", LargeBinary),
+    Column("marker", LargeBinary),
 )
 
 # Batch numbers, each with a digest of what it held.

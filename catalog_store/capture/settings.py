@@ -24,6 +24,9 @@ class CaptureSettings(BaseModel):
     capture_buffer_mb: PositiveInt = 128
     capture_dead_letter_mb: PositiveInt = 1024
     capture_memory_hours: PositiveFloat = 24
+    capture_unrouted_mb: PositiveInt = 1024
+    source_copy_connections: PositiveInt = 4
+    source_range_mb: PositiveFloat = 64
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Pieces that several queries share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -11,6 +11,12 @@ from catalog_store.model.location import Location
 from catalog_store.model.records import Page, PageRequest
 
 T = TypeVar("T")
+# A statement takes only so many parameters.
+_LOT = 2_000
+
+
+def in_lots(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + _LOT] for start in range(0, len(items), _LOT))
 
 
 def fetch_page(

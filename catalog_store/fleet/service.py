@@ -6,12 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from catalog_store.access.store import tenants
-from catalog_store.access.tenants import TENANTS_LOCK
 from catalog_store.catalog import audit, idempotency
 from catalog_store.catalog.formats.base import TransactionalFormat
 from catalog_store.core import Core
 from catalog_store.data.queries import QueryResult
-from catalog_store.db.database import lock_globally
 from catalog_store.fleet.job_kinds import FLEET_QUERY
 from catalog_store.fleet.model.filters import parse_unbound
 from catalog_store.fleet.planning import Planner
@@ -24,8 +22,8 @@ from catalog_store.model import exact_json
 from catalog_store.model.access import OPERATOR, Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import AlreadyExistsError, ConflictError, JobCancelledError
-from catalog_store.model.names import GLOBAL_TENANT, TableName
-from catalog_store.model.records import Job, Kind, Lane, Tenant, TenantState, new_id
+from catalog_store.model.names import TableName
+from catalog_store.model.records import Job, Kind, Lane
 from catalog_store.model.tables import RESERVED_COLUMNS, define_table, ensure_unreserved
 from catalog_store.model.types import Column
 
@@ -62,21 +60,6 @@ class Fleet:
         with self._database.read() as connection:
             home = tenants.find_by_id(connection, FLEET_QUERY.result_of(job)["stored_in"])
         return self._core.queries.stored_result(home, job, capped=capped)
-
-    def global_tenant(self) -> Tenant:
-        """It holds the files of jobs that span tenants, and is made for the first."""
-        with self._database.read() as connection:
-            if tenant := tenants.find(connection, GLOBAL_TENANT):
-                return tenant
-        with self._database.write() as connection:
-            lock_globally(connection, TENANTS_LOCK)
-            if (tenant := tenants.find(connection, GLOBAL_TENANT)) is None:
-                root = self._core.resources.warehouse.root / (tenant_id := new_id())
-                tenant = Tenant(
-                    tenant_id, GLOBAL_TENANT, TenantState.ACTIVE, {}, root, (), None, None, now_ms()
-                )
-                tenants.save(connection, tenant)
-            return tenant
 
     def take_target(self, claim: Claim, name: TableName, columns: Sequence[Column]) -> Claim:
         """Makes the table of `global` if it is missing, and returns the claim as that of a job which writes to it."""

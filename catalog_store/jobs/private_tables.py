@@ -18,7 +18,8 @@ from catalog_store.catalog.lookup import JOB_NAMESPACE
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.iceberg.commit.apply import publish_draft
-from catalog_store.formats.iceberg.scratch import ScratchFile, scratch_table, transport_columns
+from catalog_store.formats.iceberg.scratch import ScratchFile as ScratchFile
+from catalog_store.formats.iceberg.scratch import scratch_table, transport_columns
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import ICEBERG
 from catalog_store.jobs import job_steps
@@ -110,15 +111,22 @@ class PrivateTables:
     def build(
         self, scope: Scope, job_id: str, columns: Sequence[Column], files: Sequence[ScratchFile], *, name: str
     ) -> LoadedTable:
-        """A scratch table of these files, to be inserted."""
+        """A scratch table of these files, to be inserted. They may be in other jobs' folders of the tenant's."""
         folder = scope.tenant.job_folder(job_id)
+        depth = len(folder.parts)
+        folders = {folder, *(scope.tenant.job_folder(file.location.parts[depth - 1]) for file in files)}
         store = self._resources.warehouse.store(scope.tenant, folder)
         document = Document.of(
             scratch_table(store, folder / name, columns, [f for f in files if f.rows], now_ms=now_ms())
         )
         # Engines want a metadata file's path, but read the document that the catalog sends.
         return _private(
-            scope, job_id, name, (folder,), str(folder / name / "metadata/unwritten.json"), document
+            scope,
+            job_id,
+            name,
+            (folder, *folders - {folder}),
+            str(folder / name / "metadata/unwritten.json"),
+            document,
         )
 
     def create(

@@ -202,6 +202,16 @@ class FlushFailedError(ConflictError):
     type_name = "FlushFailedException"
 
 
+class SourceCheckError(InvalidInputError):
+    """Its details have `problems`."""
+
+    type_name = "SourceCheckFailedException"
+
+
+class SourceLostError(ConflictError):
+    """A source's stream has a gap, which only a new slot and a copy can close."""
+
+
 class InvalidSequenceError(ConflictError):
     type_name = "InvalidSequenceException"
 

@@ -35,6 +35,8 @@ class Evolution:
     parsed: set[int] = field(default_factory=set)
     # Names of added columns that are required, and that existing rows therefore cannot have.
     added_required: list[str] = field(default_factory=list)
+    # The names of top-level columns that become the primary key. With None it stays as it is.
+    primary_key: tuple[str, ...] | None = None
 
 
 def read_column(source: Mapping[str, Any], *, field: str) -> Column:

@@ -178,6 +178,8 @@ class Lane(StrEnum):
     # Queries across tenants, and work on the catalog itself: neither takes a tenant's slot.
     FLEET = "fleet"
     CATALOG = "catalog"
+    # Scans of a source's tables, which may take hours.
+    SOURCE = "source"
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,7 @@ class CoreSettings(BaseSettings):
     write_slots: PositiveInt = 2
     shared_slots: PositiveInt = 64
     fleet_slots: PositiveInt = 2
+    source_slots: PositiveInt = 2
     max_queued_jobs: PositiveInt = 1000
     job_lease_seconds: PositiveFloat = 30
     job_attempts: PositiveInt = 3

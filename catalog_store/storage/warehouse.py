@@ -1,7 +1,5 @@
 """Chooses the store for a tenant's location, and hands out scoped access to it."""
 
-import base64
-import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from threading import Lock
@@ -9,12 +7,12 @@ from typing import Any
 
 import orjson
 from cachetools import LRUCache, TTLCache
-from cryptography.fernet import Fernet, InvalidToken
 
-from catalog_store.model.errors import InvalidInputError, SetupError, UnavailableError
+from catalog_store.model.errors import InvalidInputError, SetupError
 from catalog_store.model.location import Location
 from catalog_store.model.records import JOBS_FOLDER, Tabular, Tenant
 from catalog_store.model.settings import CoreSettings
+from catalog_store.model.vault import Vault
 from catalog_store.storage.base import Store
 from catalog_store.storage.confined import TableFiles
 from catalog_store.storage.confinement import Confinement, Findings
@@ -47,9 +45,9 @@ def default_storage(settings: CoreSettings) -> tuple[Location, BucketProfile]:
 
 
 class Warehouse:
-    def __init__(self, settings: CoreSettings, secret_key: str) -> None:
+    def __init__(self, settings: CoreSettings, vault: Vault) -> None:
         self.root, self._default_profile = default_storage(settings)
-        self._cipher = Fernet(base64.urlsafe_b64encode(hashlib.sha256(secret_key.encode()).digest()))
+        self._vault = vault
         self._credential_seconds = settings.credential_seconds
         self._local = LocalStore()
         self._lock = Lock()
@@ -61,7 +59,7 @@ class Warehouse:
         )
 
     def seal(self, storage: Mapping[str, Any]) -> str:
-        return self._cipher.encrypt(orjson.dumps({key: storage.get(key) for key in SECRET_FIELDS})).decode()
+        return self._vault.seal(orjson.dumps({key: storage.get(key) for key in SECRET_FIELDS}))
 
     def check(self) -> None:
         self.own_store().check(self.root)
@@ -132,9 +130,6 @@ class Warehouse:
             return self._buckets[profile]
 
     def _unseal(self, tenant: Tenant) -> dict[str, str]:
-        try:
-            return orjson.loads(self._cipher.decrypt(tenant.storage_secret)) if tenant.storage_secret else {}
-        except InvalidToken:
-            raise UnavailableError(
-                f"The storage keys of {tenant.name} were encrypted under another LAKEWARD_SECRET_KEY."
-            ) from None
+        if not tenant.storage_secret:
+            return {}
+        return orjson.loads(self._vault.unseal(tenant.storage_secret, f"The storage keys of {tenant.name}"))

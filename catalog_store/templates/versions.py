@@ -89,6 +89,10 @@ class TemplateVersions:
             audit.append_with_receipt(connection, caller, None, action, name, version=number)
             return _report(connection, version, content), latest is None
 
+    def exists(self, name: str) -> bool:
+        with self._database.read() as connection:
+            return is_tenant_name(name) and templates.latest(connection, name) is not None
+
     def get(self, caller: Caller, name: str, number: str | None = None) -> VersionReport:
         caller.require(Permission.LIST_TENANTS)
         with self._database.read() as connection:

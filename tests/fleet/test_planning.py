@@ -185,7 +185,7 @@ def test_queries_across_tenants_take_no_slot_of_a_tenants_and_their_token_only_r
     assert queue.claim(Lane.QUERY).job.id == own["id"]
     assert (queue.claim(Lane.QUERY), queue.claim(Lane.WRITE)) == (None, None)
 
-    api.catalog.fleet.global_tenant()
+    api.catalog.tenants.global_tenant()
     job = Client(api.url, queue.claim(Lane.FLEET).token)
     path = f"/v1/fleet/namespaces/{fleet.name('a')}%1Fdb/tables/{fleet.table}"
     job.get(f"{path}/credentials", expect=200)

@@ -22,6 +22,9 @@ from tests.maintenance.tables import append_each
 from tests.templates.helpers import Template
 from tests.templates.helpers import table as template_table
 
+# These need a reader, so tests/sources checks them.
+OF_SOURCES = {"mirror", "source_copy", "source_checksum", "source_sync", "source_verify"}
+
 
 def test_a_kind_without_a_presenter_stops_the_server():
     kinds = JobKinds([*JOB_KINDS, replace(PURGE, name="forgotten")])
@@ -42,7 +45,7 @@ def test_each_kind_is_run_by_exactly_one_process():
         Handlers(housekeeper_handlers.HANDLERS, JOB_KINDS, with_spark=False),
     ]
     run = [name for handlers in processes for names in handlers.kinds_by_lane().values() for name in names]
-    assert sorted([*run, "flush"]) == sorted(kind.name for kind in JOB_KINDS)
+    assert sorted([*run, "flush", "source_sync", "source_verify"]) == sorted(kind.name for kind in JOB_KINDS)
     with pytest.raises(ValueError, match="'query' is listed twice, or its kind does not belong here"):
         Handlers([*housekeeper_handlers.HANDLERS, spark_handlers.HANDLERS[0]], JOB_KINDS, with_spark=False)
 
@@ -90,10 +93,14 @@ def test_the_parameters_that_are_stored_are_those_declared(new_api, tmp_path):
     tenant = submit_one_of_each(api, tmp_path)
     with api.catalog.resources.database.read() as connection:
         stored = jobs.unfinished_reaching(connection, tenant.get()["id"])
-    assert {job.kind for job, _ in stored} == {kind.name for kind in JOB_KINDS}
+    assert {job.kind for job, _ in stored} == {kind.name for kind in JOB_KINDS} - OF_SOURCES
     for job, parameters in stored:
-        kind = JOB_KINDS.of(job)
-        assert job.lane == kind.lane
-        # Decoding refuses a wrong type or a missing key, and drops a key that is not declared.
-        assert msgspec.json.decode(parameters, type=kind.parameters) == msgspec.json.decode(parameters)
-        assert (job.result or {}).keys() <= kind.result.__annotations__.keys()
+        assert_as_declared(job, parameters)
+
+
+def assert_as_declared(job, parameters):
+    kind = JOB_KINDS.of(job)
+    assert job.lane == kind.lane
+    # Decoding refuses a wrong type or a missing key, and drops a key that is not declared.
+    assert msgspec.json.decode(parameters, type=kind.parameters) == msgspec.json.decode(parameters)
+    assert (job.result or {}).keys() <= kind.result.__annotations__.keys()

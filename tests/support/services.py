@@ -56,22 +56,21 @@ class Postgres:
         self._run(
             "initdb", "--username=lakeward", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"
         )
+        # In the file, so that ALTER SYSTEM can change them.
+        with (self._folder / "data/postgresql.conf").open("a") as settings:
+            settings.write("max_connections = 300\nwal_level = logical\nmax_replication_slots = 20\n")
         self.start()
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
-        self._run(
-            "pg_ctl",
-            "--wait",
-            "--log",
-            "log",
-            "--options",
-            f"{options} -c max_connections=300 -c wal_level=logical",
-            "start",
-        )
+        self._run("pg_ctl", "--wait", "--log", "log", "--options", options, "start")
 
-    def stop(self):
-        self._run("pg_ctl", "--wait", "--mode=fast", "stop")
+    def stop(self, mode="fast"):
+        self._run("pg_ctl", "--wait", f"--mode={mode}", "stop")
+
+    def restart(self, mode="fast"):
+        self.stop(mode)
+        self.start()
 
     def remove(self):
         self.stop()

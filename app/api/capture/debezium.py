@@ -21,7 +21,7 @@ blueprint = Blueprint("debezium", __name__, description="Change capture from Deb
 
 _LARGE_BODY = Lock()
 _LARGE_BODY_WAIT_SECONDS = 20
-_ENVELOPES = {
+ENVELOPES = {
     "description": "One of Debezium's JSON envelopes or an array of them, with or without `schema`.",
     "content": {"application/json": {"schema": {"type": ["object", "array", "null"]}}},
 }
@@ -74,14 +74,19 @@ class DebeziumReceiptSchema(Schema):
     Permission.WRITE,
     query=DebeziumQuerySchema,
     returns=DebeziumReceiptSchema,
-    doc={"requestBody": _ENVELOPES},
+    doc={"requestBody": ENVELOPES},
     streams_body=True,
     # An event that is sent again is known by its position, so no Idempotency-Key is needed.
     writes=False,
 )
 def accept(scope: Scope, query: Mapping[str, Any]) -> DebeziumReceipt:
     """Take in Debezium's change events. They are stored durably before the answer, and reach the tables later."""
-    options = Options(
+    with read_body() as body:
+        return catalog().debezium.accept(scope, body, options_of(query))
+
+
+def options_of(query: Mapping[str, Any]) -> Options:
+    return Options(
         destination_of(query),
         _keys(query.get("key", ())),
         ensure_name(query["source"], field="source") if "source" in query else None,
@@ -90,12 +95,10 @@ def accept(scope: Scope, query: Mapping[str, Any]) -> DebeziumReceipt:
         schemas=query.get("schemas"),
         snapshots_are_whole=query["snapshots"] == "whole",
     )
-    with _body() as body:
-        return catalog().debezium.accept(scope, body, options)
 
 
 @contextmanager
-def _body() -> Iterator[bytes]:
+def read_body() -> Iterator[bytes]:
     """Up to the buffer's size, since Debezium Server cannot split a batch that is refused.
 
     A large one takes several times its size to read, so a process reads one at a time.

@@ -13,13 +13,14 @@ from app.api.jobs.results import (
     plain_presenter,
 )
 from app.api.maintenance import calls
+from app.api.sources import calls as sources
 from app.api.templates import rollouts
-from catalog_store.capture.job_kinds import TABLE_FLUSH
+from catalog_store.capture.job_kinds import MARKER, TABLE_FLUSH
 from catalog_store.catalog.job_kinds import PURGE
 from catalog_store.data.job_kinds import ADD_FILES, DELETE, IMPORT, MIGRATE, UPDATE, UPLOADS
 from catalog_store.jobs.kinds import AnyJobKind
 
-_WRITES: Sequence[AnyJobKind] = (*UPLOADS.values(), IMPORT, ADD_FILES, DELETE, UPDATE, TABLE_FLUSH)
+_WRITES: Sequence[AnyJobKind] = (*UPLOADS.values(), IMPORT, ADD_FILES, DELETE, UPDATE, TABLE_FLUSH, MARKER)
 # In the order of openapi.yaml.
 PRESENTERS = (
     queries.PRESENTER,
@@ -31,4 +32,5 @@ PRESENTERS = (
     rollouts.PRESENTER,
     changes.PRESENTER,
     status.PRESENTER,
+    *sources.PRESENTERS,
 )

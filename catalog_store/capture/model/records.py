@@ -8,6 +8,8 @@ from msgspec import Raw, Struct
 
 from catalog_store.capture.model.events import Event, Mode
 from catalog_store.capture.model.narrowing import Narrowing
+from catalog_store.capture.model.packing import pack_events
+from catalog_store.capture.model.shapes import Marker, Shape
 from catalog_store.model.names import TableName
 
 
@@ -54,6 +56,8 @@ class Stream:
     # How many events the present flush was given.
     events_taken: int
     narrowing: Narrowing
+    # The source that keeps the table equal to one of its own, if any.
+    source_id: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +73,27 @@ class Part:
     events: Sequence[Event]
     # For an event that is tried again from the dead letters, and has no position.
     letter_id: int | None = None
+    shape: Shape | None = None
+    marker: Marker | None = None
+
+
+class PackedPart(Struct, frozen=True):
+    """A part from a source that knows its table's shape, before it has a place in a buffer."""
+
+    shape: Shape
+    received_at: int
+    event_count: int
+    size_bytes: int
+    content: bytes
+    marker: Marker | None = None
+
+    @classmethod
+    def of(
+        cls, shape: Shape, received_at: int, events: Sequence[Event] = (), marker: Marker | None = None
+    ) -> "PackedPart":
+        packed = pack_events(events)
+        size = packed.size_bytes if events else 0
+        return cls(shape, received_at, packed.event_count, size, packed.content, marker)
 
 
 def first_events(parts: Sequence[Part], count: int) -> list[Part]:
@@ -115,6 +140,7 @@ class RefusedEvent(Struct):
     column: str | None
     # Whether the doubt is over its place in the order, which a replay by its id settles.
     in_doubt: bool = False
+    shape: Shape | None = None
 
 
 @dataclass(frozen=True, slots=True)

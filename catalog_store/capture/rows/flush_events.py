@@ -144,7 +144,7 @@ class FlushEvents:
         reason, column = self.refused[index]
         in_doubt = index in self._in_doubt
         return RefusedEvent(
-            part.source, part.epoch, part.received_at, part.types, event, reason, column, in_doubt
+            part.source, part.epoch, part.received_at, part.types, event, reason, column, in_doubt, part.shape
         )
 
     def _decode_one(self, index: int, image: msgspec.Raw) -> Row:

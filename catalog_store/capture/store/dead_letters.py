@@ -116,6 +116,13 @@ def delete(connection: Connection, tenant_id: str, chosen: Selection) -> int:
     return total
 
 
+def delete_of_stream(connection: Connection, stream: Stream) -> None:
+    if connection.scalar(sa.select(sa.exists().where(letters.c.stream_id == stream.id))):
+        delete(
+            connection, stream.tenant_id, Selection(namespace=stream.table.namespace, table=stream.table.name)
+        )
+
+
 def _select(tenant_id: str, chosen: Selection, *columns: Any) -> sa.Select[*tuple[Any, ...]]:
     query = sa.select(*columns).select_from(letters.join(streams)).where(streams.c.tenant_id == tenant_id)
     if chosen.ids is not None:

@@ -103,6 +103,14 @@ def add_keys(
         connection.execute(_ADD_KEYS, rows)
 
 
+def forget_source(connection: Connection, stream_id: str, source: str) -> None:
+    """Forget how far a source has brought a table's keys, since all of its rows are to be replaced."""
+    names = (source, source + BY_ROW_ID, source + TRUNCATED)
+    connection.execute(
+        sa.delete(memories).where(memories.c.stream_id == stream_id, memories.c.source.in_(names))
+    )
+
+
 def flushes_beyond(
     connection: Connection, entry_id: str, source: str, epoch: int, sequence: int
 ) -> Sequence[int]:

@@ -1,15 +1,20 @@
 """The buffered events, as one row for each table in each batch."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy import Connection, Row
 
 from catalog_store.capture.model.packing import Packed, pack_events, unpack_events
-from catalog_store.capture.model.records import Part, Stream
+from catalog_store.capture.model.records import PackedPart, Part, Stream
+from catalog_store.capture.model.shapes import Marker, Shape
 from catalog_store.capture.schema import capture_parts as parts
 from catalog_store.capture.schema import capture_streams
 from catalog_store.capture.store import streams
+from catalog_store.db.queries import in_lots
 
 # A flush names its parts, and a statement takes only so many parameters.
 MAX_PER_FLUSH = 10_000
@@ -24,6 +29,10 @@ _OLDEST_SIZES = (
 )
 _OLDEST_POSITION = sa.select(sa.func.min(parts.c.position)).where(_IN_STREAM)
 _READ = sa.select(parts).where(_IS_NAMED).order_by(parts.c.position)
+_POSITIONS_FROM = sa.select(parts.c.position).where(
+    _IN_STREAM, parts.c.source == sa.bindparam("source"), parts.c.shape.is_not(None)
+)
+_ANY_MARKER = sa.select(sa.exists().where(_IN_STREAM, parts.c.event_count == 0))
 _SOURCES = sa.select(parts.c.source).where(_IN_STREAM).distinct()
 _COUNT = sa.select(sa.func.count()).where(_IS_NAMED)
 _DELETE = sa.delete(parts).where(_IS_NAMED).returning(parts.c.event_count, parts.c.size_bytes)
@@ -50,12 +59,56 @@ def insert(
     epoch: int,
     types: Mapping[str, str],
     now: int,
+    shape: Shape | None = None,
 ) -> None:
     origin = {"position": position, "source": source, "epoch": epoch, "types": types, "received_at": now}
     content = {"event_count": packed.event_count, "size_bytes": packed.size_bytes, "events": packed.content}
-    connection.execute(_INSERT, {"stream_id": stream_id, **origin, **content})
-    streams.grow(
-        connection, stream_id, position=position, events=packed.event_count, size=packed.size_bytes, now=now
+    connection.execute(_INSERT, {"stream_id": stream_id, "shape": _encoded(shape), **origin, **content})
+    streams.grow(connection, [(stream_id, position, packed.event_count, packed.size_bytes, now)])
+
+
+def insert_all(connection: Connection, added: Sequence[tuple[str, int, PackedPart]]) -> None:
+    """Each part comes with its stream's id and its position."""
+    rows: list[dict[str, Any]] = [
+        {
+            "stream_id": stream_id,
+            "position": position,
+            "source": part.shape.source,
+            "epoch": 0,
+            "types": {},
+            "received_at": part.received_at,
+            "event_count": part.event_count,
+            "size_bytes": part.size_bytes,
+            "events": part.content,
+            "shape": _encoded(part.shape),
+            "marker": _encoded(part.marker),
+        }
+        for stream_id, position, part in added
+    ]
+    connection.execute(_INSERT, rows)
+    streams.grow(connection, [(s, at, p.event_count, p.size_bytes, p.received_at) for s, at, p in added])
+
+
+def _encoded(value: Shape | Marker | None) -> bytes | None:
+    return None if value is None else msgspec.json.encode(value)
+
+
+@lru_cache(maxsize=256)
+def _read_shape(stored: bytes) -> Shape:
+    return msgspec.json.decode(stored, type=Shape)
+
+
+def _from_row(row: Row[Any]) -> Part:
+    shape = _read_shape(row.shape) if row.shape else None
+    return Part(
+        row.position,
+        row.source,
+        row.epoch,
+        row.received_at,
+        shape.declared_types() if shape else row.types,
+        unpack_events(row.events),
+        shape=shape,
+        marker=msgspec.json.decode(row.marker, type=Marker) if row.marker else None,
     )
 
 
@@ -68,10 +121,31 @@ def oldest_position(connection: Connection, stream: Stream) -> int | None:
 
 
 def read(connection: Connection, stream: Stream, positions: Sequence[int]) -> list[Part]:
-    return [
-        Part(row.position, row.source, row.epoch, row.received_at, row.types, unpack_events(row.events))
-        for row in connection.execute(_READ, {"stream": stream.id, "positions": positions}).all()
-    ]
+    return list(
+        map(_from_row, connection.execute(_READ, {"stream": stream.id, "positions": positions}).all())
+    )
+
+
+def any_marker(connection: Connection, stream: Stream) -> bool:
+    return bool(connection.scalar(_ANY_MARKER, {"stream": stream.id}))
+
+
+def positions_from(connection: Connection, stream: Stream, source: str) -> Sequence[int]:
+    """Return those of the parts that have a shape from this source."""
+    return connection.scalars(_POSITIONS_FROM, {"stream": stream.id, "source": source}).all()
+
+
+def discard(connection: Connection, stream: Stream, positions: Sequence[int]) -> int:
+    """Remove parts that no flush has applied, and return their bytes. Hold the tenant's account."""
+    total = 0
+    for lot in in_lots(positions):
+        stream = streams.get(connection, stream.tenant_id, stream.id)
+        total += retire(connection, stream, lot)[1]
+    # A flush that is under way has lost its events, and must not blame others for that.
+    streams.update(connection, stream.id, events_taken=0, failures=0, retry_at=0, error=None)
+    if stream.job_id is None:
+        streams.update(connection, stream.id, oldest_position=oldest_position(connection, stream))
+    return total
 
 
 def sources_of(connection: Connection, stream: Stream) -> Sequence[str]:

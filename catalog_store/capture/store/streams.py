@@ -1,5 +1,6 @@
 """Each table's backlog, as totals, and the state of its flush."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import fields
 from functools import cache
 from typing import Any
@@ -14,6 +15,7 @@ from catalog_store.capture.schema import capture_accounts as accounts
 from catalog_store.capture.schema import capture_requests as requests
 from catalog_store.capture.schema import capture_streams as streams
 from catalog_store.capture.settings import CaptureSettings
+from catalog_store.db.queries import in_lots
 from catalog_store.db.schema import jobs, tenants
 from catalog_store.model.limits import MIB
 from catalog_store.model.names import TableName, join_namespace, split_namespace
@@ -22,6 +24,11 @@ from catalog_store.model.records import UNFINISHED, TenantState, new_id
 _PLAIN = [field.name for field in fields(Stream) if field.name not in ("table", "mode", "narrowing")]
 _NAMED = sa.select(streams).where(
     *(streams.c[name] == sa.bindparam(name) for name in ("tenant_id", "namespace", "name"))
+)
+_AMONG = sa.select(streams).where(
+    streams.c.namespace == sa.bindparam("namespace"),
+    streams.c.tenant_id.in_(sa.bindparam("tenant_ids", expanding=True)),
+    streams.c.name.in_(sa.bindparam("names", expanding=True)),
 )
 _THIS = streams.c.id == sa.bindparam("stream_id")
 _GET = sa.select(streams).where(streams.c.tenant_id == sa.bindparam("tenant_id"), _THIS)
@@ -70,9 +77,48 @@ def open_named(connection: Connection, tenant_id: str, destination: Destination,
     return row.id
 
 
-def grow(connection: Connection, stream_id: str, *, position: int, events: int, size: int, now: int) -> None:
-    values = {"stream_id": stream_id, "position": position, "events": events, "size": size, "now": now}
-    connection.execute(_GROW, values)
+def open_all(
+    connection: Connection, destination: Destination, targets: Collection[tuple[str, str]]
+) -> dict[tuple[str, str], Stream]:
+    """Return the streams of these tenants' tables, by tenant id and name. Hold the tenants' accounts."""
+    namespace = join_namespace(destination.namespace)
+
+    def find(wanted: Collection[tuple[str, str]]) -> dict[tuple[str, str], Stream]:
+        found = {}
+        for lot in in_lots(sorted(wanted)):
+            tenant_ids, names = (list(set(values)) for values in zip(*lot, strict=True))
+            for stream in _all(connection, _AMONG, namespace=namespace, tenant_ids=tenant_ids, names=names):
+                found[stream.tenant_id, stream.table.name] = stream
+        return found
+
+    opened = find(targets)
+    if missing := [target for target in targets if target not in opened]:
+        wishes = {"namespace": namespace, "mode": destination.mode, "format": destination.format}
+        rows = [{"id": new_id(), "tenant_id": owner, "name": name, **wishes} for owner, name in missing]
+        connection.execute(sa.insert(streams), rows)
+        opened |= find(missing)
+    return opened
+
+
+def grow(connection: Connection, added: Sequence[tuple[str, int, int, int, int]]) -> None:
+    """Count parts, each given as its stream's id, position, events, bytes and time."""
+    names = ("stream_id", "position", "events", "size", "now")
+    connection.execute(_GROW, [dict(zip(names, part, strict=True)) for part in added])
+
+
+def update_all(connection: Connection, stream_ids: Collection[str], **values: Any) -> None:
+    if stream_ids:
+        connection.execute(_UPDATE, [{"stream_id": stream_id, **values} for stream_id in stream_ids])
+
+
+def tenants_with(connection: Connection, table: TableName) -> set[str]:
+    named = (streams.c.namespace == join_namespace(table.namespace), streams.c.name == table.name)
+    return set(connection.scalars(sa.select(streams.c.tenant_id).where(*named)))
+
+
+def any_failing(connection: Connection, tenant_id: str) -> bool:
+    failing = sa.exists().where(streams.c.tenant_id == tenant_id, streams.c.error.is_not(None))
+    return bool(connection.scalar(sa.select(failing)))
 
 
 def update(connection: Connection, stream_id: str, **values: Any) -> None:
@@ -110,6 +156,7 @@ def _due(events: int, mb: int, seconds: int, buffer_mb: int) -> sa.Select[Any]:
         # What a flush has failed on, or has left while it narrows a failure down, was due already.
         streams.c.failures > 0,
         streams.c.event_limit.is_not(None),
+        streams.c.is_urgent,
     )
     requested = sa.exists().where(
         requests.c.tenant_id == streams.c.tenant_id,

@@ -24,7 +24,7 @@ from catalog_store.formats.delta.statistics import indexing
 from catalog_store.formats.iceberg.properties import ensure_safe
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
-from catalog_store.model.evolution import is_promotion
+from catalog_store.model.evolution import Evolution, is_promotion
 from catalog_store.model.partitioning import IDENTITY, PartitionField
 from catalog_store.model.tables import TableDefinition
 from catalog_store.model.types import Column
@@ -79,16 +79,19 @@ def for_new_table(definition: TableDefinition, *, now_ms: int) -> TableConfigura
 
 
 def with_columns(
-    old: TableConfiguration, columns: Sequence[Column], *, rewritten: bool = False
+    old: TableConfiguration, evolution: Evolution, *, rewritten: bool = False
 ) -> TableConfiguration:
     """Columns are known by their ids. `rewritten` says that no file of the old types will remain."""
+    columns = evolution.columns
     after = {chain[-1].id: chain[-1] for chain in types.walk(columns)}
     before = [chain[-1] for chain in types.walk(old.columns)]
     renames_or_drops = any(c.id not in after or after[c.id].name != c.name for c in before)
     if renames_or_drops or any(retyped(old, columns)):
         old.ensure_no_rules("rename, retype or drop its columns")
     _ensure_defaults_still_fit(old, columns)
-    marks = {}
+    marks: dict[str, Json] = {}
+    if (key := evolution.primary_key) is not None:
+        marks = {c.name: {KEY_POSITION: key.index(c.name) if c.name in key else None} for c in columns}
     names = []
     hidden = []
     for partition in old.partitions:

@@ -111,7 +111,7 @@ class SchemaWriter:
     old: Schema
     # Numbers for the columns that have none, or None in a table without column mapping.
     mapping_ids: Iterator[int] | None = None
-    # More metadata, by a column's dotted name.
+    # More metadata, by a column's dotted name. None removes an entry.
     marks: Mapping[str, Json] = field(default_factory=dict)
     records_widening: bool = False
 
@@ -124,7 +124,10 @@ class SchemaWriter:
     def _field(self, chain: tuple[Column, ...]) -> Json:
         column = chain[-1]
         old = self.old.fields.get(chain[-1].id)
-        metadata = {**(old.metadata if old else {}), **self.marks.get(types.dotted(chain), {})}
+        marks = self.marks.get(types.dotted(chain), {})
+        metadata = {**(old.metadata if old else {}), **marks}
+        for name in [name for name, value in marks.items() if value is None]:
+            del metadata[name]
         if column.doc is not None:
             metadata["comment"] = column.doc
         if old and _has_new_leaf_type(old.column, column):

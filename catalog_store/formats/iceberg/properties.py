@@ -19,6 +19,8 @@ RESERVED = frozenset(
         "default-sort-order",
     }
 )
+# In the summary of a snapshot whose rows are all new, which its operation `overwrite` does not say.
+REPLACES_ALL_ROWS = "lakeward.replaces-all-rows"
 MERGE_MODE = "write.merge.mode"
 MERGE_ON_READ = "merge-on-read"
 NAME_MAPPING = "schema.name-mapping.default"

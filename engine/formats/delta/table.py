@@ -160,9 +160,7 @@ class DeltaSparkTable(SparkTable):
         )
         rewrites = evolution is not None and edits.needs_rewrite(base.table_config, evolution.columns)
         if evolution is not None:
-            transaction.table_config = edits.with_columns(
-                base.table_config, evolution.columns, rewritten=rewrites
-            )
+            transaction.table_config = edits.with_columns(base.table_config, evolution, rewritten=rewrites)
             transaction.has_read = bool(evolution.breaking) or rewrites
         yield (table := DeltaSparkTable(self.context, base, transaction))
         old_paths = {path for path, _ in transaction.before} if rewrites else ()

@@ -13,7 +13,7 @@ from catalog_store.formats.iceberg.commit.apply import update_table
 from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable
-from catalog_store.formats.iceberg.write.editor import Key, PlanLimits, TableEditor
+from catalog_store.formats.iceberg.write.editor import MAX_SENT_BYTES, Key, PlanLimits, TableEditor
 from catalog_store.formats.iceberg.write.snapshots import NewSnapshot
 from catalog_store.formats.merging import RowMerge, Term
 from catalog_store.jobs.private_tables import TARGET, job_table
@@ -41,7 +41,6 @@ _SHARED = PlanLimits(
 _ALONE = PlanLimits(
     listed_files=10_000, files_read=256, rows_read=20_000_000, bytes_rewritten=32 * MIB, seconds=120
 )
-_MAX_SENT_BYTES = 64 * MIB
 # After so many commits lost to other writers, Spark's writer takes over: it can commit again without writing again.
 _MAX_CONFLICTS = 3
 # A snapshot was written for these, as they were.
@@ -68,6 +67,13 @@ class IcebergArrowTable(ArrowTable):
 
     def append(self, rows: pa.Table) -> None:
         self._commit(self._run(TableEditor.append, _sendable(rows)))
+
+    def overwrite(self, rows: pa.Table) -> None:
+        if (written := self._run(TableEditor.overwrite, _sendable(rows))) is not None:
+            self._commit(written)
+
+    def read(self) -> pa.Table:
+        return self._run(TableEditor.read)
 
     def merge(self, rows: pa.Table, merge: RowMerge) -> None:
         if (written := self._run(TableEditor.merge, _sendable(rows), merge)) is not None:
@@ -136,6 +142,6 @@ class IcebergArrowTable(ArrowTable):
 
 
 def _sendable(rows: pa.Table) -> pa.Table:
-    if rows.nbytes > _MAX_SENT_BYTES:
+    if rows.nbytes > MAX_SENT_BYTES:
         raise NeedsSparkError("The rows are too many for one task.")
     return rows

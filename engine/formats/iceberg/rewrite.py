@@ -15,6 +15,7 @@ from pyspark.sql import Column, DataFrame
 from catalog_store.catalog.formats.iceberg.maintenance import IcebergMaintenance
 from catalog_store.formats.base import LiveFile, NeedsSparkError
 from catalog_store.formats.iceberg import live_files
+from catalog_store.formats.iceberg.properties import REPLACES_ALL_ROWS
 from catalog_store.formats.iceberg.scan.changes import changed_files
 from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.jobs.private_tables import TARGET
@@ -27,7 +28,7 @@ from engine.formats.iceberg.arrow_table import IcebergArrowTable
 from engine.formats.iceberg.clustering import transformed
 from engine.formats.iceberg.lineage import LINEAGE_COLUMNS, with_lineage_as_metadata
 from engine.formats.iceberg.scan_tasks import parse_tasks
-from engine.formats.iceberg.table import REPLACES_ALL_ROWS, IcebergSparkTable
+from engine.formats.iceberg.table import IcebergSparkTable
 from engine.formats.rewriter import Rewriter, WrittenFile
 from engine.spark import failures
 

@@ -13,7 +13,12 @@ from catalog_store.formats.iceberg import footers
 from catalog_store.formats.iceberg.commit import edits
 from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files
 from catalog_store.formats.iceberg.metadata import TableMetadata
-from catalog_store.formats.iceberg.properties import MERGE_MODE, MERGE_ON_READ, NAME_MAPPING
+from catalog_store.formats.iceberg.properties import (
+    MERGE_MODE,
+    MERGE_ON_READ,
+    NAME_MAPPING,
+    REPLACES_ALL_ROWS,
+)
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.iceberg.trimmed import pinned_name, spark_can_cluster
 from catalog_store.jobs.private_tables import TARGET
@@ -40,8 +45,6 @@ _SMALL_SOURCE = {
     "spark.sql.optimizer.runtime.bloomFilter.creationSideThreshold": "1t",
     "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64m",
 }
-# In the summary of a snapshot whose rows are all new, which its operation `overwrite` does not say.
-REPLACES_ALL_ROWS = "lakeward.replaces-all-rows"
 
 
 def needs_row_reader(read: Sequence[Column]) -> bool:

@@ -1,7 +1,7 @@
 """One table's flush. It may only make or migrate the table, and the events then go in with the next."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -9,6 +9,7 @@ from catalog_store.capture.job_kinds import TableFlushParameters, TableFlushResu
 from catalog_store.capture.model import tables
 from catalog_store.capture.model.events import MAX_SEQUENCE, Mode
 from catalog_store.capture.model.records import FlushOutcome, KeyMemory, Part, first_events
+from catalog_store.capture.model.shapes import Shape
 from catalog_store.capture.rows.column_builder import (
     ColumnBuilder,
     ColumnLayout,
@@ -18,19 +19,19 @@ from catalog_store.capture.rows.column_builder import (
 from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.capture.rows.log import lay_out_log, log_memories, log_rows
 from catalog_store.capture.rows.mirror import Mirror
+from catalog_store.capture.rows.renaming import with_names
 from catalog_store.capture.rows.truncation import Truncation, find_truncation
 from catalog_store.capture.scheduler import CAPTURE
 from catalog_store.catalog.formats.base import TableFormat
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Scope
-from catalog_store.model.errors import CommitFailedError, ConflictError
-from catalog_store.model.types import Column
+from catalog_store.model.tables import define_table
 from catalog_store.rows.options import ReadOptions
 from engine.context import JobContext
-from engine.jobs.capture import file_settings
+from engine.jobs.capture import file_settings, following
 from engine.jobs.capture.append import LogTable
 from engine.jobs.capture.mirror_table import MirrorTable
-from engine.jobs.capture.schema_evolution import SchemaEvolver, create_table
+from engine.jobs.capture.schema_evolution import SchemaEvolver, adopt, create_table, with_columns
 from engine.jobs.data.migrate import migrate
 
 # Sparse rows are small as text, but take a cell in every column.
@@ -65,6 +66,9 @@ class _Flush:
         )
         self._parts = first_events(parts, parameters.get("events", MAX_SEQUENCE))
         self._settings, _ = capture.settings(Scope(CAPTURE, self._scope.tenant))
+        self._shapes = list(dict.fromkeys(part.shape for part in self._parts if part.shape))
+        # The table's names for a source's columns, by their ids.
+        self._names: Mapping[int, str] | None = None
         self._fixed: set[str] = set()
         self._bytes_written = 0
 
@@ -87,16 +91,35 @@ class _Flush:
         return self._context.catalog.formats.named(table.tabular.format if table else self._stream.format)
 
     def _create(self) -> None:
-        stream = self._stream
-        builder = self._plan(stream.mode, None).builder
-        properties = {tables.MODE_PROPERTY: stream.mode.value, tables.MADE_PROPERTY: "true"}
-        properties |= file_settings.wanted_properties(self._format_of(None), properties, self._settings)
-        create_table(
-            self._context, stream, (*builder.schema_delta.added, *tables.OWN_COLUMNS[stream.mode]), properties
-        )
+        if self._shapes:
+            self._copy_again(self._shapes[0])
+            return
+        mode = self._stream.mode
+        columns = (*self._plan(mode, None).builder.schema_delta.added, *tables.OWN_COLUMNS[mode])
+        create_table(self._context, self._stream, define_table(columns), mode, self._settings)
+
+    def _copy_again(self, shape: Shape) -> None:
+        """For changes of a source's table whose copy the tenant no longer has."""
+        self._flushes.stage(self._scope, self._stream, None)
+        self._context.catalog.sources.copying.copy_again(self._stream, shape.source)
+
+    def _follow_source(self, table: Table) -> Table | None:
+        """Bring the table's columns up to the newest shape, and the events' names to the table's."""
+        bindings = [following.binding_for(table, shape) for shape in self._shapes]
+        if (binding := bindings[0]) is None or None in bindings:
+            self._copy_again(self._shapes[bindings.index(None)])
+            return None
+        newest = max(self._shapes, key=lambda shape: shape.version)
+        table, binding = following.follow(self._context, table, binding, newest)
+        self._names = following.column_names(table, binding)
+        return table
 
     def _change(self, table: Table) -> None:
-        table, mode = self._adopt(table)
+        if self._shapes:
+            if (followed := self._follow_source(table)) is None:
+                return
+            table = followed
+        table, mode = adopt(self._context, table, self._stream.mode, self._settings)
         file_settings.configure_session(self._context, table, self._settings)
         while True:
             plan = self._plan(mode, table)
@@ -106,7 +129,7 @@ class _Flush:
             if not self._retype(table, schema_delta):
                 return
             table = self._context.open_table()
-        table = self._with_columns(table, schema_delta.added)
+        table = with_columns(self._context, table, schema_delta.added)
         if plan.mirror:
             self._merge(table, plan, plan.mirror)
         else:
@@ -136,30 +159,15 @@ class _Flush:
     def _plan_mirror(self, table: Table | None, layout: ColumnLayout) -> _Plan:
         retried = self._flushes.released_by(self._stream, self._parts)
         furthest = partial(self._flushes.furthest, self._scope) if table else lambda _name: None
-        truncation = find_truncation([*retried, *self._parts], furthest)
+        parts = [*retried, *self._parts]
+        if self._names is not None:
+            parts = [with_names(part, self._names) for part in parts]
+        truncation = find_truncation(parts, furthest)
         flush_events = FlushEvents(truncation.parts)
         key = MirrorTable(self._context, table, truncation.new_floors).primary_key() if table else None
         mirror = Mirror(flush_events, layout, key)
         retried_ids = [part.letter_id for part in retried if part.letter_id is not None]
         return _Plan(flush_events, mirror.builder, mirror, truncation, retried_ids)
-
-    def _adopt(self, table: Table) -> tuple[Table, Mode]:
-        """Give the table the properties and the columns that change capture needs."""
-        present = table.definition().properties
-        mode = tables.mode_of(present, has_key=bool(table.schema().primary_key), asked=self._stream.mode)
-        types = {column.name: column.type for column in table.schema().columns}
-        for own in tables.OWN_COLUMNS[mode]:
-            if types.get(own.name, own.type) != own.type:
-                raise ConflictError(f"Change capture fills the column {own.name}, which must be {own.type}.")
-        wanted = file_settings.wanted_properties(self._format_of(table), present, self._settings)
-        if present.get(tables.MODE_PROPERTY) != mode:
-            wanted[tables.MODE_PROPERTY] = mode.value
-        if wanted:
-            SchemaEvolver(self._context, table).set_properties(wanted)
-            table = self._context.open_table()
-        return self._with_columns(
-            table, [own for own in tables.OWN_COLUMNS[mode] if own.name not in types]
-        ), mode
 
     def _retype(self, table: Table, schema_delta: SchemaDelta) -> bool:
         """False if that took a migration, which is then this job's commit."""
@@ -175,16 +183,6 @@ class _Flush:
         self._flushes.stage(self._scope, self._stream, None)
         migrate(self._context, table, change)
         return False
-
-    def _with_columns(self, table: Table, added: Sequence[Column]) -> Table:
-        if not added:
-            return table
-        SchemaEvolver(self._context, table).add(added)
-        widened = self._context.open_table()
-        expected = [(column.name, column.type) for column in (*table.schema().columns, *added)]
-        if [(column.name, column.type) for column in widened.schema().columns] != expected:
-            raise CommitFailedError("The table's columns kept changing during the flush.")
-        return widened
 
     def _merge(self, table: Table, plan: _Plan, mirror: Mirror) -> None:
         truncation = plan.truncation

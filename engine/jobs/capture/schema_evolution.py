@@ -5,36 +5,75 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from catalog_store.capture.model import tables
+from catalog_store.capture.model.events import Mode
 from catalog_store.capture.model.records import Stream
 from catalog_store.capture.model.tables import INFERRED
 from catalog_store.capture.scheduler import CAPTURE
+from catalog_store.capture.settings import FlushSettings
 from catalog_store.data.schema_changes import plan_migration
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Scope
 from catalog_store.model.errors import AlreadyExistsError, CommitFailedError, ConflictError, ViewExistsError
 from catalog_store.model.evolution import Evolution, is_promotion
-from catalog_store.model.tables import define_table, ensure_valid_columns
+from catalog_store.model.tables import TableDefinition, ensure_valid_columns
 from catalog_store.model.types import Column, DataType
 from engine.context import JobContext
 from engine.formats import in_spark
+from engine.jobs.capture import file_settings
 from engine.spark import casts, sql
 
 
 def create_table(
-    context: JobContext, stream: Stream, columns: Sequence[Column], properties: Mapping[str, str]
-) -> None:
+    context: JobContext, stream: Stream, definition: TableDefinition, mode: Mode, settings: FlushSettings
+) -> bool:
+    """Return False if someone else has just made it, which will do as well."""
     catalog = context.catalog
     scope = _own_scope(context)
+    table_format = catalog.formats.named(stream.format)
+    properties = {**definition.properties, tables.MODE_PROPERTY: mode.value, tables.MADE_PROPERTY: "true"}
+    properties |= file_settings.wanted_properties(table_format, properties, settings)
     with suppress(AlreadyExistsError):
         catalog.namespaces.create(scope, stream.table.namespace, {})
     try:
-        catalog.formats.named(stream.format).create(
-            scope, stream.table, define_table(columns, properties=properties)
-        )
+        table_format.create(scope, stream.table, replace(definition, properties=properties))
     except AlreadyExistsError as error:
-        # A table that someone else has just made will do as well.
         if isinstance(error, ViewExistsError):
             raise
+        return False
+    return True
+
+
+def adopt(context: JobContext, table: Table, asked: Mode, settings: FlushSettings) -> tuple[Table, Mode]:
+    """Give the table the properties and the columns that change capture needs."""
+    present = table.definition().properties
+    mode = tables.mode_of(present, has_key=bool(table.schema().primary_key), asked=asked)
+    types = {column.name: column.type for column in table.schema().columns}
+    for own in tables.OWN_COLUMNS[mode]:
+        if types.get(own.name, own.type) != own.type:
+            raise ConflictError(f"Change capture fills the column {own.name}, which must be {own.type}.")
+    wanted = file_settings.wanted_properties(
+        context.catalog.formats.named(table.tabular.format), present, settings
+    )
+    if present.get(tables.MODE_PROPERTY) != mode:
+        wanted[tables.MODE_PROPERTY] = mode.value
+    if wanted:
+        SchemaEvolver(context, table).set_properties(wanted)
+        table = context.open_table()
+    return with_columns(
+        context, table, [own for own in tables.OWN_COLUMNS[mode] if own.name not in types]
+    ), mode
+
+
+def with_columns(context: JobContext, table: Table, added: Sequence[Column]) -> Table:
+    if not added:
+        return table
+    SchemaEvolver(context, table).add(added)
+    widened = context.open_table()
+    expected = [(column.name, column.type) for column in (*table.schema().columns, *added)]
+    if [(column.name, column.type) for column in widened.schema().columns] != expected:
+        raise CommitFailedError("The table's columns kept changing during the flush.")
+    return widened
 
 
 class SchemaEvolver:
@@ -51,7 +90,7 @@ class SchemaEvolver:
     def add(self, columns: Sequence[Column]) -> None:
         widened = (*self._table.schema().columns, *columns)
         ensure_valid_columns(widened)
-        self._evolve(Evolution(widened))
+        self.evolve(Evolution(widened))
 
     def give_types(self, typed: Sequence[Column]) -> None:
         """A column of nulls is replaced by a new one, which rewrites no file."""
@@ -62,7 +101,7 @@ class SchemaEvolver:
         new = {column.name: replace(old[column.name], doc=INFERRED) for column in typed}
         new |= {c.name: replace(c, id=0) for c, empty in zip(retyped, is_empty, strict=True) if empty}
         dropped = {old[name].id for name, column in new.items() if column.id != old[name].id}
-        self._evolve(Evolution(tuple((old | new).values()), dropped=dropped), same_rows=True)
+        self.evolve(Evolution(tuple((old | new).values()), dropped=dropped), same_rows=True)
 
     def choose_types(self, outgrown: Mapping[str, Sequence[DataType]]) -> dict[str, DataType]:
         """For each column, the first candidate that its present values fit too. It may have none."""
@@ -87,7 +126,7 @@ class SchemaEvolver:
         """False if the change takes a migration."""
         if (evolution := plan_migration(self._table, change)).breaking:
             return False
-        self._evolve(evolution)
+        self.evolve(evolution)
         return True
 
     def _may(self, change: Mapping[str, Any]) -> bool:
@@ -104,7 +143,7 @@ class SchemaEvolver:
         counts = whole.read(whole.head()).selectExpr(*(f"count_if(NOT ({test}))" for test in conditions))
         return [not exceptions for exceptions in counts.collect()[0]]
 
-    def _evolve(self, evolution: Evolution, *, same_rows: bool = False) -> None:
+    def evolve(self, evolution: Evolution, *, same_rows: bool = False) -> None:
         def state(table: Table) -> tuple[object, ...]:
             return table.tabular.id, table.schema().schema_id, same_rows and table.branch_head(None)
 

@@ -29,7 +29,7 @@ def run(context: JobContext, parameters: FleetQueryParameters) -> FleetQueryResu
     context.time_limit = context.catalog.settings.query_timeout_seconds
     plan = fleet.planner.plan(Caller(job.owner, job.actor, ANALYST), parameters)
     matches = condition(context.checked(plan.query.filter))
-    context.claim = replace(context.claim, tenant=fleet.global_tenant())
+    context.claim = replace(context.claim, tenant=context.catalog.tenants.global_tenant())
 
     reader = BatchReader(context, plan.columns)
     batches = reader.batches(plan.members)

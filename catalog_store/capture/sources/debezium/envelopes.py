@@ -18,6 +18,11 @@ from catalog_store.model.names import ensure_name
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 # Heartbeats, transactions' boundaries and schema changes have these fields, and change no row.
 _NOTICES = ({"status", "id", "event_count"}, {"ddl", "source"}, {"tableChanges", "source"})
+# With this key a snapshot's envelope has no row. Routing sends one to each tenant that a snapshot may have no rows
+# for, to say that the snapshot has read a table, or only that it has ended.
+NOTICE = "lakeward.notice"
+TABLE_READ = "table read"
+SNAPSHOT_ENDED = "snapshot ended"
 # Only values of these kinds can be too large to send.
 _LARGE = frozenset((str, list, dict))
 
@@ -53,14 +58,16 @@ class Envelope(msgspec.Struct, frozen=True):
     # Whether it is a row of a snapshot that is not incremental, and the last such row.
     in_snapshot: bool
     ends_snapshot: bool
-    # Whether it is marked as the first row of its table in a snapshot.
+    # Whether it is marked as the first row of its table in a snapshot, and as the last. An only row is the last.
     starts_table: bool
+    ends_table: bool
     before: dict[str, Any] | None
     after: dict[str, Any] | None
     # Columns left out of `after`, because Debezium did not have their values.
     unavailable: tuple[str, ...]
     # Envelopes that had the same schema share this object.
     readers: Mapping[str, ValueReader]
+    notice: str | None
 
 
 def refusal(index: int, field: str, problem: str) -> InvalidInputError:
@@ -69,22 +76,28 @@ def refusal(index: int, field: str, problem: str) -> InvalidInputError:
 
 def read_envelopes(body: bytes, placeholders: Sequence[Any]) -> tuple[list[Envelope], int]:
     """Also how many messages changed no row, as a tombstone does not."""
+    read = [envelope for _, _, envelope in read_messages(body, placeholders)]
+    envelopes = [envelope for envelope in read if envelope is not None]
+    return envelopes, len(read) - len(envelopes)
+
+
+def read_messages(
+    body: bytes, placeholders: Sequence[Any]
+) -> Iterator[tuple[msgspec.Raw, Any, Envelope | None]]:
+    """Yield each message's schema and payload, and its envelope if it changes a row."""
     known: dict[bytes, Mapping[str, ValueReader]] = {b"null": {}}
-    envelopes = []
-    total = 0
     last_schema = NULL
     readers = known[b"null"]
     for index, (schema, payload) in enumerate(_messages(body)):
-        total += 1
         if not _changes_a_row(index, payload):
+            yield schema, payload, None
             continue
         if schema != last_schema:
             last_schema = schema
             if (text := bytes(schema)) not in known:
                 known[text] = _row_readers(index, text)
             readers = known[text]
-        envelopes.append(_envelope(index, payload, readers, placeholders))
-    return envelopes, total - len(envelopes)
+        yield schema, payload, _envelope(index, payload, readers, placeholders)
 
 
 def _messages(body: bytes) -> Iterable[_Message]:
@@ -184,10 +197,12 @@ def _envelope(
         in_snapshot,
         in_snapshot and source.get("snapshot") == "last",
         in_snapshot and source.get("snapshot") in ("first", "first_in_data_collection"),
+        in_snapshot and source.get("snapshot") in ("last", "last_in_data_collection"),
         _row(index, "before", payload.get("before"), readers, ()),
         _row(index, "after", after, readers, unavailable),
         unavailable,
         readers,
+        payload.get(NOTICE) if in_snapshot else None,
     )
 
 

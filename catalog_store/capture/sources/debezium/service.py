@@ -12,7 +12,7 @@ from catalog_store.capture.intake import MAX_TABLES_PER_BATCH, Intake, prepare
 from catalog_store.capture.model.events import JSON_TEXT, Destination, Event, EventBatch, Mode
 from catalog_store.capture.model.tables import mode_of
 from catalog_store.capture.sources.debezium.changes import TargetTable, events_of
-from catalog_store.capture.sources.debezium.envelopes import Envelope, read_envelopes, refusal
+from catalog_store.capture.sources.debezium.envelopes import SNAPSHOT_ENDED, Envelope, read_envelopes, refusal
 from catalog_store.capture.sources.debezium.sequencer import Sequenced, Sequencer
 from catalog_store.capture.sources.debezium.values import DEFAULT_PLACEHOLDER, ValueReader, placeholders
 from catalog_store.capture.store import memory, parts, streams
@@ -101,7 +101,7 @@ class Debezium:
             return DebeziumReceipt("ok", 0, 0, skipped)
         # By the source's schema and table.
         tables = dict.fromkeys((envelope.schema, envelope.table) for envelope in envelopes)
-        named = {origin: _table(*origin, options) for origin in tables}
+        named = {origin: table_of(*origin, options) for origin in tables}
         names = set(named.values())
         if len(names) > MAX_TABLES_PER_BATCH:
             raise TooLargeError(f"A request changes at most {MAX_TABLES_PER_BATCH:,} tables.")
@@ -165,8 +165,11 @@ def _sequenced(sequencer: Sequencer, changes: Sequence[_Change], options: Option
     runs = _Runs()
     for envelope, target, events in changes:
         source = _source(envelope, options)
-        placed = sequencer.place(source, envelope, events, target)
-        runs.add(source, target.name, placed, None if envelope.op == "t" else envelope.readers)
+        placed = (
+            [] if envelope.notice == SNAPSHOT_ENDED else sequencer.place(source, envelope, events, target)
+        )
+        if envelope.notice is None:
+            runs.add(source, target.name, placed, None if envelope.op == "t" else envelope.readers)
         if envelope.ends_snapshot:
             connector = _connector(envelope, options)
             sweeps = options.snapshots_are_whole
@@ -219,7 +222,7 @@ def _earlier_sources(connection: Connection, scope: Scope, target: TargetTable, 
     return found
 
 
-def _table(schema: str | None, table: str, options: Options) -> TableName:
+def table_of(schema: str | None, table: str, options: Options) -> TableName:
     namespace = options.destination.namespace
     if options.schemas == "nest" and schema:
         namespace = ensure_namespace((*namespace, schema))

@@ -139,9 +139,11 @@ class DeltaFormat(StagedFormat):
 
     def set_schema(self, scope: Scope, name: TableName, plan: Callable[[Table], Evolution]) -> Table:
         def new_config(table: DeltaTable) -> TableConfiguration:
-            columns = plan(table).columns
-            ensure_compatible(with_rewrites(table, Evolution(columns)))
-            return edits.with_columns(table.table_config, columns, rewritten=not table.writable_state().files)
+            evolution = plan(table)
+            ensure_compatible(with_rewrites(table, Evolution(evolution.columns)))
+            return edits.with_columns(
+                table.table_config, evolution, rewritten=not table.writable_state().files
+            )
 
         return self._set_config(scope, name, "table.schema", "UPDATE SCHEMA", new_config)
 

@@ -26,7 +26,11 @@ def with_schema(table: IcebergTable, evolution: Evolution, *, now_ms: int) -> Js
     columns = assign_ids(
         _without_ids(evolution.columns, evolution), count(document["last-column-id"] + 1), keep=True
     )
-    schema = write_schema(columns, current.get("identifier-field-ids", ()), defaults=defaults_by_id(current))
+    key_ids = current.get("identifier-field-ids", ())
+    if evolution.primary_key is not None:
+        ids = {column.name: column.id for column in columns}
+        key_ids = [ids[name] for name in evolution.primary_key]
+    schema = write_schema(columns, key_ids, defaults=defaults_by_id(current))
     upgrade: list[Json] = (
         [{"action": "upgrade-format-version", "format-version": 3}] if checks.needs_v3(columns) else []
     )

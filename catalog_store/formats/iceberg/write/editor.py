@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from catalog_store.formats.base import NeedsSparkError
 from catalog_store.formats.iceberg.live_files import idle_deletes
 from catalog_store.formats.iceberg.metadata import TableMetadata
+from catalog_store.formats.iceberg.properties import REPLACES_ALL_ROWS
 from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
 from catalog_store.formats.iceberg.write import columns as stored
 from catalog_store.formats.iceberg.write import values
@@ -24,6 +25,8 @@ from catalog_store.rows.arrays import field_values
 from catalog_store.storage.confined import TableFiles
 
 Key = Sequence[tuple[Column, ...]]
+# The most rows that travel to a task or back.
+MAX_SENT_BYTES = 64 * MIB
 _CACHE_BYTES = 256 * MIB
 # Up to these, reading every file's keys costs less than working out which files can match.
 _UNPRUNED_ROWS = 50_000
@@ -71,6 +74,31 @@ class TableEditor:
 
     def append(self, rows: pa.Table) -> NewSnapshot:
         return self._snapshots().write(self.writer.write_rows(self._stored(rows)))
+
+    def overwrite(self, rows: pa.Table) -> NewSnapshot | None:
+        """Return None if the table has no rows, and gets none."""
+        self._ensure_listable()
+        old = {file.path for file in plan_files(self._head)}
+        if not old and not len(rows):
+            return None
+        added = self.writer.write_rows(self._stored(rows))
+        written = self._snapshots().write(added, self._with_idle_deletes(old))
+        if old:
+            written.snapshot["summary"][REPLACES_ALL_ROWS] = "true"
+        return written
+
+    def read(self) -> pa.Table:
+        """Return all live rows."""
+        self._ensure_listable()
+        files = plan_files(self._head)
+        self._ensure_rewritable(files)
+        empty = self._batch([stored.nulls(column, 0) for column in self._columns])
+        rows = pa.concat_batches([empty, *(batch for file in files for batch in self._live_rows(file))])
+        if rows.nbytes > MAX_SENT_BYTES:
+            raise NeedsSparkError("The rows are too many for one task.")
+        return pa.Table.from_batches(
+            [self._batch(list(map(stored.to_transport, rows.columns, self._columns)))]
+        )
 
     def merge(self, rows: pa.Table, merge: RowMerge) -> NewSnapshot | None:
         """Return None if no row changes."""

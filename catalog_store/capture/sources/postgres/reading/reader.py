@@ -1,0 +1,146 @@
+"""Reads one source for as long as it holds its lease, through any failure."""
+
+import time
+from collections import deque
+from contextlib import suppress
+from threading import Event
+
+import psycopg
+import structlog
+
+from catalog_store.capture.sources.postgres.database import slots
+from catalog_store.capture.sources.postgres.database.connection import Connection, connect
+from catalog_store.capture.sources.postgres.model.progress import Source, needed_from, reached
+from catalog_store.capture.sources.postgres.reading.lease import Lease, LeaseLostError, RevisedError
+from catalog_store.capture.sources.postgres.reading.scans import Scans, why_no_slot
+from catalog_store.capture.sources.postgres.reading.session import Session
+from catalog_store.capture.sources.postgres.reports import has_failed
+from catalog_store.capture.sources.postgres.service import PostgresSources
+from catalog_store.capture.sources.postgres.store import copies, sources
+from catalog_store.capture.sources.postgres.waiting_jobs import fail_requests
+from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import ConflictError, LakewardError, SourceLostError, UnavailableError
+
+_MEASURE_SECONDS = 1.0
+_IDLE_SECONDS = 0.25
+_FIRST_RETRY_SECONDS = 0.25
+_LONGEST_RETRY_SECONDS = 8.0
+# An error is over once the reader has worked for so long without one.
+_STEADY_SECONDS = 1.0
+_MOST_SAMPLES = 100_000
+
+log = structlog.get_logger()
+
+
+class Reader:
+    def __init__(self, service: PostgresSources, lease: Lease, stop: Event) -> None:
+        self._service = service
+        self._lease = lease
+        self._stop = stop
+        self._scans = Scans(lease)
+        self._control: Connection | None = None
+        self._session: Session | None = None
+        self._revision: int | None = None
+        self._connected_at = self._measured_at = 0.0
+        self._pause = _FIRST_RETRY_SECONDS
+        # Where the source's WAL ended, and when, for as long as the tenants' buffers have not reached that.
+        self._samples: deque[tuple[int, int]] = deque(maxlen=_MOST_SAMPLES)
+
+    def run(self) -> None:
+        while not self._stop.is_set():
+            try:
+                self._step()
+            except LeaseLostError:
+                break
+            except RevisedError:
+                self._disconnect()
+            except Exception as error:
+                self._disconnect()
+                with suppress(LakewardError, LeaseLostError, RevisedError):
+                    self._note_failure(error)
+                self._stop.wait(self._pause)
+                self._pause = min(2 * self._pause, _LONGEST_RETRY_SECONDS)
+        self._disconnect()
+        self._scans.close()
+
+    def _step(self) -> None:
+        source = self._lease.refresh()
+        is_stopped = source.definition.paused or source.is_fatal
+        if source.revision != self._revision:
+            self._disconnect()
+            if self._revision is None or is_stopped or source.position is None:
+                self._scans.abandon()
+            self._revision = source.revision
+        url = self._service.url_of(source)
+        if self._control is None:
+            self._control = connect(url, source.id)
+            self._connected_at = time.monotonic()
+        if is_stopped:
+            self._stop.wait(_IDLE_SECONDS)
+        else:
+            limits = self._service.limits_of(source)
+            deliveries = self._service.deliveries
+            self._session = self._session or Session(
+                self._lease, deliveries, self._scans, url, self._control, limits
+            )
+            self._session.step()
+        if time.monotonic() - self._measured_at > _MEASURE_SECONDS:
+            self._measured_at = time.monotonic()
+            self._measure(self._control, self._lease.source)
+
+    def _measure(self, control: Connection, source: Source) -> None:
+        now = now_ms()
+        end = slots.flushed_lsn(control)
+        slot = slots.find(control, source.slot)
+        values: dict[str, object] = {
+            "retained_bytes": slot and slot.restart_lsn and max(0, end - slot.restart_lsn)
+        }
+        self._samples.append((end, now))
+        if source.position is not None:
+            with self._lease.database.read() as connection:
+                pending = copies.list_all(connection, source.id)
+            values["lag_bytes"] = max(0, end - needed_from(source.position, pending))
+            while self._samples and self._samples[0][0] <= reached(source.position, pending):
+                values["caught_up_at"] = self._samples.popleft()[1]
+        if time.monotonic() - self._connected_at > _STEADY_SECONDS and not source.is_fatal:
+            values |= {"error": None, "error_at": None}
+            self._pause = _FIRST_RETRY_SECONDS
+        self._lease.update(**values)
+
+    def _note_failure(self, error: Exception) -> None:
+        is_foreseen = isinstance(error, psycopg.Error | LakewardError)
+        message = _described(error)
+        # A drop ends the source's sessions, which is no failure.
+        with suppress(UnavailableError):
+            self._lease.refresh()
+        log.warning("source not read", reason=message, **({} if is_foreseen else {"exc_info": error}))
+        source = self._lease.refresh()
+        if source.is_fatal:
+            return
+        is_fatal = isinstance(error, SourceLostError)
+        if is_fatal:
+            self._scans.abandon()
+            message += " Changes may be missing, so nothing more is read."
+            message += f" To copy again: lakeward source resync {source.name}"
+        with self._lease.write() as connection:
+            since = source.error_at or now_ms()
+            sources.update(connection, source.id, error=message, error_at=since, is_fatal=is_fatal)
+            if is_fatal or has_failed(source, now_ms()):
+                fail_requests(connection, source.id, ConflictError(f"The source has failed. {message}"))
+
+    def _disconnect(self) -> None:
+        if self._session is not None:
+            self._session.close()
+        if self._control is not None:
+            self._control.close()
+        self._session = self._control = None
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, psycopg.Error):
+        return why_no_slot(error)
+    return (
+        error.message
+        if isinstance(error, LakewardError)
+        else "The reader failed. The worker's log has the cause."
+    )

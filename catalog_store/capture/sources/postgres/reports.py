@@ -1,0 +1,144 @@
+"""How a source stands, for the operator and as metrics."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from catalog_store.capture.routing import queues
+from catalog_store.capture.sources.postgres.inspection import Checks
+from catalog_store.capture.sources.postgres.model.progress import Copy, CopyState, Source
+from catalog_store.capture.sources.postgres.model.tables import Mirroring, Problem, SourceTable, TableState
+from catalog_store.capture.sources.postgres.store import backlogs, copies, sources, stages, tables
+from catalog_store.db.database import Database
+from catalog_store.hooks import Gauge
+from catalog_store.model.clock import now_ms
+from catalog_store.model.records import PageRequest
+
+# A restart of Postgres is no failure of the source.
+_OUTAGE_MS = 60_000
+_NO_READER = "No worker reads the source: start `lakeward serve` or `lakeward worker`."
+
+
+@dataclass(frozen=True, slots=True)
+class TableReport:
+    name: str
+    state: str
+    # The columns that are excluded or generated.
+    columns_left_out: Sequence[str]
+    problems: Sequence[Problem]
+    progress: float | None = None
+    rows_copied: int | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SourceReport:
+    source: Source
+    state: str
+    error: str | None = None
+    lag_seconds: float | None = None
+    unrouted_rows: int = 0
+    dead_letters: int = 0
+    tables: Sequence[TableReport] = ()
+    warnings: Sequence[Problem] = ()
+
+
+def has_failed(source: Source, now: int) -> bool:
+    return source.is_fatal or (source.error_at is not None and now - source.error_at > _OUTAGE_MS)
+
+
+def report_on(connection: Connection, source: Source) -> SourceReport:
+    now = now_ms()
+    # In this order, since a table goes from its copy to its tenants' reloads.
+    pending = copies.list_all(connection, source.id)
+    loading = stages.loading_tables(connection, source.id)
+    counts = tables.rows_copied(connection, source.id)
+    reports = [
+        _on_table(
+            table,
+            [copy for copy in pending if copy.table_id == table.id],
+            table.id in loading,
+            counts.get(table.id),
+        )
+        for table in sorted(
+            tables.list_all(connection, source.id).values(), key=lambda table: str(table.relation)
+        )
+    ]
+    if has_failed(source, now):
+        state = "failed"
+    elif source.definition.paused:
+        state = "paused"
+    else:
+        state = (
+            "copying"
+            if source.position is None or any(one.state == "copying" for one in reports)
+            else "streaming"
+        )
+    has_no_reader = now - max(source.lease_until, source.created_at) > _OUTAGE_MS
+    error = source.error or (
+        _NO_READER if has_no_reader else next(filter(None, (one.error for one in reports)), None)
+    )
+    unrouted, _ = queues.totals(connection, source.id)
+    letters = backlogs.count_dead_letters(connection, source.id)
+    return SourceReport(source, state, error, _lag_seconds(source, now), unrouted, letters, reports)
+
+
+def report_on_checks(source: Source, checks: Checks) -> SourceReport:
+    """Return how a source would start."""
+    reports = [
+        _plain_report(
+            one.mirroring, "copying" if one.state == TableState.MIRRORED else one.state, one.problems
+        )
+        for one in sorted(checks.findings, key=lambda finding: str(finding.mirroring.relation))
+    ]
+    state = "paused" if source.definition.paused else "copying"
+    return SourceReport(source, state, tables=reports, warnings=checks.warnings)
+
+
+def _plain_report(
+    mirroring: Mirroring, state: str, problems: Sequence[Problem], **progress: object
+) -> TableReport:
+    left_out = [one.name for one in mirroring.relation.attributes if one.number not in mirroring.columns]
+    return TableReport(str(mirroring.relation), state, left_out, problems, **progress)  # type: ignore[arg-type]
+
+
+def _on_table(table: SourceTable, pending: Sequence[Copy], is_loading: bool, rows: int | None) -> TableReport:
+    problems = table.record.problems
+    if table.state != TableState.MIRRORED:
+        error = str(problems[0]) if table.state == TableState.FAILED else None
+        return _plain_report(table.mirroring, table.state, problems, error=error)
+    state = "copying" if pending or is_loading else "streaming"
+    if unfinished := [copy for copy in pending if copy.state != CopyState.COPIED]:
+        copy = unfinished[0]
+        error = copy.error and f"{table.relation} could not be copied, and will be tried again. {copy.error}"
+        return _plain_report(
+            table.mirroring, state, problems, progress=copy.progress, rows_copied=copy.rows, error=error
+        )
+    return _plain_report(table.mirroring, state, problems, progress=1, rows_copied=rows)
+
+
+def _lag_seconds(source: Source, now: int) -> float:
+    return max(0, now - (source.caught_up_at or source.created_at)) / 1000
+
+
+def gauges(database: Database) -> Iterator[Gauge]:
+    now = now_ms()
+    with database.read() as connection:
+        listed = sources.list_all(connection, PageRequest()).items
+        unrouted = [queues.totals(connection, source.id)[0] for source in listed]
+        failed = [tables.count_failed(connection, source.id) for source in listed]
+    for source, rows, failed_tables in zip(listed, unrouted, failed, strict=True):
+        for name, description, value in (
+            ("lag_bytes", "The WAL that is written and not yet read.", source.lag_bytes or 0),
+            ("lag_seconds", "How long ago all that was committed had been read.", _lag_seconds(source, now)),
+            (
+                "retained_bytes",
+                "The WAL that the slot keeps on the source's disk.",
+                source.retained_bytes or 0,
+            ),
+            ("failed", "1 if the source has failed.", has_failed(source, now)),
+            ("failed_tables", "Tables that cannot be mirrored until a problem is mended.", failed_tables),
+            ("unrouted_rows", "Changes that wait for their tenants.", rows),
+        ):
+            yield Gauge(f"lakeward_source_{name}", description, value, labels={"source": source.name})

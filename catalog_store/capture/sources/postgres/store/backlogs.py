@@ -1,0 +1,82 @@
+"""What a source has in its tenants' buffers."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from catalog_store.capture.schema import capture_dead_letters as letters
+from catalog_store.capture.schema import capture_parts as parts
+from catalog_store.capture.schema import capture_streams as streams
+from catalog_store.db.schema import tenants
+from catalog_store.model.records import TenantState
+
+# A flush fails once when a reload takes the place of its events.
+_FAILURES_WHEN_STUCK = 2
+_OF_SOURCE = streams.c.source_id == sa.bindparam("source")
+_IS_BEHIND = sa.and_(_OF_SOURCE, streams.c.oldest_at <= sa.bindparam("time"))
+_IS_STUCK = sa.or_(tenants.c.state != TenantState.ACTIVE, streams.c.failures >= _FAILURES_WHEN_STUCK)
+_BEHIND = (
+    sa.select(tenants.c.name, streams.c.name, tenants.c.state, streams.c.error)
+    .join_from(streams, tenants, tenants.c.id == streams.c.tenant_id)
+    .where(_IS_BEHIND, tenants.c.dropped_at.is_(None))
+)
+_MOVING = _BEHIND.where(~_IS_STUCK).limit(1)
+_UNHURRIED = sa.select(streams.c.id).where(_IS_BEHIND, ~streams.c.is_urgent, streams.c.job_id.is_(None))
+
+
+@dataclass(frozen=True, slots=True)
+class Behind:
+    """A mirror that lacks changes, and will until someone acts. With no tenant, all of the table's mirrors."""
+
+    tenant: str | None
+    table: str
+    reason: str
+
+
+def latest_arrival(connection: Connection, source_id: str) -> int:
+    query = sa.select(sa.func.max(parts.c.received_at)).join_from(parts, streams).where(_OF_SOURCE)
+    return connection.scalar(query, {"source": source_id}) or 0
+
+
+def unhurried(connection: Connection, source_id: str, time: int) -> list[str]:
+    """Return the ids of the streams that hold parts from before a time, and are not due."""
+    return list(connection.scalars(_UNHURRIED, {"source": source_id, "time": time}))
+
+
+def failing(connection: Connection, source_id: str) -> list[str]:
+    query = sa.select(streams.c.id).where(_OF_SOURCE, streams.c.failures > 0)
+    return list(connection.scalars(query, {"source": source_id}))
+
+
+def is_moving(connection: Connection, source_id: str, time: int) -> bool:
+    """Whether any stream holds parts from before a time that it can still flush."""
+    return connection.execute(_MOVING, {"source": source_id, "time": time}).first() is not None
+
+
+def stuck(connection: Connection, source_id: str, time: int) -> list[Behind]:
+    rows = connection.execute(_BEHIND.where(_IS_STUCK), {"source": source_id, "time": time})
+    return [
+        Behind(
+            tenant,
+            table,
+            error if state == TenantState.ACTIVE else f"The tenant is {state.replace('_', '-')}.",
+        )
+        for tenant, table, state, error in rows
+    ]
+
+
+def count_dead_letters(connection: Connection, source_id: str) -> int:
+    query = sa.select(sa.func.count()).join_from(letters, streams).where(_OF_SOURCE)
+    return connection.execute(query, {"source": source_id}).scalar_one()
+
+
+def oldest_arrival(connection: Connection, source_id: str) -> int | None:
+    return connection.scalar(
+        sa.select(sa.func.min(streams.c.oldest_at)).where(_OF_SOURCE), {"source": source_id}
+    )
+
+
+def release(connection: Connection, source_id: str) -> None:
+    """Let another source feed the tables. What is buffered still goes to them."""
+    connection.execute(sa.update(streams).where(streams.c.source_id == source_id).values(source_id=None))

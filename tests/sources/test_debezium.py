@@ -1,0 +1,141 @@
+"""One connector's envelopes reach many tenants, by the routing that a source has."""
+
+import json
+
+import pytest
+
+from tests.capture.debezium.engine import running
+from tests.capture.debezium.envelopes import envelope
+from tests.sources.apps import assert_same_rows
+from tests.support.services import wait_for
+
+PATH = "/api/v1/cdc/debezium"
+
+
+def send(app, *envelopes, expect=None, **parameters):
+    routing = {"tenant_column": "customer", "tenant_name": f"{app.name}-{{value}}", "create_tenants": True}
+    return app.server.operator.post(PATH, list(envelopes), params=routing | parameters, expect=expect)
+
+
+def user(user_id, customer, name="a"):
+    return {"id": user_id, "customer": customer, "name": name}
+
+
+def rows_of(app, value, table="users"):
+    tenant = app.tenant(value)
+    assert tenant.post("/flush", params={"tenant": tenant.name})["deadLetters"] == 0
+    return sorted(app.mirrored(tenant, table), key=lambda row: row["id"])
+
+
+def waiting(app):
+    return [one for one in app.server.operator.get(f"{PATH}/unrouted")["items"] if one["table"] == app.name]
+
+
+def test_rows_go_to_their_tenants_and_leave_one_that_they_move_from(app):
+    first = [envelope("c", n, user(n, n % 2)) for n in (1, 2, 3)]
+    assert send(app, *first, None) == {
+        "status": "ok",
+        "accepted": 3,
+        "duplicates": 0,
+        "skipped": 1,
+        "unrouted": 0,
+    }
+    assert send(app, *first, None)["status"] == "duplicate"
+    send(
+        app,
+        envelope("u", 4, user(1, 0, "moved"), user(1, 1)),
+        envelope("d", 5, before=user(2, 0)),
+        *first[2:],
+    )
+    assert (rows_of(app, 0), rows_of(app, 1)) == ([user(1, 0, "moved")], [user(3, 1)])
+    send(app, envelope("c", 6, user(6, 2)), envelope("t", 7), envelope("c", 8, user(8, 1)))
+    assert [rows_of(app, value) for value in (0, 1, 2)] == [[], [user(8, 1)], []]
+
+
+@pytest.mark.long
+def test_a_later_snapshot_empties_a_tenant_that_it_has_no_rows_for(app):
+    def snapshot(lsn, *rows):
+        marks = ["first", *["true"] * (len(rows) - 2), "last_in_data_collection"]
+        users = [envelope("r", lsn, row, snapshot=mark) for row, mark in zip(rows, marks, strict=True)]
+        return [*users, envelope("r", lsn, user(1, 1), table="teams", snapshot="last")]
+
+    send(app, *snapshot(10, user(1, 1), user(2, 2), user(3, 3), user(4, 3)))
+    for one in snapshot(20, user(1, 1, "new"), user(4, 3)):
+        send(app, one)
+    assert [rows_of(app, value) for value in (1, 2, 3)] == [[user(1, 1, "new")], [], [user(4, 3)]]
+    assert [table["name"] for table in app.tenant(2).get("namespaces/default/tables")["items"]] == ["users"]
+
+
+@pytest.mark.long
+def test_changes_wait_for_a_tenant_that_is_missing_dropped_or_suspended(app):
+    def change(op, lsn, after=None, before=None):
+        return envelope(op, lsn, after, before, table=app.name)
+
+    send(app, *(change("c", n, user(n, value)) for n, value in enumerate(["dropped", "suspended"], 1)))
+    dropped_id = app.tenant("dropped").get()["id"]
+    app.tenant("dropped").delete("?cascade=true")
+    app.tenant("suspended").put(body={"state": "suspended"})
+    later = [
+        change("c", n, user(n, value))
+        for n, value in enumerate(["dropped", "suspended", "Bad", None, "ok"], 3)
+    ]
+    receipt = send(app, *later, change("d", 9, before=user(1, 0)))
+    assert (receipt["accepted"], receipt["unrouted"]) == (1, 5)
+    assert app.tenant_values() == {"suspended", "ok"}
+    assert send(app, change("c", 10, user(10, "missing")), create_tenants=False)["unrouted"] == 1
+    reasons = {one["row"]["id"]: one["reason"] for one in waiting(app)}
+    wanted = {
+        1: "replica identity",
+        3: "dropped",
+        4: "suspended",
+        5: "valid name",
+        6: "null",
+        10: "does not exist",
+    }
+    assert {row_id: words for row_id, words in wanted.items() if words in reasons[row_id]} == wanted
+
+    app.server.operator.post(f"/api/v1/dropped/{dropped_id}/restore")
+    app.tenant("suspended").put(body={"state": "active"})
+    app.server.operator.post(f"{PATH}/unrouted/replay")
+    assert [[row["id"] for row in rows_of(app, value, app.name)] for value in ("dropped", "suspended")] == [
+        [1, 3],
+        [2, 4],
+    ]
+    app.tenant("missing").put(body={})
+    wait_for(lambda: len(waiting(app)) == 3, "a new tenant's changes to go on by themselves")
+    app.server.operator.delete(f"{PATH}/unrouted")
+    app.server.operator.delete(f"{PATH}/unrouted?tenant={app.name}-0")
+    assert waiting(app) == []
+
+
+@pytest.mark.long
+def test_each_schema_goes_to_its_tenant_and_a_shared_table_to_global(app):
+    changes = [envelope("c", n, {"id": n}, schema=schema) for n, schema in enumerate(["acme", "globex"], 1)]
+    shared = envelope("c", 3, {"id": 3}, table=app.name)
+    send(app, *changes, shared, tenant_column=None, tenant_per_schema=True, shared_tables=app.name)
+    assert (rows_of(app, "acme"), rows_of(app, "globex")) == ([{"id": 1}], [{"id": 2}])
+    home = app.tenant("global", prefixed=False)
+    home.post("/flush?tenant=global")
+    assert app.mirrored(home, app.name) == [{"id": 3}]
+    assert send(app, shared, tenant_column=None, expect=400)["field"] == "tenant_column"
+
+
+@pytest.mark.exhaustive
+def test_debeziums_own_engine_feeds_many_tenants(app, tmp_path):
+    app.run("""
+        CREATE TABLE users (id int PRIMARY KEY, customer int NOT NULL, name text);
+        ALTER TABLE users REPLICA IDENTITY FULL;
+        INSERT INTO users SELECT n, n % 3, repeat(md5(n::text), 500) FROM generate_series(1, 30) n
+    """)
+    with running(app.url, tmp_path, {}) as records:
+        send(app, *(json.loads(next(records)) for _ in range(30)))
+        app.run("UPDATE users SET customer = customer + 1 WHERE id < 10; DELETE FROM users WHERE id > 25")
+        app.run("UPDATE users SET id = 100 WHERE id = 1; INSERT INTO users VALUES (200, 0, 'the last')")
+        for record in records:
+            send(app, json.loads(record))
+            if "the last" in record:
+                break
+    for value in range(4):
+        assert_same_rows(
+            rows_of(app, value), [row for row in app.selected("users") if row["customer"] == value]
+        )
