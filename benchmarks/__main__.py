@@ -18,6 +18,7 @@ from benchmarks import (
     pruning,
     refusals,
     soak,
+    sources,
     templates,
     worker_growth,
 )
@@ -40,6 +41,9 @@ BENCHMARKS: dict[str, Callable[[Path], None]] = {
     "planning-scale": pruning.scale,
     "capture": capture.throughput,
     "capture-scattered": capture.scattered,
+    "source-stream": sources.stream,
+    "source-copy": sources.first_copy,
+    "source-memory": sources.reader_memory,
     "small-tables": freshness.on_local_files,
     "small-tables-s3": freshness.in_a_bucket,
     "small-tables-steady": freshness.steady,

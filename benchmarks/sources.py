@@ -20,7 +20,9 @@ from tests.sources.apps import App
 from tests.support.servers import Server, peak_memory
 from tests.support.services import Postgres, wait_for
 
-_JDBC = Jar("org.postgresql:postgresql:42.7.8", "SHA")
+_JDBC = Jar(
+    "org.postgresql:postgresql:42.7.8", "2a32a9dcbc42d67a50ad3a0de5efd102c8d2be46720045f2cbd6689f160ab7c7"
+)
 _TABLE = """
     CREATE TABLE orders (
         customer int, id bigint, email text, amount numeric(10, 2), placed_at timestamptz, is_paid boolean,

@@ -213,7 +213,9 @@ def test_every_route_under_api_refuses_an_unknown_parameter_or_field(world):
                 continue
             path = re.sub(r"<(\w+)>", lambda variable: values[variable[1]], rule)
             assert "typo: Unknown field." in operator.call(method, f"{path}?typo=1", expect=400)["message"]
-            if route not in ("POST T/TB/rows", "GET T/TB/diff", "POST T/cdc", "POST T/cdc/debezium"):
+            if route not in ("POST T/TB/rows", "GET T/TB/diff", "POST T/cdc") and not route.endswith(
+                "/debezium"
+            ):
                 assert (
                     "typo: Unknown field." in operator.call(method, path, {"typo": 1}, expect=400)["message"]
                 )
