@@ -555,6 +555,13 @@ components:
             type: string
           maxItems: 10000
           type: array
+        exclude_tables:
+          description: Tables that are left out, though a pattern matches them.
+          items:
+            pattern: '[^\x00-\x1f]{1,255}\Z'
+            type: string
+          maxItems: 10000
+          type: array
         format:
           description: For the tables that are made.
           type: string
@@ -2704,6 +2711,13 @@ components:
           type: boolean
         exclude_columns:
           description: '`table.column` names that never leave the database.'
+          items:
+            pattern: '[^\x00-\x1f]{1,255}\Z'
+            type: string
+          maxItems: 10000
+          type: array
+        exclude_tables:
+          description: Tables that are left out, though a pattern matches them.
           items:
             pattern: '[^\x00-\x1f]{1,255}\Z'
             type: string

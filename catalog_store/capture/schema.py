@@ -82,6 +82,8 @@ capture_streams = Table(
     Column("event_limit", BigInteger),
     *map(_added_count, ("events_taken", "strikes")),
     Column("source_id", Text, index=True),
+    # The name of the source that fed it until that was dropped.
+    Column("former_source", Text),
     # Whether it is due, however little it holds.
     Column("is_urgent", Boolean, nullable=False, default=False, server_default=sa.false()),
     sa.UniqueConstraint("tenant_id", "namespace", "name"),

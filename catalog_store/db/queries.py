@@ -15,8 +15,8 @@ T = TypeVar("T")
 _LOT = 2_000
 
 
-def in_lots(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + _LOT] for start in range(0, len(items), _LOT))
+def in_lots(items: Sequence[T], size: int = _LOT) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def fetch_page(

@@ -98,6 +98,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_capture_queues")),
         sa.UniqueConstraint("route_id", "subject", name=op.f("uq_capture_queues_route_id_subject")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "source_checksums",
@@ -192,6 +193,7 @@ def upgrade() -> None:
     op.add_column("capture_parts", sa.Column("shape", sa.LargeBinary(), nullable=True))
     op.add_column("capture_parts", sa.Column("marker", sa.LargeBinary(), nullable=True))
     op.add_column("capture_streams", sa.Column("source_id", TEXT, nullable=True))
+    op.add_column("capture_streams", sa.Column("former_source", TEXT, nullable=True))
     op.add_column(
         "capture_streams", sa.Column("is_urgent", sa.Boolean(), server_default=sa.false(), nullable=False)
     )

@@ -72,6 +72,16 @@ class App:
             lambda: (found := self.source.get())["state"] == state and found, f"the state {state}"
         )
 
+    def pause(self):
+        """Return the slot's name, once nothing reads it."""
+        slot = self.source.put(body={"paused": True})["slot"]
+        active = "SELECT active FROM pg_replication_slots WHERE slot_name = %s"
+        wait_for(lambda: not self.value(active, [slot]), "the reader to stop")
+        return slot
+
+    def resume(self):
+        self.source.put(body={"paused": False})
+
     def tables(self):
         return {table["name"].removeprefix("public."): table for table in self.source.get()["tables"]}
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from catalog_store.capture.routing import queues, routes
 from tests.capture.debezium.engine import running
 from tests.capture.debezium.envelopes import envelope
 from tests.sources.apps import assert_same_rows
@@ -139,3 +140,14 @@ def test_debeziums_own_engine_feeds_many_tenants(app, tmp_path):
         assert_same_rows(
             rows_of(app, value), [row for row in app.selected("users") if row["customer"] == value]
         )
+
+
+def test_a_queue_that_has_drained_does_not_pass_its_id_to_another_tenants(local_api):
+    with local_api.catalog.resources.database.write() as connection:
+        routes.add_router(connection, "ids", 0)
+        routes.save(connection, "ids", dict.fromkeys("ab", (None, None)))
+        found = routes.list_all(connection, "ids")
+        first = queues.create(connection, found["a"], "users", 0)
+        queues.delete(connection, [first])
+        assert queues.create(connection, found["b"], "users", 0).id > first.id
+        routes.delete_router(connection, "ids")

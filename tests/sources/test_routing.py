@@ -170,3 +170,29 @@ def test_a_source_that_is_added_again_takes_its_tables_back_and_leaves_no_files(
     app.assert_mirrored("orders")
     staged = app.server.folder / "data/warehouse" / app.tenant(1).get()["id"] / "_jobs"
     wait_for(lambda: not list(staged.rglob("*.parquet")), "the staged files to be deleted")
+
+
+def test_a_source_that_is_added_again_empties_a_tenant_that_has_lost_its_rows(app):
+    app.run(USERS)
+    app.run("INSERT INTO users VALUES (1, 'a'), (2, 'b')")
+    app.add()
+    app.sync()
+    app.source.delete()
+    app.run("UPDATE users SET customer = 'a'")
+    app.add()
+    app.sync()
+    app.assert_mirrored("users")
+
+
+def test_a_tenant_that_is_restored_under_another_name_gets_only_that_names_rows(app):
+    app.run(USERS)
+    app.run("INSERT INTO users VALUES (1, 'a')")
+    app.add()
+    app.sync()
+    dropped = app.tenant("a").get()["id"]
+    app.tenant("a").delete("?cascade=true")
+    app.server.operator.post(f"/api/v1/dropped/{dropped}/restore", {"name": f"{app.name}-z"})
+    app.tenant("a").put(body={})
+    app.run("INSERT INTO users VALUES (2, 'a'), (3, 'z')")
+    app.sync()
+    app.assert_mirrored("users")

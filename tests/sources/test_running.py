@@ -154,7 +154,7 @@ def test_the_slot_keeps_no_wal_for_a_busy_table_that_is_not_mirrored(mirrored):
 )
 def test_a_gap_in_the_stream_fails_the_source_until_a_resync(mirrored, statement, reason):
     app = mirrored
-    slot = pause(app)
+    slot = app.pause()
     app.run("DELETE FROM orders WHERE id < 10")
     app.run(statement.format(slot=slot))
     assert_fails_until_a_resync(app, reason)
@@ -168,19 +168,12 @@ def test_a_slot_that_postgres_invalidates_fails_the_source_until_a_resync(source
         assert app.value("SELECT pg_reload_conf()")
         app.add()
         app.sync()
-        pause(app)
+        app.pause()
         for number in range(3):
             app.run("DELETE FROM orders WHERE id = %s", [number])
             app.run("SELECT pg_switch_wal(); CHECKPOINT")
         assert app.value("SELECT wal_status FROM pg_replication_slots") == "lost"
         assert_fails_until_a_resync(app, "invalidated")
-
-
-def pause(app):
-    slot = app.source.put(body={"paused": True})["slot"]
-    active = "SELECT active FROM pg_replication_slots WHERE slot_name = %s"
-    wait_for(lambda: not app.value(active, [slot]), "the reader to stop")
-    return slot
 
 
 def assert_fails_until_a_resync(app, reason):
@@ -197,3 +190,22 @@ def assert_fails_until_a_resync(app, reason):
     app.sync()
     app.assert_mirrored("orders")
     assert (app.source.get()["state"], app.source.get()["error"]) == ("streaming", None)
+
+
+def test_a_stopped_source_neither_fails_the_applications_writes_nor_keeps_its_wal(mirrored):
+    app = mirrored
+    slot = app.pause()
+    app.run("ALTER TABLE orders DROP CONSTRAINT orders_pkey")
+    wait_for(lambda: not app.run("SELECT 1 FROM pg_publication_rel"), "the table to leave the publication")
+    app.run("UPDATE orders SET note = 'written'")
+    app.run("ALTER TABLE orders ADD PRIMARY KEY (customer, id)")
+    app.run(f"DROP PUBLICATION {app.source.get()['publication']}")
+    app.resume()
+    app.wait_for_state("failed")
+    wait_for(lambda: not app.run(RETAINED, [slot]), "the slot to be dropped")
+    assert_fails_until_a_resync(app, "has been dropped")
+
+
+def test_a_url_of_another_database_is_refused(mirrored, postgres):
+    refusal = mirrored.source.put(body={"url": postgres.new_database()}, expect=400)
+    assert [problem["check"] for problem in refusal["problems"]] == ["url"]

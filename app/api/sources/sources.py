@@ -40,6 +40,7 @@ class SourceDefinitionSchema(Schema):
     create_tenants = fields.Boolean(**about("Make a tenant that has never existed."))
     template = _name("For the tenants that are made.")
     shared_tables = table_names("Tables that go to the tenant `global`.")
+    exclude_tables = table_names("Tables that are left out, though a pattern matches them.")
     exclude_columns = table_names("`table.column` names that never leave the database.")
     publication = _name("Use this one, and never alter it.")
     slot = fields.String(allow_none=True, validate=_SLOT, **about("Use this one."))

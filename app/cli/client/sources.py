@@ -48,6 +48,7 @@ def source() -> None:
 @click.option(
     "--shared-table", "shared_tables", multiple=True, metavar="PATTERN", help="Goes to the tenant global."
 )
+@click.option("--exclude-table", "exclude_tables", multiple=True, metavar="PATTERN", help="Left out.")
 @click.option(
     "--exclude-column", "exclude_columns", multiple=True, metavar="TABLE.COLUMN", help="Never read."
 )

@@ -39,6 +39,13 @@ class TenantNaming:
         spelled = name.removeprefix(self._prefix).removesuffix(self._suffix)
         return bytes.fromhex(spelled).decode() if self._is_hex else spelled
 
+    def gives(self, name: str) -> bool:
+        """Whether any value names this tenant."""
+        try:
+            return self.route_of(self.value_of(name)) == name
+        except ValueError:
+            return False
+
 
 def can_have_tenant(route_name: str) -> bool:
     return route_name not in (NULL_ROUTE, INVALID_ROUTE)

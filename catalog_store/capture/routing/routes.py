@@ -13,16 +13,18 @@ from catalog_store.db.database import upsert
 from catalog_store.db.queries import in_lots
 from catalog_store.db.schema import tenants
 
+# A tenant that is restored under another name is no longer its route's.
+_IS_GONE = sa.or_(tenants.c.dropped_at.is_not(None), tenants.c.name != routes.c.name)
 COLUMNS = (
     routes.c.id,
     routes.c.name,
     routes.c.tenant_id,
     tenants.c.state,
-    tenants.c.dropped_at.is_not(None),
+    _IS_GONE,
     routes.c.error,
 )
 WITH_TENANTS = routes.outerjoin(tenants, tenants.c.id == routes.c.tenant_id)
-IS_LIVE = sa.and_(tenants.c.id.is_not(None), tenants.c.dropped_at.is_(None))
+IS_LIVE = sa.and_(tenants.c.id.is_not(None), ~_IS_GONE)
 _ALL = sa.select(*COLUMNS).select_from(WITH_TENANTS).where(routes.c.router_id == sa.bindparam("router"))
 _NAMED = _ALL.where(routes.c.name.in_(sa.bindparam("names", expanding=True)))
 _CREATED_AT = sa.select(routers.c.created_at).where(routers.c.id == sa.bindparam("router"))
@@ -69,7 +71,7 @@ def list_all(connection: Connection, router_id: str) -> dict[str, Route]:
 
 
 def to_tenant(connection: Connection, router_id: str, tenant_id: str) -> list[str]:
-    return list(_by_name(connection, _ALL.where(routes.c.tenant_id == tenant_id), router=router_id))
+    return list(_by_name(connection, _ALL.where(routes.c.tenant_id == tenant_id, IS_LIVE), router=router_id))
 
 
 def with_new_tenant(connection: Connection, router_id: str) -> list[str]:

@@ -37,6 +37,8 @@ capture_queues = Table(
     Column("obstacle", Text),
     required("is_lasting", Boolean),
     sa.UniqueConstraint("route_id", "subject"),
+    # One that is read and then deleted must not pass its id, and so its tenant, to the next.
+    sqlite_autoincrement=True,
 )
 
 capture_queued_parts = Table(

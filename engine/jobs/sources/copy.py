@@ -14,6 +14,7 @@ from catalog_store.capture.sources.postgres.database.scanning import TableScan
 from catalog_store.capture.sources.postgres.job_kinds import CopyParameters, ScanResult
 from catalog_store.capture.sources.postgres.model import values
 from catalog_store.model.errors import JobCancelledError, LakewardError
+from catalog_store.model.limits import MIB
 from engine.context import JobContext
 from engine.jobs.sources.ranges import read_ranges
 from engine.jobs.sources.staging import Stage
@@ -34,12 +35,20 @@ def run(context: JobContext, parameters: CopyParameters) -> ScanResult:
             continue
         except JobCancelledError:
             raise
-        except (psycopg.Error, LakewardError) as error:
+        except Exception as error:
             # One table's failure stops no other.
-            reason = described(error) if isinstance(error, psycopg.Error) else error.message
-            log.warning("table not copied", source=source.name, reason=reason)
-            copying.give_back(context.claim.lease, source, copy_id, reason)
+            reason = _reason(error)
+            log.warning("table not copied", source=source.name, reason=reason, exc_info=reason is None)
+            copying.give_back(
+                context.claim.lease, source, copy_id, reason or "The worker's log has the cause."
+            )
     return {"rows": rows}
+
+
+def _reason(error: Exception) -> str | None:
+    if isinstance(error, psycopg.Error):
+        return described(error)
+    return error.message if isinstance(error, LakewardError) else None
 
 
 def _copy_table(context: JobContext, copy: CopyRun, parameters: CopyParameters, done: int) -> int:
@@ -75,7 +84,7 @@ def _with_fitting_decimals(context: JobContext, copy: CopyRun, scan: TableScan) 
         for attribute in table.mirroring.attributes()
         if values.is_open_numeric(attribute.base) and table.scale_of(attribute) is not None
     ]
-    digits = scan.digits(undecided)
+    digits = scan.digits(undecided, context.catalog.settings.source_range_mb * MIB)
     scales = {one.number: values.scale_for(*digits[one.number], table.scale_of(one)) for one in undecided}
     if all(scales[one.number] == table.scale_of(one) for one in undecided):
         return copy

@@ -136,7 +136,7 @@ class Copying:
         delivered: set[str] = set()
         while True:
             with self._holding(run) as (connection, table):
-                having = routes_of(table, routes.list_all(connection, run.source.id).values())
+                having = routes_of(connection, run.source.id, table)
                 left = [
                     route for route in having if run.copy.covers(route.name) and route.name not in delivered
                 ]

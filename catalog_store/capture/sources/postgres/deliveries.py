@@ -1,7 +1,7 @@
 """Puts a source's parts into its tenants' buffers, or into queues where a tenant cannot take them yet."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,7 +16,7 @@ from catalog_store.capture.ordered_intake import Obstacle, OrderedIntake
 from catalog_store.capture.routing import queues, routes
 from catalog_store.capture.routing.model import Queue, QueuedPart, Route, UnroutedRow, can_have_tenant
 from catalog_store.capture.routing.service import Routing
-from catalog_store.capture.sources.postgres.model.progress import CopyState, Source
+from catalog_store.capture.sources.postgres.model.progress import CopiesByTable, CopyState, Source
 from catalog_store.capture.sources.postgres.model.tables import SourceTable, TableState
 from catalog_store.capture.sources.postgres.store import copies, sources, tables
 from catalog_store.db.database import Database
@@ -26,6 +26,8 @@ from catalog_store.model.limits import MIB
 from catalog_store.model.names import GLOBAL_TENANT
 from catalog_store.model.records import TenantState
 
+# So that a catalog of many tables holds no lock for long.
+TABLES_AT_A_TIME = 20
 # What one transaction moves from the queues.
 _QUEUES_AT_A_TIME = 200
 _BYTES_AT_A_TIME = 32 * MIB
@@ -44,11 +46,11 @@ class Parcel:
         return str(self.route.tenant_id), self.table.name
 
 
-def routes_of(table: SourceTable, all_routes: Iterable[Route]) -> list[Route]:
+def routes_of(connection: Connection, source_id: str, table: SourceTable) -> list[Route]:
     """Return those of a source's routes that have this table."""
     if table.route is not None:
-        return [route for route in all_routes if route.name == table.route]
-    return [route for route in all_routes if route.name != GLOBAL_TENANT]
+        return list(routes.named(connection, source_id, [table.route]).values())
+    return [route for route in routes.list_all(connection, source_id).values() if route.name != GLOBAL_TENANT]
 
 
 class Deliveries:
@@ -156,7 +158,8 @@ class Deliveries:
         known = tables.among(connection, {queue.subject for queue in due})
         kept = [q for q in due if not q.route.is_purged and known[q.subject].state == TableState.MIRRORED]
         queues.delete(connection, [queue for queue in due if queue not in kept])
-        uncopied = [copy for copy in copies.list_all(connection, source.id) if copy.state != CopyState.COPIED]
+        pending = copies.list_all(connection, source.id)
+        uncopied = CopiesByTable(copy for copy in pending if copy.state != CopyState.COPIED)
         targets = {queue.id: (str(queue.route.tenant_id), known[queue.subject].name) for queue in kept}
         intake = self.open_intake(connection, source, targets.values())
         wanted = defaultdict(list)
@@ -164,7 +167,7 @@ class Deliveries:
         for queue in due:
             if queue in kept:
                 route, target = queue.route, targets[queue.id]
-                if any(copy.table_id == queue.subject and copy.covers(route.name) for copy in uncopied):
+                if uncopied.covering(queue.subject, route.name):
                     queues.hold_up(
                         connection, queue, "Its table is being copied.", is_lasting=False, retry_at=0
                     )

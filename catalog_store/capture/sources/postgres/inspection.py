@@ -1,7 +1,7 @@
 """Looks at a source's tables: which are wanted, what is taken from each, and what stands in the way."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import psycopg
@@ -10,11 +10,13 @@ from catalog_store.capture.sources.postgres.database import introspection, serve
 from catalog_store.capture.sources.postgres.database.connection import Connection, connect, described
 from catalog_store.capture.sources.postgres.model.checks import CheckContext, check_table
 from catalog_store.capture.sources.postgres.model.progress import Source
+from catalog_store.capture.sources.postgres.model.relations import quoted
 from catalog_store.capture.sources.postgres.model.tables import (
     Mirroring,
     Problem,
     SourceTable,
     TableState,
+    exclusions_of,
     plan_mirroring,
 )
 from catalog_store.formats.base import FormatLimits
@@ -23,7 +25,6 @@ from catalog_store.formats.base import FormatLimits
 @dataclass(frozen=True, slots=True)
 class Finding:
     mirroring: Mirroring
-    route: str | None
     state: TableState
     problems: tuple[Problem, ...]
 
@@ -36,16 +37,18 @@ class Checks:
 
 
 def inspect_tables(
-    connection: Connection, source: Source, limits: FormatLimits, known: Iterable[SourceTable]
+    connection: Connection, source: Source, limits: FormatLimits, known: Collection[SourceTable]
 ) -> list[Finding]:
     definition = source.definition
     context = CheckContext(definition, connection.info.user, server_checks.major_version(connection), limits)
-    earlier = {table.relation.oid: table.mirroring for table in known}
+    by_oid = {table.relation.oid: table for table in known}
+    exclusions = exclusions_of(known)
     findings = []
     for relation in introspection.read_relations(connection, definition, source.publication):
-        mirroring = plan_mirroring(relation, definition, earlier.get(relation.oid))
-        route = definition.fixed_route(relation.schema, relation.name)
-        findings.append(Finding(mirroring, route, *check_table(mirroring, context)))
+        earlier = by_oid.get(relation.oid)
+        mirroring = plan_mirroring(relation, definition, earlier, exclusions)
+        was_wanted = earlier is not None and earlier.state != TableState.SKIPPED
+        findings.append(Finding(mirroring, *check_table(mirroring, context, was_wanted=was_wanted)))
     mirrored = {table.relation.oid for table in known if table.state == TableState.MIRRORED}
     return _with_one_table_for_each_name(findings, mirrored)
 
@@ -55,13 +58,15 @@ def _with_one_table_for_each_name(findings: Sequence[Finding], mirrored: set[int
     claims = defaultdict(list)
     for finding in sorted(findings, key=lambda one: one.mirroring.relation.oid not in mirrored):
         if finding.state != TableState.SKIPPED:
-            claims[finding.route, finding.mirroring.relation.name].append(finding.mirroring.relation)
+            claims[finding.mirroring.route, finding.mirroring.relation.name].append(
+                finding.mirroring.relation
+            )
     checked = []
     for finding in findings:
         relation = finding.mirroring.relation
         if (
             finding.state != TableState.SKIPPED
-            and (first := claims[finding.route, relation.name][0]) is not relation
+            and (first := claims[finding.mirroring.route, relation.name][0]) is not relation
         ):
             message = f"{relation} and {first} would be one table: give each schema a source with its own namespace."
             problem = Problem("names", message, table=str(relation))
@@ -80,7 +85,7 @@ def run_checks(url: str, source: Source, limits: FormatLimits, known: Sequence[S
             problems = list(server_checks.check_server(connection, url, source))
             findings = inspect_tables(connection, source, limits, known)
             problems += check_publication(connection, source, findings)
-            warnings = list(server_checks.advice(connection))
+            warnings = [*server_checks.advice(connection), *_column_lists(source, findings)]
     except psycopg.Error as error:
         return Checks([Problem("connection", described(error))])
     problems += (
@@ -97,6 +102,22 @@ def check_publication(connection: Connection, source: Source, findings: Sequence
         one.mirroring.relation.is_partitioned for one in findings if one.state != TableState.SKIPPED
     )
     return list(server_checks.check_given_publication(connection, name, has_partitions=has_partitions))
+
+
+def _column_lists(source: Source, findings: Sequence[Finding]) -> Iterable[Problem]:
+    listed = (
+        one.mirroring for one in findings if one.mirroring.excluded and one.state == TableState.MIRRORED
+    )
+    if not source.definition.publication and (first := next(listed, None)):
+        table = first.relation
+        yield Problem(
+            "exclude_columns",
+            f"A table with an excluded column, such as {table}, is published with a list of its other columns, "
+            "and Postgres refuses to drop or retype those. Start such a migration's transaction with ALTER "
+            f"PUBLICATION {quoted(source.publication)} DROP TABLE {quoted(table.schema, table.name)}. "
+            "Lakeward then adds and copies the table again.",
+            table=str(table),
+        )
 
 
 def _unmatched(

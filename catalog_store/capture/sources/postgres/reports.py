@@ -7,7 +7,13 @@ from sqlalchemy import Connection
 
 from catalog_store.capture.routing import queues
 from catalog_store.capture.sources.postgres.inspection import Checks
-from catalog_store.capture.sources.postgres.model.progress import Copy, CopyState, Source
+from catalog_store.capture.sources.postgres.model.progress import (
+    OUTAGE_MS,
+    CopiesByTable,
+    Copy,
+    CopyState,
+    Source,
+)
 from catalog_store.capture.sources.postgres.model.tables import Mirroring, Problem, SourceTable, TableState
 from catalog_store.capture.sources.postgres.store import backlogs, copies, sources, stages, tables
 from catalog_store.db.database import Database
@@ -15,8 +21,6 @@ from catalog_store.hooks import Gauge
 from catalog_store.model.clock import now_ms
 from catalog_store.model.records import PageRequest
 
-# A restart of Postgres is no failure of the source.
-_OUTAGE_MS = 60_000
 _NO_READER = "No worker reads the source: start `lakeward serve` or `lakeward worker`."
 
 
@@ -44,28 +48,19 @@ class SourceReport:
     warnings: Sequence[Problem] = ()
 
 
-def has_failed(source: Source, now: int) -> bool:
-    return source.is_fatal or (source.error_at is not None and now - source.error_at > _OUTAGE_MS)
-
-
 def report_on(connection: Connection, source: Source) -> SourceReport:
     now = now_ms()
     # In this order, since a table goes from its copy to its tenants' reloads.
-    pending = copies.list_all(connection, source.id)
+    pending = CopiesByTable(copies.list_all(connection, source.id))
     loading = stages.loading_tables(connection, source.id)
     counts = tables.rows_copied(connection, source.id)
     reports = [
-        _on_table(
-            table,
-            [copy for copy in pending if copy.table_id == table.id],
-            table.id in loading,
-            counts.get(table.id),
-        )
+        _on_table(table, pending.of(table.id), table.id in loading, counts.get(table.id))
         for table in sorted(
             tables.list_all(connection, source.id).values(), key=lambda table: str(table.relation)
         )
     ]
-    if has_failed(source, now):
+    if source.has_failed(now):
         state = "failed"
     elif source.definition.paused:
         state = "paused"
@@ -75,7 +70,7 @@ def report_on(connection: Connection, source: Source) -> SourceReport:
             if source.position is None or any(one.state == "copying" for one in reports)
             else "streaming"
         )
-    has_no_reader = now - max(source.lease_until, source.created_at) > _OUTAGE_MS
+    has_no_reader = now - max(source.lease_until, source.created_at) > OUTAGE_MS
     error = source.error or (
         _NO_READER if has_no_reader else next(filter(None, (one.error for one in reports)), None)
     )
@@ -137,7 +132,7 @@ def gauges(database: Database) -> Iterator[Gauge]:
                 "The WAL that the slot keeps on the source's disk.",
                 source.retained_bytes or 0,
             ),
-            ("failed", "1 if the source has failed.", has_failed(source, now)),
+            ("failed", "1 if the source has failed.", source.has_failed(now)),
             ("failed_tables", "Tables that cannot be mirrored until a problem is mended.", failed_tables),
             ("unrouted_rows", "Changes that wait for their tenants.", rows),
         ):

@@ -20,7 +20,7 @@ from catalog_store.capture.routing.service import Routing
 from catalog_store.capture.settings import CaptureSettings
 from catalog_store.capture.sources.postgres import reports
 from catalog_store.capture.sources.postgres.copying import Copying
-from catalog_store.capture.sources.postgres.database import publications, slots
+from catalog_store.capture.sources.postgres.database import footprint, slots
 from catalog_store.capture.sources.postgres.database.connection import connect, described, without_password
 from catalog_store.capture.sources.postgres.deliveries import Deliveries, unrouted_rows
 from catalog_store.capture.sources.postgres.inspection import Checks, run_checks
@@ -140,7 +140,7 @@ class PostgresSources:
             wanted = known if names is None else set(map(qualified, names))
             if unknown := wanted - known:
                 raise InvalidInputError(f"The source mirrors no table {min(unknown)}.", field="tables")
-            if reports.has_failed(source, now_ms()):
+            if source.has_failed(now_ms()):
                 if names is not None:
                     raise ConflictError(
                         "The source has failed, so all of its tables must be copied.", field="tables"
@@ -176,7 +176,7 @@ class PostgresSources:
             fail_requests(connection, source.id, dropped)
             if source.scan_id:
                 end_job(connection, source.scan_id, error=dropped)
-            backlogs.release(connection, source.id)
+            backlogs.release(connection, source.id, source.name)
             routes.delete_router(connection, source.id)
             audit.append_with_receipt(connection, caller, None, "source.drop", name)
 
@@ -267,6 +267,7 @@ class PostgresSources:
             raise ConflictError(f"Another request changed the source {source.name} meanwhile. Try again.")
         if old is None:
             sources.insert(connection, source)
+            _take_over_tenants(connection, source)
         elif old == source and not old.is_dropping:
             return
         else:
@@ -280,10 +281,18 @@ class PostgresSources:
     def _clean_up(self, source: Source) -> None:
         with connect(self.url_of(source), source.id) as connection:
             slots.end_sessions(connection, source.id)
-            if source.owns_slot or source.definition.slot is None:
-                slots.drop(connection, source.slot)
-            if source.definition.publication is None:
-                publications.drop(connection, source.publication)
+            footprint.remove(connection, source)
+
+
+def _take_over_tenants(connection: Connection, source: Source) -> None:
+    """Those of an earlier source of this name, whose mirrors must be emptied if they now have no rows."""
+    definition = source.definition
+    former = backlogs.former_tenants(connection, source.name, definition.namespace)
+    bindings = {
+        name: (tenant_id, None) for name, tenant_id in former.items() if definition.naming.gives(name)
+    }
+    if definition.tenant_column and bindings:
+        routes.save(connection, source.id, bindings)
 
 
 def _existing(connection: Connection, caller: Caller, name: str) -> Source:

@@ -23,15 +23,16 @@ _TABLES = """
     ORDER BY c.oid
 """
 _TREE = """
-    WITH RECURSIVE tree (root, oid) AS (
-        SELECT oid, oid FROM unnest(%(oids)s::oid[]) AS roots (oid)
+    WITH RECURSIVE tree (root, oid, attached_in) AS (
+        SELECT oid, oid, '' FROM unnest(%(oids)s::oid[]) AS roots (oid)
         UNION ALL
-        SELECT root, inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid
+        SELECT root, inhrelid, attached_in || '/' || link.xmin::text
+        FROM tree JOIN pg_inherits link ON inhparent = tree.oid
         JOIN pg_class child ON child.oid = inhrelid AND child.relispartition
     )
 """
 _LEAVES = f"""{_TREE}
-    SELECT root, c.oid, n.nspname, c.relname, c.relfilenode,
+    SELECT root, c.oid, n.nspname, c.relname, c.relfilenode, attached_in,
            CASE WHEN c.relreplident <> 'f' THEN ARRAY(
                SELECT a.attname::text FROM pg_index i
                JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY ((i.indkey::int2[])[:i.indnkeyatts - 1])
@@ -55,7 +56,8 @@ _ATTRIBUTES = """
     ORDER BY attrelid, attnum
 """
 _UNIQUE_KEYS = """
-    SELECT indrelid, indisprimary, (indkey::int2[])[:indnkeyatts - 1] FROM pg_index
+    SELECT indrelid, indisprimary, (indkey::int2[])[:indnkeyatts - 1], coalesce(k.oid, indexrelid)
+    FROM pg_index LEFT JOIN pg_constraint k ON conrelid = indrelid AND conindid = indexrelid AND contype IN ('p', 'u')
     WHERE indrelid = ANY (%(oids)s::oid[]) AND indisunique AND indisvalid AND indimmediate
       AND indpred IS NULL AND indexprs IS NULL
     ORDER BY indisprimary DESC, indisreplident DESC, indexrelid
@@ -76,7 +78,8 @@ _TYPES = """
 """
 # Not the view pg_publication_tables, which opens each table.
 _MEMBERS = """
-    SELECT c.oid, concat_ws('/', p.oid, p.xmin, r.oid, s.oid), r.prattrs::int2[], r.prqual IS NOT NULL
+    SELECT c.oid, concat_ws('/', p.oid, p.xmin, r.oid, s.oid), r.prattrs::int2[], r.prqual IS NOT NULL,
+           r.oid IS NOT NULL
     FROM pg_class c JOIN pg_publication p ON p.pubname = %(publication)s
     LEFT JOIN pg_publication_rel r ON r.prpubid = p.oid AND r.prrelid = c.oid
     LEFT JOIN pg_publication_namespace s ON s.pnpubid = p.oid AND s.pnnspid = c.relnamespace
@@ -94,18 +97,20 @@ def read_relations(connection: Connection, definition: Definition, publication: 
         leaves = _by_table(connection, _LEAVES, asked)
         indexes = _by_table(connection, _UNIQUE_KEYS, asked)
         members = {
-            oid: Membership(token, columns and tuple(sorted(columns)), has_filter)
-            for oid, token, columns, has_filter in connection.execute(_MEMBERS, asked)
+            oid: Membership(token, columns and tuple(sorted(columns)), *flags)
+            for oid, token, columns, *flags in connection.execute(_MEMBERS, asked)
         }
     relations = []
     for oid, *described in tables:
         required = {attribute.number for attribute in attributes[oid] if attribute.is_required}
+        keys = [(tuple(key), key_id) for _, key, key_id in indexes[oid] if set(key) <= required]
         relation = Relation(  # type: ignore[misc]
             oid,
             *described,
             attributes=tuple(attributes[oid]),
-            unique_keys=tuple(tuple(key) for _, key in indexes[oid] if set(key) <= required),
-            has_primary_key=any(is_primary for is_primary, _ in indexes[oid]),
+            unique_keys=tuple(key for key, _ in keys),
+            unique_key_ids=tuple(key_id for _, key_id in keys),
+            has_primary_key=any(is_primary for is_primary, *_ in indexes[oid]),
             leaves=tuple(map(_leaf, leaves[oid])),
             membership=members.get(oid),
         )
@@ -127,8 +132,10 @@ def _by_table(connection: Connection, query: str, asked: Mapping[str, Any]) -> d
 
 
 def _leaf(row: list[Any]) -> Leaf:
-    oid, schema, name, filenode, identity, *flags = row
-    return Leaf(oid, schema, name, filenode, None if identity is None else tuple(identity), *flags)
+    oid, schema, name, filenode, attached_in, identity, *flags = row
+    return Leaf(
+        oid, schema, name, filenode, attached_in, None if identity is None else tuple(identity), *flags
+    )
 
 
 def _read_attributes(connection: Connection, asked: Mapping[str, Any]) -> defaultdict[int, list[Attribute]]:

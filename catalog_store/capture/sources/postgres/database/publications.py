@@ -13,6 +13,24 @@ _MEMBERS = """
     JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE p.pubname = %s
 """
+# Those with a partition, or a table, whose replica identity is missing or is not within the column list.
+_UNWRITABLE = """
+    WITH RECURSIVE tree (root, oid, listed) AS (
+        SELECT prrelid, prrelid, prattrs::int2[]
+        FROM pg_publication p JOIN pg_publication_rel ON prpubid = p.oid WHERE pubname = %s
+        UNION ALL
+        SELECT root, inhrelid, listed FROM tree JOIN pg_inherits ON inhparent = tree.oid
+        JOIN pg_class child ON child.oid = inhrelid AND child.relispartition
+    )
+    SELECT DISTINCT nspname, top.relname
+    FROM tree JOIN pg_class c USING (oid) JOIN pg_class top ON top.oid = root
+    JOIN pg_namespace n ON n.oid = top.relnamespace
+    WHERE c.relkind = 'r' AND NOT (c.relreplident = 'f' AND listed IS NULL) AND NOT EXISTS (
+        SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate
+           AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END
+           AND (listed IS NULL OR c.oid <> root OR (indkey::int2[])[:indnkeyatts - 1] <@ listed)
+    )
+"""
 
 
 def exists(connection: Connection, name: str) -> bool:
@@ -34,6 +52,15 @@ def remove_others(connection: Connection, name: str, wanted: Mapping[int, Mirror
     for schema, table in others:
         _remove(connection, name, sql.Identifier(schema, table))
     return bool(others)
+
+
+def remove_unwritable(connection: Connection, name: str) -> None:
+    """Remove the tables whose updates and deletes Postgres refuses for as long as they are published."""
+    with connection.transaction():
+        connection.execute("SET LOCAL jit = off")
+        found = connection.execute(_UNWRITABLE, [name]).fetchall()
+    for schema, table in found:
+        _remove(connection, name, sql.Identifier(schema, table))
 
 
 def is_published(mirroring: Mirroring) -> bool:

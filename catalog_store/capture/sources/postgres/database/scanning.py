@@ -65,34 +65,31 @@ class TableScan:
                 count = size / range_bytes
                 if self.values is not None:
                     # An index may find these rows, and each range would walk it again.
-                    rows = value_of(connection, self._select(sql.SQL("count(*)"), leaf))
+                    explain = sql.SQL("EXPLAIN (FORMAT json) {}").format(self._select(sql.SQL("1"), leaf))
+                    rows = value_of(connection, explain)[0]["Plan"]["Plan Rows"]
                     count = min(count, rows / _ROWS_PER_FILTERED_RANGE)
             step = max(1, math.ceil(blocks / max(1, math.ceil(count)))) * _PLACES_PER_BLOCK
             starts = range(0, blocks * _PLACES_PER_BLOCK, step)
             found += (Range(leaf, start, start + step, size / len(starts)) for start in starts)
         return found
 
-    def digits(self, attributes: Sequence[Attribute]) -> dict[int, tuple[int, int]]:
+    def digits(self, attributes: Sequence[Attribute], range_bytes: float) -> dict[int, tuple[int, int]]:
         """Return, by a `numeric` column's number, the most digits that a value has before its point and after."""
         found = dict.fromkeys((attribute.number for attribute in attributes), (0, 0))
         measures = sql.SQL(", ").join(map(_digits_of, attributes))
-        for leaf in self.mirroring.relation.leaves if attributes else ():
-            with self._reading(leaf) as (connection, _, _):
-                [row] = connection.execute(self._select(measures, leaf))
+        for part in self.ranges(range_bytes) if attributes else ():
+            with self._reading(part.leaf) as (connection, _, _):
+                [row] = connection.execute(self._select(measures, part.leaf, _inside(part)))
             for number, whole, scale in zip(found, row[::2], row[1::2], strict=True):
                 found[number] = (max(found[number][0], whole or 0), max(found[number][1], scale or 0))
         return found
 
     def read(self, part: Range) -> list[pa.Array] | None:
         """Return each mirrored column as text, or None if the range must be read in halves."""
-        bounds = [
-            sql.Literal("({},{})".format(*divmod(at, _PLACES_PER_BLOCK))) for at in (part.start, part.end)
-        ]
-        inside = sql.SQL("ctid >= {}::tid AND ctid < {}::tid").format(*bounds)
         # With a first column of our own, no line is empty or starts with what looks like a byte order mark.
         listed = sql.SQL("0, {}").format(_names(self.mirroring.attributes()))
         statement = sql.SQL("COPY ({}) TO STDOUT (FORMAT csv)").format(
-            self._select(listed, part.leaf, inside)
+            self._select(listed, part.leaf, _inside(part))
         )
         is_one_row = part.end - part.start == 1
         with self._reading(part.leaf) as (connection, _, _):
@@ -178,6 +175,11 @@ def fetch_row(
 
 def _altered(mirroring: Mirroring) -> ConflictError:
     return ConflictError(f"{mirroring.relation} was altered, truncated or rewritten while it was read.")
+
+
+def _inside(part: Range) -> sql.Composed:
+    bounds = ("({},{})".format(*divmod(at, _PLACES_PER_BLOCK)) for at in (part.start, part.end))
+    return sql.SQL("ctid >= {}::tid AND ctid < {}::tid").format(*map(sql.Literal, bounds))
 
 
 def _names(attributes: Sequence[Attribute]) -> sql.Composed:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import psycopg
 
-from catalog_store.capture.sources.postgres.database import slots
+from catalog_store.capture.sources.postgres.database import footprint, slots
 from catalog_store.capture.sources.postgres.database.connection import (
     Connection,
-    connect,
     described,
     value_of,
 )
 from catalog_store.capture.sources.postgres.model.progress import Source
 from catalog_store.capture.sources.postgres.model.relations import quoted
 from catalog_store.capture.sources.postgres.model.tables import Problem
+from catalog_store.model.clock import now_ms
 
 OLDEST_VERSION = 15
 _ROOM = """
@@ -111,11 +111,18 @@ def _rights(connection: Connection, url: str, source: Source) -> Iterator[Proble
     role = connection.info.user
     try:
         # Managed services grant this in ways of their own, so only a try can tell.
-        connect(url, source.id, replication=True).close()
+        origin = footprint.origin_at(url, source)
     except psycopg.Error as error:
         if "max_wal_senders" not in str(error):
             message = f"The role {role} cannot read changes. {described(error)}"
             yield Problem("rights", message, f"ALTER ROLE {quoted(role)} REPLICATION;")
+    else:
+        if source.origin not in (None, origin) and not source.has_failed(now_ms()):
+            yield Problem(
+                "url",
+                "The URL leads to another database than the one that is mirrored, where the slot would be left to "
+                "keep the WAL. Drop the source, and add it again.",
+            )
     may_publish = value_of(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")
     if not source.definition.publication and not may_publish:
         fix = f"GRANT CREATE ON DATABASE {quoted(connection.info.dbname)} TO {quoted(role)};"

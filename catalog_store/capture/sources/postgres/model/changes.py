@@ -72,6 +72,10 @@ class NeedsWiderDecimalError(Exception):
     """Only a copy can give the mirrors a type that holds the value."""
 
 
+class UnknownLabelError(Exception):
+    """An enum has, or once had, a label that the last survey did not find."""
+
+
 class TableDecoder:
     """For the changes of one table that have the columns with these numbers. Events get today's names."""
 
@@ -93,6 +97,9 @@ class TableDecoder:
             (one.name, scale)
             for one in kept
             if values.is_open_numeric(one.base) and (scale := table.scale_of(one)) is not None
+        ]
+        self._enums = [
+            (one.name, {None, *one.base.labels.values()}) for one in kept if one.base.name == "enum"
         ]
         self._key = [numbers.index(number) for number in mirroring.key]
         tenant = mirroring.tenant_column
@@ -187,6 +194,9 @@ class TableDecoder:
         for name, scale in self._scales:
             if not values.fits_scale(scale, row.get(name)):
                 raise NeedsWiderDecimalError
+        for name, labels in self._enums:
+            if not _is_among(labels, row.get(name)):
+                raise UnknownLabelError
         return Raw(_encode(row))
 
     def _fetch_unchanged(self, row: Tuple) -> bool:
@@ -203,6 +213,10 @@ class TableDecoder:
         for place, value in zip(wanted, found, strict=True):
             row[place] = value
         return True
+
+
+def _is_among(labels: set[str | None], value: Any) -> bool:
+    return all(_is_among(labels, member) for member in value) if isinstance(value, list) else value in labels
 
 
 def _take_unchanged(row: dict[Any, Any]) -> tuple[str, ...]:

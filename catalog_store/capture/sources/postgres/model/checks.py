@@ -46,12 +46,15 @@ class CheckContext:
     limits: FormatLimits
 
 
-def check_table(mirroring: Mirroring, context: CheckContext) -> tuple[TableState, tuple[Problem, ...]]:
+def check_table(
+    mirroring: Mirroring, context: CheckContext, *, was_wanted: bool
+) -> tuple[TableState, tuple[Problem, ...]]:
+    """A table that `was_wanted` is never skipped, which would leave its mirrors to go stale unseen."""
     table = str(mirroring.relation)
     checker = _Checker(mirroring, context)
     problems = list(checker.reasons_to_skip())
     state = TableState.SKIPPED
-    if not problems or table in context.definition.named_tables():
+    if not problems or was_wanted or table in context.definition.named_tables():
         problems = problems or list(checker.problems())
         state = TableState.FAILED if problems else TableState.MIRRORED
     return state, tuple(Problem(one.check, one.message, one.fix, table) for one in problems)
@@ -69,14 +72,11 @@ class _Checker:
     def reasons_to_skip(self) -> Iterator[Problem]:
         relation = self._relation
         definition = self._definition
-        if (
-            definition.fixed_route(relation.schema, relation.name) is None
-            and not self._mirroring.tenant_column
-        ):
+        if self._mirroring.route is None and not self._mirroring.tenant_column:
             yield Problem(
                 "tenant_column",
                 f"{relation} has no column {definition.tenant_column}. To mirror it in the tenant global, "
-                "name it in shared_tables.",
+                "name it in shared_tables, or to leave it out, in exclude_tables.",
             )
         elif not relation.is_partitioned and not relation.leaves[0].is_logged:
             yield Problem(

@@ -29,6 +29,7 @@ class Definition(Struct, frozen=True):
     create_tenants: bool = False
     template: str | None = None
     shared_tables: tuple[str, ...] = ()
+    exclude_tables: tuple[str, ...] = ()
     exclude_columns: tuple[str, ...] = ()
     publication: str | None = None
     slot: str | None = None
@@ -63,22 +64,24 @@ class Definition(Struct, frozen=True):
             raise InvalidInputError(f"Name the column {lone[0]} as table.column.", field="exclude_columns")
 
     def wants(self, schema: str, table: str) -> bool:
-        if self.is_shared(schema, table):
+        if _matches_any(self.exclude_tables, schema, table):
+            return False
+        if _matches_any(self.shared_tables, schema, table):
             return True
         if self.tables:
             return _matches_any(self.tables, schema, table)
         return (schema == PUBLIC) != self.tenant_per_schema
 
-    def is_shared(self, schema: str, table: str) -> bool:
-        return _matches_any(self.shared_tables, schema, table)
-
     def named_tables(self) -> set[str]:
         """Return the tables that are asked for by name and not by a pattern, each with its schema."""
-        return {qualified(entry) for entry in (*self.tables, *self.shared_tables) if "*" not in entry}
+        named = {qualified(entry) for entry in (*self.tables, *self.shared_tables) if "*" not in entry}
+        return {name for name in named if self.wants(*name.split(".", 1))}
 
-    def fixed_route(self, schema: str, table: str) -> str | None:
+    def fixed_route(self, schema: str, table: str, *, has_tenants_rows: bool) -> str | None:
         """Return the route of all the table's rows, or None if each has its own."""
-        if self.is_shared(schema, table):
+        # Every tenant can be given `global` to read, so a pattern is not enough to put their own rows there.
+        shared = [entry for entry in self.shared_tables if "*" not in entry or not has_tenants_rows]
+        if _matches_any(shared, schema, table):
             return GLOBAL_TENANT
         return self.naming.route_of(schema) if self.tenant_per_schema else self.tenant
 

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from catalog_store.capture.sources.postgres.model.definition import Definition
 
+# A restart of Postgres is no failure of the source.
+OUTAGE_MS = 60_000
+
 
 class Position(NamedTuple):
     """All transactions that commit before `lsn`, and the first `index` changes of one that commits there."""
@@ -53,6 +56,19 @@ class Copy:
         return self.routes is None or route in self.routes
 
 
+class CopiesByTable:
+    def __init__(self, copies: Iterable[Copy]) -> None:
+        self._by_table: dict[str, list[Copy]] = {}
+        for copy in copies:
+            self._by_table.setdefault(copy.table_id, []).append(copy)
+
+    def of(self, table_id: str) -> Sequence[Copy]:
+        return self._by_table.get(table_id, ())
+
+    def covering(self, table_id: str, route: str) -> list[Copy]:
+        return [copy for copy in self.of(table_id) if copy.covers(route)]
+
+
 class Cursors:
     """Says which changes are new. After a copy the stream is read again from its snapshot, for that table alone."""
 
@@ -60,22 +76,20 @@ class Cursors:
         """`catching_up` has the ids of the copies that the stream has gone back for."""
         self.position = position
         self._catching_up = set(catching_up)
-        self._by_table: dict[str, list[Copy]] = {}
-        for copy in copies:
-            self._by_table.setdefault(copy.table_id, []).append(copy)
+        self._copies = CopiesByTable(copies)
 
     def has_copies(self, table_id: str) -> bool:
-        return table_id in self._by_table
+        return bool(self._copies.of(table_id))
 
     def may_be_new(self, table_id: str, change: tuple[int, int]) -> bool:
         """False if the change is new for no route, so that it need not be decoded."""
-        copies = self._by_table.get(table_id, ())
+        copies = self._copies.of(table_id)
         if whole := [copy for copy in copies if copy.routes is None]:
             return self._is_after(whole, change)
         return change > self.position or any(self._is_after([copy], change) for copy in copies)
 
     def is_new(self, table_id: str, route: str, change: tuple[int, int]) -> bool:
-        covering = [copy for copy in self._by_table.get(table_id, ()) if copy.covers(route)]
+        covering = self._copies.covering(table_id, route)
         return self._is_after(covering, change) if covering else change > self.position
 
     def _is_after(self, copies: Sequence[Copy], change: tuple[int, int]) -> bool:
@@ -127,6 +141,9 @@ class Source:
     retained_bytes: int | None = None
     # All that was committed before this time is in the tenants' buffers.
     caught_up_at: int | None = None
+
+    def has_failed(self, now: int) -> bool:
+        return self.is_fatal or (self.error_at is not None and now - self.error_at > OUTAGE_MS)
 
     @property
     def slot(self) -> str:

@@ -36,6 +36,8 @@ class Leaf(Struct, frozen=True):
     schema: str
     name: str
     filenode: int
+    # The transactions that attached it and its parents.
+    attached_in: str
     # The columns that a change's old row has. None is all of them.
     identity: tuple[str, ...] | None
     # False for an unlogged or foreign table.
@@ -53,6 +55,8 @@ class Membership(Struct, frozen=True):
     # The numbers of the columns in its column list, if it has one.
     columns: tuple[int, ...] | None
     has_row_filter: bool
+    # Postgres then keeps it from becoming unlogged.
+    is_by_name: bool
 
 
 class Relation(Struct, frozen=True):
@@ -68,12 +72,17 @@ class Relation(Struct, frozen=True):
     attributes: tuple[Attribute, ...]
     # The columns of each unique index that holds at all times and takes no nulls, the primary key first.
     unique_keys: tuple[tuple[int, ...], ...]
+    # Each one's constraint, which a reindex keeps, or else its index.
+    unique_key_ids: tuple[int, ...]
     has_primary_key: bool
     leaves: tuple[Leaf, ...]
     membership: Membership | None
 
     def __str__(self) -> str:
         return f"{self.schema}.{self.name}"
+
+    def has_leaf(self, oid: int | None) -> bool:
+        return any(leaf.oid == oid for leaf in self.leaves)
 
     def attribute(self, number: int) -> Attribute | None:
         return next((attribute for attribute in self.attributes if attribute.number == number), None)

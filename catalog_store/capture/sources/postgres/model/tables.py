@@ -1,6 +1,6 @@
 """A source's table as it is mirrored, and what a change of its definition means for the mirrors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -16,6 +16,8 @@ from catalog_store.model.types import DataType
 
 # Types whose text does not change when a column is altered from one to another without a rewrite.
 _TEXTS = ("text", "varchar")
+# By the names of all of a table's columns: those that are excluded, each with its entry.
+Exclusions = Mapping[frozenset[str], Mapping[str, str]]
 
 
 class TableState(StrEnum):
@@ -52,11 +54,18 @@ class Mirroring(Struct, frozen=True):
     columns: tuple[int, ...]
     key: tuple[int, ...]
     tenant_column: int | None
+    # Where all of its rows go, or None if each has its own route.
+    route: str | None
     # With the entry of `exclude_columns` that named each, so that a rename lets none out.
     excluded: dict[int, str]
 
     def attributes(self) -> list[Attribute]:
         return [attribute for attribute in self.relation.attributes if attribute.number in self.columns]
+
+    def key_id(self) -> int | None:
+        """Changes when the key is dropped and made again, between which rows may have shared a value."""
+        ids = zip(self.relation.unique_keys, self.relation.unique_key_ids, strict=True)
+        return next((key_id for key, key_id in ids if key == self.key), None)
 
     def layout(self, until: int) -> Layout:
         return Layout(until, tuple((one.number, one.type_oid, one.typmod) for one in self.attributes()))
@@ -77,9 +86,11 @@ class SourceTable:
     # Also the lineage of its shapes.
     id: str
     state: TableState
-    # Where all of its rows go, or None if each has its own route.
-    route: str | None
     record: TableRecord
+
+    @property
+    def route(self) -> str | None:
+        return self.record.mirroring.route
 
     @property
     def mirroring(self) -> Mirroring:
@@ -117,11 +128,14 @@ def _can_be_key(kind: DataType) -> bool:
     return types.is_scalar(kind) and kind not in (*types.FLOATS, JSON_TEXT)
 
 
-def plan_mirroring(relation: Relation, definition: Definition, earlier: Mirroring | None) -> Mirroring:
+def plan_mirroring(
+    relation: Relation, definition: Definition, earlier: SourceTable | None, exclusions: Exclusions
+) -> Mirroring:
     """`earlier` is of the same relation, whose columns may have been renamed since."""
+    kept = earlier.mirroring.excluded if earlier else _inherited(relation, exclusions)
     excluded = {}
     for attribute in relation.attributes:
-        entry = earlier.excluded.get(attribute.number) if earlier else None
+        entry = kept.get(attribute.number)
         if entry not in definition.exclude_columns:
             entry = definition.exclusion_of(relation.schema, relation.name, attribute.name)
         if entry:
@@ -134,12 +148,35 @@ def plan_mirroring(relation: Relation, definition: Definition, earlier: Mirrorin
         if not attribute.is_generated and attribute.number not in excluded
         if listed is None or attribute.number in listed
     )
-    tenant_column = None
-    if definition.fixed_route(relation.schema, relation.name) is None:
-        named = (one.number for one in relation.attributes if one.name == definition.tenant_column)
-        kept = earlier and earlier.tenant_column and relation.attribute(earlier.tenant_column)
-        tenant_column = kept.number if kept else next(named, None)
-    return Mirroring(relation, columns, _choose_key(relation, columns), tenant_column, excluded)
+    tenant_column = _tenant_column(relation, definition, earlier)
+    was_divided = earlier is not None and earlier.route is None and earlier.state != TableState.SKIPPED
+    route = definition.fixed_route(
+        relation.schema, relation.name, has_tenants_rows=was_divided or tenant_column is not None
+    )
+    key = _choose_key(relation, columns)
+    return Mirroring(relation, columns, key, None if route else tenant_column, route, excluded)
+
+
+def exclusions_of(tables: Iterable[SourceTable]) -> Exclusions:
+    found = {}
+    for table in (table for table in tables if table.mirroring.excluded):
+        names = {attribute.number: attribute.name for attribute in table.relation.attributes}
+        excluded = {names[number]: entry for number, entry in table.mirroring.excluded.items()}
+        found[frozenset(names.values())] = excluded
+    return found
+
+
+def _inherited(relation: Relation, exclusions: Exclusions) -> dict[int, str]:
+    """A new table with all of another's columns is likely its detached partition, or a copy of it."""
+    numbers = {attribute.name: attribute.number for attribute in relation.attributes}
+    alike = (excluded for names, excluded in exclusions.items() if names <= numbers.keys())
+    return {numbers[name]: entry for excluded in alike for name, entry in excluded.items()}
+
+
+def _tenant_column(relation: Relation, definition: Definition, earlier: SourceTable | None) -> int | None:
+    if earlier and relation.attribute(earlier.mirroring.tenant_column or 0):
+        return earlier.mirroring.tenant_column
+    return next((one.number for one in relation.attributes if one.name == definition.tenant_column), None)
 
 
 def _choose_key(relation: Relation, columns: Sequence[int]) -> tuple[int, ...]:
@@ -165,13 +202,19 @@ def needs_copy(old: Mirroring, new: Mirroring) -> bool:
     A partition that is new is left to the caller, who can see whether it has rows.
     """
     before, after = old.relation, new.relation
-    if (old.key, old.tenant_column, before.membership) != (new.key, new.tenant_column, after.membership):
+    if (old.key, old.key_id(), old.tenant_column) != (new.key, new.key_id(), new.tenant_column):
+        return True
+    attachments = {leaf.oid: leaf.attached_in for leaf in after.leaves}
+    if before.membership != after.membership or any(
+        attachments.get(leaf.oid) != leaf.attached_in for leaf in before.leaves
+    ):
         return True
     filenodes = {leaf.oid: leaf.filenode for leaf in after.leaves}
     is_rewritten = any(filenodes.get(leaf.oid) != leaf.filenode for leaf in before.leaves)
     is_altered = _alterations(before) != _alterations(after)
+    may_have_been_unlogged = not (after.membership and after.membership.is_by_name)
     # A plain table's truncate comes in the stream, and a partition's does not.
-    if is_rewritten and (is_altered or after.is_partitioned):
+    if is_rewritten and (is_altered or after.is_partitioned or may_have_been_unlogged):
         return True
     kept = ((before.attribute(one.number), one) for one in new.attributes() if one.number in old.columns)
     return not _only_adds_or_drops(old, new) or any(not was or _changes_values(was, one) for was, one in kept)

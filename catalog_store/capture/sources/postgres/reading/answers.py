@@ -13,7 +13,7 @@ from catalog_store.capture.routing import queues, routes
 from catalog_store.capture.rows.checksums import Checksums
 from catalog_store.capture.sources.postgres.database import connection as postgres
 from catalog_store.capture.sources.postgres.database import slots
-from catalog_store.capture.sources.postgres.deliveries import Deliveries, Parcel, routes_of
+from catalog_store.capture.sources.postgres.deliveries import TABLES_AT_A_TIME, Deliveries, Parcel, routes_of
 from catalog_store.capture.sources.postgres.job_kinds import SyncResult, VerifyResult
 from catalog_store.capture.sources.postgres.model.progress import Copy, Request, RequestKind, reached
 from catalog_store.capture.sources.postgres.model.tables import SourceTable, TableState
@@ -23,6 +23,7 @@ from catalog_store.capture.sources.postgres.store import backlogs, copies, reque
 from catalog_store.capture.sources.postgres.store.backlogs import Behind
 from catalog_store.capture.sources.postgres.waiting_jobs import end_job, fail_request
 from catalog_store.capture.store import streams
+from catalog_store.db.queries import in_lots
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import JobCancelledError
 
@@ -68,28 +69,32 @@ class Answers:
 
     def place_checksum_markers(self, request: Request) -> None:
         """With the stream just where the scan's snapshot is."""
-        source = self._lease.source
+        with self._database.read() as connection:
+            listed = requests.list_all(connection, self._source_id)
+        scan_id = next((one.scan_id for one, _ in listed if one.job_id == request.job_id), None)
+        if scan_id is None:
+            return
+        for lot in in_lots(self._mirrored(), TABLES_AT_A_TIME):
+            with self._lease.write() as connection:
+                if not requests.is_awaited(connection, scan_id):
+                    return
+                for table in lot:
+                    self._place_checksum_markers(connection, scan_id, table)
         with self._lease.write() as connection:
-            current = {one.job_id: one for one, _ in requests.list_all(connection, source.id)}.get(
-                request.job_id
-            )
-            if current is None or current.scan_id is None:
-                return
-            live = [route for route in routes.list_all(connection, source.id).values() if route.is_live]
-            pending = copies.list_all(connection, source.id)
-            parcels = []
-            for table in self._mirrored():
-                shape = table.shape(source.name, source.definition)
-                having = routes_of(table, live)
-                requests.expect_checksums(
-                    connection, current.scan_id, table.id, [route.name for route in having]
-                )
-                for route in having:
-                    if not any(copy.table_id == table.id and copy.covers(route.name) for copy in pending):
-                        marker = Checksum(current.scan_id, route.name, is_keyed=bool(table.mirroring.key))
-                        parcels.append(Parcel(route, table, PackedPart.of(shape, now_ms(), marker=marker)))
-            self._deliveries.send(connection, source, parcels)
             self._await_flushes(connection, request)
+
+    def _place_checksum_markers(self, connection: Connection, scan_id: str, table: SourceTable) -> None:
+        source = self._lease.source
+        live = [route for route in routes_of(connection, source.id, table) if route.is_live]
+        requests.expect_checksums(connection, scan_id, table.id, [route.name for route in live])
+        pending = copies.of_table(connection, table.id)
+        shape = table.shape(source.name, source.definition)
+        parcels = []
+        for route in live:
+            if not any(copy.covers(route.name) for copy in pending):
+                marker = Checksum(scan_id, route.name, is_keyed=bool(table.mirroring.key))
+                parcels.append(Parcel(route, table, PackedPart.of(shape, now_ms(), marker=marker)))
+        self._deliveries.send(connection, source, parcels)
 
     def _begin(self, fresh: Sequence[Request]) -> None:
         lsn = slots.barrier_lsn(self._control)

@@ -8,13 +8,12 @@ from threading import Event
 import psycopg
 import structlog
 
-from catalog_store.capture.sources.postgres.database import slots
+from catalog_store.capture.sources.postgres.database import footprint, publications, slots
 from catalog_store.capture.sources.postgres.database.connection import Connection, connect
-from catalog_store.capture.sources.postgres.model.progress import Source, needed_from, reached
+from catalog_store.capture.sources.postgres.model.progress import Position, Source, needed_from, reached
 from catalog_store.capture.sources.postgres.reading.lease import Lease, LeaseLostError, RevisedError
 from catalog_store.capture.sources.postgres.reading.scans import Scans, why_no_slot
 from catalog_store.capture.sources.postgres.reading.session import Session
-from catalog_store.capture.sources.postgres.reports import has_failed
 from catalog_store.capture.sources.postgres.service import PostgresSources
 from catalog_store.capture.sources.postgres.store import copies, sources
 from catalog_store.capture.sources.postgres.waiting_jobs import fail_requests
@@ -22,6 +21,7 @@ from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ConflictError, LakewardError, SourceLostError, UnavailableError
 
 _MEASURE_SECONDS = 1.0
+_PROTECT_SECONDS = 1.0
 _IDLE_SECONDS = 0.25
 _FIRST_RETRY_SECONDS = 0.25
 _LONGEST_RETRY_SECONDS = 8.0
@@ -41,7 +41,10 @@ class Reader:
         self._control: Connection | None = None
         self._session: Session | None = None
         self._revision: int | None = None
-        self._connected_at = self._measured_at = 0.0
+        self._connected_at = self._measured_at = self._protected_at = 0.0
+        self._connected_position: Position | None = None
+        # Whether a source that has failed has had its slot and publication dropped.
+        self._has_left = False
         self._pause = _FIRST_RETRY_SECONDS
         # Where the source's WAL ended, and when, for as long as the tenants' buffers have not reached that.
         self._samples: deque[tuple[int, int]] = deque(maxlen=_MOST_SAMPLES)
@@ -71,10 +74,13 @@ class Reader:
             if self._revision is None or is_stopped or source.position is None:
                 self._scans.abandon()
             self._revision = source.revision
+            self._has_left = False
         url = self._service.url_of(source)
         if self._control is None:
             self._control = connect(url, source.id)
             self._connected_at = time.monotonic()
+            self._connected_position = source.position
+        self._protect_database(self._control, url, source)
         if is_stopped:
             self._stop.wait(_IDLE_SECONDS)
         else:
@@ -87,6 +93,19 @@ class Reader:
         if time.monotonic() - self._measured_at > _MEASURE_SECONDS:
             self._measured_at = time.monotonic()
             self._measure(self._control, self._lease.source)
+
+    def _protect_database(self, control: Connection, url: str, source: Source) -> None:
+        """Whatever state the source is in, it must not fail the application's writes or fill its disk."""
+        if time.monotonic() - self._protected_at < _PROTECT_SECONDS:
+            return
+        self._protected_at = time.monotonic()
+        with suppress(psycopg.errors.LockNotAvailable, psycopg.errors.UndefinedTable):
+            if not source.definition.publication:
+                publications.remove_unwritable(control, source.publication)
+            if source.is_fatal and not self._has_left and footprint.is_unused(control, url, source):
+                self._lease.ensure_current()
+                footprint.remove(control, source)
+                self._has_left = True
 
     def _measure(self, control: Connection, source: Source) -> None:
         now = now_ms()
@@ -102,10 +121,18 @@ class Reader:
             values["lag_bytes"] = max(0, end - needed_from(source.position, pending))
             while self._samples and self._samples[0][0] <= reached(source.position, pending):
                 values["caught_up_at"] = self._samples.popleft()[1]
-        if time.monotonic() - self._connected_at > _STEADY_SECONDS and not source.is_fatal:
+        if time.monotonic() - self._connected_at > _STEADY_SECONDS and self._is_past_error(source, end):
             values |= {"error": None, "error_at": None}
             self._pause = _FIRST_RETRY_SECONDS
         self._lease.update(**values)
+
+    def _is_past_error(self, source: Source, end: int) -> bool:
+        """One that comes again at the same place in the WAL, however long that takes to reach, is not over."""
+        if source.is_fatal:
+            return False
+        if self._session is None or self._session.is_held or source.position is None:
+            return True
+        return source.position != self._connected_position or source.position.lsn >= end
 
     def _note_failure(self, error: Exception) -> None:
         is_foreseen = isinstance(error, psycopg.Error | LakewardError)
@@ -125,7 +152,7 @@ class Reader:
         with self._lease.write() as connection:
             since = source.error_at or now_ms()
             sources.update(connection, source.id, error=message, error_at=since, is_fatal=is_fatal)
-            if is_fatal or has_failed(source, now_ms()):
+            if is_fatal or source.has_failed(now_ms()):
                 fail_requests(connection, source.id, ConflictError(f"The source has failed. {message}"))
 
     def _disconnect(self) -> None:

@@ -4,13 +4,14 @@ import time
 from collections.abc import Sequence
 
 from catalog_store.capture.model.records import PackedPart
-from catalog_store.capture.routing import queues, routes
-from catalog_store.capture.sources.postgres.database import publications, slots
+from catalog_store.capture.routing import queues
+from catalog_store.capture.sources.postgres.database import footprint, publications, slots
 from catalog_store.capture.sources.postgres.database.connection import Connection, connect
 from catalog_store.capture.sources.postgres.database.replication import Replication
 from catalog_store.capture.sources.postgres.deliveries import Deliveries, Parcel, routes_of
 from catalog_store.capture.sources.postgres.model.changes import Batch
 from catalog_store.capture.sources.postgres.model.progress import (
+    CopiesByTable,
     Copy,
     CopyState,
     Cursors,
@@ -65,6 +66,11 @@ class Session:
         self._catching_up: set[str] = set()
         self._store_seconds = 0.0
         self._stored_at = self._bound_at = self._read_at = 0.0
+        # Whether the last step left the stream unread on purpose.
+        self.is_held = False
+        if lease.source.position is not None:
+            # Before a survey or a copy takes another database's tables for the mirrors'.
+            self._ensure_unbroken(footprint.origin_at(url, lease.source))
 
     def close(self) -> None:
         if self._stream is not None:
@@ -83,7 +89,8 @@ class Session:
             self._scans.begin_checksums(self._url, ready)
         elif self._scans.is_idle and any_due(self._copies(), now_ms()):
             self._scans.begin_copies(self._url, now=now_ms())
-        if not self._scans.holds_stream and self._deliveries.make_room(self._lease.source):
+        self.is_held = self._scans.holds_stream or not self._deliveries.make_room(self._lease.source)
+        if not self.is_held:
             self._read()
         else:
             if time.monotonic() - self._read_at > _LONGEST_HOLD_SECONDS:
@@ -185,10 +192,10 @@ class Session:
         source = self._lease.source
         replication = connect(self._url, source.id, replication=True)
         try:
-            # One that this reader has just closed, or that of a reader which lost its lease and does not know.
-            self._lease.ensure_current()
-            slots.end_sessions(self._control, source.id, source.slot)
             self._ensure_unbroken(slots.origin_of(replication))
+            self._lease.ensure_current()
+            # One that this reader has just closed, or that of a reader which lost its lease and does not know.
+            slots.end_sessions(self._control, source.id, source.slot)
             started = Replication(replication, source.slot, source.publication, start.lsn)
             # Only now can nobody else move the slot.
             self._ensure_unbroken(source.origin)
@@ -219,7 +226,7 @@ class Session:
 
     def _routes_having(self, table: SourceTable) -> list[str]:
         with self._lease.database.read() as connection:
-            having = routes_of(table, routes.list_all(connection, self._lease.source_id).values())
+            having = routes_of(connection, self._lease.source_id, table)
             waiting = queues.of_routes(connection, [route.id for route in having if not route.tenant_id])
         return [route.name for route in having if route.tenant_id or (route.id, table.id) in waiting]
 
@@ -235,12 +242,8 @@ class Session:
                 names = None if route is None else [route]
                 copies.want(connection, source.id, table_id, names, since=since, retry_at=retry_at)
             pending = copies.list_all(connection, source.id)
-            ahead = [copy for copy in pending if copy.id not in self._catching_up]
-            kept = [
-                p
-                for p in parcels
-                if not any(c.table_id == p.table.id and c.covers(p.route.name) for c in ahead)
-            ]
+            ahead = CopiesByTable(copy for copy in pending if copy.id not in self._catching_up)
+            kept = [parcel for parcel in parcels if not ahead.covering(parcel.table.id, parcel.route.name)]
             self._deliveries.send(connection, source, kept)
             for copy in pending:
                 if copy.id in self._catching_up and read >= max(copy.position, stored):

@@ -10,14 +10,19 @@ from catalog_store.capture.sources.postgres.database import scanning
 from catalog_store.capture.sources.postgres.database.connection import Connection, value_of
 from catalog_store.capture.sources.postgres.database.replication import Replication
 from catalog_store.capture.sources.postgres.model import pgoutput
-from catalog_store.capture.sources.postgres.model.changes import Batch, NeedsWiderDecimalError, TableDecoder
+from catalog_store.capture.sources.postgres.model.changes import (
+    Batch,
+    NeedsWiderDecimalError,
+    TableDecoder,
+    UnknownLabelError,
+)
 from catalog_store.capture.sources.postgres.model.definition import Definition
 from catalog_store.capture.sources.postgres.model.pgoutput import RelationMessage
 from catalog_store.capture.sources.postgres.model.progress import Cursors, Position
 from catalog_store.capture.sources.postgres.model.relations import Attribute
 from catalog_store.capture.sources.postgres.model.tables import SourceTable, TableState, identify_columns
 from catalog_store.capture.sources.postgres.reading.survey import Survey
-from catalog_store.model.errors import ConflictError
+from catalog_store.model.errors import ConflictError, SourceLostError
 
 _IDLE_SECONDS = 0.1
 _VISIBLE_SECONDS = 10
@@ -26,7 +31,7 @@ _IS_RUNNING = "SELECT true FROM pg_locks WHERE locktype = 'transactionid' AND tr
 
 
 class _NeedsSurveyError(Exception):
-    """A change has columns that the last survey did not find."""
+    """A change has columns, a label or a partition that the last survey did not find."""
 
 
 class Stream:
@@ -54,6 +59,8 @@ class Stream:
         self._decoders: dict[int, TableDecoder] = {}
         self._recorded: object = None
         self._by_oid: dict[int, SourceTable] = {}
+        # The last relation to be described since the last change. A partition is, once, after its parent.
+        self._announced: int | None = None
         self._unread: bytes | None = None
         self._lsn = start.lsn
         self._index = 0
@@ -89,6 +96,8 @@ class Stream:
                 frame = None
         except _NeedsSurveyError:
             self.needs_survey = True
+        except psycopg.errors.UndefinedObject:
+            raise SourceLostError("The publication did not exist when some changes were made.") from None
         self._unread = frame
         self.position = Position(self._lsn, self._index)
 
@@ -127,8 +136,10 @@ class Stream:
             message = pgoutput.read_relation(frame)
             self._relations[message.oid] = message
             self._decoders.pop(message.oid, None)
+            self._announced = message.oid
         elif kind == pgoutput.TRUNCATE:
             self._index += 1
+            self._announced = None
             for table in filter(None, map(self._by_oid.get, pgoutput.read_truncate(frame))):
                 self._truncate(batch, cursors, table)
         return True
@@ -153,14 +164,25 @@ class Stream:
                 is_new_for = partial(_is_new_for, cursors, table.id, change) if has_copies else None
                 batch.size_bytes += len(frame)
                 try:
-                    if decoder is None:
+                    if self._announced not in (None, oid) and not table.relation.has_leaf(self._announced):
+                        self._explain(batch, table, change)
+                    elif decoder is None:
                         batch.want_copy(table, None, change)
                     else:
                         old, new = pgoutput.read_change(frame)
                         decoder.decode(batch, old, new, change, kind == pgoutput.INSERT, is_new_for)
                 except NeedsWiderDecimalError:
                     batch.want_copy(table, None, change)
+                except UnknownLabelError:
+                    self._explain(batch, table, change)
+        self._announced = None
         self._index += 1
+
+    def _explain(self, batch: Batch, table: SourceTable, change: tuple[int, int]) -> None:
+        """What a later survey does not find either has come and gone, and only a copy shows what it left."""
+        if self._lsn >= self._survey.lsn:
+            raise _NeedsSurveyError
+        batch.want_copy(table, None, change)
 
     def _new_decoder(self, table: SourceTable) -> TableDecoder | None:
         """Return None if it cannot be told which columns the table's changes have."""

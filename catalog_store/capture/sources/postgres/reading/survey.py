@@ -13,10 +13,10 @@ from sqlalchemy import Connection
 
 from catalog_store.capture.model.records import PackedPart
 from catalog_store.capture.model.shapes import Reshape
-from catalog_store.capture.routing import queues, routes
+from catalog_store.capture.routing import queues
 from catalog_store.capture.sources.postgres.database import connection as postgres
 from catalog_store.capture.sources.postgres.database import introspection, publications, slots
-from catalog_store.capture.sources.postgres.deliveries import Deliveries, Parcel, routes_of
+from catalog_store.capture.sources.postgres.deliveries import TABLES_AT_A_TIME, Deliveries, Parcel, routes_of
 from catalog_store.capture.sources.postgres.inspection import Finding, check_publication, inspect_tables
 from catalog_store.capture.sources.postgres.model.tables import (
     SourceTable,
@@ -26,6 +26,7 @@ from catalog_store.capture.sources.postgres.model.tables import (
 )
 from catalog_store.capture.sources.postgres.reading.lease import Lease
 from catalog_store.capture.sources.postgres.store import copies, tables
+from catalog_store.db.queries import in_lots
 from catalog_store.formats.base import FormatLimits
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ConflictError, SourceLostError
@@ -106,34 +107,27 @@ class Survey:
         return is_done
 
     def _differs(self, findings: Sequence[Finding]) -> bool:
-        recorded = {
-            str(t.relation): Finding(t.mirroring, t.route, t.state, t.record.problems)
-            for t in self.tables.values()
-        }
-        return recorded != {str(finding.mirroring.relation): finding for finding in findings}
+        recorded = {_identity(table): _as_finding(table) for table in self.tables.values()}
+        return recorded != {_identity(finding): finding for finding in findings}
 
     def _record(self, findings: Sequence[Finding], lsn: int) -> set[str]:
         before = {_identity(table): table for table in self.tables.values()}
-        filled = {
-            finding.mirroring.relation.oid
-            for finding in findings
-            if (old := before.get(_identity(finding))) and self._has_gained_rows(old, finding)
-        }
-        changed = set()
-        with self._lease.write() as connection:
-            # A copy may have chosen new scales meanwhile.
-            before = {_identity(t): t for t in tables.list_all(connection, self._lease.source_id).values()}
-            for finding in findings:
-                old = before.pop(_identity(finding), None)
-                if (
-                    old is None
-                    or Finding(old.mirroring, old.route, old.state, old.record.problems) != finding
-                ):
-                    has_gained_rows = finding.mirroring.relation.oid in filled
-                    changed.add(self._follow(connection, old, finding, lsn, has_gained_rows=has_gained_rows))
-            for gone in before.values():
-                tables.delete(connection, self._lease.source_id, gone.id)
-                changed.add(gone.id)
+        pairs = [(before.pop(_identity(finding), None), finding) for finding in findings]
+        differing = [(old, finding) for old, finding in pairs if old is None or _as_finding(old) != finding]
+        changed = {gone.id for gone in before.values()}
+        for table_ids in in_lots(sorted(changed), TABLES_AT_A_TIME):
+            with self._lease.write() as connection:
+                for table_id in table_ids:
+                    tables.delete(connection, self._lease.source_id, table_id)
+        for lot in in_lots(differing, TABLES_AT_A_TIME):
+            filled = {old.id for old, finding in lot if old and self._has_gained_rows(old, finding)}
+            with self._lease.write() as connection:
+                # A copy may have chosen new scales meanwhile.
+                current = tables.among(connection, [old.id for old, _ in lot if old])
+                for old, finding in lot:
+                    table = current[old.id] if old else None
+                    is_filled = old is not None and old.id in filled
+                    changed.add(self._follow(connection, table, finding, lsn, has_gained_rows=is_filled))
         self.reload()
         return changed
 
@@ -155,7 +149,7 @@ class Survey:
         source = self._lease.source
         record = old.record if old else TableRecord(finding.mirroring, version=0)
         record = structs.replace(record, mirroring=finding.mirroring, problems=finding.problems)
-        table = SourceTable(old.id if old else new_id(), finding.state, finding.route, record)
+        table = SourceTable(old.id if old else new_id(), finding.state, record)
         goes_on = old is not None and old.state == finding.state == TableState.MIRRORED
         if old is None or not goes_on or has_gained_rows or needs_copy(old.mirroring, finding.mirroring):
             tables.save(connection, source.id, _next_version(table, layouts=()))
@@ -171,7 +165,7 @@ class Survey:
         if old.shape(source.name, source.definition) != table.shape(source.name, source.definition):
             table = _next_version(table)
             part = PackedPart.of(table.shape(source.name, source.definition), now_ms(), marker=Reshape())
-            having = routes_of(table, routes.list_all(connection, source.id).values())
+            having = routes_of(connection, source.id, table)
             self._deliveries.send(
                 connection, source, [Parcel(one, table, part) for one in having if one.tenant_id]
             )
@@ -182,7 +176,11 @@ class Survey:
 def _identity(table: SourceTable | Finding) -> tuple[int, str, str | None]:
     """A table that is renamed, made again or routed elsewhere is another one."""
     relation = table.mirroring.relation
-    return relation.oid, str(relation), table.route
+    return relation.oid, str(relation), table.mirroring.route
+
+
+def _as_finding(table: SourceTable) -> Finding:
+    return Finding(table.mirroring, table.state, table.record.problems)
 
 
 def _next_version(table: SourceTable, **changes: object) -> SourceTable:

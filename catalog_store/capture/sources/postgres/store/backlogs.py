@@ -9,6 +9,7 @@ from catalog_store.capture.schema import capture_dead_letters as letters
 from catalog_store.capture.schema import capture_parts as parts
 from catalog_store.capture.schema import capture_streams as streams
 from catalog_store.db.schema import tenants
+from catalog_store.model.names import Namespace, join_namespace
 from catalog_store.model.records import TenantState
 
 # A flush fails once when a reload takes the place of its events.
@@ -77,6 +78,17 @@ def oldest_arrival(connection: Connection, source_id: str) -> int | None:
     )
 
 
-def release(connection: Connection, source_id: str) -> None:
+def release(connection: Connection, source_id: str, source_name: str) -> None:
     """Let another source feed the tables. What is buffered still goes to them."""
-    connection.execute(sa.update(streams).where(streams.c.source_id == source_id).values(source_id=None))
+    released = sa.update(streams).where(streams.c.source_id == source_id)
+    connection.execute(released.values(source_id=None, former_source=source_name))
+
+
+def former_tenants(connection: Connection, source_name: str, namespace: Namespace) -> dict[str, str]:
+    """Return, by name, the ids of the tenants that still have the mirrors of a dropped source."""
+    query = sa.select(tenants.c.name, tenants.c.id).join_from(
+        streams, tenants, tenants.c.id == streams.c.tenant_id
+    )
+    left = (streams.c.former_source == source_name, streams.c.source_id.is_(None))
+    here = (streams.c.namespace == join_namespace(namespace), tenants.c.dropped_at.is_(None))
+    return {row.name: row.id for row in connection.execute(query.where(*left, *here).distinct())}

@@ -35,6 +35,10 @@ def list_all(connection: Connection, source_id: str) -> list[Copy]:
     return list(map(_from_row, connection.execute(_OF_SOURCE, {"source": source_id})))
 
 
+def of_table(connection: Connection, table_id: str) -> list[Copy]:
+    return list(map(_from_row, connection.execute(sa.select(copies).where(copies.c.table_id == table_id))))
+
+
 def find(connection: Connection, copy_id: str) -> Copy | None:
     row = connection.execute(sa.select(copies).where(copies.c.id == copy_id)).first()
     return None if row is None else _from_row(row)
@@ -53,7 +57,7 @@ def want(
 
     It joins a copy that is wanted already. One of all routes also takes the place of those under way.
     """
-    others = list(map(_from_row, connection.execute(sa.select(copies).where(copies.c.table_id == table_id))))
+    others = of_table(connection, table_id)
     joined = [copy for copy in others if routes is None or copy.state == CopyState.WANTED]
     names = None
     if routes is not None and all(copy.routes is not None for copy in joined):

@@ -14,12 +14,12 @@ from catalog_store.db.database import upsert
 from catalog_store.db.queries import in_lots
 
 _RECORD = msgspec.json.Decoder(TableRecord)
-_SELECT = sa.select(tables.c.id, tables.c.state, tables.c.route, tables.c.record)
+_SELECT = sa.select(tables.c.id, tables.c.state, tables.c.record)
 
 
 def _by_id(connection: Connection, query: sa.Select[Any]) -> dict[str, SourceTable]:
     return {
-        row.id: SourceTable(row.id, TableState(row.state), row.route, _RECORD.decode(row.record))
+        row.id: SourceTable(row.id, TableState(row.state), _RECORD.decode(row.record))
         for row in connection.execute(query)
     }
 
