@@ -1,6 +1,7 @@
 """The database's side of one table's flush: what it reads, and what its commit retires."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import msgspec
 from sqlalchemy import Connection
@@ -9,13 +10,18 @@ from catalog_store.capture.model.events import Event
 from catalog_store.capture.model.identity import awaited_row
 from catalog_store.capture.model.ordering import rank, split_rank
 from catalog_store.capture.model.records import DeadLetter, FlushOutcome, Part, Stream
+from catalog_store.capture.scheduler import CAPTURE
 from catalog_store.capture.settings import CaptureSettings
 from catalog_store.capture.store import accounts, dead_letters, flushes, lags, memory, parts, streams
+from catalog_store.capture.targets import find_target
 from catalog_store.hooks import Commit
 from catalog_store.jobs import job_steps
+from catalog_store.jobs.queue import Claim
+from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Scope
 from catalog_store.model.clock import HOUR_MS, now_ms
-from catalog_store.model.errors import ForbiddenError
+from catalog_store.model.errors import ForbiddenError, JobCancelledError
+from catalog_store.model.records import Kind
 from catalog_store.resources import Resources
 
 
@@ -71,6 +77,18 @@ class Flushes:
         with self._database.read() as connection:
             reached = memory.furthest(connection, _entry_id(scope), source)
         return None if reached is None else rank(*reached)
+
+    def take_target(self, claim: Claim, stream: Stream) -> Claim | None:
+        """Return the claim of a job that has made the stream's table, as that of one which writes to it."""
+        with self._database.write() as connection:
+            tabular = find_target(connection, Scope(CAPTURE, claim.scope.tenant), stream.table)
+            if tabular is None or tabular.kind != Kind.TABLE:
+                return None
+            if not jobs.update_leased(connection, claim.lease, now_ms(), entry_id=tabular.id):
+                raise JobCancelledError("The job was cancelled, or its lease has passed to another worker.")
+            accounts.lock(connection, stream.tenant_id)
+            streams.update(connection, stream.id, entry_id=tabular.id)
+        return replace(claim, job=replace(claim.job, entry_id=tabular.id))
 
     def stage(self, scope: Scope, stream: Stream, outcome: FlushOutcome | None) -> None:
         """Say what the job's commit will retire: with None, nothing."""

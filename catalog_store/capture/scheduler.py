@@ -118,7 +118,7 @@ class FlushScheduler:
         limit = FlushSettings.of(self._settings, accounts.overrides(connection, tenant.id)).flush_mb * MIB
         positions, events, size = _choose_parts(connection, stream, limit)
         tabular = find_target(connection, Scope(CAPTURE, tenant), stream.table)
-        # With no table yet, this job only makes it, and the next one fills it.
+        # With no table yet, a flush only makes it, and the next one fills it.
         entry_id = tabular.id if tabular and tabular.kind == Kind.TABLE else None
         is_marker = bool(positions) and not events
         job = new_job(CAPTURE, tenant.id, entry_id, MARKER if is_marker else TABLE_FLUSH)

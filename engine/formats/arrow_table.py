@@ -1,4 +1,4 @@
-"""What a job reads and writes through when its work is small enough for one Arrow task."""
+"""What a job reads and writes through when its work suits Arrow tasks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -8,6 +8,7 @@ import pyarrow as pa
 from catalog_store.formats.base import LiveFile
 from catalog_store.formats.merging import RowMerge, Term
 from catalog_store.model.types import Column
+from catalog_store.rows.packed import PackedRows
 from engine.formats.rewriter import WrittenFile
 
 
@@ -22,7 +23,8 @@ class ArrowTable(ABC):
     def append(self, rows: pa.Table) -> None: ...
 
     @abstractmethod
-    def overwrite(self, rows: pa.Table) -> None: ...
+    def overwrite(self, parts: Sequence[Callable[[], PackedRows]]) -> None:
+        """Each part is fetched when its turn comes, and written by a task of its own."""
 
     @abstractmethod
     def read(self) -> pa.Table: ...

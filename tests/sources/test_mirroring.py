@@ -1,6 +1,7 @@
 """From one command to each customer's rows in their own tenant."""
 
 import pytest
+from pyiceberg.catalog.rest import RestCatalog
 
 from tests.sources.apps import assert_same_rows
 
@@ -201,3 +202,22 @@ def test_a_publication_and_a_slot_that_were_given_are_used_and_left(app):
     assert app.run("SELECT pubname FROM pg_publication") == [("The app's",)]
     # It fails unless the slot is still there.
     app.run("SELECT pg_drop_replication_slot(%s)", [app.name])
+
+
+def test_a_large_copy_is_written_by_several_tasks_in_one_commit(app):
+    app.run("""
+        CREATE TABLE pages (customer int, id uuid, body text, PRIMARY KEY (customer, id));
+        ALTER TABLE pages ALTER body SET STORAGE EXTERNAL;
+        INSERT INTO pages SELECT 1, md5(n::text)::uuid, repeat(md5(n::text), 500) FROM generate_series(1, 2500) n
+    """)
+    app.add()
+    app.sync()
+    app.run("DELETE FROM pages WHERE body < '1'")
+    app.source.post("resync")
+    app.sync()
+    app.assert_mirrored("pages")
+    tenant = app.tenant(1)
+    catalog = RestCatalog("mirrors", uri=app.server.url, warehouse=tenant.name, token=tenant.token)
+    snapshots = catalog.load_table("default.pages").snapshots()
+    assert [int(one.summary["added-data-files"]) for one in (snapshots[0], snapshots[-1])] == [2, 2]
+    assert all("spark.app.id" not in one.summary.additional_properties for one in snapshots)

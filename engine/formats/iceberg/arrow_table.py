@@ -1,7 +1,10 @@
-"""An Iceberg table's small writes. A task writes the files, and this commits them as any client's would be."""
+"""An Iceberg table's writes in Arrow. A task writes the files, and this commits them as any client's would be."""
 
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import replace
+from threading import Event
 from typing import Any, TypeVar, cast
 
 import pyarrow as pa
@@ -14,6 +17,8 @@ from catalog_store.formats.iceberg.file_names import ensure_distinct_in_files
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.iceberg.write.editor import MAX_SENT_BYTES, Key, PlanLimits, TableEditor
+from catalog_store.formats.iceberg.write.layout import RowLayout
+from catalog_store.formats.iceberg.write.new_files import NewFile
 from catalog_store.formats.iceberg.write.snapshots import NewSnapshot
 from catalog_store.formats.merging import RowMerge, Term
 from catalog_store.jobs.private_tables import TARGET, job_table
@@ -27,6 +32,7 @@ from catalog_store.model.errors import (
 from catalog_store.model.limits import MIB
 from catalog_store.model.records import Kind
 from catalog_store.model.tables import MAIN
+from catalog_store.rows.packed import PackedRows
 from engine.context import JobContext
 from engine.formats.arrow_table import ArrowTable
 from engine.formats.iceberg.works import TableWork
@@ -43,6 +49,7 @@ _ALONE = PlanLimits(
 )
 # After so many commits lost to other writers, Spark's writer takes over: it can commit again without writing again.
 _MAX_CONFLICTS = 3
+_PARTS_AT_A_TIME = 4
 # A snapshot was written for these, as they were.
 _ASSUMED = (
     "table-uuid",
@@ -68,8 +75,10 @@ class IcebergArrowTable(ArrowTable):
     def append(self, rows: pa.Table) -> None:
         self._commit(self._run(TableEditor.append, _sendable(rows)))
 
-    def overwrite(self, rows: pa.Table) -> None:
-        if (written := self._run(TableEditor.overwrite, _sendable(rows))) is not None:
+    def overwrite(self, parts: Sequence[Callable[[], PackedRows]]) -> None:
+        if len(parts) > 1:
+            self._overwrite_in_parts(parts)
+        elif (written := self._run(TableEditor.overwrite, parts[0]())) is not None:
             self._commit(written)
 
     def read(self) -> pa.Table:
@@ -92,6 +101,35 @@ class IcebergArrowTable(ArrowTable):
 
     def merge_manifests(self, paths: Collection[str]) -> None:
         self._commit(self._run(TableEditor.merge_manifests, paths))
+
+    def _overwrite_in_parts(self, parts: Sequence[Callable[[], PackedRows]]) -> None:
+        if not RowLayout(self._table.metadata).is_free:
+            raise NeedsSparkError("The rows must be partitioned or sorted across tasks.")
+        has_failed = Event()
+
+        def write(fetch: Callable[[], PackedRows]) -> list[NewFile]:
+            return [] if has_failed.is_set() else self._run(TableEditor.write_files, fetch())
+
+        with ThreadPoolExecutor(_PARTS_AT_A_TIME) as threads:
+            futures = [threads.submit(write, fetch) for fetch in parts]
+            wait(futures, return_when=FIRST_EXCEPTION)
+            has_failed.set()
+        added = [file for future in futures if not future.exception() for file in future.result()]
+        paths = [file.entry["file_path"] for file in added]
+        try:
+            for future in futures:
+                future.result()
+            written = self._run(TableEditor.replace_files, added)
+        except Exception:
+            self._delete(paths)
+            raise
+        if written is not None:
+            self._commit(replace(written, paths=[*written.paths, *paths]))
+
+    def _delete(self, paths: Sequence[str]) -> None:
+        files = self._table.files
+        with suppress(LakewardError):
+            files.store.delete(map(files.locate, paths))
 
     def _run(self, method: Callable[..., T], *arguments: Any) -> T:
         context = self._context
@@ -135,9 +173,7 @@ class IcebergArrowTable(ArrowTable):
             raise UnavailableError("The catalog did not confirm the commit.") from error
         except LakewardError:
             # Or a table whose commits are refused, as over a quota, would gain orphans with each try.
-            files = self._table.files
-            with suppress(LakewardError):
-                files.store.delete(map(files.locate, written.paths))
+            self._delete(written.paths)
             raise
 
 

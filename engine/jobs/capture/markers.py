@@ -1,4 +1,4 @@
-"""Carries out the marker at the head of a table's backlog. A reload may only make the table, and fill it next time."""
+"""Carries out the marker at the head of a table's backlog."""
 
 from catalog_store.capture.job_kinds import MarkerParameters
 from catalog_store.capture.model.binding import binding_of_new, new_columns
@@ -69,7 +69,11 @@ class _Marker:
             if is_made and not marker.files:
                 self._retire_with_commit()
                 self._flushes.finish(self._scope)
-            return {}
+                return {}
+            if not is_made or not (claim := self._flushes.take_target(context.claim, self._stream)):
+                return {}
+            context.claim = claim
+            self._scope = claim.scope
 
         def change(table: Table) -> None:
             self._retire_with_commit()

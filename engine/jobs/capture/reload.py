@@ -1,10 +1,11 @@
 """Replaces a mirror's rows with those of a copy, in one commit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 
 from catalog_store.capture.model import binding as bindings
@@ -21,6 +22,7 @@ from catalog_store.model.errors import ConflictError, MissingFileError
 from catalog_store.model.evolution import is_convertible, is_promotion
 from catalog_store.model.limits import MIB
 from catalog_store.model.types import Column
+from catalog_store.rows.packed import PackedRows
 from catalog_store.rows.transport import arrow_type
 from catalog_store.rows.values import convert_value
 from engine.context import JobContext
@@ -29,8 +31,9 @@ from engine.jobs.capture import file_settings, following
 from engine.jobs.capture.schema_evolution import adopt
 from engine.spark import casts, sql
 
-# Up to this, the rows pass through this process to an Arrow task.
-_SMALL_BYTES = 48 * MIB
+# One Arrow task writes about so many of a copy's ranges.
+_RANGES_PER_PART = 2
+_MAX_PARTS = 64
 
 
 def reload_table(
@@ -97,14 +100,20 @@ class _CopiedRows:
             for file in marker.files
         ]
 
-    def in_arrow(self, columns: Sequence[Column]) -> pa.Table:
-        if sum(file.decoded_bytes for file in self._marker.files) > _SMALL_BYTES:
-            raise NeedsSparkError("The copy is too large for one task.")
-        contents = (self._store.read(file.location, max_bytes=file.size) for file in self._files)
-        read = [pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False) for content in contents]
-        staged = pa.concat_tables(read) if read else None
-        arrays = [self._array(staged, column) for column in columns]
-        return pa.table(arrays, [f"c{place}" for place in range(len(arrays))])
+    def in_arrow(self, columns: Sequence[Column]) -> list[Callable[[], PackedRows]]:
+        part_bytes = _RANGES_PER_PART * self._context.catalog.settings.source_range_mb * MIB
+        parts: list[list[ScratchFile]] = [[]]
+        size = 0
+        for file, staged in zip(self._files, self._marker.files, strict=True):
+            if size and size + staged.decoded_bytes > part_bytes:
+                parts.append([])
+                size = 0
+            parts[-1].append(file)
+            size += staged.decoded_bytes
+        if len(parts) > _MAX_PARTS:
+            raise NeedsSparkError("The copy would make too many small files.")
+        empty = PackedRows((), list(map(arrow_type, columns)), list(map(self._source_of, columns)))
+        return [partial(self._fetch, empty, part) for part in parts]
 
     def in_spark(self, columns: Sequence[Column]) -> DataFrame:
         context = self._context
@@ -124,16 +133,16 @@ class _CopiedRows:
             values.append(f"{sql.cast(value, column.type)} AS {sql.name(column.name)}")
         return staged.selectExpr(*values)
 
-    def _array(self, staged: pa.Table | None, column: Column) -> pa.Array | pa.ChunkedArray:
-        target = arrow_type(column)
-        if staged is None:
-            return pa.array([], target)
-        if column.name not in self._staged:
-            return pa.repeat(pa.scalar(self._constant(column), target), len(staged))
+    def _fetch(self, empty: PackedRows, files: Sequence[ScratchFile]) -> PackedRows:
+        return replace(empty, files=[self._store.read(file.location, max_bytes=file.size) for file in files])
+
+    def _source_of(self, column: Column) -> int | pa.Scalar:
+        if column.name not in self._staged or not self._files:
+            return pa.scalar(self._constant(column), arrow_type(column))
         place, declared = self._staged[column.name]
         if not _is_read_as(declared.as_column(), column):
             raise NeedsSparkError("A column has another type than its source's.")
-        return staged.column(place).cast(target)
+        return place
 
     def _constant(self, column: Column) -> object:
         if column.name in self._constants:

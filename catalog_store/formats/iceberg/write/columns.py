@@ -1,6 +1,6 @@
 """Arrays in the form that Iceberg stores: the transport form, but with UUIDs and fixed lengths as fixed bytes."""
 
-import uuid
+import binascii
 from collections.abc import Callable
 
 import pyarrow as pa
@@ -117,8 +117,18 @@ def _split_collection(array: pa.Array, column: Column) -> tuple[pa.Array, list[p
 
 def _leaf_from_transport(array: pa.Array, data_type: types.DataType, target: pa.DataType) -> pa.Array:
     if data_type == types.UUID:
-        return pa.array([text and uuid.UUID(text).bytes for text in array.to_pylist()], target)
+        return _uuid_bytes(array) if len(array) else pa.array([], target)
     return array.cast(target)
+
+
+def _uuid_bytes(texts: pa.Array) -> pa.Array:
+    digits = (
+        pc.replace_substring(texts, "-", "").fill_null("00" * _UUID_BYTES).cast(pa.binary(2 * _UUID_BYTES))
+    )
+    spelled = digits.buffers()[1].slice(digits.offset * 2 * _UUID_BYTES, len(digits) * 2 * _UUID_BYTES)
+    content = pa.py_buffer(binascii.unhexlify(spelled))
+    filled = pa.Array.from_buffers(pa.binary(_UUID_BYTES), len(texts), [None, content])
+    return pc.if_else(texts.is_valid(), filled, None)
 
 
 def _leaf_to_transport(array: pa.Array, data_type: types.DataType, target: pa.DataType) -> pa.Array:

@@ -22,6 +22,7 @@ from catalog_store.model.limits import MIB
 from catalog_store.model.paths import ColumnPath
 from catalog_store.model.types import Column
 from catalog_store.rows.arrays import field_values
+from catalog_store.rows.packed import PackedRows
 from catalog_store.storage.confined import TableFiles
 
 Key = Sequence[tuple[Column, ...]]
@@ -75,13 +76,18 @@ class TableEditor:
     def append(self, rows: pa.Table) -> NewSnapshot:
         return self._snapshots().write(self.writer.write_rows(self._stored(rows)))
 
-    def overwrite(self, rows: pa.Table) -> NewSnapshot | None:
+    def overwrite(self, rows: PackedRows) -> NewSnapshot | None:
+        return self.replace_files(self.write_files(rows))
+
+    def write_files(self, rows: PackedRows) -> list[NewFile]:
+        return self.writer.write_rows(self._stored(rows.unpack()))
+
+    def replace_files(self, added: Sequence[NewFile]) -> NewSnapshot | None:
         """Return None if the table has no rows, and gets none."""
         self._ensure_listable()
         old = {file.path for file in plan_files(self._head)}
-        if not old and not len(rows):
+        if not old and not added:
             return None
-        added = self.writer.write_rows(self._stored(rows))
         written = self._snapshots().write(added, self._with_idle_deletes(old))
         if old:
             written.snapshot["summary"][REPLACES_ALL_ROWS] = "true"

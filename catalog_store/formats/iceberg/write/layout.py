@@ -35,6 +35,11 @@ class RowLayout:
         self._columns = metadata.schema().columns
         self._chains = chains_by_id(self._columns)
 
+    @property
+    def is_free(self) -> bool:
+        """Whether any row may go into any file."""
+        return not self._order and all(field.transform == VOID for field in self._spec)
+
     def arrange(self, rows: pa.RecordBatch) -> Iterator[tuple[Partition, pa.RecordBatch]]:
         """Rows that the sort order does not tell apart stay in the order given."""
         if self._order:

@@ -64,7 +64,9 @@ def _measure(array: pa.Array, data_type: DataType) -> tuple[int, int, int | None
 
 
 def _have_one_order(uuids: pa.Array) -> bool:
-    return len(set(map(values.uuid_signs, uuids.drop_null().to_pylist()))) == 1
+    signs = (values.uuid_signs(one.as_py()) for one in uuids.drop_null())
+    first = next(signs)
+    return all(other == first for other in signs)
 
 
 def _text_below(text: bytes) -> bytes:
