@@ -96,14 +96,14 @@ def test_statistics_are_those_of_the_values(jobs, tenant):
     def statistics(name):
         field = iceberg.schema().find_field(name)
         bounds = (
-            from_bytes(field.field_type, side[field.field_id])
+            from_bytes(field.field_type, side[field.field_id]) if field.field_id in side else None
             for side in (file.lower_bounds, file.upper_bounds)
         )
         counts = (file.value_counts, file.null_value_counts, file.nan_value_counts)
         return (*(each.get(field.field_id) for each in counts), *map(str, bounds))
 
     assert statistics("n") == (3, 1, None, "-3", "7")
-    assert statistics("x") == (3, 0, 1, "-0.0", "2.5")
+    assert statistics("x") == (3, 0, 1, "-0.0", "None")
     assert statistics("s") == (3, 1, None, "a" * 16, "z" * 14 + "{")
     assert statistics("p.d") == (3, 1, None, "-1.28", "1.28")
     assert (
@@ -118,7 +118,7 @@ def test_duckdb_skips_no_nan(jobs, tenant):
     table = tenant.new_table({"x": "float64", "s": "struct<y:float32>"})
     write(jobs, table, [{"x": 1, "s": {"y": 1}}, {"x": "NaN", "s": {"y": "NaN"}}])
     run = attach_duckdb(tenant)
-    for condition in ("x <> 1", "s.y <> 1"):
+    for condition in ("x <> 1", "s.y <> 1", "x > 5", "s.y > 5", "x = 'NaN'"):
         assert run(f"SELECT count(*) FROM {table.name} WHERE {condition}") == [(1,)], condition
 
 

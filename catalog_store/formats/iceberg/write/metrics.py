@@ -56,6 +56,9 @@ def _measure(array: pa.Array, data_type: DataType) -> tuple[int, int, int | None
         highest = highest or 0.0
     lower = values.serialise(lowest, data_type)
     upper = values.serialise(highest, data_type)
+    if nans:
+        # DuckDB has NaN above every number, and skips a file by its upper bound whatever its count of NaN.
+        return len(array), array.null_count, nans, lower, None
     if data_type == types.STRING:
         return len(array), array.null_count, nans, _text_below(lower), _text_above(upper)
     if data_type == types.BINARY:
