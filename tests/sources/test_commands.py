@@ -17,18 +17,23 @@ def test_a_source_is_added_checked_and_dropped(app):
     assert "lacks customer_id" in refusal[0]
     app.run(refusal[1])
     assert "would mirror 1 table" in lakeward(*add, "--dry-run").stdout
-    assert "Skipped: public.versions has no column customer_id" in lakeward(*add).stderr
+    skipped = lakeward(*add).stderr
+    assert "Skipped: public.versions has no column customer_id" in skipped
+    assert "--exclude-table leaves it out" in skipped
     assert "Without a tenant: 1 row" in lakeward("source", "sync", app.name).stderr
     assert lakeward.lines("query", f"{app.name}-7.default.orders", "--select", "id") == [["id"], ["1"]]
     assert [app.name, "streaming"] in [line[:2] for line in lakeward.lines("source", "list")]
     assert ["public.orders", "streaming", "3", "-"] in lakeward.lines("source", "show", app.name)
     assert "Its tenant is null" in lakeward("source", "unrouted", app.name).stdout
 
+    assert "Skipped" not in lakeward("source", "add", app.name, "--exclude-table", "versions").stderr
+
     app.mirror(8, "orders").post("rows/delete", {"filter": {"id": 2}})
     assert f"{app.name}-8" in lakeward("source", "verify", app.name, exit_code=1).stdout
     lakeward("source", "resync", app.name, "--table", "orders")
     assert "No differences in 2 tables, with 2 rows" in lakeward("source", "verify", app.name).stdout
     assert lakeward.json("source", "pause", app.name)["state"] == "paused"
+    assert ["public.orders", "stopped", "3", "-"] in lakeward.lines("source", "show", app.name)
     assert lakeward.json("source", "resume", app.name)["state"] == "streaming"
     lakeward("source", "drop", app.name)
     assert "does not exist" in lakeward("source", "show", app.name, exit_code=1).stderr

@@ -100,7 +100,9 @@ def test_a_value_that_no_column_holds_is_a_dead_letter_and_stops_no_other(app):
     app.add()
     app.sync(complete=False)
     app.run(rows, {"n": 10})
-    assert app.sync(complete=False)["dead_letters"] == 8
+    result = app.sync(complete=False)
+    assert result["dead_letters"] == 8
+    assert result["behind"] and all("resync" in one["reason"] for one in result["behind"])
     letters = app.tenant(1).get("cdc/dead-letters")["items"]
     assert sorted(letter["column"] for letter in letters) == sorted("ndta" * 2)
     limits = (date(9999, 12, 31), datetime(1, 1, 1, tzinfo=UTC))

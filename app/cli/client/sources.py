@@ -1,5 +1,6 @@
 """`lakeward source`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,8 +21,11 @@ _SUMMARY = (
     "lag_seconds",
     "unrouted_rows",
     "dead_letters",
+    "retained_bytes",
     "slot",
+    "publication",
 )
+_FIELD = re.compile(r"`([a-z_]+)`")
 
 
 def _path(name: str) -> str:
@@ -68,8 +72,10 @@ def add(api: Connection, name: str, database_url: str | None, dry_run: bool, **d
     try:
         stored = api.call("PUT", _path(name), given(url=database_url, **definition), dry_run=dry_run)
     except RefusalError as refusal:
-        if output.wants_json() or "problems" not in refusal.error:
+        if output.wants_json():
             raise
+        if "problems" not in refusal.error:
+            raise click.ClickException(output.printable(_with_flags(refusal.error["message"]))) from None
         _print_problems(refusal.error["problems"])
         raise click.ClickException(
             f"{output.count(len(refusal.error['problems']), 'check')} failed."
@@ -110,7 +116,9 @@ def show(api: Connection, name: str) -> None:
     output.record({field: found[field] for field in _SUMMARY})
     click.echo()
     output.listing(
-        map(_in_words, found["tables"]), "name", "state", "rows_copied", "note", empty="It has no tables yet."
+        (_in_words(table, found["state"]) for table in found["tables"]),
+        *("name", "state", "rows_copied", "note"),
+        empty="Its tables are being looked up." if found["state"] == "copying" else "It has no tables.",
     )
 
 
@@ -125,10 +133,6 @@ def sync(api: Connection, name: str) -> None:
     elif result["behind"]:
         output.listing(result["behind"], "tenant", "table", "reason", empty="")
     _note_unrouted(name, result)
-    if letters := result["dead_letters"]:
-        output.note(
-            f"Its tenants have {output.count(letters, 'dead letter')}: `lakeward source verify {name}` says where."
-        )
     if not result["complete"]:
         raise click.ClickException(f"Some of {name}'s changes are not in their tables.")
     if not output.wants_json():
@@ -226,9 +230,15 @@ def drop(api: Connection, name: str, force: bool) -> None:
 
 def _print_problems(problems: Sequence[Mapping[str, Any]], label: str = "") -> None:
     for problem in problems:
-        output.note(label + problem["message"])
+        output.note(label + _with_flags(problem["message"]))
         if problem["fix"]:
             output.note(f"    {problem['fix']}")
+
+
+def _with_flags(message: str) -> str:
+    """The server names its fields, and this command has flags for them."""
+    flags = {option.name: option.opts[0] for option in add.params if isinstance(option, click.Option)}
+    return _FIELD.sub(lambda match: flags.get(match[1], match[0]), message)
 
 
 def _note_unrouted(name: str, result: Mapping[str, Any]) -> None:
@@ -236,9 +246,11 @@ def _note_unrouted(name: str, result: Mapping[str, Any]) -> None:
         output.note(f"Without a tenant: {output.count(rows, 'row')}. See `lakeward source unrouted {name}`.")
 
 
-def _in_words(table: Mapping[str, Any]) -> dict[str, Any]:
+def _in_words(table: Mapping[str, Any], source_state: str) -> dict[str, Any]:
     state = f"copying, {table['progress']:.0%}" if table["state"] == "copying" else table["state"]
+    if source_state in ("paused", "failed") and table["state"] in ("copying", "streaming"):
+        state = "stopped"
     notes = [table["error"]] if table["error"] else [problem["message"] for problem in table["problems"]]
     if table["columns_left_out"] and not notes:
         notes = [f"Without {', '.join(table['columns_left_out'])}."]
-    return {**table, "state": state, "note": notes}
+    return {**table, "state": state, "note": list(map(_with_flags, notes))}

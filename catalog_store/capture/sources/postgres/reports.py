@@ -1,7 +1,7 @@
 """How a source stands, for the operator and as metrics."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -81,14 +81,22 @@ def report_on(connection: Connection, source: Source) -> SourceReport:
 
 def report_on_checks(source: Source, checks: Checks) -> SourceReport:
     """Return how a source would start."""
-    reports = [
-        _plain_report(
-            one.mirroring, "copying" if one.state == TableState.MIRRORED else one.state, one.problems
+    return with_checks(SourceReport(source, "paused" if source.definition.paused else "copying"), checks)
+
+
+def with_checks(report: SourceReport, checks: Checks) -> SourceReport:
+    """Return a report with its tables as they will be once the reader has followed a change."""
+    running = {table.name: table for table in report.tables if table.state in ("copying", "streaming")}
+    planned = []
+    for finding in sorted(checks.findings, key=lambda one: str(one.mirroring.relation)):
+        is_mirrored = finding.state == TableState.MIRRORED
+        table = _plain_report(
+            finding.mirroring, "copying" if is_mirrored else finding.state, finding.problems
         )
-        for one in sorted(checks.findings, key=lambda finding: str(finding.mirroring.relation))
-    ]
-    state = "paused" if source.definition.paused else "copying"
-    return SourceReport(source, state, tables=reports, warnings=checks.warnings)
+        old = running.get(table.name)
+        goes_on = old is not None and is_mirrored and old.columns_left_out == table.columns_left_out
+        planned.append(old if old and goes_on else table)
+    return replace(report, tables=planned, warnings=checks.warnings)
 
 
 def _plain_report(

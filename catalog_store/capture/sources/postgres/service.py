@@ -103,7 +103,8 @@ class PostgresSources:
             self._save(connection, caller, old, source, sorted(fields))
         if old is None:
             return reports.report_on_checks(source, checks), True
-        return replace(self.get(caller, name), warnings=checks.warnings), False
+        report = self.get(caller, name)
+        return report if only_pauses else reports.with_checks(report, checks), False
 
     def get(self, caller: Caller, name: str) -> SourceReport:
         with self._database.read() as connection:
@@ -167,7 +168,7 @@ class PostgresSources:
                 cause = described(error) if isinstance(error, psycopg.Error) else error.message
                 raise ConflictError(
                     f"The slot {source.slot} could not be dropped, and would keep the WAL for ever. {cause} If the "
-                    "database is gone, or you will drop the slot and the publication yourself, add ?force=true.",
+                    "database is gone, or you will drop the slot and the publication yourself, use `force`.",
                     field="force",
                 ) from None
         with self._database.write() as connection:
@@ -243,7 +244,7 @@ class PostgresSources:
             lacks_tenant = definition.tenant and tenants.find(connection, definition.tenant) is None
         if lacks_tenant and not definition.create_tenants and not known:
             raise InvalidInputError(
-                f"There is no tenant {definition.tenant}: make it, or add create_tenants.", field="tenant"
+                f"There is no tenant {definition.tenant}: make it, or add `create_tenants`.", field="tenant"
             )
         checks = run_checks(self.url_of(source), source, self.limits_of(source), known)
         if problems := checks.problems:

@@ -59,7 +59,7 @@ def advice(connection: Connection) -> Iterator[Problem]:
         yield Problem(
             "max_slot_wal_keep_size",
             "While Lakeward is stopped or paused, its slot keeps the WAL, and nothing limits how much of the disk "
-            "that takes. Past a limit the source fails, and a resync mends it.",
+            "that takes. Set a limit: past it the source fails and needs a resync, and the database goes on.",
             "ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf();",
         )
 

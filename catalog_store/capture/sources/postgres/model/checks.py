@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from catalog_store.capture.model.tables import MAX_COLUMNS
 from catalog_store.capture.sources.postgres.model.definition import Definition
@@ -73,10 +74,14 @@ class _Checker:
         relation = self._relation
         definition = self._definition
         if self._mirroring.route is None and not self._mirroring.tenant_column:
+            names = [attribute.name for attribute in relation.attributes]
+            near = "".join(
+                f", but has {one}" for one in get_close_matches(str(definition.tenant_column), names, 1)
+            )
             yield Problem(
                 "tenant_column",
-                f"{relation} has no column {definition.tenant_column}. To mirror it in the tenant global, "
-                "name it in shared_tables, or to leave it out, in exclude_tables.",
+                f"{relation} has no column {definition.tenant_column}{near}. If its rows are not customers' own, "
+                "`shared_tables` mirrors it in the tenant global. `exclude_tables` leaves it out.",
             )
         elif not relation.is_partitioned and not relation.leaves[0].is_logged:
             yield Problem(

@@ -51,15 +51,16 @@ class Definition(Struct, frozen=True):
     def ensure_valid(self) -> None:
         if sum(map(bool, (self.tenant, self.tenant_column, self.tenant_per_schema))) != 1:
             raise InvalidInputError(
-                "Give exactly one of tenant, tenant_column and tenant_per_schema.", field="tenant_column"
+                "Give exactly one of `tenant`, `tenant_column` and `tenant_per_schema`.",
+                field="tenant_column",
             )
         TenantNaming(self.tenant_name)
         if self.tenant:
             ensure_new_tenant_name(self.tenant, field="tenant")
             if self.tenant_name != DEFAULT_TENANT_NAME:
-                raise InvalidInputError("With one tenant, tenant_name has no use.", field="tenant_name")
+                raise InvalidInputError("With one tenant, `tenant_name` has no use.", field="tenant_name")
         if self.template and not self.create_tenants:
-            raise InvalidInputError("A template is for new tenants: add create_tenants.", field="template")
+            raise InvalidInputError("A template is for new tenants: add `create_tenants`.", field="template")
         if lone := [entry for entry in self.exclude_columns if "." not in entry]:
             raise InvalidInputError(f"Name the column {lone[0]} as table.column.", field="exclude_columns")
 

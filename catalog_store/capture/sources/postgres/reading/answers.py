@@ -158,6 +158,7 @@ class Answers:
                 *(Behind(None, known[copy.table_id].name, str(copy.error)) for copy in failing),
                 *backlogs.stuck(connection, self._source_id, time),
                 *(Behind(queue.route.name, known[queue.subject].name, queue.reason) for queue in waiting),
+                *backlogs.with_dead_letters(connection, self._source_id, self._lease.source.name),
             ]
             result = (
                 self._verdict(connection, request.scan_id, behind)
@@ -172,7 +173,7 @@ class Answers:
         letters = backlogs.count_dead_letters(connection, self._source_id)
         waiting = queues.list_all(connection, self._source_id)
         return {
-            "complete": not behind and not letters,
+            "complete": not behind,
             "behind": [asdict(one) for one in behind[:_MOST_LISTED]],
             "unrouted_rows": sum(queue.rows for queue in waiting if not queue.route.is_live),
             "dead_letters": letters,
@@ -191,7 +192,9 @@ class Answers:
                 unread = Checksums(
                     problem=reasons.get((route, table.name), "It was being copied, and was not compared.")
                 )
-                differences += _compare(route, table, at_source[route], mirrored.get(route, unread))
+                cause = reasons.get((route, table.name), "") if route in mirrored else ""
+                for found in _compare(route, table, at_source[route], mirrored.get(route, unread)):
+                    differences.append({**found, "reason": f"{found['reason']} {cause}".rstrip()})
                 compared += route in mirrored
                 rows += at_source[route].rows
         return {

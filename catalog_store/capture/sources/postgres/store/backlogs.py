@@ -72,6 +72,21 @@ def count_dead_letters(connection: Connection, source_id: str) -> int:
     return connection.execute(query, {"source": source_id}).scalar_one()
 
 
+def with_dead_letters(connection: Connection, source_id: str, source_name: str) -> list[Behind]:
+    names = (tenants.c.name, streams.c.name)
+    query = sa.select(*names, sa.func.count()).join_from(letters, streams).where(_OF_SOURCE).group_by(*names)
+    rows = connection.execute(query.join(tenants, tenants.c.id == streams.c.tenant_id), {"source": source_id})
+    return [
+        Behind(
+            tenant,
+            table,
+            f"Its dead letters ({count:,}) say which values do not fit. Correct those in Postgres, and then run: "
+            f"lakeward source resync {source_name} --table TABLE",
+        )
+        for tenant, table, count in rows
+    ]
+
+
 def oldest_arrival(connection: Connection, source_id: str) -> int | None:
     return connection.scalar(
         sa.select(sa.func.min(streams.c.oldest_at)).where(_OF_SOURCE), {"source": source_id}
