@@ -2850,6 +2850,49 @@ components:
           - skipped
           type: string
       type: object
+    Sql:
+      additionalProperties: false
+      properties:
+        as_of:
+          description: Reads every table as it was at this time.
+          format: date-time
+          type:
+          - string
+          - 'null'
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        parameters:
+          additionalProperties: {}
+          description: The values of `:name`, which are bound.
+          type: object
+        sql:
+          description: One query in Spark SQL.
+          type: string
+      required:
+      - sql
+      type: object
+    SqlResult:
+      additionalProperties: false
+      properties:
+        columns:
+          items:
+            $ref: '#/components/schemas/ResultColumn'
+          type: array
+        rows:
+          items:
+            additionalProperties: {}
+            type: object
+          type: array
+        snapshots:
+          description: By table, the snapshot that was read.
+          readOnly: true
+          type: object
+        stats:
+          $ref: '#/components/schemas/ScanStats'
+        truncated:
+          type: boolean
+      type: object
     Storage:
       additionalProperties: false
       properties:
@@ -4510,6 +4553,7 @@ paths:
               schema:
                 anyOf:
                 - $ref: '#/components/schemas/QueryResult'
+                - $ref: '#/components/schemas/SqlResult'
                 - $ref: '#/components/schemas/WriteResult'
                 - $ref: '#/components/schemas/SchemaChangeResult'
                 - $ref: '#/components/schemas/PurgeResult'
@@ -6378,6 +6422,7 @@ paths:
               schema:
                 anyOf:
                 - $ref: '#/components/schemas/QueryResult'
+                - $ref: '#/components/schemas/SqlResult'
                 - $ref: '#/components/schemas/WriteResult'
                 - $ref: '#/components/schemas/SchemaChangeResult'
                 - $ref: '#/components/schemas/PurgeResult'
@@ -8960,6 +9005,81 @@ paths:
       tags:
       - restore
       x-needs: write
+  /api/v1/tenants/{tenant}/sql:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: '`Accept` chooses the format. JSON stops at 10,000 rows unless there is a `LIMIT`.'
+      operationId: sql_run
+      parameters:
+      - description: Seconds to wait before answering 202.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 30.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - description: '`string` is for browsers.'
+        in: query
+        name: int64
+        required: false
+        schema:
+          enum:
+          - number
+          - string
+          type: string
+      - description: False leaves CSV text as it is, even if a spreadsheet would run it.
+        in: query
+        name: escape_formulas
+        required: false
+        schema:
+          type: boolean
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Sql'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SqlResult'
+            application/vnd.apache.arrow.stream:
+              schema:
+                type: string
+            application/vnd.apache.parquet:
+              schema:
+                type: string
+            application/x-ndjson:
+              schema:
+                type: string
+            text/csv:
+              schema:
+                type: string
+          description: OK
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Run one read-only query over the tenant's tables and views.
+      tags:
+      - sql
+      x-needs: read
   /api/v1/tenants/{tenant}/usage:
     get:
       operationId: tenants_usage
@@ -10199,6 +10319,8 @@ tags:
   name: dropped
 - description: Who changed what, and who was refused
   name: audit
+- description: Queries in SQL
+  name: sql
 - description: The change feed
   name: changes
 - description: Stored offsets in the change feed

@@ -19,6 +19,8 @@ from catalog_store.maintenance import job_kinds as maintenance
 from catalog_store.maintenance.service import Maintenance
 from catalog_store.restore.service import Restores
 from catalog_store.settings import Settings
+from catalog_store.sql import job_kinds as sql
+from catalog_store.sql.service import SqlQueries
 from catalog_store.templates import job_kinds as templates
 from catalog_store.templates.service import Templates
 
@@ -32,6 +34,7 @@ JOB_KINDS = JobKinds(
         *maintenance.KINDS,
         *templates.KINDS,
         *fleet.KINDS,
+        *sql.KINDS,
     )
 )
 
@@ -51,3 +54,4 @@ class Catalog(Core):
         self.routed_debezium = RoutedDebezium(self, settings, self.debezium, routing)
         self.restores = Restores(self)
         self.fleet = Fleet(self)
+        self.sql = SqlQueries(self)

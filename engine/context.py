@@ -52,6 +52,8 @@ class JobContext(BaseJobContext):
         # Seconds that the job may run, where there is a limit. The worker's heartbeat enforces it.
         self.time_limit: float | None = None
         self.has_pattern = False
+        # Any function of a user's choosing may be as deaf to an interrupt as a pattern is.
+        self.runs_users_sql = False
         # Checks too slow to make before every job, which may say why one failed.
         self.postmortems: list[Callable[[], None]] = []
         self._spark = spark

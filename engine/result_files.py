@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from catalog_store.formats.iceberg.scratch import ScratchFile, transport_columns
@@ -29,19 +30,25 @@ def save_rows(
     file_bytes: int | None = None,
 ) -> list[ScratchFile]:
     """The frame comes from `as_transport`. A `few` rows come through the driver, which is quicker than a write."""
-    return (few and _collect(context, frame, columns)) or _write(context, frame, columns, file_bytes)
+    collected = collect_rows(frame) if few else None
+    if collected is None:
+        return _write(context, frame, columns, file_bytes)
+    return [store_rows(context, collected, columns)]
 
 
-def _collect(context: JobContext, frame: DataFrame, columns: Sequence[Column]) -> list[ScratchFile] | None:
+def collect_rows(frame: DataFrame) -> pa.Table | None:
     """None when the rows, though few, are too wide for the driver."""
     try:
-        collected = frame.toArrow()
+        return frame.toArrow()
     except Exception as error:
         if any("maxResultSize" in text for text in (str(error), *(m for _, m in failures.causes(error)))):
             return None
         raise
+
+
+def store_rows(context: JobContext, collected: pa.Table, columns: Sequence[Column]) -> ScratchFile:
     with spool_rows(collected.to_batches(), columns) as spooled:
-        return [context.catalog.private_tables.store_file(context.claim.scope, context.claim.job.id, spooled)]
+        return context.catalog.private_tables.store_file(context.claim.scope, context.claim.job.id, spooled)
 
 
 def _write(

@@ -148,7 +148,7 @@ class Worker:
                 self._job_ended.set()
                 with context.cleanups:
                     # Its other tasks may have outlived it.
-                    if context.has_pattern or context.stopped.is_set():
+                    if context.has_pattern or context.runs_users_sql or context.stopped.is_set():
                         self._cancel(running)
 
     def _wait_to_be_alone(self, ticket: Ticket) -> None:
@@ -245,8 +245,8 @@ class Worker:
     def _cancel(self, running: _Running) -> None:
         stages = self._spark.cancel(running.context.group)
         running.is_cancelled = True
-        if running.context.has_pattern:
-            self._patterns.add(stages, running.returned)
+        if running.context.has_pattern or running.context.runs_users_sql:
+            self._patterns.add(stages, running.returned, is_sql=running.context.runs_users_sql)
 
     def _give_up_on_spark(self, reason: str) -> None:
         """End a JVM that can run no more jobs, which `_hand_back` then treats as any other crash."""

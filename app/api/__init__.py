@@ -7,11 +7,13 @@ from app.api.data import queries, rows
 from app.api.jobs import routes as jobs
 from app.api.jobs.results import RESULT_HEADERS
 from app.api.restore import routes as restore
+from app.api.sql import queries as sql
 
 _CORE = (tenants, principals, namespaces, tables, schemas, history, rows, queries, jobs, dropped, audit)
 # In the order of openapi.yaml.
 BLUEPRINTS = (
     *(module.blueprint for module in _CORE),
+    sql.blueprint,
     *feed.BLUEPRINTS,
     *maintenance.BLUEPRINTS,
     *templates.BLUEPRINTS,

@@ -3,7 +3,9 @@
 from sqlalchemy import Connection
 
 from catalog_store.catalog.store import namespaces, tabulars
-from catalog_store.model.access import Permission, Scope
+from catalog_store.jobs.store import jobs
+from catalog_store.model import exact_json
+from catalog_store.model.access import JobLease, Permission, Scope
 from catalog_store.model.errors import (
     AlreadyExistsError,
     NoSuchNamespaceError,
@@ -19,6 +21,7 @@ from catalog_store.model.records import Kind, NamespaceRecord, Tabular, TabularS
 # A job's token sees this one namespace. Its private tables are there by name, and its own table by any other.
 # So no name of a user's reaches Spark, and a rename does not disturb a job.
 JOB_NAMESPACE = ("job",)
+_OF = "_of_"
 
 
 def existing_namespace(connection: Connection, scope: Scope, levels: Namespace) -> NamespaceRecord:
@@ -36,8 +39,21 @@ def find_tabular(connection: Connection, scope: Scope, name: TableName) -> Tabul
         return None
     if private := tabulars.find_private(connection, scope, lease.job_id, name):
         return private
-    target = tabulars.find_by_id(connection, scope, lease.entry_id) if lease.entry_id else None
+    entry_id = lease.entry_id or _further_table_id(connection, lease, name.name)
+    target = tabulars.find_by_id(connection, scope, entry_id) if entry_id else None
     return target if target and target.state == TabularState.LIVE else None
+
+
+def further_table_name(entry_id: str, name: str = "") -> str:
+    """Return how a job with no table of its own names one that its parameter `reads` lists."""
+    return f"{name}{_OF}{entry_id}"
+
+
+def _further_table_id(connection: Connection, lease: JobLease, name: str) -> str | None:
+    if lease.writes or _OF not in name:
+        return None
+    reads = exact_json.loads(jobs.parameters(connection, lease.job_id)).get("reads", ())
+    return next((read["id"] for read in reads if read["id"] == name.rpartition(_OF)[2]), None)
 
 
 def missing(name: TableName, kind: Kind | None) -> NotFoundError:

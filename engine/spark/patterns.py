@@ -1,14 +1,16 @@
-"""Finds a `$regex` that is still being matched after its job. Java cannot interrupt one."""
+"""Finds a `$regex`, or a function of a user's SQL, that still runs after its job. Java cannot interrupt one."""
 
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 
 from engine.spark.session import BusyThread, Spark
 
 # How long a cancelled job gets to end.
 _GRACE_SECONDS = 5.0
+# Other code may only be slow to stop, so it gets so many graces.
+_GRACES_OF_SQL = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +18,8 @@ class _Watched:
     stages: set[int]
     returned: Event
     due: float
+    # How many more times it may be found running outside a pattern. With None, any number.
+    graces: int | None
 
     def may_own(self, thread: BusyThread) -> bool:
         if thread.stage is None:
@@ -32,9 +36,10 @@ class PatternWatch:
         # The next that is due comes first.
         self._watched: deque[_Watched] = deque()
 
-    def add(self, stages: set[int], returned: Event) -> None:
+    def add(self, stages: set[int], returned: Event, *, is_sql: bool) -> None:
         """Watch a job with a pattern that has ended or was cancelled. `returned` is set once its handler has."""
-        self._watched.append(_Watched(stages, returned, time.monotonic() + _GRACE_SECONDS))
+        graces = _GRACES_OF_SQL if is_sql else None
+        self._watched.append(_Watched(stages, returned, time.monotonic() + _GRACE_SECONDS, graces))
 
     def has_runaway(self) -> bool:
         now = time.monotonic()
@@ -44,10 +49,14 @@ class PatternWatch:
         while self._is_due(now):
             job = self._watched.popleft()
             own = [thread for thread in busy if job.may_own(thread)]
-            if any(thread.is_matching for thread in own):
+            # A handler also waits for ever if the thread that was to send it rows has died.
+            is_stuck = bool(own) or (job.graces is not None and not job.returned.is_set())
+            if any(thread.is_matching for thread in own) or (is_stuck and job.graces == 0):
                 return True
-            if own:
-                self.add(job.stages, job.returned)
+            if is_stuck:
+                self._watched.append(
+                    replace(job, due=now + _GRACE_SECONDS, graces=job.graces and job.graces - 1)
+                )
         return False
 
     def _is_due(self, now: float) -> bool:

@@ -78,6 +78,7 @@ def submit_one_of_each(api, imports):
         table.post(f"{path}?wait=0", body, expect=202)
     table.patch("schema?wait=0", {"change_type": {"part": "int64"}, "migrate": True}, expect=202)
     table.get("changes?wait=0", expect=202)
+    tenant.post("sql?wait=0", {"sql": "SELECT :n FROM db.t", "parameters": {"n": 1}}, expect=202)
     Sender(tenant).send(insert(1, 1))
     tenant.post("/flush?wait=0", expect=202)
     tenant.new_table({"id": "int64"}).delete()

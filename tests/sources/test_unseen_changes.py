@@ -1,4 +1,4 @@
-"""DDL that is done and undone between two surveys leaves the catalog as it was, and the rows not."""
+"""DDL that is done and undone between two polls of the catalog leaves the catalog as it was, and the rows not."""
 
 from tests.sources.test_mirroring import ORDERS
 

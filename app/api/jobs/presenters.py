@@ -14,6 +14,7 @@ from app.api.jobs.results import (
 )
 from app.api.maintenance import calls
 from app.api.sources import calls as sources
+from app.api.sql import queries as sql
 from app.api.templates import rollouts
 from catalog_store.capture.job_kinds import MARKER, TABLE_FLUSH
 from catalog_store.catalog.job_kinds import PURGE
@@ -24,6 +25,7 @@ _WRITES: Sequence[AnyJobKind] = (*UPLOADS.values(), IMPORT, ADD_FILES, DELETE, U
 # In the order of openapi.yaml.
 PRESENTERS = (
     queries.PRESENTER,
+    sql.PRESENTER,
     *(plain_presenter(kind, WriteResultSchema) for kind in _WRITES),
     plain_presenter(MIGRATE, SchemaChangeResultSchema),
     plain_presenter(PURGE, PurgeResultSchema),

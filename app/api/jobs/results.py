@@ -227,7 +227,7 @@ def rows_response(
         chunks = chain([opening + next(chunks)], chunks, [b"}"])
     # Read the start now, while a failure can still be an error and not a stream that breaks off.
     response = Response(chain([next(chunks, b"")], chunks), mimetype=row_format.media_type)
-    figures = (result.snapshot_id, result.stats["files_total"], result.stats["files_scanned"])
+    figures = (result.snapshot_id, result.stats["files_total"], result.stats.get("files_scanned"))
     response.headers.extend(
         (name, str(value)) for name, value in zip(_FIGURE_HEADERS, figures, strict=True) if value is not None
     )

@@ -19,7 +19,7 @@ from catalog_store.model.limits import MAX_QUERY_ROWS, MIB
 from catalog_store.model.names import FLEET_WAREHOUSE
 from catalog_store.rows.formats import RowFormat
 
-_ROWS_ON_SCREEN = 100
+ROWS_ON_SCREEN = 100
 _REASON = itemgetter("reason")
 
 
@@ -33,7 +33,7 @@ _REASON = itemgetter("reason")
 )
 @click.option("--sort", multiple=True, metavar="COLUMN", help="--sort=-COLUMN sorts downwards.")
 @click.option(
-    "--limit", type=click.IntRange(0, MAX_QUERY_ROWS), help=f"[default on screen: {_ROWS_ON_SCREEN}]"
+    "--limit", type=click.IntRange(0, MAX_QUERY_ROWS), help=f"[default on screen: {ROWS_ON_SCREEN}]"
 )
 @click.option("--offset", type=int)
 @point_in_time
@@ -79,14 +79,14 @@ def query(
         response = api.follow(api.start(path, body=request, headers=accept, query=spelling))
         if skipped := int(response.headers.get("Lakeward-Tenants-Skipped", 0)):
             output.note(f"Skipped {output.count(skipped, 'tenant')}, which --json would name.")
-        _save(response, file) if file else _copy(response, sys.stdout.buffer)
+        save_whole(response, file) if file else print_whole(response)
     elif output.wants_json():
-        _copy(api.follow(api.start(path, body=request)), sys.stdout.buffer)
+        print_whole(api.follow(api.start(path, body=request)))
         click.echo()
     else:
         # One more than is shown tells whether there are more.
-        result = api.run(path, {"limit": _ROWS_ON_SCREEN + 1, **request})
-        _show(result, result["rows"][: request.get("limit", _ROWS_ON_SCREEN)])
+        result = api.run(path, {"limit": ROWS_ON_SCREEN + 1, **request})
+        _show(result, result["rows"][: request.get("limit", ROWS_ON_SCREEN)])
 
 
 def _function(text: str) -> dict[str, str]:
@@ -106,6 +106,10 @@ def _show(result: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> None:
     output.note(f"{shown}. Files read: {stats['files_scanned']:,}{total}.")
 
 
+def print_whole(response: requests.Response) -> None:
+    _copy(response, sys.stdout.buffer)
+
+
 def _copy(response: requests.Response, target: IO[bytes]) -> None:
     try:
         target.writelines(response.iter_content(MIB))
@@ -114,7 +118,7 @@ def _copy(response: requests.Response, target: IO[bytes]) -> None:
     target.flush()
 
 
-def _save(response: requests.Response, file: Path) -> None:
+def save_whole(response: requests.Response, file: Path) -> None:
     """A file that is there stays until the whole result has arrived."""
     partial = file.with_name(f".{file.name}.partial")
     try:

@@ -21,7 +21,7 @@ _PATHS_WITHOUT_PARTITIONS = {
 # The vectorised reader sets aside room for a whole batch of each column, at over 100 bytes for each text.
 _BATCH_ROWS = 5000
 _BATCH_CELLS = 500_000
-_PINNED_NAME = re.compile(r"at_(none|-?[0-9]{1,19})_([0-9]{1,10})")
+_PINNED_NAME = re.compile(r"at_(none|-?[0-9]{1,19})_([0-9]{1,10})(?:_of_.*)?")
 
 
 def only_referenced_snapshots(document: Json) -> Json:

@@ -8,6 +8,7 @@ import orjson
 from pyspark.sql import DataFrame, DataFrameWriterV2
 from pyspark.sql import functions as F
 
+from catalog_store.catalog.lookup import further_table_name
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg import footers
 from catalog_store.formats.iceberg.commit import edits
@@ -82,7 +83,10 @@ class IcebergSparkTable(SparkTable):
         session = self.context.session
         # Bounds can be truncated or leave out NaN, so they are trusted for nothing but counts.
         session.conf.set("spark.sql.iceberg.aggregate-push-down.enabled", counts_only)
-        return session.table(self.context.identifier(pinned_name(version)))
+        name = pinned_name(version)
+        if self.context.claim.job.entry_id is None:
+            name = further_table_name(self.table.tabular.id, name)
+        return session.table(self.context.identifier(name))
 
     def files_scanned(self, frame: DataFrame) -> int:
         leaves = frame._jdf.queryExecution().sparkPlan().collectLeaves()

@@ -73,7 +73,7 @@ class NeedsWiderDecimalError(Exception):
 
 
 class UnknownLabelError(Exception):
-    """An enum has, or once had, a label that the last survey did not find."""
+    """An enum has, or once had, a label that the last poll of the catalog did not find."""
 
 
 class TableDecoder:

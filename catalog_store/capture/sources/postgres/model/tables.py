@@ -40,7 +40,7 @@ class Problem(Struct, frozen=True):
 
 
 class Layout(Struct, frozen=True, array_like=True):
-    """The columns that changes had before a survey at `until` found others: each one's number, type and typmod."""
+    """The columns that changes had before a poll at `until` found others: each one's number, type and typmod."""
 
     until: int
     columns: tuple[tuple[int, int, int], ...]
@@ -248,7 +248,7 @@ def identify_columns(
 ) -> tuple[int, ...] | None:
     """Return the numbers of a change's columns, given their types, or None if no known layout explains them.
 
-    The change committed at `lsn`, before the last survey. Its message has names, but a name may since have moved.
+    The change committed at `lsn`, before the last poll. Its message has names, but a name may since have moved.
     """
     layouts = [*(layout for layout in record.layouts if layout.until > lsn), record.mirroring.layout(0)]
     # It had the first layout, or the next, or one on the way between them.

@@ -17,8 +17,8 @@ from catalog_store.capture.sources.postgres.deliveries import TABLES_AT_A_TIME, 
 from catalog_store.capture.sources.postgres.job_kinds import SyncResult, VerifyResult
 from catalog_store.capture.sources.postgres.model.progress import Copy, Request, RequestKind, reached
 from catalog_store.capture.sources.postgres.model.tables import SourceTable, TableState
+from catalog_store.capture.sources.postgres.reading.catalog_poll import CatalogPoll
 from catalog_store.capture.sources.postgres.reading.lease import Lease
-from catalog_store.capture.sources.postgres.reading.survey import Survey
 from catalog_store.capture.sources.postgres.store import backlogs, copies, requests
 from catalog_store.capture.sources.postgres.store.backlogs import Behind
 from catalog_store.capture.sources.postgres.waiting_jobs import end_job, fail_request
@@ -34,14 +34,14 @@ _MOST_LISTED = 1_000
 
 class Answers:
     def __init__(
-        self, lease: Lease, deliveries: Deliveries, control: postgres.Connection, survey: Survey
+        self, lease: Lease, deliveries: Deliveries, control: postgres.Connection, poll: CatalogPoll
     ) -> None:
         self._lease = lease
         self._database = lease.database
         self._source_id = lease.source_id
         self._deliveries = deliveries
         self._control = control
-        self._survey = survey
+        self._poll = poll
         self.are_awaited = False
 
     def advance(self) -> Request | None:
@@ -98,7 +98,7 @@ class Answers:
 
     def _begin(self, fresh: Sequence[Request]) -> None:
         lsn = slots.barrier_lsn(self._control)
-        if self._survey.run() is None:
+        if self._poll.run() is None:
             return
         # What has been failing may have been mended just before the request.
         self._deliveries.bind_new_tenants(self._lease.source, creating=True)
@@ -147,7 +147,7 @@ class Answers:
             with self._lease.write() as connection:
                 requests.update(connection, request.job_id, received_by=None)
             return
-        known = self._survey.tables
+        known = self._poll.tables
         with self._database.read() as connection:
             behind = [
                 *(
@@ -207,7 +207,7 @@ class Answers:
         }
 
     def _mirrored(self) -> list[SourceTable]:
-        found = (table for table in self._survey.tables.values() if table.state == TableState.MIRRORED)
+        found = (table for table in self._poll.tables.values() if table.state == TableState.MIRRORED)
         return sorted(found, key=lambda table: table.name)
 
 

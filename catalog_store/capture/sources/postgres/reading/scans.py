@@ -20,8 +20,8 @@ from catalog_store.capture.sources.postgres.job_kinds import (
 )
 from catalog_store.capture.sources.postgres.model.progress import Copy, CopyState, Request
 from catalog_store.capture.sources.postgres.model.tables import TableState
+from catalog_store.capture.sources.postgres.reading.catalog_poll import CatalogPoll
 from catalog_store.capture.sources.postgres.reading.lease import Lease
-from catalog_store.capture.sources.postgres.reading.survey import Survey
 from catalog_store.capture.sources.postgres.store import copies, requests, sources
 from catalog_store.capture.sources.postgres.waiting_jobs import end_job, fail_request
 from catalog_store.jobs.service import enqueue, new_job
@@ -97,15 +97,15 @@ class Scans:
     def begin_checksums(self, url: str, request: Request) -> None:
         self._scan = _Scan(self._export(url, _CHECKSUM_PATIENCE_SECONDS), request)
 
-    def advance(self, survey: Survey) -> None:
+    def advance(self, poll: CatalogPoll) -> None:
         if (scan := self._scan) is None or not scan.snapshot.done():
             return
         if isinstance(error := scan.snapshot.exception(), psycopg.Error):
             self.abandon(why_no_slot(error))
         elif scan.job_id is None:
-            self._launch(scan, survey)
+            self._launch(scan, poll)
         else:
-            self._watch(scan, scan.job_id, survey)
+            self._watch(scan, scan.job_id, poll)
 
     def _export(self, url: str, patience_seconds: int) -> Future[Snapshot]:
         """In a thread, since the wait for a long transaction must not stop the other tables' changes."""
@@ -124,10 +124,10 @@ class Scans:
         Thread(target=export, daemon=True).start()
         return exported
 
-    def _launch(self, scan: _Scan, survey: Survey) -> None:
+    def _launch(self, scan: _Scan, poll: CatalogPoll) -> None:
         snapshot = scan.snapshot.result()
         # Only a table that was the same before the snapshot and after is known to be as the snapshot has it.
-        changed = survey.run()
+        changed = poll.run()
         if changed is None or (scan.request and changed):
             self.abandon()
             return
@@ -137,9 +137,7 @@ class Scans:
         common = ScanParameters(source_id=source.id, snapshot=snapshot.name, lsn=snapshot.lsn)
         with self._lease.write() as connection:
             if scan.request:
-                table_ids = [
-                    table.id for table in survey.tables.values() if table.state == TableState.MIRRORED
-                ]
+                table_ids = [table.id for table in poll.tables.values() if table.state == TableState.MIRRORED]
                 enqueue(connection, job, ChecksumParameters(**common, table_ids=table_ids))
                 requests.update(connection, scan.request.job_id, scan_id=job.id)
             else:
@@ -154,7 +152,7 @@ class Scans:
         scan.job_id = job.id
         self.stop = (scan.request, snapshot.lsn) if scan.request else None
 
-    def _watch(self, scan: _Scan, job_id: str, survey: Survey) -> None:
+    def _watch(self, scan: _Scan, job_id: str, poll: CatalogPoll) -> None:
         with self._lease.database.read() as connection:
             job = jobs.find(connection, None, job_id)
         if job is not None and job.state in UNFINISHED:
@@ -167,7 +165,7 @@ class Scans:
                 sources.update(connection, self._lease.source_id, scan_id=None)
             scan.snapshot.add_done_callback(_close_snapshot)
             self._scan = None
-        survey.reload()
+        poll.reload()
 
     def _give_back(self, connection: Connection, error: str | None) -> None:
         source = self._lease.source

@@ -20,10 +20,10 @@ from catalog_store.capture.sources.postgres.model.progress import (
 )
 from catalog_store.capture.sources.postgres.model.tables import SourceTable, TableState
 from catalog_store.capture.sources.postgres.reading.answers import Answers
+from catalog_store.capture.sources.postgres.reading.catalog_poll import CatalogPoll
 from catalog_store.capture.sources.postgres.reading.lease import Lease
 from catalog_store.capture.sources.postgres.reading.scans import COPY_PATIENCE_SECONDS, Scans, any_due
 from catalog_store.capture.sources.postgres.reading.stream import Stream
-from catalog_store.capture.sources.postgres.reading.survey import Survey
 from catalog_store.capture.sources.postgres.store import copies, sources
 from catalog_store.formats.base import FormatLimits
 from catalog_store.model.clock import now_ms
@@ -59,8 +59,8 @@ class Session:
         self._scans = scans
         self._url = url
         self._control = control
-        self._survey = Survey(lease, deliveries, control, limits)
-        self._answers = Answers(lease, deliveries, control, self._survey)
+        self._poll = CatalogPoll(lease, deliveries, control, limits)
+        self._answers = Answers(lease, deliveries, control, self._poll)
         self._stream: Stream | None = None
         # The ids of the copies that the stream has gone back for.
         self._catching_up: set[str] = set()
@@ -69,7 +69,7 @@ class Session:
         # Whether the last step left the stream unread on purpose.
         self.is_held = False
         if lease.source.position is not None:
-            # Before a survey or a copy takes another database's tables for the mirrors'.
+            # Before a poll of the catalog or a copy takes another database's tables for the mirrors'.
             self._ensure_unbroken(footprint.origin_at(url, lease.source))
 
     def close(self) -> None:
@@ -83,7 +83,7 @@ class Session:
             self._establish()
         self._follow_catalog()
         self._drain()
-        self._scans.advance(self._survey)
+        self._scans.advance(self._poll)
         ready = self._answers.advance()
         if self._scans.is_idle and ready:
             self._scans.begin_checksums(self._url, ready)
@@ -109,7 +109,7 @@ class Session:
                 self._control, source.publication
             ):
                 publications.create(self._control, source.publication)
-            while self._survey.run() is None:
+            while self._poll.run() is None:
                 time.sleep(_PAUSE_SECONDS)
             slot = slots.find(self._control, source.slot)
             is_kept = slot is not None and not slot.is_lost and source.definition.slot is not None
@@ -121,7 +121,7 @@ class Session:
             with self._lease.write() as connection:
                 start = {"position": Position(snapshot.lsn), "confirmed_lsn": snapshot.lsn}
                 sources.update(connection, source.id, origin=origin, **start)
-                for table in self._survey.tables.values():
+                for table in self._poll.tables.values():
                     if table.state == TableState.MIRRORED:
                         copies.want(connection, source.id, table.id)
             self._scans.begin_copies(self._url, now=now_ms(), snapshot=snapshot)
@@ -131,11 +131,11 @@ class Session:
 
     def _follow_catalog(self) -> None:
         stream = self._stream
-        is_needed = stream is not None and stream.needs_survey
+        is_needed = stream is not None and stream.needs_poll
         if stream is not None and is_needed:
             stream.wait_until_visible()
-        if is_needed or self._survey.is_due():
-            self._survey.run()
+        if is_needed or self._poll.is_due():
+            self._poll.run()
 
     def _drain(self) -> None:
         if time.monotonic() - self._bound_at > _BINDING_SECONDS:
@@ -182,9 +182,9 @@ class Session:
             self._catching_up = set(copied)
             start = min([position, *(copy.position for copy in copied.values())])
             definition = self._lease.source.definition
-            self._survey.reload()
+            self._poll.reload()
             self._stream = Stream(
-                self._start(start), self._control, definition, self._survey, start, self._routes_having
+                self._start(start), self._control, definition, self._poll, start, self._routes_having
             )
         return self._stream
 
@@ -269,7 +269,7 @@ class Session:
             return []
         source = self._lease.source
         found = self._deliveries.resolve(source, {route for _, route in batch.events})
-        known = self._survey.tables
+        known = self._poll.tables
         shapes = {
             one: known[one].shape(source.name, source.definition) for one in {one for one, _ in batch.events}
         }

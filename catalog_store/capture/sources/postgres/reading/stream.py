@@ -21,7 +21,7 @@ from catalog_store.capture.sources.postgres.model.pgoutput import RelationMessag
 from catalog_store.capture.sources.postgres.model.progress import Cursors, Position
 from catalog_store.capture.sources.postgres.model.relations import Attribute
 from catalog_store.capture.sources.postgres.model.tables import SourceTable, TableState, identify_columns
-from catalog_store.capture.sources.postgres.reading.survey import Survey
+from catalog_store.capture.sources.postgres.reading.catalog_poll import CatalogPoll
 from catalog_store.model.errors import ConflictError, SourceLostError
 
 _IDLE_SECONDS = 0.1
@@ -30,8 +30,8 @@ _CHANGES = (pgoutput.INSERT, pgoutput.UPDATE, pgoutput.DELETE)
 _IS_RUNNING = "SELECT true FROM pg_locks WHERE locktype = 'transactionid' AND transactionid = %s::text::xid"
 
 
-class _NeedsSurveyError(Exception):
-    """A change has columns, a label or a partition that the last survey did not find."""
+class _NeedsPollError(Exception):
+    """A change has columns, a label or a partition that the last poll of the catalog did not find."""
 
 
 class Stream:
@@ -40,7 +40,7 @@ class Stream:
         replication: Replication,
         control: Connection,
         definition: Definition,
-        survey: Survey,
+        poll: CatalogPoll,
         start: Position,
         routes_having: Callable[[SourceTable], Collection[str]],
     ) -> None:
@@ -49,11 +49,11 @@ class Stream:
         # All up to here has been read. It is behind the source's own while a copy's table catches up.
         self.position = Position(start.lsn)
         # Set when a read has stopped for one.
-        self.needs_survey = False
+        self.needs_poll = False
         self.opened_at = time.monotonic()
         self._control = control
         self._naming = definition.naming
-        self._survey = survey
+        self._poll = poll
         self._routes_having = routes_having
         self._relations: dict[int, RelationMessage] = {}
         self._decoders: dict[int, TableDecoder] = {}
@@ -76,7 +76,7 @@ class Stream:
         When nothing comes, it returns at once if the batch is empty or `is_awaited`.
         """
         self._use_latest_tables()
-        self.needs_survey = False
+        self.needs_poll = False
         deadline = time.monotonic() + seconds
         receive = self.replication.receive
         frame = self._unread
@@ -94,8 +94,8 @@ class Stream:
                 elif not self._other(batch, cursors, frame, kind, stop_lsn):
                     break
                 frame = None
-        except _NeedsSurveyError:
-            self.needs_survey = True
+        except _NeedsPollError:
+            self.needs_poll = True
         except psycopg.errors.UndefinedObject:
             raise SourceLostError("The publication did not exist when some changes were made.") from None
         self._unread = frame
@@ -112,8 +112,8 @@ class Stream:
         return True
 
     def _use_latest_tables(self) -> None:
-        if self._recorded is not self._survey.tables:
-            self._recorded = recorded = self._survey.tables
+        if self._recorded is not self._poll.tables:
+            self._recorded = recorded = self._poll.tables
             self._by_oid = {t.relation.oid: t for t in recorded.values() if t.state == TableState.MIRRORED}
             self._decoders.clear()
 
@@ -155,7 +155,7 @@ class Stream:
     def _change(self, batch: Batch, cursors: Cursors, frame: bytes, kind: int) -> None:
         change = (self._lsn, self._index + 1)
         oid = pgoutput.read_oid(frame)
-        # A table that no survey has found will be copied once one does.
+        # A table that no poll of the catalog has found will be copied once one does.
         if (table := self._by_oid.get(oid)) is not None:
             has_copies = cursors.has_copies(table.id)
             is_new = cursors.may_be_new(table.id, change) if has_copies else change > cursors.position
@@ -179,9 +179,9 @@ class Stream:
         self._index += 1
 
     def _explain(self, batch: Batch, table: SourceTable, change: tuple[int, int]) -> None:
-        """What a later survey does not find either has come and gone, and only a copy shows what it left."""
-        if self._lsn >= self._survey.lsn:
-            raise _NeedsSurveyError
+        """What a later poll does not find either has come and gone, and only a copy shows what it left."""
+        if self._lsn >= self._poll.lsn:
+            raise _NeedsPollError
         batch.want_copy(table, None, change)
 
     def _new_decoder(self, table: SourceTable) -> TableDecoder | None:
@@ -189,12 +189,12 @@ class Stream:
         mirroring = table.mirroring
         message = self._relations[table.relation.oid]
         numbers: Sequence[int] | None = mirroring.columns
-        if self._lsn < self._survey.lsn:
+        if self._lsn < self._poll.lsn:
             numbers = identify_columns(table.record, message.types, self._lsn)
         elif list(zip(message.names, message.types, strict=True)) != [
             (one.name, (one.type_oid, one.typmod)) for one in mirroring.attributes()
         ]:
-            raise _NeedsSurveyError
+            raise _NeedsPollError
         needed = {*mirroring.key, *filter(None, [mirroring.tenant_column])}
         if numbers is None or not needed <= set(numbers):
             return None

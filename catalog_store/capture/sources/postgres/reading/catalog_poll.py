@@ -34,10 +34,10 @@ from catalog_store.model.records import new_id
 
 _EVERY_SECONDS = 2.0
 # A large catalog is read less often, so that it takes this share of the time at most.
-_REST_PER_SURVEY = 30
+_REST_PER_POLL = 30
 
 
-class Survey:
+class CatalogPoll:
     def __init__(
         self, lease: Lease, deliveries: Deliveries, control: postgres.Connection, limits: FormatLimits
     ) -> None:
@@ -62,7 +62,7 @@ class Survey:
         started = time.monotonic()
         lsn = slots.inserted_lsn(self._control)
         findings = self._inspect()
-        self._due_at = time.monotonic() + max(_EVERY_SECONDS, _REST_PER_SURVEY * (time.monotonic() - started))
+        self._due_at = time.monotonic() + max(_EVERY_SECONDS, _REST_PER_POLL * (time.monotonic() - started))
         is_published = self._publish(findings)
         changed: set[str] | None = set()
         if self._differs(findings):
