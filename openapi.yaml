@@ -80,7 +80,7 @@ components:
           format: date-time
           type: string
         count:
-          description: One actor's refusals on one route in one hour share a record.
+          description: One actor's like refusals or reads in one hour share a record.
           type: integer
         details:
           additionalProperties: {}
@@ -150,6 +150,33 @@ components:
         reason:
           type: string
       type: object
+    BrowserToken:
+      additionalProperties: false
+      properties:
+        expires_at:
+          format: date-time
+          type: string
+        token:
+          type: string
+      type: object
+    BrowserTokenRequest:
+      additionalProperties: false
+      properties:
+        expires_in:
+          default: 900
+          description: Seconds.
+          maximum: 86400
+          minimum: 1
+          type: integer
+        tables:
+          items:
+            $ref: '#/components/schemas/TokenTable'
+          maxItems: 100
+          minItems: 1
+          type: array
+      required:
+      - tables
+      type: object
     Buffer:
       additionalProperties: false
       properties:
@@ -177,7 +204,7 @@ components:
           - 'null'
         grants:
           items:
-            $ref: '#/components/schemas/Grant'
+            $ref: '#/components/schemas/HeldGrant'
           type: array
         name:
           type: string
@@ -775,6 +802,13 @@ components:
           - string
           - 'null'
       type: object
+    DescribeResult:
+      additionalProperties: false
+      properties:
+        views_checked:
+          readOnly: true
+          type: integer
+      type: object
     Diff:
       additionalProperties: false
       properties:
@@ -1209,9 +1243,40 @@ components:
     Grant:
       additionalProperties: false
       properties:
+        applies:
+          description: False once a restriction no longer fits its table, so that its reader is refused.
+          readOnly: true
+          type: boolean
+        columns:
+          description: The only ones shown.
+          items:
+            type: string
+          maxItems: 10000
+          minItems: 1
+          type:
+          - array
+          - 'null'
+        filter:
+          additionalProperties: {}
+          description: A filter in MongoDB's syntax.
+          type:
+          - object
+          - 'null'
         id:
           readOnly: true
           type: string
+        masks:
+          additionalProperties:
+            enum:
+            - 'null'
+            - hash
+            - last4
+            type: string
+          description: By column, or by the dotted path of a struct's field.
+          maxLength: 10000
+          type:
+          - object
+          - 'null'
         namespace:
           description: Nested levels are joined by U+001F. A request may give a list of levels instead.
           type: string
@@ -1260,6 +1325,33 @@ components:
         status:
           description: '`ok`, `degraded` or `down`.'
           type: string
+      type: object
+    HeldGrant:
+      additionalProperties: false
+      properties:
+        id:
+          readOnly: true
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        restricted:
+          description: There, and true, if it has a filter, a list of columns or masks.
+          readOnly: true
+          type: boolean
+        role:
+          enum:
+          - reader
+          - writer
+          type: string
+        table:
+          description: A table or view. Without one, the namespace and all below it.
+          type:
+          - string
+          - 'null'
+      required:
+      - namespace
+      - role
       type: object
     IcebergCommit:
       properties:
@@ -2445,9 +2537,14 @@ components:
     ScanStats:
       additionalProperties: false
       properties:
+        cached:
+          description: There, and true, when an equal query's result was reused.
+          type: boolean
         files_scanned:
-          description: From Spark's own scan metrics.
-          type: integer
+          description: Both are null for a restricted reader.
+          type:
+          - integer
+          - 'null'
         files_total:
           type:
           - integer
@@ -3010,6 +3107,9 @@ components:
             type: string
           maxProperties: 1000
           type: object
+        restricted:
+          description: There for a restricted reader, who gets only the names and its columns.
+          type: boolean
         row_count:
           description: Null when only a scan can tell, as with some delete files.
           type:
@@ -3403,6 +3503,11 @@ components:
             $ref: '#/components/schemas/TemplateTable'
           maxItems: 1000
           type: array
+        views:
+          items:
+            $ref: '#/components/schemas/ViewDefinition'
+          maxItems: 200
+          type: array
       required:
       - name
       type: object
@@ -3793,6 +3898,46 @@ components:
       required:
       - grant_type
       type: object
+    TokenTable:
+      additionalProperties: false
+      properties:
+        columns:
+          description: The only ones shown.
+          items:
+            type: string
+          maxItems: 10000
+          minItems: 1
+          type:
+          - array
+          - 'null'
+        filter:
+          additionalProperties: {}
+          description: A filter in MongoDB's syntax.
+          type:
+          - object
+          - 'null'
+        masks:
+          additionalProperties:
+            enum:
+            - 'null'
+            - hash
+            - last4
+            type: string
+          description: By column, or by the dotted path of a struct's field.
+          maxLength: 10000
+          type:
+          - object
+          - 'null'
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        table:
+          description: A table or view.
+          type: string
+      required:
+      - namespace
+      - table
+      type: object
     UnroutedReplay:
       additionalProperties: false
       properties:
@@ -3964,6 +4109,109 @@ components:
         unrouted_rows:
           description: The source's rows that have no tenant.
           type: integer
+      type: object
+    View:
+      additionalProperties: false
+      properties:
+        columns:
+          items:
+            $ref: '#/components/schemas/Column'
+          type: array
+        created_at:
+          format: date-time
+          type: string
+        id:
+          type: string
+        name:
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+        sql:
+          description: Null if an engine made it in another dialect than Spark's.
+          type:
+          - string
+          - 'null'
+        updated_at:
+          format: date-time
+          type: string
+      type: object
+    ViewChange:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+      type: object
+    ViewDefinition:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+        sql:
+          description: One query. A table with no namespace is in the view's.
+          type: string
+      required:
+      - name
+      - sql
+      type: object
+    ViewQuery:
+      additionalProperties: false
+      properties:
+        properties:
+          additionalProperties:
+            type: string
+          maxProperties: 1000
+          type: object
+        sql:
+          description: One query. A table with no namespace is in the view's.
+          type: string
+      required:
+      - sql
+      type: object
+    ViewSummary:
+      additionalProperties: false
+      properties:
+        created_at:
+          format: date-time
+          type: string
+        id:
+          type: string
+        name:
+          type: string
+        namespace:
+          description: Nested levels are joined by U+001F. A request may give a list of levels instead.
+          type: string
+        updated_at:
+          format: date-time
+          type: string
+      type: object
+    ViewSummaryPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/ViewSummary'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
       type: object
     WriteResult:
       additionalProperties: false
@@ -4554,6 +4802,7 @@ paths:
                 anyOf:
                 - $ref: '#/components/schemas/QueryResult'
                 - $ref: '#/components/schemas/SqlResult'
+                - $ref: '#/components/schemas/DescribeResult'
                 - $ref: '#/components/schemas/WriteResult'
                 - $ref: '#/components/schemas/SchemaChangeResult'
                 - $ref: '#/components/schemas/PurgeResult'
@@ -5551,7 +5800,7 @@ paths:
           $ref: '#/components/responses/BAD_REQUEST'
         default:
           $ref: '#/components/responses/DEFAULT_ERROR'
-      summary: List a tenant's changes and its principals' refusals, newest first.
+      summary: List a tenant's changes and reads, and its principals' refusals, newest first.
       tags:
       - audit
       x-needs: administer
@@ -6423,6 +6672,7 @@ paths:
                 anyOf:
                 - $ref: '#/components/schemas/QueryResult'
                 - $ref: '#/components/schemas/SqlResult'
+                - $ref: '#/components/schemas/DescribeResult'
                 - $ref: '#/components/schemas/WriteResult'
                 - $ref: '#/components/schemas/SchemaChangeResult'
                 - $ref: '#/components/schemas/PurgeResult'
@@ -8677,6 +8927,180 @@ paths:
       tags:
       - maintenance
       x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/views:
+    get:
+      operationId: views_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ViewSummaryPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a namespace's views.
+      tags:
+      - views
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: views_create
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ViewDefinition'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/View'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a view. A worker checks its query, and finds its columns.
+      tags:
+      - views
+      x-needs: define
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/views/{view}:
+    delete:
+      operationId: views_drop
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Drop a view. It can be restored for some days.
+      tags:
+      - views
+      x-needs: define
+    get:
+      operationId: views_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/View'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a view's query and columns.
+      tags:
+      - views
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: view
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    patch:
+      operationId: views_rename
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ViewChange'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/View'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Rename or move a view. It goes on reading the same tables.
+      tags:
+      - views
+      x-needs: define
+    put:
+      operationId: views_put
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ViewQuery'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/View'
+          description: OK
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/View'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a view (201), or replace its query (200).
+      tags:
+      - views
+      x-needs: define
   /api/v1/tenants/{tenant}/principals:
     get:
       operationId: principals_list_all
@@ -8838,7 +9262,7 @@ paths:
           $ref: '#/components/responses/DEFAULT_ERROR'
       summary: List a principal's grants.
       tags:
-      - principals
+      - grants
       x-needs: administer
     parameters:
     - in: path
@@ -8880,9 +9304,9 @@ paths:
           $ref: '#/components/responses/BAD_REQUEST'
         default:
           $ref: '#/components/responses/DEFAULT_ERROR'
-      summary: Grant a role on a namespace or a table (201), or change the role granted there (200).
+      summary: Grant a role on a namespace or a table (201), or replace the grant that is there (200).
       tags:
-      - principals
+      - grants
       x-needs: administer
   /api/v1/tenants/{tenant}/principals/{name}/grants/{grant_id}:
     delete:
@@ -8896,7 +9320,7 @@ paths:
           $ref: '#/components/responses/DEFAULT_ERROR'
       summary: Take a grant away, from the principal's next request on.
       tags:
-      - principals
+      - grants
       x-needs: administer
     get:
       operationId: principals_get_grant
@@ -8911,7 +9335,7 @@ paths:
           $ref: '#/components/responses/DEFAULT_ERROR'
       summary: Get a grant.
       tags:
-      - principals
+      - grants
       x-needs: administer
     parameters:
     - in: path
@@ -9079,6 +9503,37 @@ paths:
       summary: Run one read-only query over the tenant's tables and views.
       tags:
       - sql
+      x-needs: read
+  /api/v1/tenants/{tenant}/tokens:
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: principals_issue_token
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BrowserTokenRequest'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BrowserToken'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Make a token for a browser, which can only query the tables that it lists.
+      tags:
+      - grants
       x-needs: read
   /api/v1/tenants/{tenant}/usage:
     get:
@@ -10299,8 +10754,10 @@ tags:
   name: operations
 - description: A tenant is one Iceberg warehouse
   name: tenants
-- description: Credentials, roles and grants
+- description: Credentials and roles
   name: principals
+- description: Grants, restrictions, and tokens for browsers
+  name: grants
 - description: Namespaces, which may nest
   name: namespaces
 - description: Tables
@@ -10317,10 +10774,12 @@ tags:
   name: jobs
 - description: Undrop
   name: dropped
-- description: Who changed what, and who was refused
+- description: Who changed or read what, and who was refused
   name: audit
 - description: Queries in SQL
   name: sql
+- description: Views
+  name: views
 - description: The change feed
   name: changes
 - description: Stored offsets in the change feed

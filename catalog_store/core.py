@@ -1,6 +1,9 @@
 """Puts together the services that every feature builds on."""
 
 from catalog_store.access.authentication import Authentication
+from catalog_store.access.browser_tokens import BrowserTokens
+from catalog_store.access.grants import Grants
+from catalog_store.access.mask_keys import MaskKeys
 from catalog_store.access.principals import Principals
 from catalog_store.access.rates import Rates
 from catalog_store.access.storage_access import StorageAccess
@@ -44,6 +47,7 @@ class Core:
         self.audit_log = AuditLog(resources.database)
         self.receipts = Receipts(resources.database)
         self.tenants = Tenants(resources)
+        self.mask_keys = MaskKeys(resources.database)
         self.rates = Rates()
         self.principals = Principals(resources)
         self.namespaces = Namespaces(resources)
@@ -56,6 +60,8 @@ class Core:
             self.tabulars, {ICEBERG: IcebergFormat(resources, commits, self.iceberg), DELTA: self.delta}
         )
         self.tables = Tables(self.tabulars, self.formats)
+        self.grants = Grants(resources, self.tables)
+        self.browser_tokens = BrowserTokens(resources, self.tables, self.audit_log)
         self.rollbacks = Rollbacks(self.formats)
         self.storage_access = StorageAccess(resources, self.formats)
 
@@ -63,7 +69,7 @@ class Core:
         self.job_queue = JobQueue(resources, self.delta.commits.finish_for)
         self.private_tables = PrivateTables(resources, commits)
         self.writes = Writes(resources, self.formats, self.private_tables, self.namespaces)
-        self.queries = Queries(resources, self.formats)
+        self.queries = Queries(resources, self.tabulars, self.formats, self.audit_log)
         self.schema_changes = SchemaChanges(self.formats, self.writes)
 
         self.dropped_tabulars = DroppedTabulars(resources, self.formats)
@@ -73,5 +79,6 @@ class Core:
         self.health = Health(resources)
 
     def close(self) -> None:
-        self.audit_log.flush_refusals()
+        self.audit_log.flush()
+        self.resources.bells.close()
         self.resources.database.close()

@@ -10,6 +10,7 @@ from catalog_store.catalog.installation import DATABASE_NAME, ensure_in_place
 from catalog_store.db.database import Database
 from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
 from catalog_store.hooks import Hooks
+from catalog_store.jobs.bells import Bells
 from catalog_store.jobs.kinds import JobKinds
 from catalog_store.model.errors import SetupError
 from catalog_store.model.limits import MIB
@@ -31,6 +32,7 @@ class Resources:
     hooks: Hooks
     job_kinds: JobKinds
     vault: Vault
+    bells: Bells
 
     @classmethod
     def open(cls, settings: CoreSettings, job_kinds: JobKinds) -> "Resources":
@@ -45,6 +47,7 @@ class Resources:
             Hooks(),
             job_kinds,
             vault,
+            Bells.of_database(database.engine.url.render_as_string(hide_password=True)),
         )
 
 

@@ -21,6 +21,7 @@ from catalog_store.restore.service import Restores
 from catalog_store.settings import Settings
 from catalog_store.sql import job_kinds as sql
 from catalog_store.sql.service import SqlQueries
+from catalog_store.sql.views import Views
 from catalog_store.templates import job_kinds as templates
 from catalog_store.templates.service import Templates
 
@@ -48,7 +49,8 @@ class Catalog(Core):
         self.debezium = Debezium(self, self.capture.intake)
         self.feed = Feed(self)
         self.maintenance = Maintenance(self, settings)
-        self.templates = Templates(self)
+        self.views = Views(self)
+        self.templates = Templates(self, self.views)
         routing = Routing(self, self.templates.provisioning.put, self.templates.versions.exists)
         self.sources = PostgresSources(self, settings, routing, self.capture.intake.capacity)
         self.routed_debezium = RoutedDebezium(self, settings, self.debezium, routing)

@@ -1,6 +1,6 @@
 """What a job on Spark works with."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -25,7 +25,7 @@ from catalog_store.model.errors import (
 )
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.filters import Filter, Matches, conditions
-from catalog_store.model.records import Kind
+from catalog_store.model.records import Kind, Lane
 from catalog_store.model.types import Column
 from catalog_store.services import Catalog
 from engine.handlers import BaseJobContext
@@ -56,6 +56,9 @@ class JobContext(BaseJobContext):
         self.runs_users_sql = False
         # Checks too slow to make before every job, which may say why one failed.
         self.postmortems: list[Callable[[], None]] = []
+        # A result that goes into the database with the job's end.
+        self.small_rows: bytes | None = None
+        self.has_succeeded = False
         self._spark = spark
         self._sharing = sharing
         self._why_not_in_a_task = "The job needs a Spark session."
@@ -85,11 +88,27 @@ class JobContext(BaseJobContext):
 
     @cached_property
     def session(self) -> SparkSession:
-        """It reaches the catalog under /v1, with a token that ends with the job's lease."""
         self.ensure_not_shared()
-        session = self.cleanups.enter_context(self._spark.session_for(self.group, self.claim.job.lane))
+        lane = self.claim.job.lane
+        # A job that failed or was stopped may have left threads behind, which still use its session.
+        may_keep = (lambda: self.has_succeeded and not self.stopped.is_set()) if lane == Lane.QUERY else None
+        return self.cleanups.enter_context(self._spark.session_for(self.group, lane, may_keep=may_keep))
+
+    def configure(self, options: Mapping[str, str]) -> None:
+        """For constant options: the worker keeps each set of them for good."""
+        self._spark.configure(self.session, options)
+
+    def java_class(self, name: str) -> Any:
+        self.ensure_not_shared()
+        return self._spark.java_class(name)
+
+    @cached_property
+    def catalog_name(self) -> str:
+        """Spark's name for the catalog under /v1, which it reaches with a token that ends with the job's lease."""
+        session = self.session
         prefix = f"spark.sql.catalog.{self.group}"
-        session.conf.set(prefix, "org.apache.iceberg.spark.SparkCatalog")
+        conf = session._jconf
+        conf.setConfString(prefix, "org.apache.iceberg.spark.SparkCatalog")
         options = {
             "type": "rest",
             "uri": self.catalog.settings.url,
@@ -100,23 +119,23 @@ class JobContext(BaseJobContext):
             "rest-metrics-reporting-enabled": "false",
         }
         for key, value in options.items():
-            session.conf.set(f"{prefix}.{key}", value)
-        self.cleanups.callback(self._rest_catalog(session).close)
-        return session
+            conf.setConfString(f"{prefix}.{key}", value)
+        self.cleanups.callback(self._rest_catalog(self.group).close)
+        return self.group
 
-    def _rest_catalog(self, session: SparkSession) -> Any:
-        return session._jsparkSession.sessionState().catalogManager().catalog(self.group).icebergCatalog()
+    def _rest_catalog(self, name: str) -> Any:
+        return self.session._jsparkSession.sessionState().catalogManager().catalog(name).icebergCatalog()
 
     def load_in_java(self, name: str) -> Any:
         """One of the job's tables as Iceberg's own `Table`, for what Spark has no statement for."""
         identifier = self.jvm.org.apache.iceberg.catalog.TableIdentifier.parse(
             ".".join((*JOB_NAMESPACE, name))
         )
-        return self._rest_catalog(self.session).loadTable(identifier)
+        return self._rest_catalog(self.catalog_name).loadTable(identifier)
 
     def identifier(self, name: str) -> str:
         """How Spark names one of the job's tables."""
-        return ".".join(map(sql.name, (self.group, *JOB_NAMESPACE, name)))
+        return ".".join(map(sql.name, (self.catalog_name, *JOB_NAMESPACE, name)))
 
     def open_table(self) -> Table:
         """The job's table as it is now."""

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import structlog
 
+from catalog_store.jobs.bells import Bell
 from catalog_store.jobs.queue import Claim
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import LakewardError, UnavailableError
@@ -22,6 +23,8 @@ T = TypeVar("T")
 HEARTBEAT_SECONDS = 1.0
 IDLE_POLL_SECONDS = 0.2
 _BUSY_POLL_SECONDS = 0.02
+# For a job that a server on another machine has queued.
+_POLL_BESIDE_BELL_SECONDS = 0.1
 _CLEAN_SECONDS = 30.0
 
 log = structlog.get_logger()
@@ -37,15 +40,20 @@ def slots_by_lane(settings: CoreSettings) -> dict[Lane, int]:
     }
 
 
-def start_slots(count: int, take: Callable[[], T | None], run: Callable[[T], None], stop: Event) -> None:
+def start_slots(
+    count: int, take: Callable[[], T | None], run: Callable[[T], None], stop: Event, bell: Bell | None = None
+) -> None:
     """Start threads that each take a job and run it, until `stop`. One at a time asks the database."""
     turn = Lock()
+    queued = Event()
+    if bell:
+        bell.listen(lambda _job_id: queued.set())
 
     def serve() -> None:
         # Threads are kept, since in the Spark worker each has a twin in the JVM.
         while not stop.is_set():
             with turn:
-                taken = _wait_for_job(take, stop)
+                taken = _wait_for_job(take, stop, queued, bell)
             if taken is not None:
                 run(taken)
 
@@ -53,14 +61,16 @@ def start_slots(count: int, take: Callable[[], T | None], run: Callable[[T], Non
         Thread(target=serve, daemon=True).start()
 
 
-def _wait_for_job(take: Callable[[], T | None], stop: Event) -> T | None:
+def _wait_for_job(take: Callable[[], T | None], stop: Event, queued: Event, bell: Bell | None) -> T | None:
     idle_since = time.monotonic()
     while not stop.is_set():
         try:
+            queued.clear()
             if (taken := take()) is not None:
                 return taken
             # Jobs come in runs, so a lane asks often after one, and less the longer it has been idle.
-            time.sleep(min(_BUSY_POLL_SECONDS + (time.monotonic() - idle_since) / 100, IDLE_POLL_SECONDS))
+            fastest = _POLL_BESIDE_BELL_SECONDS if bell and bell.is_heard else _BUSY_POLL_SECONDS
+            queued.wait(min(fastest + (time.monotonic() - idle_since) / 100, IDLE_POLL_SECONDS))
         except LakewardError:
             stop.wait(HEARTBEAT_SECONDS)
     return None

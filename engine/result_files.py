@@ -5,11 +5,15 @@ from collections.abc import Sequence
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from catalog_store.data.job_kinds import StoredRows
+from catalog_store.data.result_rows import pack_small_rows
 from catalog_store.formats.iceberg.scratch import ScratchFile, transport_columns
 from catalog_store.jobs.private_tables import spool_rows
 from catalog_store.model.types import Column
 from engine.context import JobContext
 from engine.spark import failures, sql
+
+_SMALL_RESULT_BYTES = 64 * 1024
 
 
 def as_transport(frame: DataFrame, columns: Sequence[Column]) -> DataFrame:
@@ -44,6 +48,14 @@ def collect_rows(frame: DataFrame) -> pa.Table | None:
         if any("maxResultSize" in text for text in (str(error), *(m for _, m in failures.causes(error)))):
             return None
         raise
+
+
+def keep_rows(context: JobContext, collected: pa.Table, columns: Sequence[Column]) -> StoredRows:
+    """Store a query's result, and return where it is. A small one is spared the round trip through storage."""
+    if collected.nbytes > _SMALL_RESULT_BYTES:
+        return {"files": [str(store_rows(context, collected, columns).location)]}
+    context.small_rows = pack_small_rows(collected, columns)
+    return {"rows_of": context.claim.job.id}
 
 
 def store_rows(context: JobContext, collected: pa.Table, columns: Sequence[Column]) -> ScratchFile:

@@ -96,7 +96,10 @@ class Worker:
     def _start_slots(self) -> None:
         slots = job_loop.slots_by_lane(self._catalog.settings)
         for lane, kinds in self._handlers.kinds_by_lane().items():
-            job_loop.start_slots(slots[lane], partial(self._admit, lane, kinds), self._serve, self._stop)
+            bell = self._catalog.resources.bells.queued if lane == Lane.QUERY else None
+            job_loop.start_slots(
+                slots[lane], partial(self._admit, lane, kinds), self._serve, self._stop, bell
+            )
         self._sharing.start()
         job_loop.start_slots(self._shared_slots.count, self._admit_shared, self._serve, self._stop)
 
@@ -132,7 +135,9 @@ class Worker:
             if ticket.is_suspect:
                 self._wait_to_be_alone(ticket)
             running.started = time.monotonic()
-            self._queue.succeed(claim, self._handlers.run(context))
+            result = self._handlers.run(context)
+            self._queue.succeed(claim, result, context.small_rows)
+            context.has_succeeded = True
             log.info("job ended", seconds=round(time.monotonic() - running.started, 3))
         except Exception as error:
             if context.is_shared and isinstance(error, NeedsSparkError):
@@ -148,7 +153,8 @@ class Worker:
                 self._job_ended.set()
                 with context.cleanups:
                     # Its other tasks may have outlived it.
-                    if context.has_pattern or context.runs_users_sql or context.stopped.is_set():
+                    may_linger = context.has_pattern or context.runs_users_sql
+                    if may_linger or context.stopped.is_set():
                         self._cancel(running)
 
     def _wait_to_be_alone(self, ticket: Ticket) -> None:

@@ -18,6 +18,7 @@ from app.cli.client import (
     tables,
     templates,
     tenants,
+    views,
 )
 from app.cli.connect import connect
 from catalog_store.model.errors import LakewardError
@@ -124,6 +125,7 @@ for command in (
     load.load,
     query.query,
     sql.sql,
+    views.view,
     jobs.job,
     dropped.dropped,
     templates.template,

@@ -169,7 +169,9 @@ def load(scope: Scope, table: TableName) -> Response:
     """Load a table, with access to its files. Honours `If-None-Match`."""
     if request.args.get("snapshots", "all") not in ("all", "refs"):
         raise InvalidInputError("snapshots must be all or refs.", field="snapshots")
-    return _loaded(scope, table, catalog().iceberg.load_found(scope, table, g.auth.tabular))
+    loaded = catalog().iceberg.load_found(scope, table, g.auth.tabular)
+    catalog().audit_log.note_read(scope, loaded.tabular, "load")
+    return _loaded(scope, table, loaded)
 
 
 @blueprint.serve(

@@ -54,6 +54,8 @@ class Rules:
     needs: Permission | Anyone
     # Whether a job's token may call it.
     for_jobs: bool = False
+    # Whether a token for a browser may.
+    for_browsers: bool = False
     # False for a POST that only reads.
     writes: bool = True
     # Given the receipt's details, then the route's own leading arguments.
@@ -76,6 +78,11 @@ class _Parser(FlaskParser):
 
 class Blueprint(flask_smorest.Blueprint):
     ARGUMENTS_PARSER = _Parser()
+
+    def __init__(self, name: str, *args: Any, operation_prefix: str | None = None, **options: Any) -> None:
+        """Each `operationId` starts with `operation_prefix`, which by default is the name."""
+        super().__init__(name, *args, **options)
+        self._operation_prefix = operation_prefix or name
 
     def serve(
         self,
@@ -114,7 +121,9 @@ class Blueprint(flask_smorest.Blueprint):
                 inner = self.arguments(query(), location="query", arg_name="query", unknown=None)(inner)
             outer = _guarded(inner, rules, takes_query=query is not None, takes_body=body is not None)
             name = view.__name__ + suffix
-            outer = self.doc(**_documentation(f"{self.name}_{name}", method, rules, doc or {}))(outer)
+            outer = self.doc(**_documentation(f"{self._operation_prefix}_{name}", method, rules, doc or {}))(
+                outer
+            )
             outer.rules = rules
             self.route(re.sub(r"\{(\w+)\}", r"<\1>", path), methods=[method], endpoint=name)(outer)
             return view
@@ -201,6 +210,8 @@ def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, 
     caller = g.caller = replace(auth.caller, request_id=g.request_id)
     if caller.lease and not rules.for_jobs:
         raise ForbiddenError("A job's token reaches only the job's own tables.")
+    if caller.maker_key and not rules.for_browsers:
+        raise ForbiddenError("A token for a browser can only run queries, and follow their jobs.")
     _charge_thread(caller)
     if caller.tenant_id is not None and not caller.lease:
         # Only the tenant's own principals spend its rate, whichever tenant they ask about.

@@ -6,21 +6,23 @@ import secrets
 from dataclasses import dataclass, replace
 
 from catalog_store.access.oidc import OidcVerifier
-from catalog_store.access.store import authentication, principals, tenants
+from catalog_store.access.store import authentication, browser_tokens, principals, tenants
 from catalog_store.access.store.authentication import CredentialHolder
+from catalog_store.catalog.store import tabulars
 from catalog_store.model.access import ANALYST, OPERATOR, Caller, JobLease, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import InvalidInputError, NoSuchTenantError, UnauthenticatedError
 from catalog_store.model.names import GLOBAL_TENANT, TableName, is_tenant_name
-from catalog_store.model.records import Grant, PageRequest, Tabular, Tenant
+from catalog_store.model.records import Grant, PageRequest, Tabular, TabularState, Tenant
 from catalog_store.resources import Resources, admin_token
 
+BROWSER_PREFIX = "lwb_"
 _INVALID = "The token is not valid: it is unknown, expired or revoked."
 _INVALID_CLIENT = "The client id or secret is not valid."
 
 
-def new_secret() -> str:
-    return f"lw_{secrets.token_urlsafe(32)}"
+def new_secret(prefix: str = "lw_") -> str:
+    return f"{prefix}{secrets.token_urlsafe(32)}"
 
 
 def digest_of(secret: str) -> str:
@@ -109,8 +111,20 @@ class Authentication:
         return hmac.compare_digest((holder and holder.issued_for) or digest, self._admin_digest)
 
     def _caller(self, token: str, digest: str, holder: CredentialHolder | None) -> Caller:
+        if caller := self._holder_as_caller(digest, holder):
+            return caller
+        if token.startswith(BROWSER_PREFIX):
+            return self._browser(digest)
+        if self._oidc and token.count(".") == 2:
+            return self._oidc_caller(self._oidc, token)
+        raise UnauthenticatedError(_INVALID)
+
+    def _holder_as_caller(self, digest: str, holder: CredentialHolder | None) -> Caller | None:
+        root = (holder and holder.issued_for) or digest
         if self._is_operator(digest, holder):
-            return Caller(OPERATOR, OPERATOR, OPERATOR, client_id=None if holder else OPERATOR)
+            return Caller(
+                OPERATOR, OPERATOR, OPERATOR, client_id=None if holder else OPERATOR, secret_digest=root
+            )
         if holder and holder.lease and holder.tenant_id:
             return Caller.for_job(holder.lease, str(holder.name), holder.tenant_id)
         if holder and holder.lease:
@@ -124,11 +138,43 @@ class Authentication:
                     )
             client_id = None if holder.issued_for else holder.principal_id
             return Caller(
-                holder.principal_id, str(holder.name), str(holder.role), holder.tenant_id, grants, client_id
+                holder.principal_id,
+                str(holder.name),
+                str(holder.role),
+                holder.tenant_id,
+                grants,
+                client_id,
+                secret_digest=root,
             )
-        if self._oidc and token.count(".") == 2:
-            return self._oidc_caller(self._oidc, token)
-        raise UnauthenticatedError(_INVALID)
+        return None
+
+    def _browser(self, digest: str) -> Caller:
+        """Its rights are worked out anew from its maker's, so it never has more."""
+        now = now_ms()
+        with self._database.read() as connection:
+            if (token := browser_tokens.find(connection, digest, now=now)) is None:
+                raise UnauthenticatedError(_INVALID)
+            holder = authentication.look_up(connection, token.made_with, "", None, now=now).holder
+            tenant = tenants.find_by_id(connection, token.tenant_id)
+        maker = self._holder_as_caller(token.made_with, holder)
+        if maker is None or tenant is None:
+            raise UnauthenticatedError(_INVALID)
+        scope = Scope(maker, tenant)
+        with self._database.read() as connection:
+            listed = tabulars.find_by_ids(connection, scope, list(token.tables))
+        grants = tuple(
+            Grant(
+                one.id,
+                "reader",
+                one.name.namespace,
+                one.id,
+                one.name.name,
+                (*scope.restrictions_on(one), token.tables[one.id]),
+            )
+            for one in listed
+            if one.state == TabularState.LIVE and scope.can_query(one)
+        )
+        return Caller(f"browser:{digest[:32]}", maker.name, "none", tenant.id, grants, maker_key=maker.key)
 
     def _spanning_job(self, lease: JobLease, actor: str) -> Caller:
         """Its private tables are in `global`, and it reads the tenants' through the warehouse `fleet`."""

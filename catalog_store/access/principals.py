@@ -1,19 +1,18 @@
-"""Principals, of one tenant (given a `Scope`) or across tenants (given a `Caller`), and their grants."""
+"""Principals, of one tenant (given a `Scope`) or across tenants (given a `Caller`)."""
 
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from catalog_store.access.authentication import digest_of, new_secret
-from catalog_store.access.store import principals, tenants
+from catalog_store.access.store import principals
 from catalog_store.catalog import audit
-from catalog_store.catalog.lookup import existing_namespace, existing_tabular
 from catalog_store.model.access import GLOBAL_ROLES, OPERATOR, TENANT_ROLES, Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import AlreadyExistsError, InvalidInputError, NotFoundError
+from catalog_store.model.errors import AlreadyExistsError, ConflictError, InvalidInputError, NotFoundError
 from catalog_store.model.expected_ids import Resource
-from catalog_store.model.names import Namespace, TableName, ensure_name, show_namespace
-from catalog_store.model.records import Grant, Page, PageRequest, Principal, new_id
+from catalog_store.model.names import ensure_name
+from catalog_store.model.records import Page, PageRequest, Principal, new_id
 from catalog_store.resources import Resources
 
 
@@ -31,7 +30,7 @@ def _administered(realm: Scope | Caller) -> tuple[Caller, str | None]:
     return realm, None
 
 
-def _existing(
+def existing_principal(
     connection: Connection, caller: Caller, tenant_id: str | None, name: str, *, lock: bool = False
 ) -> Principal:
     principal = principals.find(connection, tenant_id, name, lock=lock)
@@ -68,7 +67,7 @@ class Principals:
     def get(self, realm: Scope | Caller, name: str) -> Principal:
         caller, tenant_id = _administered(realm)
         with self._database.read() as connection:
-            return _existing(connection, caller, tenant_id, name)
+            return existing_principal(connection, caller, tenant_id, name)
 
     def list(self, realm: Scope | Caller, page: PageRequest) -> Page[Principal]:
         _, tenant_id = _administered(realm)
@@ -79,7 +78,12 @@ class Principals:
         caller, tenant_id = _administered(realm)
         _ensure_role(role, tenant_id)
         with self._database.write() as connection:
-            principal = replace(_existing(connection, caller, tenant_id, name, lock=True), role=role)
+            principal = replace(existing_principal(connection, caller, tenant_id, name, lock=True), role=role)
+            if role != "none" and (restricted := principals.restricted_table(connection, principal)):
+                raise ConflictError(
+                    f"{name} has a restriction on {restricted}, and the role {role} reads every table whole. "
+                    "Revoke that grant first."
+                )
             principals.update(connection, principal)
             audit.append_with_receipt(connection, caller, tenant_id, "principal.update", name, role=role)
         return principal
@@ -90,7 +94,7 @@ class Principals:
         with self._database.write() as connection:
             now = now_ms()
             issued = Issued(
-                replace(_existing(connection, caller, tenant_id, name, lock=True), rotated_at=now),
+                replace(existing_principal(connection, caller, tenant_id, name, lock=True), rotated_at=now),
                 new_secret(),
             )
             # With no grace, an end in the past: another server's clock may be behind ours.
@@ -107,45 +111,5 @@ class Principals:
     def delete(self, realm: Scope | Caller, name: str) -> None:
         caller, tenant_id = _administered(realm)
         with self._database.write() as connection:
-            principals.delete(connection, _existing(connection, caller, tenant_id, name, lock=True))
+            principals.delete(connection, existing_principal(connection, caller, tenant_id, name, lock=True))
             audit.append_with_receipt(connection, caller, tenant_id, "principal.delete", name)
-
-    def grants(self, scope: Scope, name: str, page: PageRequest) -> Page[Grant]:
-        principal = self.get(scope, name)
-        with self._database.read() as connection:
-            return principals.list_grants(connection, principal.id, page)
-
-    def grant(
-        self, scope: Scope, name: str, role: str, namespace: Namespace, table: str | None
-    ) -> tuple[Grant, bool]:
-        """Granting again on the same target changes the role. Also says whether the grant is new."""
-        scope.require(Permission.ADMINISTER)
-        target = None if table is None else TableName(namespace, ensure_name(table, field="table"))
-        with self._database.write() as connection:
-            tenants.lock(connection, scope.tenant)
-            principal = _existing(connection, scope.caller, scope.tenant.id, name, lock=True)
-            namespace_id = existing_namespace(connection, scope, namespace).id
-            entry_id = existing_tabular(connection, scope, target, None).id if target else None
-            held = principals.list_grants(connection, principal.id, PageRequest()).items
-            same = next((g for g in held if (g.namespace, g.entry_id) == (namespace, entry_id)), None)
-            grant = Grant(same.id if same else new_id(), role, namespace, entry_id, table)
-            principals.save_grant(connection, principal, grant, namespace_id)
-            _record_grant(connection, scope, "grant.set", name, grant)
-        return grant, same is None
-
-    def get_grant(self, scope: Scope, name: str, grant_id: str) -> Grant:
-        for grant in self.grants(scope, name, PageRequest()).items:
-            if grant.id == grant_id:
-                return grant
-        raise NotFoundError(f"Grant does not exist: {grant_id}")
-
-    def revoke(self, scope: Scope, name: str, grant_id: str) -> None:
-        grant = self.get_grant(scope, name, grant_id)
-        with self._database.write() as connection:
-            principals.delete_grant(connection, grant)
-            _record_grant(connection, scope, "grant.delete", name, grant)
-
-
-def _record_grant(connection: Connection, scope: Scope, action: str, name: str, grant: Grant) -> None:
-    details = {"role": grant.role, "namespace": show_namespace(grant.namespace), "table": grant.table}
-    audit.append_with_receipt(connection, scope.caller, scope.tenant.id, action, name, **details)

@@ -1,7 +1,7 @@
-"""The audit log. A record is written in the transaction of its change."""
+"""The audit log. A record is written in the transaction of its change, and refusals and reads are counted."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from threading import Lock, Timer
 from typing import Any
 
@@ -78,8 +78,7 @@ class AuditLog:
         self._database = database
         self._lock = Lock()
         self._flushing = Lock()
-        self._refusals: dict[str, dict[str, Any]] = {}
-        self._counts: Counter[str] = Counter()
+        self._counted: dict[str, dict[str, Any]] = {}
 
     def list(self, scope: Scope, page: PageRequest, equal: Mapping[str, str]) -> Page[AuditRecord]:
         scope.require(Permission.ADMINISTER)
@@ -90,43 +89,63 @@ class AuditLog:
         return self._list(None, page, equal)
 
     def _list(self, tenant_id: str | None, page: PageRequest, equal: Mapping[str, str]) -> Page[AuditRecord]:
-        self.flush_refusals()
+        self.flush()
         with self._database.read() as connection:
             return store.list_audit(connection, tenant_id, page, equal)
 
     def note_refusal(self, caller: Caller, action: str, target: str, reason: str) -> None:
-        """One row an hour for each caller and route, and one write a second, however many are refused."""
-        key = f"{caller.key}|{action}|{now_ms() // HOUR_MS}"
-        with self._lock:
-            if not self._counts:
-                timer = Timer(_FLUSH_SECONDS, self.flush_refusals)
-                timer.daemon = True
-                timer.start()
-            self._counts[key] += 1
-            self._refusals.setdefault(
-                key, _record(caller, caller.tenant_id, action, target[:500], {"reason": reason[:500]})
-            )
+        record = partial(_record, caller, caller.tenant_id, action, target[:500], {"reason": reason[:500]})
+        self._count(f"{caller.maker_key or caller.key}|{action}", record)
 
-    def flush_refusals(self) -> None:
-        """Also waits for a flush that is under way, so that a listing has every refusal before it."""
+    def note_read(self, scope: Scope, tabular: Tabular, through: str) -> None:
+        """Note who read a table, and by which kind of call. What they asked for is left out."""
+        caller = scope.caller
+        if not caller.lease:
+            details = {"through": through, "browser_token": caller.maker_key is not None}
+            self._count_use(scope, f"{tabular.kind}.read", str(tabular.name), details, tabular.id)
+
+    def note_token(self, scope: Scope) -> None:
+        self._count_use(scope, "token.create", scope.tenant.name, {}, scope.tenant.id)
+
+    def flush(self) -> None:
+        """Store what has been counted. This waits for a flush that is under way, so that a listing misses nothing."""
         with self._flushing:
             with self._lock:
-                refusals = self._refusals
-                counts = self._counts
-                self._refusals = {}
-                self._counts = Counter()
-            if counts:
-                self._store_refusals(refusals, counts)
+                counted = self._counted
+                self._counted = {}
+            if counted:
+                self._store(counted)
 
-    def _store_refusals(self, refusals: Mapping[str, Mapping[str, Any]], counts: Counter[str]) -> None:
+    def _count_use(
+        self, scope: Scope, action: str, target: str, details: Mapping[str, Any], target_id: str
+    ) -> None:
+        caller = scope.caller
+        key = "|".join(map(str, (caller.maker_key or caller.key, action, target_id, *details.values())))
+        self._count(store.USE + key, partial(_record, caller, scope.tenant.id, action, target, details))
+
+    def _count(self, key: str, record: Callable[[], dict[str, Any]]) -> None:
+        """One row an hour for each key, and one write a second, however many there are to count."""
+        key = f"{key}|{now_ms() // HOUR_MS}"
+        with self._lock:
+            if not self._counted:
+                timer = Timer(_FLUSH_SECONDS, self.flush)
+                timer.daemon = True
+                timer.start()
+            if key not in self._counted:
+                self._counted[key] = {**record(), "refusal_key": key, "count": 0}
+            self._counted[key]["count"] += 1
+
+    def _store(self, counted: Mapping[str, Mapping[str, Any]]) -> None:
         try:
             with self._database.write() as connection:
                 # A tenant that has been purged meanwhile has no log any more.
-                logs = {None, *tenants.hold(connection, {row["tenant_id"] for row in refusals.values()})}
+                logs = {None, *tenants.hold(connection, {row["tenant_id"] for row in counted.values()})}
                 # In one order, so that two processes cannot deadlock.
-                for key in sorted(key for key in counts if refusals[key]["tenant_id"] in logs):
-                    store.count_refusals(connection, {**refusals[key], "refusal_key": key}, counts[key])
+                rows = [row for _, row in sorted(counted.items()) if row["tenant_id"] in logs]
+                if rows:
+                    store.add_counts(connection, rows)
         except LakewardError as error:
+            count = sum(row["count"] for row in counted.values())
             structlog.get_logger().warning(
-                "refusals not recorded", count=counts.total(), reason=error.message
+                "refusals and reads not recorded", count=count, reason=error.message
             )

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from catalog_store.catalog.store import namespaces, tabulars
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
-from catalog_store.model.access import JobLease, Permission, Scope
+from catalog_store.model.access import JobLease, Scope
 from catalog_store.model.errors import (
     AlreadyExistsError,
     NoSuchNamespaceError,
@@ -69,7 +69,7 @@ def visible(
         tabular is None
         or kind not in (None, tabular.kind)
         or table_format not in (None, tabular.format)
-        or not scope.can_on(Permission.DESCRIBE, tabular)
+        or not scope.sees(tabular)
     ):
         scope.caller.ensure_expected(Resource.TABLE, name, None)
         raise missing(name, kind)

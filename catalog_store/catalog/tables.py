@@ -12,8 +12,16 @@ from catalog_store.model.errors import InvalidInputError, LakewardError, Missing
 from catalog_store.model.evolution import describe_changes, read_column
 from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.names import Namespace, TableName
-from catalog_store.model.records import Kind
+from catalog_store.model.records import Kind, Tabular
+from catalog_store.model.restrictions import (
+    ONLY_QUERIES,
+    Restriction,
+    Terms,
+    define_restriction,
+    shown_columns,
+)
 from catalog_store.model.tables import DataFile, PointInTime, TableDefinition, define_table, ensure_unreserved
+from catalog_store.model.types import Column
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +81,33 @@ class Tables:
 
     def get(self, scope: Scope, name: TableName) -> Table:
         return self._formats.open(scope, name, Permission.DESCRIBE)
+
+    def get_shown(self, scope: Scope, name: TableName) -> tuple[Table, Sequence[Column] | None]:
+        """Also return the columns that a restricted reader sees, who must be shown nothing else of the table."""
+        tabular = self._tabulars.find_seen(scope, name, Kind.TABLE)
+        if not scope.is_restricted_on(tabular):
+            return self._formats.open_found(scope, tabular), None
+        restrictions = scope.restrictions_on(tabular)
+        table = self._formats.open_found(scope, tabular)
+        columns = table.schema().columns
+        return table, shown_columns(restrictions, columns, columns, name)
+
+    def find_seen(self, scope: Scope, name: TableName) -> Tabular:
+        return self._tabulars.find_seen(scope, name, None)
+
+    def restriction(
+        self, scope: Scope, tabular: Tabular, terms: Terms, held: Sequence[Restriction]
+    ) -> Restriction:
+        """Check the terms against the columns that are left after those restrictions that are `held`."""
+        if not terms:
+            return ONLY_QUERIES
+        if tabular.kind == Kind.VIEW:
+            raise InvalidInputError(
+                f"{tabular.name} is a view, and runs with its reader's rights: restrict the tables that it reads.",
+                field=next(iter(terms)),
+            )
+        columns = self._formats.open_found(scope, tabular).schema().columns
+        return define_restriction(terms, shown_columns(held, columns, columns, tabular.name))
 
     def update(
         self, scope: Scope, name: TableName, target: TableName, properties: Mapping[str, str | None]

@@ -26,10 +26,17 @@ class Tabulars:
         self._format = table_format
 
     def find(self, scope: Scope, name: TableName, kind: Kind, permission: Permission) -> Tabular:
-        with self._database.read() as connection:
-            tabular = existing_tabular(connection, scope, name, kind, self._format)
+        tabular = self.find_seen(scope, name, kind)
         scope.require_on(permission, tabular)
         return tabular
+
+    def find_seen(self, scope: Scope, name: TableName, kind: Kind | None) -> Tabular:
+        """The caller may know of it, but perhaps do nothing with it: check that next."""
+        with self._database.read() as connection:
+            return existing_tabular(connection, scope, name, kind, self._format)
+
+    def load_found(self, scope: Scope, tabular: Tabular) -> LoadedTable:
+        return self._documents.load(scope, tabular)
 
     def load(self, scope: Scope, name: TableName, kind: Kind, permission: Permission) -> LoadedTable:
         return self._documents.load(scope, self.find(scope, name, kind, permission))

@@ -13,6 +13,7 @@ from catalog_store.jobs.kinds import (
     TableWrite,
 )
 from catalog_store.model.records import Job, Lane
+from catalog_store.model.restrictions import Restriction
 
 
 class QueryParameters(TypedDict):
@@ -21,6 +22,7 @@ class QueryParameters(TypedDict):
     schema_id: int
     # Whether a query with no limit stops at the default.
     capped: bool
+    restrictions: NotRequired[Sequence[Restriction]]
 
 
 class StoredRows(JobResult, total=False):
@@ -28,13 +30,18 @@ class StoredRows(JobResult, total=False):
 
     presentation: Mapping[str, Any]
     columns: Any
+    # One of these three: Parquet files, the job under which the database has them, or each column's one value.
     files: Sequence[str]
+    rows_of: str
+    count: int
     skip: int
     rows: int
     capped: bool
     limited: bool
     stats: Mapping[str, Any]
     snapshot_id: int | None
+    # By table id, a digest of the restrictions that were applied.
+    restricted_by: Mapping[str, str]
 
 
 class WriteConditions(TypedDict, total=False):

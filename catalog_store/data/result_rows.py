@@ -1,16 +1,32 @@
-"""Reads back the rows that a job left in the warehouse."""
+"""Reads back the rows that a job left in the warehouse, or in the database."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from catalog_store.formats.iceberg.scratch import transport_columns
 from catalog_store.model.limits import MIB
 from catalog_store.model.location import Location
 from catalog_store.model.records import Tenant
+from catalog_store.model.types import Column
+from catalog_store.rows.transport import arrow_schema
 from catalog_store.storage.warehouse import Warehouse
 
 _BATCH_BYTES = 8 * MIB
+
+
+def pack_small_rows(rows: pa.Table, columns: Sequence[Column]) -> bytes:
+    schema = arrow_schema(transport_columns(columns))
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, schema) as writer:
+        writer.write_table(rows.rename_columns(schema.names).cast(schema))
+    return sink.getvalue().to_pybytes()
+
+
+def read_small_rows(content: bytes, skip: int, rows: int) -> Iterator[pa.RecordBatch]:
+    batches = pa.ipc.open_stream(content).read_all().slice(skip, rows).to_batches()
+    return (batch for batch in batches if len(batch))
 
 
 def read_rows(

@@ -24,6 +24,8 @@ WAREHOUSE_MARKS = "warehouse_marks"
 CONTESTED = "contested"
 # Written and deleted again, to learn whether the database has room.
 TRIAL = "trial"
+# The secret from which each tenant's key for the mask `hash` is derived.
+MASK_KEY = "mask_key"
 _IS_CONTESTED = sa.select(sa.exists().where(installation.c.name == CONTESTED))
 _OIDS = sa.text(
     "SELECT oid || '/' || CAST(CAST('installation' AS regclass) AS oid) "
@@ -40,6 +42,14 @@ def read(connection: Connection, name: str) -> str | None:
 def write(connection: Connection, name: str, value: str) -> None:
     statement = upsert(connection, installation).values(name=name, value=value)
     connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
+
+
+def keep(connection: Connection, name: str, value: str) -> str:
+    """Store the value unless there is one, and return whichever stands."""
+    connection.execute(
+        upsert(connection, installation).values(name=name, value=value).on_conflict_do_nothing()
+    )
+    return str(read(connection, name))
 
 
 def delete(connection: Connection, name: str) -> None:

@@ -6,6 +6,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, Large
 from catalog_store.db.columns import Json, Serial, Text, metadata, owned_by, required, unique_where
 
 _DROPPED = sa.text("dropped_at IS NOT NULL")
+_REUSABLE = sa.text("reuse_key IS NOT NULL")
 
 tenants = Table(
     "tenants",
@@ -126,9 +127,22 @@ grants = Table(
     required("role"),
     owned_by("namespace_id", "namespaces.id", nullable=True),
     owned_by("entry_id", "entries.id", nullable=True),
+    # JSON whose numbers must stay exact.
+    Column("restriction", LargeBinary),
     Index(None, "principal_id"),
     Index(None, "namespace_id"),
     Index(None, "entry_id"),
+)
+
+browser_tokens = Table(
+    "browser_tokens",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    owned_by("tenant_id", "tenants.id"),
+    required("made_with"),
+    Column("expires_at", BigInteger, nullable=False, index=True),
+    required("tables", LargeBinary),
+    Index(None, "tenant_id"),
 )
 
 jobs = Table(
@@ -159,6 +173,8 @@ jobs = Table(
     required("parameters", LargeBinary),
     Column("staged_bytes", BigInteger, nullable=False, server_default="0"),
     Column("shared_bytes", BigInteger),
+    Column("reuse_key", Text),
+    Index(None, "reuse_key", "state", sqlite_where=_REUSABLE, postgresql_where=_REUSABLE),
     unique_where("uq_jobs_one_writer", "entry_id", where="state = 'running' AND lane = 'write'"),
     Index(None, "state", "lane"),
     Index(None, "entry_id", "state"),
@@ -169,7 +185,7 @@ jobs = Table(
     Index(None, "tenant_id", "state", "lane", "entry_id", "position"),
 )
 
-# A small upload, as Parquet, until its job has ended. A larger one is a private table.
+# A small upload, as Parquet, or a small result, as an Arrow stream, until its job is cleaned. Larger ones are files.
 job_inputs = Table(
     "job_inputs",
     metadata,
@@ -226,7 +242,7 @@ audit = Table(
     required("target"),
     required("details", Json),
     Column("request_id", Text),
-    # Refusals with the same key share one row, and are counted in it.
+    # Refusals or reads with the same key share one row, and are counted in it.
     Column("refusal_key", Text, unique=True),
     required("count", BigInteger),
     Index(None, "tenant_id", "id"),

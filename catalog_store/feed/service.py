@@ -38,6 +38,7 @@ class Feed:
     def __init__(self, core: Core) -> None:
         self._resources = core.resources
         self._formats = core.formats
+        self._audit_log = core.audit_log
         self.consumers = Consumers(core)
 
     def read(
@@ -45,6 +46,7 @@ class Feed:
     ) -> ChangePage | Job:
         """A page, or else the job that it waits for. Spark works out each commit once, for all its pages."""
         table = self._formats.open(scope, name, Permission.READ)
+        self._audit_log.note_read(scope, table.tabular, "changes")
         line = MainLine(CommitHistory(table))
         results = StoredChanges(self._resources, scope, table.tabular)
         feed_request = FeedRequest(self._offset(table, line, start, to), to, options)

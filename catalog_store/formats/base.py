@@ -137,6 +137,10 @@ class Table(ABC):
     def row_count(self, snapshot_id: int | None) -> int | None:
         """None when only a scan can tell."""
 
+    def counted_rows(self, snapshot_id: int | None) -> int | None:
+        """Like `row_count`, but from each file's own count, and never from a total that a writer has reported."""
+        return self.row_count(snapshot_id)
+
     @abstractmethod
     def plan_json(self, snapshot_id: int | None, row_filter: Filter) -> tuple[int, int, bytes]:
         """How many files there are, how many can match, and those as a JSON array."""

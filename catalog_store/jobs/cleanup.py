@@ -3,7 +3,7 @@
 import structlog
 from sqlalchemy import Connection
 
-from catalog_store.access.store import principals, tenants
+from catalog_store.access.store import browser_tokens, principals, tenants
 from catalog_store.catalog import audit
 from catalog_store.catalog.dropped import start_entry_purge, start_tenant_purge
 from catalog_store.catalog.formats.base import TableFormats
@@ -59,6 +59,7 @@ class Cleanup:
     def expire(self, now: int) -> None:
         with self._database.write() as connection:
             principals.delete_expired_credentials(connection, before=now)
+            browser_tokens.delete_expired(connection, before=now)
             idempotency.delete_receipts(connection, before=now - RECEIPT_HOURS * HOUR_MS)
             jobs.abandon_preparing(connection, now=now, before=now - DAY_MS)
             jobs.delete_finished(connection, before=now - _JOB_RECORD_DAYS * DAY_MS)

@@ -11,6 +11,7 @@ from sqlalchemy.exc import IntegrityError
 
 from catalog_store.access.authentication import digest_of, new_secret
 from catalog_store.access.store import principals, tenants
+from catalog_store.jobs.reuse import finish_equal_jobs
 from catalog_store.jobs.store import job_turns, jobs
 from catalog_store.jobs.store.job_turns import Ring
 from catalog_store.model import exact_json
@@ -59,6 +60,7 @@ class JobQueue:
         """`finish_commit` settles a commit that is on its way to a table's log."""
         self._database = resources.database
         self._settings = resources.settings
+        self._bells = resources.bells
         self._kinds = resources.job_kinds
         self._finish_commit = finish_commit
         self._lease_ms = int(resources.settings.job_lease_seconds * 1000)
@@ -129,10 +131,15 @@ class JobQueue:
         with self._database.read() as connection:
             return jobs.step_outcome(connection, lease.job_id, lease.entry_id) is not None
 
-    def succeed(self, claim: Claim, result: Mapping[str, Any]) -> None:
+    def succeed(self, claim: Claim, result: Mapping[str, Any], small_rows: bytes | None = None) -> None:
         with self._database.write() as connection:
-            if job := _lock_held(connection, claim):
-                _succeed(connection, job, result)
+            if (job := _lock_held(connection, claim)) is None:
+                return
+            if small_rows is not None:
+                jobs.insert_input(connection, job.id, small_rows)
+            others = finish_equal_jobs(connection, _succeed(connection, job, result))
+        for ended in (job, *others):
+            self._ring_for(ended)
 
     def fail(self, claim: Claim, error: LakewardError, *, again: bool, patient: bool = False) -> None:
         """`again` is for failures that another attempt may not meet, and a `patient` job waits out an outage."""
@@ -141,6 +148,7 @@ class JobQueue:
         with self._database.write() as connection:
             if job := _lock_held(connection, claim):
                 self._end_attempt(connection, job, error, again=again, patient=patient)
+        self._ring_for(claim.job)
 
     def release(self, claim: Claim) -> None:
         """Hand a job back for a reason that may be no fault of its own, so that the attempt does not count."""
@@ -179,6 +187,10 @@ class JobQueue:
     def retire(self, worker_id: str) -> None:
         with self._database.write() as connection:
             jobs.retire_worker(connection, worker_id)
+
+    def _ring_for(self, job: Job) -> None:
+        if job.lane == Lane.QUERY:
+            self._bells.ended.ring(job.id)
 
     def _settle(self, lease: JobLease) -> None:
         with self._database.read() as connection:
@@ -234,10 +246,10 @@ def _lock_held(connection: Connection, claim: Claim) -> Job | None:
     return job if job and job.state == JobState.RUNNING and job.attempts == claim.job.attempts else None
 
 
-def _succeed(connection: Connection, job: Job, result: Mapping[str, Any]) -> None:
+def _succeed(connection: Connection, job: Job, result: Mapping[str, Any]) -> Job:
     committed = jobs.step_outcome(connection, job.id, job.entry_id) or {}
     whole = {**(job.result or {}), **result, **committed, "retries": job.conflicts}
-    jobs.update(
+    finished = jobs.update(
         connection,
         job.id,
         state=JobState.SUCCEEDED,
@@ -250,3 +262,4 @@ def _succeed(connection: Connection, job: Job, result: Mapping[str, Any]) -> Non
     )
     if job.shared_bytes is not None and job.staged_bytes:
         jobs.delete_input(connection, job.id)
+    return finished

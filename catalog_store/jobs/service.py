@@ -1,7 +1,9 @@
 """Jobs as their callers see them. `queue` is the workers' side."""
 
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -22,7 +24,7 @@ from catalog_store.model.errors import (
     NotFoundError,
     QueueFullError,
 )
-from catalog_store.model.records import UNFINISHED, Job, JobState, Page, PageRequest, new_id
+from catalog_store.model.records import UNFINISHED, Job, JobState, Lane, Page, PageRequest, new_id
 from catalog_store.model.settings import CoreSettings
 from catalog_store.resources import Resources
 
@@ -79,6 +81,15 @@ def _realm(realm: Scope | Caller) -> tuple[Caller, str | None, bool]:
     return realm, None, realm.has(Permission.OPERATE)
 
 
+def _as_seen_by(caller: Caller, job: Job) -> Job:
+    """A query's error may quote a row, and a provisioner sees every job but no rows."""
+    if job.state == JobState.CANCELLED or job.error is None or job.lane != Lane.QUERY:
+        return job
+    if job.owner == caller.key or caller.has(Permission.READ):
+        return job
+    return replace(job, error={**job.error, "message": "The query failed. Only a reader is told why."})
+
+
 class Jobs:
     """A tenant's jobs (given a `Scope`), or those that span tenants (given a `Caller`)."""
 
@@ -86,7 +97,7 @@ class Jobs:
         self._database = resources.database
         self._warehouse = resources.warehouse
         self._kinds = resources.job_kinds
-        self._watcher = JobWatcher(resources.database)
+        self._watcher = JobWatcher(resources.database, resources.bells.ended)
         self._mark = WarehouseMark(resources)
 
     def get(self, realm: Scope | Caller, job_id: str) -> Job:
@@ -95,20 +106,23 @@ class Jobs:
             job = jobs.find(connection, tenant_id, job_id)
         if job is None or job.state == JobState.PREPARING or not (sees_all or job.owner == caller.key):
             raise NotFoundError(f"Job does not exist: {job_id}")
-        return job
+        return _as_seen_by(caller, job)
 
     def list(self, realm: Scope | Caller, page: PageRequest, state: str | None) -> Page[Job]:
         caller, tenant_id, sees_all = _realm(realm)
         with self._database.read() as connection:
-            return jobs.list_all(
+            found = jobs.list_all(
                 connection, tenant_id, page, owner=None if sees_all else caller.key, state=state
             )
+        return Page([_as_seen_by(caller, job) for job in found.items], found.next_key)
 
     def wait(self, realm: Scope | Caller, job: Job, seconds: float) -> Job:
-        if job.state not in UNFINISHED or not seconds:
-            return job
-        self._watcher.wait(job.id, seconds)
-        return self.get(realm, job.id)
+        deadline = time.monotonic() + seconds
+        # A bell also rings for an attempt that failed, and is to be made again.
+        while job.state in UNFINISHED and (left := deadline - time.monotonic()) > 0:
+            self._watcher.wait(job.id, left, rings=job.lane == Lane.QUERY)
+            job = self.get(realm, job.id)
+        return job
 
     def cancel(self, realm: Scope | Caller, job_id: str) -> Job:
         """A job that has finished stays as it is, and the answer shows how it ended."""
@@ -129,4 +143,4 @@ class Jobs:
                 folder = realm.tenant.job_folder(job.id)
                 if self._mark.was_alone():
                     self._warehouse.store(realm.tenant, folder).delete_folder(folder)
-        return cancelled
+        return _as_seen_by(caller, cancelled)

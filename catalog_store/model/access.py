@@ -1,12 +1,13 @@
 """Who may do what. Every store call takes a `Scope`, which only authentication can make."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from catalog_store.model.errors import ForbiddenError
 from catalog_store.model.expected_ids import ExpectedId, Resource
 from catalog_store.model.names import FLEET_WAREHOUSE, Namespace
 from catalog_store.model.records import Grant, Tabular, Tenant, TenantState
+from catalog_store.model.restrictions import Restriction
 
 
 class Permission(StrEnum):
@@ -78,6 +79,10 @@ class Caller:
     request_id: str | None = None
     request_key: RequestKey | None = None
     expected_ids: tuple[ExpectedId, ...] = ()
+    # The digest of the secret that the token is or descends from, if there is one.
+    secret_digest: str | None = field(default=None, repr=False)
+    # Set for a browser's token: the `key` of the caller who made it.
+    maker_key: str | None = None
 
     @classmethod
     def for_job(cls, lease: JobLease, actor: str, tenant_id: str) -> "Caller":
@@ -88,6 +93,9 @@ class Caller:
     def as_analyst(self) -> "Caller":
         """The same caller, reading every tenant and changing nothing."""
         return replace(self, role=ANALYST, tenant_id=None, lease=None)
+
+    def without_request_key(self) -> "Caller":
+        return replace(self, request_key=None)
 
     def has(self, permission: Permission) -> bool:
         return permission in _ROLES[self.role]
@@ -131,14 +139,14 @@ class Scope:
 
     def without_request_key(self) -> "Scope":
         """For the earlier steps of a request that makes several changes: its one receipt goes with the last."""
-        return replace(self, caller=replace(self.caller, request_key=None))
+        return replace(self, caller=self.caller.without_request_key())
 
     def can(self, permission: Permission, namespace: Namespace = (), entry_id: str | None = None) -> bool:
         """With no namespace, whether the permission holds throughout the tenant."""
-        if self._blocked_by_state(permission):
+        if self._blocked_by_state(permission) or self._restrictions(entry_id):
             return False
         return self.caller.has(permission) or any(
-            permission in GRANT_ROLES[grant.role] and _covers(grant, namespace, entry_id)
+            permission in GRANT_ROLES[grant.role] and covers(grant, namespace, entry_id)
             for grant in self.caller.grants
         )
 
@@ -148,11 +156,33 @@ class Scope:
             return True
         return self.can(permission, tabular.name.namespace, tabular.id)
 
+    def sees(self, tabular: Tabular) -> bool:
+        return self.can_on(Permission.DESCRIBE, tabular) or self.is_restricted_on(tabular)
+
+    def is_restricted_on(self, tabular: Tabular) -> bool:
+        """A restriction leaves no permission on its table, whatever else the caller holds. It allows only queries."""
+        return bool(self._restrictions(tabular.id))
+
+    def can_query(self, tabular: Tabular) -> bool:
+        if self.is_restricted_on(tabular):
+            return not self._blocked_by_state(Permission.READ)
+        return self.can_on(Permission.READ, tabular)
+
+    def restrictions_on(self, tabular: Tabular) -> tuple[Restriction, ...]:
+        """Raise unless the caller may query the table, and return what a query must then apply."""
+        if not self.can_query(tabular):
+            raise self._refusal(Permission.READ, str(tabular.name))
+        return self._restrictions(tabular.id)
+
     def require(self, permission: Permission, namespace: Namespace = ()) -> None:
         if not self.can(permission, namespace):
             raise self._refusal(permission, ".".join(namespace) or f"all of {self.tenant.name}")
 
     def require_on(self, permission: Permission, tabular: Tabular) -> None:
+        if self.is_restricted_on(tabular):
+            raise ForbiddenError(
+                f"{self.caller.name} has a restriction on {tabular.name}, and may only query it."
+            )
         if not self.can_on(permission, tabular):
             raise self._refusal(permission, str(tabular.name))
 
@@ -172,6 +202,11 @@ class Scope:
             grant.namespace[: len(namespace)] == namespace for grant in self.caller.grants
         )
 
+    def _restrictions(self, entry_id: str | None) -> tuple[Restriction, ...]:
+        if entry_id is None:
+            return ()
+        return next((grant.restrictions for grant in self.caller.grants if grant.entry_id == entry_id), ())
+
     def _blocked_by_state(self, permission: Permission) -> bool:
         if self.tenant.state == TenantState.SUSPENDED:
             manages = permission in (Permission.DESCRIBE, Permission.ADMINISTER)
@@ -184,7 +219,7 @@ class Scope:
         return self.caller.refusal(permission, target)
 
 
-def _covers(grant: Grant, namespace: Namespace, entry_id: str | None) -> bool:
+def covers(grant: Grant, namespace: Namespace, entry_id: str | None) -> bool:
     if grant.entry_id is not None:
         return grant.entry_id == entry_id
     return namespace[: len(grant.namespace)] == grant.namespace

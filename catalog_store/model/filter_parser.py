@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -29,6 +29,7 @@ from catalog_store.model.types import Column
 
 _COMPARISONS: dict[str, Operator] = {"$eq": "eq", "$gt": "gt", "$gte": "gte", "$lt": "lt", "$lte": "lte"}
 _OPERATORS = (*_COMPARISONS, "$ne", "$in", "$nin", "$exists", "$regex", "$options", "$not")
+_CONNECTIVES = ("$and", "$or", "$nor")
 _PLAIN_PREFIX = re.compile(r"\^([\w /:@,=-]*)")
 
 
@@ -36,6 +37,19 @@ def parse_filter(document: object, columns: Sequence[Column], *, field: str = "f
     if document is None:
         return EVERYTHING
     return _Parser(columns).read_document(document, field, depth=1)
+
+
+def with_paths(document: Mapping[str, Any], rename: Callable[[str], str]) -> dict[str, Any]:
+    """Return a valid filter with each of its paths replaced."""
+    renamed: dict[str, Any] = {}
+    for key, value in document.items():
+        if key in _CONNECTIVES:
+            renamed[key] = [with_paths(part, rename) for part in value]
+        elif key == "$not":
+            renamed[key] = with_paths(value, rename)
+        else:
+            renamed[rename(key)] = value
+    return renamed
 
 
 def _all_of(parts: Sequence[Filter]) -> Filter:
@@ -63,7 +77,7 @@ class _Parser:
         return _all_of([self._read_entry(k, v, f"{field}.{k}", depth) for k, v in document.items()])
 
     def _read_entry(self, key: str, value: Any, field: str, depth: int) -> Filter:
-        if key in ("$and", "$or", "$nor"):
+        if key in _CONNECTIVES:
             if not isinstance(value, list) or not value:
                 raise InvalidInputError(f"{key} takes a list of one or more filters.", field=field)
             parts = [self.read_document(part, f"{field}[{i}]", depth + 1) for i, part in enumerate(value)]

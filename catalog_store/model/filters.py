@@ -80,6 +80,15 @@ EVERYTHING = And(())
 NOTHING = Or(())
 
 
+def conjuncts(node: Filter) -> Iterator[Filter]:
+    """Yield the parts that must all hold."""
+    if isinstance(node, And):
+        for child in node.children:
+            yield from conjuncts(child)
+    else:
+        yield node
+
+
 def conditions(node: Filter) -> Iterator[Condition]:
     if isinstance(node, Not):
         yield from conditions(node.child)

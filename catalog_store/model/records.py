@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from catalog_store.model.location import Location
 from catalog_store.model.names import Namespace, TableName
+from catalog_store.model.restrictions import Restriction
 
 T = TypeVar("T")
 
@@ -99,6 +100,8 @@ class Grant:
     namespace: Namespace
     entry_id: str | None = None
     table: str | None = None
+    # A stored grant has at most one. A browser's token has its maker's, and then its own.
+    restrictions: tuple[Restriction, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,6 +214,8 @@ class Job:
     staged_bytes: int = 0
     # Set for a write that is small enough to share a Spark job: about how many bytes of rows the worker holds for it.
     shared_bytes: int | None = None
+    # Queries that have the same one give the same result, so only one of them needs to run.
+    reuse_key: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

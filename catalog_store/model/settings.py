@@ -64,6 +64,7 @@ class CoreSettings(BaseSettings):
     job_attempts: PositiveInt = 3
     job_outage_seconds: Annotated[float, Field(ge=0)] = 600
     query_timeout_seconds: PositiveFloat = 3600
+    sql_timeout_seconds: PositiveFloat = 120
     regex_timeout_seconds: PositiveFloat = 60
     result_hours: PositiveFloat = 1
     commit_retries: Annotated[int, Field(ge=0)] = 10

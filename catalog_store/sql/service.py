@@ -1,23 +1,36 @@
-"""Checks a query in SQL, queues it for Spark, and reads its result back."""
+"""Checks a query in SQL, and has it answered."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
-from catalog_store.catalog.store import tabulars
+from sqlglot import exp
+
 from catalog_store.core import Core
-from catalog_store.data.queries import QueryResult
-from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
-from catalog_store.model.access import Permission, Scope
+from catalog_store.data.pinning import PinnedRead
+from catalog_store.data.queries import (
+    QueryOptions,
+    QueryResult,
+    count_from_metadata,
+    opening_result,
+    reuse_key,
+)
+from catalog_store.jobs.service import new_job
+from catalog_store.model import types
+from catalog_store.model.access import Scope
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.limits import MAX_SQL_PARAMETER_VALUES
 from catalog_store.model.names import Namespace
 from catalog_store.model.records import Job
 from catalog_store.model.tables import PointInTime
-from catalog_store.sql.binding import Binder
-from catalog_store.sql.job_kinds import SQL, SqlParameters, SqlResult
-from catalog_store.sql.model.guard import ensure_shallow, generate, parse_query
+from catalog_store.model.types import Column
+from catalog_store.sql.binders import ReadBinder
+from catalog_store.sql.binding import Relation
+from catalog_store.sql.job_kinds import SQL, PinnedTable, SqlParameters
+from catalog_store.sql.model.guard import generate
+from catalog_store.sql.model.references import plain_count_name
+from catalog_store.sql.model.reuse import is_repeatable, may_name_caller
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,38 +45,61 @@ class SqlRequest:
 class SqlQueries:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._database = core.resources.database
 
-    def submit(
-        self, scope: Scope, request: SqlRequest, *, capped: bool, presentation: Mapping[str, Any]
-    ) -> Job:
+    def submit(self, scope: Scope, request: SqlRequest, options: QueryOptions) -> Job:
         """The snapshots are chosen now, however long the job then waits."""
         _ensure_bindable(request.parameters)
-        query = parse_query(request.sql)
-        binder = Binder(self._core, scope, request.parameters)
-        binder.bind(query, request.namespace, PointInTime(as_of_ms=request.as_of))
-        ensure_shallow(query)
+        binder = ReadBinder(self._core, scope, request.parameters)
+        query = binder.bind(request.sql, request.namespace, PointInTime(as_of_ms=request.as_of))
+        for tabular in binder.found.values():
+            self._core.audit_log.note_read(scope, tabular, "sql")
+        reads = [relation.source for relation in binder.relations]
+        pinned = [_pinned(relation) for relation in binder.relations]
+        result = {
+            **opening_result(reads, options),
+            "snapshots": {table["name"]: table["snapshot_id"] for table in pinned},
+            "named": [tabular.id for tabular in binder.found.values()],
+        }
+        job = replace(new_job(scope.caller, scope.tenant.id, None, SQL), result=result)
+        if name := plain_count_name(query):
+            counted = count_from_metadata(job, reads[0], [Column(name, types.INT64)], options)
+            if counted:
+                return counted
         parameters = SqlParameters(
             text=request.sql,
             sql=generate(query),
-            parameters=request.parameters,
-            reads=binder.reads,
-            capped=capped,
+            parameters=dict(sorted(request.parameters.items())),
+            reads=pinned,
+            capped=options.capped,
             limited=query.args.get("limit") is not None,
         )
-        job = new_job(scope.caller, scope.tenant.id, None, SQL)
-        with self._database.write() as connection:
-            ensure_queue_room(connection, job, self._core.settings)
-            return enqueue(connection, replace(job, result=SqlResult(presentation=presentation)), parameters)
+        key = None if options.fresh else _reuse_key(scope, query, parameters, reads)
+        return self._core.queries.start(job, parameters, key)
 
     def result(self, scope: Scope, job: Job, *, capped: bool) -> QueryResult:
-        with self._database.read() as connection:
-            found = [tabulars.find_by_id(connection, scope, one["id"]) for one in SQL.result_of(job)["reads"]]
-        scope.require_somewhere(Permission.READ)
-        for tabular in filter(None, found):
-            # The caller may have lost a table since it asked.
-            scope.require_on(Permission.READ, tabular)
-        return self._core.queries.stored_result(scope.tenant if all(found) else None, job, capped=capped)
+        return self._core.queries.result(scope, job, SQL.result_of(job)["named"], capped=capped)
+
+
+def _pinned(relation: Relation[PinnedRead]) -> PinnedTable:
+    read = relation.source
+    return PinnedTable(
+        id=read.table.tabular.id,
+        name=str(read.table.tabular.name),
+        snapshot_id=read.version.snapshot_id,
+        schema_id=read.version.schema.schema_id,
+        restrictions=read.restrictions,
+        wanted=relation.wanted(),
+    )
+
+
+def _reuse_key(
+    scope: Scope, query: exp.Query, parameters: SqlParameters, reads: list[PinnedRead]
+) -> str | None:
+    if not is_repeatable(query, parameters["parameters"]):
+        return None
+    caller = scope.caller.name if may_name_caller(query) else None
+    # Texts that differ in their layout alone are one query.
+    return reuse_key(SQL, {**parameters, "text": None, "tenant": scope.tenant.id, "caller": caller}, reads)
 
 
 def _ensure_bindable(parameters: Mapping[str, Any]) -> None:

@@ -28,7 +28,8 @@ from catalog_store.model.errors import (
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Kind, NamespaceRecord, new_id
-from catalog_store.templates.diff import TemplateDiff, record_plan
+from catalog_store.sql.views import view_creation, view_replacement
+from catalog_store.templates.diff import VIEW_CREATED, TemplateDiff, record_plan
 from catalog_store.templates.model.templates import (
     MAX_TEMPLATE_TABLES,
     Binding,
@@ -72,7 +73,7 @@ class DiffApplier:
             for loaded in staged.values():
                 staging_format = cast(StagedFormat, self._core.formats.named(loaded.tabular.format))
                 staging_format.insert(connection, scope, loaded)
-            for key, loaded in (*zip(changes, results, strict=True), *staged.items()):
+            for key, loaded in (*zip(changes, results[: len(changes)], strict=True), *staged.items()):
                 tables[key] = self._core.formats.open_loaded(scope, loaded)
             _set_maintenance(connection, diff)
             _set_membership(connection, diff, tables)
@@ -85,7 +86,11 @@ class DiffApplier:
                     changes[key] = self._creation(table_format, content.version, wanted)
                 else:
                     staged[key] = table_format.stage(scope, wanted.name, wanted.definition)
-            self._core.commits.commit(scope, list(changes.values()), "table.template", prelude)
+            views = [
+                (view_creation if change == VIEW_CREATED else view_replacement)(content.views[name])
+                for name, change in diff.views.items()
+            ]
+            self._core.commits.commit(scope, [*changes.values(), *views], "table.template", prelude)
         except CommitStateUnknownError:
             raise
         except Exception:

@@ -1,6 +1,6 @@
 """Reads a template's content, and refuses one that no tenant could be given."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from threading import Lock
 from typing import Any
@@ -13,6 +13,7 @@ from catalog_store.catalog.tables import read_definition
 from catalog_store.formats.iceberg.properties import WRITE_PATHS
 from catalog_store.model.errors import InvalidInputError, NotFoundError
 from catalog_store.model.names import Namespace, TableName, show_namespace
+from catalog_store.model.types import Column
 from catalog_store.templates.model import lineage
 from catalog_store.templates.model.templates import (
     MAX_TEMPLATE_TABLES,
@@ -23,6 +24,7 @@ from catalog_store.templates.model.templates import (
     table_key,
 )
 from catalog_store.templates.store import templates
+from catalog_store.templates.views import views_of
 
 _CACHED_VERSIONS = 64
 
@@ -67,6 +69,10 @@ def ensure_valid(content: Mapping[str, Any], formats: TableFormats) -> None:
                     f"{shared} would send every tenant's files to one folder.", field=f"properties.{shared}"
                 )
             formats.named(table["format"]).ensure_definable(definition)
+
+
+def columns_by_table(content: Mapping[str, Any]) -> dict[TableName, Sequence[Column]]:
+    return {name: read_definition(table).columns for _, name, table in _tables(content)}
 
 
 def trace(
@@ -114,4 +120,4 @@ def _content(
             Lineage(one["id"], tuple(one["names"])) for one in traces[table_key(name)]["columns"]
         )
         tables[table_key(name)] = TemplateTable(name, table["format"], read_definition(table), lineages)
-    return TemplateContent(version, namespaces, tables, content["maintenance"])
+    return TemplateContent(version, namespaces, tables, content["maintenance"], views_of(content))

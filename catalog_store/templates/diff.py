@@ -11,10 +11,13 @@ from catalog_store.formats.base import Table
 from catalog_store.maintenance import store as maintenance
 from catalog_store.model.access import Scope
 from catalog_store.model.errors import BreakingChangeError, InvalidInputError
-from catalog_store.model.names import Namespace, show_namespace
+from catalog_store.model.names import Namespace, TableName, show_namespace
 from catalog_store.model.records import Kind, PageRequest, Tabular, TabularState
+from catalog_store.sql.model.views import read_view
 from catalog_store.templates.model.templates import Membership, TemplateContent, merged
 from catalog_store.templates.table_plans import TablePlan, plan_table
+
+VIEW_CREATED = "view_created"
 
 
 @dataclass
@@ -32,6 +35,8 @@ class TemplateDiff:
     plans: dict[str, TablePlan] = field(default_factory=dict)
     # The metadata that the plans lead to, for the tables of a `TransactionalFormat`.
     documents: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # To make, or to replace.
+    views: dict[TableName, str] = field(default_factory=dict)
     sets_maintenance: bool = False
     obstacles: list[dict[str, Any]] = field(default_factory=list)
 
@@ -50,6 +55,7 @@ class TemplateDiff:
                 for plan in self.plans.values()
                 for one in plan.changes
             ),
+            *({"change": change, "table": str(name)} for name, change in self.views.items()),
             *([{"change": "maintenance"}] if self.sets_maintenance else []),
         ]
 
@@ -88,6 +94,7 @@ def diff_of_new(scope: Scope, content: TemplateContent) -> TemplateDiff:
         content,
         namespaces=dict.fromkeys(content.namespaces, "namespace_created"),
         missing=list(content.tables),
+        views=dict.fromkeys(content.views, VIEW_CREATED),
         sets_maintenance=bool(content.maintenance),
     )
 
@@ -120,7 +127,23 @@ def diff_tenant(
     for key, tabular in _pair(diff, live).items():
         table = core.formats.open_loaded(scope, core.resources.documents.load(scope, tabular))
         record_plan(core, diff, key, table)
+    _compare_views(core, diff, live)
     return diff
+
+
+def _compare_views(core: Core, diff: TemplateDiff, live: list[Tabular]) -> None:
+    """Views go by name. A tenant keeps its own change to one until the template changes that view."""
+    by_name = {tabular.name: tabular for tabular in live}
+    for name, wanted in diff.content.views.items():
+        if (tabular := by_name.get(name)) is None:
+            diff.views[name] = VIEW_CREATED
+        elif tabular.kind != Kind.VIEW:
+            reason = "the template has a view of that name, and the tenant a table"
+            diff.obstacles.append({"table": str(name), "column": None, "reason": reason})
+        elif diff.base is None or diff.base.views.get(name) != wanted:
+            actual = read_view(name, core.resources.documents.load(diff.scope, tabular).document.parsed)
+            if actual != wanted:
+                diff.views[name] = "view_replaced"
 
 
 def record_plan(core: Core, diff: TemplateDiff, key: str, table: Table) -> TablePlan:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from catalog_store.core import Core
+from catalog_store.sql.views import Views
 from catalog_store.templates.applying import DiffApplier
 from catalog_store.templates.content import ContentCache
 from catalog_store.templates.members import Members
@@ -13,10 +14,10 @@ from catalog_store.templates.versions import TemplateVersions
 
 
 class Templates:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, views: Views) -> None:
         contents = ContentCache()
         applier = DiffApplier(core)
-        self.versions = TemplateVersions(core.resources.database, core.formats)
+        self.versions = TemplateVersions(core.resources.database, core.formats, views)
         self.provisioning = Provisioning(core, contents, applier)
         self.members = Members(core)
         self.rollouts = Rollouts(core)

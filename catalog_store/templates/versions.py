@@ -17,9 +17,11 @@ from catalog_store.model.errors import ConflictError, InvalidInputError, NotFoun
 from catalog_store.model.limits import MAX_TENANT_NAME_LENGTH
 from catalog_store.model.names import is_tenant_name
 from catalog_store.model.records import Page, PageRequest
-from catalog_store.templates.content import ensure_valid, trace
+from catalog_store.sql.views import Views
+from catalog_store.templates.content import columns_by_table, ensure_valid, trace
 from catalog_store.templates.model.templates import TemplateVersion
 from catalog_store.templates.store import templates
+from catalog_store.templates.views import VIEW_SCHEMAS, with_view_schemas
 
 # Held by whatever adds or deletes a version, or queues a rollout of one.
 TEMPLATES_LOCK = "templates"
@@ -61,7 +63,8 @@ def existing_version(connection: Connection, name: str, number: int | str | None
 
 
 class TemplateVersions:
-    def __init__(self, database: Database, formats: TableFormats) -> None:
+    def __init__(self, database: Database, formats: TableFormats, views: Views) -> None:
+        self._views = views
         self._database = database
         self._formats = formats
 
@@ -76,6 +79,7 @@ class TemplateVersions:
         # As it will be read back, so that the two can be compared.
         content = orjson.loads(orjson.dumps(request))
         ensure_valid(content, self._formats)
+        content = self._completed(caller, name, content)
         with self._database.write() as connection:
             lock_globally(connection, TEMPLATES_LOCK)
             latest = templates.latest(connection, name)
@@ -88,6 +92,15 @@ class TemplateVersions:
             action = "template.update" if latest else "template.create"
             audit.append_with_receipt(connection, caller, None, action, name, version=number)
             return _report(connection, version, content), latest is None
+
+    def _completed(self, caller: Caller, name: str, request: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A request that the latest version was made from needs no worker."""
+        with self._database.read() as connection:
+            latest = templates.latest(connection, name)
+            earlier, _ = (templates.read(connection, latest) if latest else None) or ({}, {})
+        if {key: value for key, value in earlier.items() if key != VIEW_SCHEMAS} == request:
+            return earlier
+        return with_view_schemas(request, columns_by_table(request), self._views, caller)
 
     def exists(self, name: str) -> bool:
         with self._database.read() as connection:

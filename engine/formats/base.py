@@ -78,9 +78,10 @@ class SparkTable(ABC):
     ) -> DataFrame:
         """`counts_only` lets the format answer from its metadata, and `matching` leave out files that cannot match."""
 
+    @classmethod
     @abstractmethod
-    def files_scanned(self, frame: DataFrame) -> int:
-        """How many data files Spark's own plan for a frame reads."""
+    def files_scanned(cls, frame: DataFrame, tables: Sequence[Self]) -> int:
+        """Return how many data files a frame that has run read, of all its tables in this format."""
 
     @abstractmethod
     def append(self, rows: DataFrame) -> None: ...

@@ -6,7 +6,7 @@ from catalog_store.data.job_kinds import ADD_FILES, DELETE, IMPORT, MIGRATE, QUE
 from catalog_store.feed.job_kinds import CHANGES
 from catalog_store.fleet.job_kinds import FLEET_QUERY
 from catalog_store.maintenance.job_kinds import CHECKPOINT, COMPACT, DEDUPLICATE
-from catalog_store.sql.job_kinds import SQL
+from catalog_store.sql.job_kinds import DESCRIBE, SQL
 from engine.handlers import handler
 from engine.jobs.capture import flush, markers
 from engine.jobs.data import add_files, change_rows, import_files, load, migrate, query
@@ -14,11 +14,13 @@ from engine.jobs.feed import job as changes
 from engine.jobs.fleet import query as fleet_query
 from engine.jobs.maintenance import checkpoint, compact, deduplicate
 from engine.jobs.sources import checksum, copy
+from engine.jobs.sql import describe
 from engine.jobs.sql import query as sql
 
 HANDLERS = (
     handler(QUERY, query.run),
     handler(SQL, sql.run),
+    handler(DESCRIBE, describe.run),
     *(handler(kind, load.run) for kind in UPLOADS.values()),
     handler(IMPORT, import_files.run),
     handler(ADD_FILES, add_files.run),

@@ -5,9 +5,10 @@ import re
 import subprocess
 import sys
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -118,6 +119,11 @@ class Spark:
         )
         local_files.setWriteChecksum(False)
         self._context.setLogLevel("ERROR")
+        # Py4J asks the JVM about each part of a dotted name, each time.
+        self.java_class = cache(partial(getattr, self.jvm))
+        self._properties = cache(self._as_properties)
+        self._defaults = self._as_properties(self.root.newSession().conf.getAll.items())
+        self._idle: list[SparkSession] = []
 
     @property
     def alive(self) -> bool:
@@ -133,16 +139,45 @@ class Spark:
         self.root.range(100).groupBy("id").count().orderBy("id").limit(1).toArrow()
 
     @contextmanager
-    def session_for(self, group: str, pool: str) -> Iterator[SparkSession]:
-        """A session of its own, since one keeps the first configuration of a catalog, token and all."""
-        session = self.root.newSession()
-        sessions = self.jvm.org.apache.spark.sql.classic.SparkSession
+    def session_for(
+        self, group: str, pool: str, *, may_keep: Callable[[], bool] | None = None
+    ) -> Iterator[SparkSession]:
+        """A session that has nothing of another job's: no catalog with its token, no view and no setting.
+
+        With `may_keep` it can be one that was used before, and it is used again if that returns true at the end.
+        """
+        try:
+            session = self._idle.pop() if may_keep else self.root.newSession()
+        except IndexError:
+            session = self.root.newSession()
+        sessions = self.java_class("org.apache.spark.sql.classic.SparkSession")
         sessions.setActiveSession(session._jsparkSession)
         self._join(group, pool)
         try:
             yield session
         finally:
             sessions.clearActiveSession()
+        if may_keep and may_keep():
+            self._wipe(session)
+            self._idle.append(session)
+
+    def configure(self, session: SparkSession, options: Mapping[str, str]) -> None:
+        """Set options that many jobs share, in one call to the JVM."""
+        session._jconf.setConf(self._properties(tuple(options.items())))
+
+    def _wipe(self, session: SparkSession) -> None:
+        state = session._jsparkSession.sessionState()
+        state.catalog().clearTempTables()
+        state.catalogManager().reset()
+        conf = state.conf()
+        conf.clear()
+        conf.setConf(self._defaults)
+
+    def _as_properties(self, options: Iterable[tuple[str, str]]) -> Any:
+        properties = self.jvm.java.util.Properties()
+        for key, value in options:
+            properties.setProperty(key, value)
+        return properties
 
     def ship_code(self) -> None:
         """Send our packages to a cluster's executors, whose Python then needs only our libraries."""

@@ -91,7 +91,7 @@ def test_a_load_is_one_query_under_every_quota(local_api):
     def note(_connection, _cursor, statement, *_rest):
         statements.append(statement)
 
-    local_api.catalog.audit_log.flush_refusals()
+    local_api.catalog.audit_log.flush()
     sa.event.listen(engine := local_api.catalog.resources.database.engine, "before_cursor_execute", note)
     try:
         table.v1.get()

@@ -62,6 +62,7 @@ class World:
         values["tenant"] = values["prefix"] = tenant or self.tenant.name
         body = {"name": 0} if harmless else bodies("db", self.file).get(route, {})
         query = {"diff": {"from": values["snapshot_id"]}, "result": {"wait": 0}, "query": {"wait": 0}}
+        query["sql"] = {"wait": 0}
         query["config"] = {"warehouse": values["tenant"]}
         for queries in offered_by_features("queries"):
             query |= queries(values)
@@ -168,6 +169,34 @@ def test_a_writer_elsewhere_cannot_change_what_it_may_only_read(world):
     routes = [route for route in CHANGES_DATA if route != "POST /flush"]
     with world.unchanged():
         assert other_than(world.statuses(routes, token), 403) == {}
+
+
+RESTRICTED = {"namespace": "db", "table": "t", "filter": {"id": 0}}
+QUERIES = {"POST T/TB/query": 202, "POST T/sql": 202, "GET T/jobs": 200}
+OF_A_JOB = ["GET T/jobs/<job_id>", "DELETE T/jobs/<job_id>", "GET T/jobs/<job_id>/result"]
+
+
+def test_a_restricted_reader_gets_queries_and_names_and_nothing_that_would_go_round_them(world):
+    token = world.granted({"role": "reader", **RESTRICTED})
+    answers = {route: world.send(route, token) for route in ALLOWED if "/ws" not in route}
+    admitted = other_than({route: answer.status_code for route, answer in answers.items()}, 403, 404)
+    names = """GET /api/v1/me, GET /v1/config, GET T, GET T/usage, GET T/namespaces, GET T/N, GET T/N/tables,
+        GET T/N/views, GET T/TB, GET T/TB/schema, GET P/namespaces, GET P/N, GET P/N/tables, GET P/N/views"""
+    shown = {route.strip(): 200 for route in names.split(",")}
+    assert admitted == QUERIES | shown | {"HEAD P/N": 204, "POST T/tokens": 201}
+    for route in admitted:
+        leaks = (
+            world.variables["snapshot_id"],
+            world.variables["job_id"],
+            world.file.rpartition("/metadata/")[0],
+        )
+        assert [leak for leak in leaks if leak in answers[route].text] == [], route
+
+
+def test_a_browsers_token_can_query_and_follow_its_own_jobs_and_nothing_else(world):
+    maker = Client(world.api.url, world.tokens["operator"], world.tenant.base)
+    token = maker.post("tokens", {"tables": [RESTRICTED]})["token"]
+    assert other_than(world.statuses(ALLOWED, token), 403) == QUERIES | dict.fromkeys(OF_A_JOB, 404)
 
 
 def test_a_read_only_tenant_refuses_every_change_to_its_data_even_the_operators(world):

@@ -89,7 +89,7 @@ def test_refusals_share_one_record_an_hour_for_each_caller_and_route(api, tenant
         monkeypatch.setattr(audit, "now_ms", lambda hour=hour: hour * HOUR_MS)
         for index in range(times):
             reader.delete(f"namespaces/n{index}", expect=403)
-        api.catalog.audit_log.flush_refusals()
+        api.catalog.audit_log.flush()
     with_token(other, reader.token).get(expect=404)
 
     records = tenant.get("audit?actor=r")["items"]

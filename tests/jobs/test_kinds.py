@@ -12,6 +12,7 @@ from app.api.jobs.results import install_presenters
 from catalog_store.catalog.job_kinds import PURGE
 from catalog_store.jobs.kinds import JobKinds
 from catalog_store.jobs.store import jobs
+from catalog_store.model.errors import UnavailableError
 from catalog_store.services import JOB_KINDS
 from engine.handlers import Handlers
 from engine.housekeeper import Housekeeper
@@ -79,6 +80,8 @@ def submit_one_of_each(api, imports):
     table.patch("schema?wait=0", {"change_type": {"part": "int64"}, "migrate": True}, expect=202)
     table.get("changes?wait=0", expect=202)
     tenant.post("sql?wait=0", {"sql": "SELECT :n FROM db.t", "parameters": {"n": 1}}, expect=202)
+    with mock.patch.object(api.catalog.jobs, "wait", side_effect=UnavailableError("It stays queued.")):
+        tenant.put("namespaces/db/views/v", {"sql": "SELECT id FROM t"}, expect=503)
     Sender(tenant).send(insert(1, 1))
     tenant.post("/flush?wait=0", expect=202)
     tenant.new_table({"id": "int64"}).delete()

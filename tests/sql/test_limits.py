@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sql.test_queries import ask
+from tests.sql.helpers import ask
 from tests.support.servers import Server
 
 pytestmark = pytest.mark.long
@@ -11,7 +11,7 @@ MANY = "explode(sequence(1, 100000))"
 
 
 def test_a_query_that_takes_too_much_fails_and_no_other_job_does(tmp_path):
-    server = Server(tmp_path, {"LAKEWARD_QUERY_TIMEOUT_SECONDS": "15", "LAKEWARD_QUERY_SLOTS": "2"})
+    server = Server(tmp_path, {"LAKEWARD_SQL_TIMEOUT_SECONDS": "15", "LAKEWARD_QUERY_SLOTS": "2"})
     try:
         greedy, other = (server.operator.new_tenant() for _ in range(2))
         table = other.new_table({"id": "int64"}, format="delta")

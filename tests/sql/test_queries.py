@@ -15,14 +15,7 @@ from catalog_store.model.errors import ForbiddenError, NoSuchTableError
 from catalog_store.model.records import Lane
 from tests.cli.commands import Commands
 from tests.sql import tpc
-
-
-def ask(client, text, expect=None, **fields):
-    return client.post("sql", {"sql": text, "namespace": "db", **fields}, expect=expect)
-
-
-def rows(client, text, **fields):
-    return [tuple(row.values()) for row in ask(client, text, **fields)["rows"]]
+from tests.sql.helpers import ask, rows
 
 
 def make_shop(server):

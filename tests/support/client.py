@@ -14,6 +14,9 @@ SPARK_ONLY = {"write.parquet.page-size-bytes": "1048576"}
 class Client:
     """A path that starts with `/` is from the server's root, and any other from `base`."""
 
+    # Otherwise Spark runs each query, so that a test which counts rows or asks twice still tests the data.
+    reuses_results = False
+
     def __init__(self, url, token, base=""):
         self.url, self.token, self.base = url, token, base
         self._session = requests.Session()
@@ -25,8 +28,9 @@ class Client:
         if not path.startswith("/"):
             path = self.base + (path if not path or path.startswith("?") else f"/{path}")
         authorization = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        fresh = {} if self.reuses_results or method != "POST" else {"Cache-Control": "no-cache"}
         return self._session.request(
-            method, self.url + path, headers=authorization | (headers or {}), timeout=300, **options
+            method, self.url + path, headers=authorization | fresh | (headers or {}), timeout=300, **options
         )
 
     def finish(self, response):

@@ -1,20 +1,20 @@
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from marshmallow import Schema, fields, validate
+from marshmallow import Schema, fields, missing, validate
 
-from app.api.shared import API, TENANT, NamespaceName, PagingSchema, Time, about, page_of, requested_page
+from app.api.access.grants import GrantTargetSchema
+from app.api.shared import API, TENANT, PagingSchema, Time, about, page_of, requested_page
 from app.web.context import catalog
 from app.web.routes import Anyone, Blueprint
 from catalog_store.access.principals import Issued
-from catalog_store.model.access import GLOBAL_ROLES, GRANT_ROLES, TENANT_ROLES, Caller, Permission, Scope
+from catalog_store.model.access import GLOBAL_ROLES, TENANT_ROLES, Caller, Permission, Scope
 from catalog_store.model.errors import ConflictError
-from catalog_store.model.records import Grant, Page, Principal
+from catalog_store.model.records import Page, Principal
 
-blueprint = Blueprint("principals", __name__, description="Credentials, roles and grants")
+blueprint = Blueprint("principals", __name__, description="Credentials and roles")
 
 _MAX_GRACE_SECONDS = 30 * 24 * 3600
-_GRANTS = f"{TENANT}/principals/{{name}}/grants"
 
 
 class RoleSchema(Schema):
@@ -50,19 +50,17 @@ class RotationSchema(Schema):
     )
 
 
-class GrantSchema(Schema):
-    id = fields.String(dump_only=True)
-    role = fields.String(required=True, validate=validate.OneOf(list(GRANT_ROLES)))
-    namespace = NamespaceName(required=True)
-    table = fields.String(
-        allow_none=True, **about("A table or view. Without one, the namespace and all below it.")
+class HeldGrantSchema(GrantTargetSchema):
+    restricted = fields.Function(
+        lambda grant: True if grant.restrictions else missing,
+        **about("There, and true, if it has a filter, a list of columns or masks.", type="boolean"),
     )
 
 
 class CallerSchema(PrincipalRequestSchema):
     tenant = fields.String(allow_none=True)
     client_id = fields.String(allow_none=True, **about("Null unless the token is a client's own secret."))
-    grants = fields.List(fields.Nested(GrantSchema))
+    grants = fields.List(fields.Nested(HeldGrantSchema))
 
 
 def _secret_was_shown(*_args: object, **_kwargs: object) -> NoReturn:
@@ -130,37 +128,3 @@ def me(caller: Caller) -> dict[str, Any]:
         "client_id": caller.client_id,
         "grants": caller.grants,
     }
-
-
-@blueprint.serve(f"GET {_GRANTS}", Permission.ADMINISTER, query=PagingSchema, returns=page_of(GrantSchema))
-def list_grants(scope: Scope, name: str, query: Mapping[str, Any]) -> Page[Grant]:
-    """List a principal's grants."""
-    return catalog().principals.grants(scope, name, requested_page(query))
-
-
-@blueprint.serve(
-    f"POST {_GRANTS}",
-    Permission.ADMINISTER,
-    body=GrantSchema,
-    returns=GrantSchema,
-    status=201,
-    others={200: GrantSchema},
-)
-def grant(scope: Scope, name: str, body: Mapping[str, Any]) -> tuple[Grant, int]:
-    """Grant a role on a namespace or a table (201), or change the role granted there (200)."""
-    granted, created = catalog().principals.grant(
-        scope, name, body["role"], body["namespace"], body.get("table")
-    )
-    return granted, 201 if created else 200
-
-
-@blueprint.serve(f"GET {_GRANTS}/{{grant_id}}", Permission.ADMINISTER, returns=GrantSchema)
-def get_grant(scope: Scope, name: str, grant_id: str) -> Grant:
-    """Get a grant."""
-    return catalog().principals.get_grant(scope, name, grant_id)
-
-
-@blueprint.serve(f"DELETE {_GRANTS}/{{grant_id}}", Permission.ADMINISTER, status=204)
-def revoke(scope: Scope, name: str, grant_id: str) -> None:
-    """Take a grant away, from the principal's next request on."""
-    catalog().principals.revoke(scope, name, grant_id)

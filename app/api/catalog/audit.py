@@ -9,7 +9,7 @@ from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.records import AuditRecord, Page
 
-blueprint = Blueprint("audit", __name__, description="Who changed what, and who was refused")
+blueprint = Blueprint("audit", __name__, description="Who changed or read what, and who was refused")
 
 _FILTERS = ("actor", "action", "target")
 _WITHOUT_NUL = validate.ContainsNoneOf("\0", error="Cannot contain a NUL character.")
@@ -28,7 +28,7 @@ class AuditRecordSchema(Schema):
     action = fields.String(**about("Such as `table.commit`. For a refusal, the method and route."))
     target = fields.String()
     refused = fields.Boolean()
-    count = fields.Integer(**about("One actor's refusals on one route in one hour share a record."))
+    count = fields.Integer(**about("One actor's like refusals or reads in one hour share a record."))
     details = fields.Dict()
     request_id = fields.String(allow_none=True)
 
@@ -41,7 +41,7 @@ def _filters(query: Mapping[str, Any]) -> dict[str, str]:
     f"GET {TENANT}/audit", Permission.ADMINISTER, query=AuditQuerySchema, returns=page_of(AuditRecordSchema)
 )
 def list_all(scope: Scope, query: Mapping[str, Any]) -> Page[AuditRecord]:
-    """List a tenant's changes and its principals' refusals, newest first."""
+    """List a tenant's changes and reads, and its principals' refusals, newest first."""
     return catalog().audit_log.list(scope, requested_page(query), _filters(query))
 
 

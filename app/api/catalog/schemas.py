@@ -115,7 +115,9 @@ def get_schema(scope: Scope, table: TableName, schema_id: str) -> dict[str, Any]
 @blueprint.serve(f"GET {TABLE}/schema", Permission.DESCRIBE, returns=SchemaVersionSchema)
 def get_current_schema(scope: Scope, table: TableName) -> dict[str, Any]:
     """Get a table's current schema."""
-    return _current(_schemas(catalog().tables.get(scope, table)))
+    found, shown = catalog().tables.get_shown(scope, table)
+    schema = _current(_schemas(found))
+    return schema if shown is None else {**schema, "columns": shown, "primary_key": ()}
 
 
 def _changed_before(details: Mapping[str, Any], scope: Scope, table: TableName) -> Response:

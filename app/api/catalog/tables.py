@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -27,6 +27,7 @@ from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.records import Kind, Page, Tabular
 from catalog_store.model.tables import NOW
+from catalog_store.model.types import Column
 
 blueprint = Blueprint("tables", __name__, description="Tables")
 
@@ -67,6 +68,9 @@ class TableSchema(TableDefinitionSchema):
     size_bytes = fields.Integer()
     created_at = Time()
     updated_at = Time()
+    restricted = fields.Boolean(
+        **about("There for a restricted reader, who gets only the names and its columns.")
+    )
 
 
 class TableSummarySchema(Schema):
@@ -137,12 +141,29 @@ def _described(table: Table) -> dict[str, Any]:
     }
 
 
+def _described_in_part(tabular: Tabular, shown: Sequence[Column]) -> dict[str, Any]:
+    """For a restricted reader. Figures would tell of the hidden rows, and the layout of the hidden columns."""
+    return {
+        "name": tabular.name.name,
+        "namespace": tabular.name.namespace,
+        "id": tabular.id,
+        "format": tabular.format,
+        "columns": shown,
+        "restricted": True,
+    }
+
+
 @blueprint.serve(
     f"GET {NAMESPACE}/tables", Permission.DESCRIBE, query=PagingSchema, returns=page_of(TableSummarySchema)
 )
-def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> Page[Tabular]:
+def list_all(scope: Scope, namespace: Namespace, query: Mapping[str, Any]) -> Page[object]:
     """List a namespace's tables."""
-    return catalog().tabulars.list(scope, namespace, Kind.TABLE, requested_page(query))
+    found = catalog().tabulars.list(scope, namespace, Kind.TABLE, requested_page(query))
+    items = [
+        {"name": one.name, "id": one.id, "format": one.format} if scope.is_restricted_on(one) else one
+        for one in found.items
+    ]
+    return Page(items, found.next_key)
 
 
 @blueprint.serve(
@@ -165,7 +186,8 @@ def register(scope: Scope, namespace: Namespace, body: Mapping[str, str]) -> dic
 @blueprint.serve(f"GET {TABLE}", Permission.DESCRIBE, returns=TableSchema)
 def get(scope: Scope, table: TableName) -> dict[str, Any]:
     """Get a table's definition and size."""
-    return _described(catalog().tables.get(scope, table))
+    found, shown = catalog().tables.get_shown(scope, table)
+    return _described(found) if shown is None else _described_in_part(found.tabular, shown)
 
 
 @blueprint.serve(f"PATCH {TABLE}", Permission.DEFINE, body=TableChangeSchema, returns=TableSchema)
@@ -184,9 +206,9 @@ def drop(scope: Scope, table: TableName, query: Mapping[str, bool]) -> None:
 @blueprint.serve(f"GET {TABLE}/credentials", Permission.READ, returns=TableCredentialsSchema)
 def credentials(scope: Scope, table: TableName) -> dict[str, Any]:
     """Get storage credentials for this table alone, and for the caller's role."""
-    access = catalog().storage_access.for_entry(
-        scope, catalog().tabulars.find(scope, table, Kind.TABLE, Permission.READ), Delegation.KEYS
-    )
+    tabular = catalog().tabulars.find(scope, table, Kind.TABLE, Permission.READ)
+    access = catalog().storage_access.for_entry(scope, tabular, Delegation.KEYS)
+    catalog().audit_log.note_read(scope, tabular, "credentials")
     return {
         "locations": access.locations,
         "writable": access.writable,

@@ -13,8 +13,8 @@ from app.api.jobs.results import (
     PresentationSchema,
     Presenter,
     QueryResultSchema,
-    accepted_format,
     answer,
+    query_options,
     rows_response,
 )
 from app.api.shared import TABLE, PointInTimeSchema, SnapshotId, about, names, row_filter, take_point
@@ -26,7 +26,6 @@ from catalog_store.model.limits import MAX_COLUMNS, MAX_QUERY_ROWS
 from catalog_store.model.names import TableName
 from catalog_store.model.query import AGGREGATES
 from catalog_store.model.records import Job
-from catalog_store.rows.formats import RowFormat
 
 blueprint = Blueprint("queries", __name__, description="Queries and file pruning")
 
@@ -72,18 +71,15 @@ class PlanSchema(Schema):
     others=SPARK_CALL,
     doc={"responses": {"200": {"content": ROW_CONTENT}}},
     writes=False,
+    for_browsers=True,
 )
 def run(scope: Scope, table: TableName, query: Mapping[str, Any], body: dict[str, Any]) -> Response:
     """Filter, group and sort a table, now or at a point in time.
 
     `Accept` chooses the format. JSON stops at 10,000 rows unless there is a `limit`; the others are whole.
     """
-    row_format = accepted_format()
     point = take_point(body)
-    presentation = {**query, "format": row_format}
-    job = catalog().queries.submit(
-        scope, table, point, body, capped=row_format == RowFormat.JSON, presentation=presentation
-    )
+    job = catalog().queries.submit(scope, table, point, body, query_options(query))
     return answer(scope, job, query)
 
 
@@ -100,7 +96,8 @@ def plan(scope: Scope, table: TableName, body: dict[str, Any]) -> Response:
 
 
 def _show_rows(realm: Scope | Caller, job: Job, query: Mapping[str, Any]) -> Response:
-    return rows_response(job, query, partial(catalog().queries.result, cast(Scope, realm), job), _RESULT)
+    read = partial(catalog().queries.result, cast(Scope, realm), job, [str(job.entry_id)])
+    return rows_response(job, query, read, _RESULT)
 
 
 PRESENTER = Presenter(QUERY, [QueryResultSchema], _show_rows)

@@ -25,7 +25,7 @@ _WRITES: Sequence[AnyJobKind] = (*UPLOADS.values(), IMPORT, ADD_FILES, DELETE, U
 # In the order of openapi.yaml.
 PRESENTERS = (
     queries.PRESENTER,
-    sql.PRESENTER,
+    *sql.PRESENTERS,
     *(plain_presenter(kind, WriteResultSchema) for kind in _WRITES),
     plain_presenter(MIGRATE, SchemaChangeResultSchema),
     plain_presenter(PURGE, PurgeResultSchema),

@@ -16,7 +16,7 @@ from app.api.shared import API, SnapshotId, Time, about
 from app.web.context import catalog, json_response
 from app.web.errors import describe
 from app.web.routes import parse_query
-from catalog_store.data.queries import QueryResult
+from catalog_store.data.queries import QueryOptions, QueryResult
 from catalog_store.jobs.kinds import AnyJobKind, JobKinds, ensure_one_each, result_of
 from catalog_store.model import exact_json
 from catalog_store.model.access import Caller, Scope
@@ -28,7 +28,8 @@ from catalog_store.rows.results import WriteOptions, encode_rows
 
 _FIGURE_HEADERS = ("Lakeward-Snapshot-Id", "Lakeward-Files-Total", "Lakeward-Files-Scanned")
 SKIPPED_HEADER = "Lakeward-Tenants-Skipped"
-RESULT_HEADERS = (*_FIGURE_HEADERS, SKIPPED_HEADER, "Content-Location")
+_CACHED_HEADER = "Lakeward-Cached"
+RESULT_HEADERS = (*_FIGURE_HEADERS, _CACHED_HEADER, SKIPPED_HEADER, "Content-Location")
 
 # For the OpenAPI document: the formats besides JSON that rows come in.
 ROW_CONTENT = {
@@ -105,7 +106,8 @@ class PurgeResultSchema(Schema):
 
 class ScanStatsSchema(Schema):
     files_total = fields.Integer(allow_none=True)
-    files_scanned = fields.Integer(**about("From Spark's own scan metrics."))
+    files_scanned = fields.Integer(allow_none=True, **about("Both are null for a restricted reader."))
+    cached = fields.Boolean(**about("There, and true, when an equal query's result was reused."))
 
 
 class ResultColumnSchema(Schema):
@@ -159,6 +161,15 @@ def accepted_format(default: RowFormat = RowFormat.JSON) -> RowFormat:
             f"Accept must allow one of: {', '.join(kind.media_type for kind in RowFormat)}.", field="Accept"
         )
     return MEDIA_TYPES[best]
+
+
+def query_options(query: Mapping[str, Any]) -> QueryOptions:
+    row_format = accepted_format()
+    return QueryOptions(
+        capped=row_format == RowFormat.JSON,
+        presentation={**query, "format": row_format},
+        fresh=bool(request.cache_control.no_cache),
+    )
 
 
 def answer(realm: Scope | Caller, job: Job, query: Mapping[str, Any]) -> Response:
@@ -231,4 +242,6 @@ def rows_response(
     response.headers.extend(
         (name, str(value)) for name, value in zip(_FIGURE_HEADERS, figures, strict=True) if value is not None
     )
+    if result.stats.get("cached"):
+        response.headers[_CACHED_HEADER] = "true"
     return response

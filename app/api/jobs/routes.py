@@ -36,20 +36,19 @@ class JobQuerySchema(PagingSchema):
 def _declare(base: str, needs: Permission, suffix: str) -> None:
     """The same routes serve a tenant's jobs, and those that span tenants."""
     one = f"{base}/jobs/{{job_id}}"
+    shared: dict[str, Any] = {"suffix": suffix, "for_browsers": base == TENANT}
 
-    @blueprint.serve(
-        f"GET {base}/jobs", needs, suffix=suffix, query=JobQuerySchema, returns=page_of(JobSchema)
-    )
+    @blueprint.serve(f"GET {base}/jobs", needs, **shared, query=JobQuerySchema, returns=page_of(JobSchema))
     def list_all(realm: Scope | Caller, query: Mapping[str, Any]) -> Page[Job]:
         """List jobs, newest first."""
         return catalog().jobs.list(realm, requested_page(query), query.get("state"))
 
-    @blueprint.serve(f"GET {one}", needs, suffix=suffix, returns=JobSchema)
+    @blueprint.serve(f"GET {one}", needs, **shared, returns=JobSchema)
     def get(realm: Scope | Caller, job_id: str) -> Job:
         """Get a job's state and progress."""
         return catalog().jobs.get(realm, job_id)
 
-    @blueprint.serve(f"DELETE {one}", needs, suffix=suffix, returns=JobSchema)
+    @blueprint.serve(f"DELETE {one}", needs, **shared, returns=JobSchema)
     def cancel(realm: Scope | Caller, job_id: str) -> Job:
         """Cancel a job. Its `error` says what it leaves. One that has finished stays as it ended."""
         return catalog().jobs.cancel(realm, job_id)
@@ -57,7 +56,7 @@ def _declare(base: str, needs: Permission, suffix: str) -> None:
     @blueprint.serve(
         f"GET {one}/result",
         needs,
-        suffix=suffix,
+        **shared,
         query=PresentationSchema,
         others=SPARK_CALL,
         doc=_RESULT_FORMATS,

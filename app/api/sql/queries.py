@@ -11,8 +11,9 @@ from app.api.jobs.results import (
     PresentationSchema,
     Presenter,
     QueryResultSchema,
-    accepted_format,
     answer,
+    plain_presenter,
+    query_options,
     rows_response,
 )
 from app.api.shared import TENANT, NamespaceName, Time, about
@@ -20,8 +21,7 @@ from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.records import Job
-from catalog_store.rows.formats import RowFormat
-from catalog_store.sql.job_kinds import SQL, SqlResult
+from catalog_store.sql.job_kinds import DESCRIBE, SQL, SqlResult
 from catalog_store.sql.service import SqlRequest
 
 blueprint = Blueprint("sql", __name__, description="Queries in SQL")
@@ -35,10 +35,7 @@ class SqlSchema(Schema):
 
 
 def _snapshots(result: SqlResult) -> dict[str, str | None]:
-    return {
-        one["name"]: None if one["snapshot_id"] is None else str(one["snapshot_id"])
-        for one in result["reads"]
-    }
+    return {name: None if one is None else str(one) for name, one in result["snapshots"].items()}
 
 
 class SqlResultSchema(QueryResultSchema):
@@ -46,6 +43,10 @@ class SqlResultSchema(QueryResultSchema):
         exclude = ("snapshot_id",)
 
     snapshots = fields.Function(_snapshots, **about("By table, the snapshot that was read.", type="object"))
+
+
+class DescribeResultSchema(Schema):
+    views_checked = fields.Function(lambda result: len(result["schemas"]), metadata={"type": "integer"})
 
 
 _RESULT = SqlResultSchema()
@@ -60,17 +61,14 @@ _RESULT = SqlResultSchema()
     others=SPARK_CALL,
     doc={"responses": {"200": {"content": ROW_CONTENT}}},
     writes=False,
+    for_browsers=True,
 )
 def run(scope: Scope, query: Mapping[str, Any], body: dict[str, Any]) -> Response:
     """Run one read-only query over the tenant's tables and views.
 
     `Accept` chooses the format. JSON stops at 10,000 rows unless there is a `LIMIT`.
     """
-    row_format = accepted_format()
-    presentation = {**query, "format": row_format}
-    job = catalog().sql.submit(
-        scope, SqlRequest(**body), capped=row_format == RowFormat.JSON, presentation=presentation
-    )
+    job = catalog().sql.submit(scope, SqlRequest(**body), query_options(query))
     return answer(scope, job, query)
 
 
@@ -78,4 +76,4 @@ def _show_rows(realm: Scope | Caller, job: Job, query: Mapping[str, Any]) -> Res
     return rows_response(job, query, partial(catalog().sql.result, cast(Scope, realm), job), _RESULT)
 
 
-PRESENTER = Presenter(SQL, [SqlResultSchema], _show_rows)
+PRESENTERS = (Presenter(SQL, [SqlResultSchema], _show_rows), plain_presenter(DESCRIBE, DescribeResultSchema))

@@ -6,12 +6,17 @@ from marshmallow import Schema, fields, validate
 from app.api.catalog.tables import ColumnSchema, TableDefinitionSchema
 from app.api.maintenance.policies import TenantPolicySchema
 from app.api.shared import API, NamespaceName, PagingSchema, Time, about, page_of, properties, requested_page
+from app.api.sql.views import ViewDefinitionSchema
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission
 from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.records import Page
-from catalog_store.templates.model.templates import MAX_TEMPLATE_NAMESPACES, MAX_TEMPLATE_TABLES
+from catalog_store.templates.model.templates import (
+    MAX_TEMPLATE_NAMESPACES,
+    MAX_TEMPLATE_TABLES,
+    MAX_TEMPLATE_VIEWS,
+)
 from catalog_store.templates.versions import VersionReport
 
 blueprint = Blueprint("templates", __name__, description="The namespaces and tables that many tenants share")
@@ -37,6 +42,7 @@ class TemplateNamespaceSchema(Schema):
         load_default=list,
         validate=validate.Length(max=MAX_TEMPLATE_TABLES),
     )
+    views = fields.List(fields.Nested(ViewDefinitionSchema), validate=validate.Length(max=MAX_TEMPLATE_VIEWS))
 
 
 class TemplateRequestSchema(Schema):

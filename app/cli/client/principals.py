@@ -1,13 +1,14 @@
 """`lakeward principal`."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import click
 
 from app.cli.client import output
 from app.cli.client.addresses import TABLE, TENANT_OR_NAMESPACE, Address, realm, segment
 from app.cli.client.connection import Connection
-from app.cli.client.options import calls_api, given
+from app.cli.client.options import JsonText, calls_api, given, pairs_option
 
 _tenant = click.option("--tenant", help="Without it, the principals that span tenants.")
 _name = click.argument("name")
@@ -80,11 +81,16 @@ def delete(api: Connection, name: str, tenant: str | None) -> None:
 @click.option("--role", type=click.Choice(["reader", "writer"]), required=True)
 @click.option("--namespace", type=TENANT_OR_NAMESPACE, metavar="TENANT.NAMESPACE")
 @click.option("--table", type=TABLE)
+@click.option("--filter", type=JsonText(), help="""The only rows shown, such as '{"region": "eu"}'.""")
+@click.option("--column", "columns", multiple=True, help="Show only the columns so named.")
+@pairs_option("--mask", "masks", metavar="COLUMN=MASK", help="null, hash or last4.")
 @calls_api
-def grant(api: Connection, name: str, role: str, namespace: Address | None, table: Address | None) -> None:
-    """Grant a role on a namespace and all below it, or on one table."""
+def grant(
+    api: Connection, name: str, role: str, namespace: Address | None, table: Address | None, **terms: Any
+) -> None:
+    """Grant a role on a namespace and all below it, or on one table, where a reader's can be restricted."""
     if (target := namespace or table) is None or (namespace and table):
         raise click.UsageError("Give either --namespace or --table.")
-    request = given(role=role, namespace=target.namespace, table=target.table)
+    request = given(role=role, namespace=target.namespace, table=target.table, **terms)
     granted = api.call("POST", f"{_path(target.tenant, name)}/grants", request)
-    output.done(granted, f"{name} is a {role} of {target}.")
+    output.done(granted, f"{name} is a {'restricted ' if given(**terms) else ''}{role} of {target}.")

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, RowMapping
 from catalog_store.db.database import upsert
 from catalog_store.db.queries import fetch_page
 from catalog_store.db.schema import credentials, grants, namespaces, principals, tabulars
+from catalog_store.model import exact_json
 from catalog_store.model.names import split_namespace
 from catalog_store.model.records import Grant, Page, PageRequest, Principal, TabularState
 
@@ -81,18 +82,25 @@ def list_grants(connection: Connection, principal_id: str, page: PageRequest) ->
     )
 
     def build(row: RowMapping) -> Grant:
-        return Grant(row["id"], row["role"], split_namespace(row["namespace"]), row["entry_id"], row["name"])
+        levels = split_namespace(row["namespace"])
+        restrictions = (exact_json.loads(row["restriction"]),) if row["restriction"] else ()
+        return Grant(row["id"], row["role"], levels, row["entry_id"], row["name"], restrictions)
 
     return fetch_page(connection, query, grants.c.id, page, build)
+
+
+def restricted_table(connection: Connection, principal: Principal) -> str | None:
+    """Return the name of a table on which the principal has a restriction. A dropped one counts, until it is purged."""
+    held = (grants.c.principal_id == principal.id, grants.c.restriction.is_not(None))
+    return connection.scalar(sa.select(tabulars.c.name).join(grants).where(*held).limit(1))
 
 
 def save_grant(connection: Connection, principal: Principal, grant: Grant, namespace_id: str) -> None:
     """A grant on a table names only the table, so that it follows a rename."""
     target = {"entry_id": grant.entry_id} if grant.entry_id else {"namespace_id": namespace_id}
-    statement = upsert(connection, grants).values(
-        id=grant.id, principal_id=principal.id, role=grant.role, **target
-    )
-    connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_={"role": grant.role}))
+    rights = {"role": grant.role, "restriction": next(map(exact_json.dumps, grant.restrictions), None)}
+    statement = upsert(connection, grants).values(id=grant.id, principal_id=principal.id, **rights, **target)
+    connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=rights))
 
 
 def delete_grant(connection: Connection, grant: Grant) -> None:

@@ -16,7 +16,7 @@ from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import BreakingChangeError, InvalidInputError
 from catalog_store.model.evolution import Breakage, Evolution
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Kind
+from catalog_store.model.records import Kind, Tabular
 from catalog_store.model.tables import PointInTime, TableDefinition
 from catalog_store.storage.vending import PolicyScope
 
@@ -165,6 +165,10 @@ class TableFormats:
 
     def open(self, scope: Scope, name: TableName, permission: Permission) -> Table:
         return self.open_loaded(scope, self._tabulars.load(scope, name, Kind.TABLE, permission))
+
+    def open_found(self, scope: Scope, tabular: Tabular) -> Table:
+        """This checks no permission."""
+        return self.open_loaded(scope, self._tabulars.load_found(scope, tabular))
 
     def open_loaded(self, scope: Scope, loaded: LoadedTable) -> Table:
         return self._formats[loaded.tabular.format].open(scope, loaded)

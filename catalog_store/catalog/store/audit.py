@@ -1,16 +1,19 @@
 """The audit log."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, RowMapping
 
-from catalog_store.db.database import upsert
+from catalog_store.db.database import upsert_for
 from catalog_store.db.queries import fetch_page
 from catalog_store.db.schema import audit
 from catalog_store.model.records import AuditRecord, Page, PageRequest
 
+# Starts the key of a counted record that is no refusal.
+USE = "use|"
 _APPEND = sa.insert(audit)
 
 
@@ -18,13 +21,15 @@ def append(connection: Connection, record: Mapping[str, Any]) -> None:
     connection.execute(_APPEND, {**record, "count": 1})
 
 
-def count_refusals(connection: Connection, record: Mapping[str, Any], count: int) -> None:
-    statement = upsert(connection, audit).values({**record, "count": count})
-    connection.execute(
-        statement.on_conflict_do_update(
-            index_elements=["refusal_key"], set_={"count": audit.c["count"] + count}
-        )
-    )
+@cache
+def _counting(dialect: str) -> sa.Insert:
+    statement = upsert_for(dialect, audit)
+    total = audit.c["count"] + statement.excluded["count"]
+    return statement.on_conflict_do_update(index_elements=["refusal_key"], set_={"count": total})
+
+
+def add_counts(connection: Connection, records: Sequence[Mapping[str, Any]]) -> None:
+    connection.execute(_counting(connection.dialect.name), records)
 
 
 def _from_row(row: RowMapping) -> AuditRecord:
@@ -32,7 +37,8 @@ def _from_row(row: RowMapping) -> AuditRecord:
         name: row[name]
         for name in ("id", "at", "actor", "action", "target", "count", "details", "request_id")
     }
-    return AuditRecord(**values, refused=row["refusal_key"] is not None)
+    key = row["refusal_key"]
+    return AuditRecord(**values, refused=key is not None and not key.startswith(USE))
 
 
 def list_audit(

@@ -24,6 +24,7 @@ _THIS = (_OWN, tabulars.c.id == sa.bindparam("entry_id"))
 _NAMED = (tabulars.c.namespace == sa.bindparam("namespace"), tabulars.c.name == sa.bindparam("name"))
 _FIND = sa.select(*COLUMNS).where(_OWN, *_NAMED, IS_LIVE)
 _FIND_BY_ID = sa.select(*COLUMNS).where(*_THIS)
+_FIND_BY_IDS = sa.select(*COLUMNS).where(_OWN, tabulars.c.id.in_(sa.bindparam("entry_ids", expanding=True)))
 _FIND_PRIVATE = sa.select(*COLUMNS).where(_OWN, *_NAMED, tabulars.c.job_id == sa.bindparam("job_id"))
 _READ = sa.select(tabulars).where(*_THIS)
 _STORED = sa.select(*COLUMNS).where(_OWN, tabulars.c.state != TabularState.PRIVATE)
@@ -79,6 +80,11 @@ def find(connection: Connection, scope: Scope, name: TableName) -> Tabular | Non
 def find_by_id(connection: Connection, scope: Scope, entry_id: str) -> Tabular | None:
     """In any state."""
     return next(iter(_all(connection, _FIND_BY_ID, owner=scope.tenant.id, entry_id=entry_id)), None)
+
+
+def find_by_ids(connection: Connection, scope: Scope, entry_ids: Sequence[str]) -> list[Tabular]:
+    """In any state."""
+    return _all(connection, _FIND_BY_IDS, owner=scope.tenant.id, entry_ids=entry_ids)
 
 
 def find_staged(connection: Connection, scope: Scope, name: TableName) -> list[Tabular]:

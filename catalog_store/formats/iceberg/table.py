@@ -173,6 +173,9 @@ class IcebergTable(Table):
         total = self.snapshot(snapshot_id).total_rows
         return self._planner.live_rows(self.files, self.metadata, snapshot_id) if total is None else total
 
+    def counted_rows(self, snapshot_id: int | None) -> int | None:
+        return self._planner.live_rows(self.files, self.metadata, snapshot_id)
+
     def plan_json(self, snapshot_id: int | None, row_filter: Filter) -> tuple[int, int, bytes]:
         return self._planner.plan_json(self.files, self.metadata, snapshot_id, row_filter)
 

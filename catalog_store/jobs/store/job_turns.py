@@ -159,7 +159,10 @@ def _oldest_ready(*, spanning: bool, ordered: bool) -> sa.Select[Any]:
         return sa.and_(table.c.due_at <= now, table.c.kind.in_(_KINDS), _is_in_ring(table))
 
     if not ordered:
-        due = sa.select(jobs.c.id).where(_is_queued(jobs, spanning=spanning), is_wanted(jobs))
+        has_running_twin = sa.exists().where(other.c.reuse_key == jobs.c.reuse_key, other.c.state == _RUNNING)
+        due = sa.select(jobs.c.id).where(
+            _is_queued(jobs, spanning=spanning), is_wanted(jobs), ~has_running_twin
+        )
         return due.order_by(jobs.c.created_at, jobs.c.position).limit(1)
 
     def first_with(target: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:

@@ -70,6 +70,28 @@ def find(connection: Connection, tenant_id: str | None, job_id: str, *, lock: bo
     return None if row is None else _from_row(row)
 
 
+_HAS_KEY = jobs.c.reuse_key == sa.bindparam("key")
+_REUSABLE = (
+    sa.select(*_COLUMNS)
+    .where(_HAS_KEY, jobs.c.state == JobState.SUCCEEDED, jobs.c.finished_at > sa.bindparam("since"))
+    .limit(1)
+)
+# One that is locked is being cancelled, or claimed.
+_QUEUED_WITH = (
+    sa.select(*_COLUMNS)
+    .where(_HAS_KEY, jobs.c.state == JobState.QUEUED)
+    .with_for_update(key_share=True, skip_locked=True)
+)
+
+
+def find_reusable(connection: Connection, key: str, *, finished_since: int) -> Job | None:
+    return next(iter(_all(connection, _REUSABLE, key=key, since=finished_since)), None)
+
+
+def lock_queued_with(connection: Connection, key: str) -> list[Job]:
+    return _all(connection, _QUEUED_WITH, key=key)
+
+
 def parameters(connection: Connection, job_id: str) -> bytes:
     return connection.scalar(_PARAMETERS, {"job_id": job_id}) or b"{}"
 
@@ -199,7 +221,7 @@ def delete_input(connection: Connection, job_id: str) -> None:
 
 def mark_cleaned(connection: Connection, job_id: str) -> None:
     delete_input(connection, job_id)
-    connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(cleaned=True))
+    connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(cleaned=True, reuse_key=None))
 
 
 def abandon_preparing(

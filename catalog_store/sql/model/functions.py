@@ -67,6 +67,13 @@ GENERATORS = frozenset(
 )
 TABLE_FUNCTIONS = GENERATORS | {"variant_explode", "variant_explode_outer"}
 FUNCTIONS = GENERATORS | frozenset(_LISTED.split())
+# These give another value each time, or as time passes.
+VOLATILE = frozenset(
+    (
+        *("rand", "randn", "random", "shuffle", "uniform", "uuid"),
+        *("curdate", "current_date", "current_timestamp", "localtimestamp", "now"),
+    )
+)
 # By function, the position of an argument that names a type.
 TYPE_ARGUMENTS = {"from_json": 1, "variant_get": 2, "try_variant_get": 2}
 _TYPE_NAME = re.compile(r"\s*[A-Za-z_`][^{]*")

@@ -53,19 +53,50 @@ def point_of(table: exp.Table, parameters: Mapping[str, Any]) -> PointInTime | N
 
 
 def replace_with_relation(table: exp.Table, position: int) -> None:
-    alias = _alias_of(table)
+    alias = alias_of(table)
     for part in ("db", "catalog", "version"):
         table.set(part, None)
     table.set("this", exp.to_identifier(relation_name(position)))
     table.set("alias", alias)
 
 
-def replace_with_view(table: exp.Table, view: exp.Query, columns: Sequence[str]) -> None:
-    alias = _alias_of(table)
-    if not alias.columns:
-        alias.set("columns", [exp.to_identifier(column, quoted=True) for column in columns])
+def replace_with_view(table: exp.Table, view: exp.Query) -> None:
     following = {part: table.args.get(part) for part in ("joins", "pivots")}
-    table.replace(exp.Subquery(this=view, alias=alias, **following))
+    table.replace(exp.Subquery(this=view, alias=alias_of(table), **following))
+
+
+def select_by_name(query: exp.Query, taken: Sequence[str], names: Sequence[str]) -> exp.Select:
+    pairs = zip(taken, names, strict=True)
+    columns = [exp.Alias(this=exp.Column(this=_quoted(old)), alias=_quoted(new)) for old, new in pairs]
+    return exp.Select(expressions=columns, from_=exp.From(this=exp.Subquery(this=query)))
+
+
+def select_by_position(query: exp.Query, names: Sequence[str]) -> exp.Select:
+    alias = exp.TableAlias(this=_quoted("view"), columns=[_quoted(name) for name in names])
+    return exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Subquery(this=query, alias=alias)))
+
+
+def plain_count_name(query: exp.Query) -> str | None:
+    """If a bound query is `SELECT count(*) FROM` one table and no more, return its column's name."""
+    if (
+        not isinstance(query, exp.Select)
+        or _parts(query) != {"expressions", "from_"}
+        or len(query.expressions) > 1
+    ):
+        return None
+    table = query.args["from_"].this
+    if not isinstance(table, exp.Table) or _parts(table) != {"this", "alias"} or table.args["alias"].columns:
+        return None
+    [output] = query.expressions
+    call = output.unalias()
+    is_count = isinstance(call, exp.Anonymous) and call.name.lower() == "count"
+    if (
+        is_count
+        and table.name == relation_name(0)
+        and call.expressions in ([exp.Star()], [exp.Literal.number(1)])
+    ):
+        return output.alias or "count(1)"
+    return None
 
 
 def drop_namespaces(query: exp.Query, tables: Sequence[exp.Table]) -> None:
@@ -76,8 +107,16 @@ def drop_namespaces(query: exp.Query, tables: Sequence[exp.Table]) -> None:
             column.set("db", None)
 
 
-def _alias_of(table: exp.Table) -> exp.TableAlias:
+def alias_of(table: exp.Table) -> exp.TableAlias:
     return table.args.get("alias") or exp.TableAlias(this=name_of(table)[-1].copy())
+
+
+def _quoted(name: str) -> exp.Identifier:
+    return exp.to_identifier(name, quoted=True)
+
+
+def _parts(node: exp.Expr) -> set[str]:
+    return {part for part, value in node.args.items() if value}
 
 
 def _names_in_reach(node: exp.Expr) -> Iterator[str]:

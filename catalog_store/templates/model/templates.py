@@ -6,8 +6,10 @@ from typing import Any
 
 from catalog_store.model.names import Namespace, TableName, join_namespace
 from catalog_store.model.tables import TableDefinition
+from catalog_store.sql.model.views import View
 
 MAX_TEMPLATE_TABLES = 1_000
+MAX_TEMPLATE_VIEWS = 200
 MAX_TEMPLATE_NAMESPACES = 1_000
 _UNSET = object()
 
@@ -52,6 +54,7 @@ class TemplateContent:
     namespaces: Mapping[Namespace, Mapping[str, str]]
     tables: Mapping[str, TemplateTable]
     maintenance: Mapping[str, Any]
+    views: Mapping[TableName, View]
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import cast
+from typing import Self, cast
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -64,8 +64,9 @@ class DeltaSparkTable(SparkTable):
         frame = Mount(self.context, self.delta, source, files, write=False).frame()
         return frame.select(*(sql.name(column.name) for column in source.columns))
 
-    def files_scanned(self, frame: DataFrame) -> int:
-        return self._files_read
+    @classmethod
+    def files_scanned(cls, frame: DataFrame, tables: Sequence[Self]) -> int:
+        return sum(table._files_read for table in tables)
 
     def append(self, rows: DataFrame) -> None:
         self._table_config.ensure_takes_new_rows()

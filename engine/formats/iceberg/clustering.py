@@ -92,7 +92,7 @@ def transformed(context: JobContext, chain: Sequence[types.Column], transform: T
     column = sql.column(chain)
     if transform == IDENTITY:
         return column
-    function = f"{sql.name(context.group)}.system.{transform.name}"
+    function = f"{sql.name(context.catalog_name)}.system.{transform.name}"
     if transform.width is None:
         return f"{function}s({column})"
     if chain[-1].type == types.UUID:

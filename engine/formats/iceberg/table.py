@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import orjson
 from pyspark.sql import DataFrame, DataFrameWriterV2
@@ -36,6 +36,7 @@ from engine.formats.base import Merge, SparkTable
 from engine.formats.iceberg.clustering import ALREADY_CLUSTERED, Clustering
 from engine.formats.iceberg.data_files import data_file
 from engine.spark import sql
+from engine.spark.scala import members
 
 _VECTORISED = "spark.sql.iceberg.vectorization.enabled"
 # For a merge of few rows. A Bloom filter of their keys spares the other rows the shuffle, and a hash join
@@ -88,12 +89,20 @@ class IcebergSparkTable(SparkTable):
             name = further_table_name(self.table.tabular.id, name)
         return session.table(self.context.identifier(name))
 
-    def files_scanned(self, frame: DataFrame) -> int:
-        leaves = frame._jdf.queryExecution().sparkPlan().collectLeaves()
+    @classmethod
+    def files_scanned(cls, frame: DataFrame, tables: Sequence[Self]) -> int:
+        plan = frame._jdf.queryExecution().optimizedPlan()
         scanned = 0
-        for leaf in (leaves.apply(index) for index in range(leaves.size())):
-            if leaf.nodeName().startswith("BatchScan"):
-                leaf.inputPartitions()
+        for leaf in (
+            leaf for one in (plan, *members(plan.subqueriesAll())) for leaf in members(one.collectLeaves())
+        ):
+            # A count from the manifests is a local scan.
+            if (
+                leaf.nodeName() == "DataSourceV2ScanRelation"
+                and "LocalScan" not in leaf.scan().getClass().getName()
+            ):
+                # A scan that was written to a private table ran as a copy, and this one has yet to be planned.
+                leaf.scan().toBatch().planInputPartitions()
                 metrics = leaf.scan().reportDriverMetrics()
                 scanned += sum(metric.value() for metric in metrics if metric.name() == "resultDataFiles")
         return scanned

@@ -1,4 +1,4 @@
-"""Runs a structured query, and leaves its rows in the warehouse as Parquet."""
+"""Runs a structured query, and stores its rows."""
 
 from itertools import count
 
@@ -6,13 +6,14 @@ from pyspark.sql import DataFrame
 
 from catalog_store.data.job_kinds import QueryParameters, StoredRows
 from catalog_store.formats.iceberg.schemas import assign_ids, write_schema
-from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.limits import DEFAULT_JSON_ROWS
 from catalog_store.model.query import Query, bind_query
-from catalog_store.model.tables import TableVersion
 from engine.context import JobContext
 from engine.formats import in_spark
-from engine.result_files import as_transport, save_rows
+from engine.jobs.data.restricted import pinned_again, restricted_rows
+from engine.jobs.data.scan_stats import scan_stats
+from engine.jobs.data.small_plans import few_rows, plan_small
+from engine.result_files import as_transport, collect_rows, keep_rows, save_rows
 from engine.spark.conditions import condition
 from engine.spark.shaping import TOP_ROWS, shaped
 
@@ -23,26 +24,23 @@ _COLLECTED_ROWS = DEFAULT_JSON_ROWS + 1
 def run(context: JobContext, parameters: QueryParameters) -> StoredRows:
     table = context.open_table()
     context.time_limit = context.catalog.settings.query_timeout_seconds
-    version = TableVersion(parameters["snapshot_id"], table.schema(parameters["schema_id"]))
-    if version.schema.schema_id != parameters["schema_id"]:
-        raise NoSuchSnapshotError("The schema that the query was checked against has expired.")
-    snapshot = None if version.snapshot_id is None else table.snapshot(version.snapshot_id)
-    query = bind_query(parameters["query"], version.schema.columns)
+    snapshot_id = parameters["snapshot_id"]
+    read = pinned_again(table, snapshot_id, parameters["schema_id"], parameters.get("restrictions", ()))
+    query = bind_query(parameters["query"], read.columns)
+    is_small = plan_small(context, [few_rows(read)])
     source = in_spark(context, table)
-    rows = source.read(
-        version,
-        counts_only=all(output.aggregate and output.path is None for output in query.outputs),
-        matching=query.filter,
-    )
-    unprunable = table.unprunable_columns(version.snapshot_id, query.filter)
+    counts_only = not read.restrictions and all(one.aggregate and one.path is None for one in query.outputs)
+    if read.restrictions:
+        rows = restricted_rows(context, source, read, query.filter)
+    else:
+        rows = source.read(read.version, counts_only=counts_only, matching=query.filter)
+    if is_small and not counts_only:
+        rows = rows.coalesce(1)
+    unprunable = table.unprunable_columns(snapshot_id, query.filter)
     frame = shaped(rows.where(condition(context.checked(query.filter), unprunable=unprunable)), query)
-    most_rows = snapshot.total_rows if snapshot else 0
+    most_rows = 0 if snapshot_id is None else table.snapshot(snapshot_id).total_rows
     result, saved = save_result(context, frame, query, capped=parameters["capped"], most_rows=most_rows)
-    stats = {
-        "files_total": snapshot.total_files if snapshot else 0,
-        "files_scanned": source.files_scanned(saved),
-    }
-    return {**result, "snapshot_id": version.snapshot_id, "stats": stats}
+    return {**result, "snapshot_id": snapshot_id, "stats": scan_stats([read], [source], saved)}
 
 
 def row_limit(query: Query, *, capped: bool) -> int | None:
@@ -68,10 +66,16 @@ def save_result(
     single_row = query.grouped and all(output.aggregate for output in query.outputs)
     bounds = (None if cut_later else limit, 1 if single_row else None, most_rows)
     few = any(bound is not None and bound <= _COLLECTED_ROWS for bound in bounds)
-    files = save_rows(context, frame, query.columns, few=few)
-    rows = max(0, sum(file.rows for file in files) - skip)
+    if (collected := collect_rows(frame) if few else None) is not None:
+        place = keep_rows(context, collected, query.columns)
+        total = len(collected)
+    else:
+        files = save_rows(context, frame, query.columns, few=False)
+        place = {"files": [str(file.location) for file in files]}
+        total = sum(file.rows for file in files)
+    rows = max(0, total - skip)
     result: StoredRows = {
-        "files": [str(file.location) for file in files],
+        **place,
         "skip": skip,
         "rows": rows if limit is None else min(rows, limit),
         "capped": capped,

@@ -11,6 +11,7 @@ from py4j.java_gateway import JavaObject
 
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.sql.model.functions import FUNCTIONS, TABLE_FUNCTIONS, TYPE_ARGUMENTS, is_plain_type
+from engine.spark.scala import members
 
 _CATALYST = "org.apache.spark.sql.catalyst."
 
@@ -61,13 +62,16 @@ _SCALA_KINDS = ("scala.collection.Iterable", "scala.Option", "scala.Product")
 
 def parse_plan(jvm: Any, text: str) -> Any:
     """Not with the session's parser, which also knows Iceberg's and Delta's commands."""
-    return jvm.org.apache.spark.sql.execution.SparkSqlParser().parsePlan(text)
+    return _parser(jvm).parsePlan(text)
 
 
-def check_plan(jvm: Any, plan: Any, relations: Collection[str]) -> None:
-    """Raise unless the plan has only listed nodes and functions, and reads only these relations."""
+def check_plan(jvm: Any, plan: Any, relations: Collection[str]) -> list[str | None]:
+    """Raise unless the plan has only listed nodes and functions, and reads only these relations.
+
+    Return each source of rows: a relation or a `WITH` by its name, and a function that gives rows as None.
+    """
     defined = set(relations)
-    read = set()
+    read: list[str | None] = []
     for kind, node in _nodes(jvm, plan):
         short = kind.rpartition(".")[2]
         if kind not in PLANS and kind not in _EXPRESSIONS and kind not in _LEAVES:
@@ -75,19 +79,31 @@ def check_plan(jvm: Any, plan: Any, relations: Collection[str]) -> None:
         if short == "UnresolvedRelation":
             if not node.options().isEmpty() or node.isStreaming():
                 raise _refusal("a table's options")
-            read.add(_one_name(node.multipartIdentifier()))
+            read.append(_one_name(node.multipartIdentifier()))
         elif short == "UnresolvedWith":
             if node.allowRecursion():
                 raise _refusal("recursion")
-            defined |= {named._1().lower() for named in _members(node.cteRelations())}
+            defined |= {named._1().lower() for named in members(node.cteRelations())}
         elif short == "UnresolvedFunction":
-            _check_call(_one_name(node.nameParts()), node.arguments(), FUNCTIONS)
+            name = _one_name(node.nameParts())
+            _check_call(name, node.arguments(), FUNCTIONS)
+            if name in TABLE_FUNCTIONS:
+                read.append(None)
         elif short == "UnresolvedGenerator":
             _check_call(node.name().unquotedString().lower(), node.children(), TABLE_FUNCTIONS)
+            read.append(None)
         elif short == "UnresolvedTableValuedFunction":
             _check_call(_one_name(node.name()), node.functionArgs(), TABLE_FUNCTIONS)
-    if unknown := read - defined:
+            read.append(None)
+    if unknown := {name for name in read if name is not None} - defined:
         raise _refusal(f"the table {min(unknown)}")
+    return read
+
+
+@cache
+def _parser(jvm: Any) -> Any:
+    """It has no state, and goes by the settings of the calling thread's session."""
+    return jvm.org.apache.spark.sql.execution.SparkSqlParser()
 
 
 def _nodes(jvm: Any, plan: Any) -> Iterator[tuple[str, Any]]:
@@ -103,7 +119,7 @@ def _nodes(jvm: Any, plan: Any) -> Iterator[tuple[str, Any]]:
         if kind in (_TREE_NODE, "scala.Product"):
             inner = map(value.productElement, range(value.productArity()))
         else:
-            inner = _members(value)  # type: ignore[assignment]
+            inner = members(value)  # type: ignore[assignment]
         waiting += (member for member in inner if isinstance(member, JavaObject))
 
 
@@ -118,12 +134,6 @@ def _kind_of(jvm: Any, name: str) -> str | None:
     )
 
 
-def _members(collection: Any) -> Iterator[Any]:
-    members = collection.iterator()
-    while members.hasNext():
-        yield members.next()
-
-
 def _one_name(parts: Any) -> str:
     if parts.size() != 1:
         raise _refusal(f"the name {parts.mkString('.')}")
@@ -134,7 +144,7 @@ def _check_call(name: str, arguments: Any, known: Collection[str]) -> None:
     if name not in known:
         raise _refusal(f"the function {name}")
     if name in TYPE_ARGUMENTS and arguments.size() > TYPE_ARGUMENTS[name]:
-        given = list(_members(arguments))[TYPE_ARGUMENTS[name]]
+        given = list(members(arguments))[TYPE_ARGUMENTS[name]]
         if given.nodeName() != "Literal" or not is_plain_type(given.toString()):
             raise _refusal(f"such a type in {name}")
 

@@ -1,13 +1,11 @@
-"""Runs a query in SQL, and leaves its rows in the warehouse as Parquet."""
+"""Runs a query in SQL, and stores its rows."""
 
-from decimal import Decimal
+from collections.abc import Sequence
 from itertools import count
-from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
+from catalog_store.data.pinning import PinnedRead
 from catalog_store.formats.iceberg.schemas import assign_ids, write_schema
 from catalog_store.model.errors import TooLargeError
 from catalog_store.model.limits import DEFAULT_JSON_ROWS, MAX_SQL_ROWS
@@ -15,27 +13,25 @@ from catalog_store.sql.job_kinds import SqlParameters, SqlResult
 from catalog_store.sql.model.guard import refusal
 from catalog_store.sql.model.references import relation_name
 from engine.context import JobContext
+from engine.jobs.data.scan_stats import scan_stats
+from engine.jobs.data.small_plans import few_rows, plan_small
+from engine.jobs.sql.analysis import analysed, checked_plan
 from engine.jobs.sql.errors import blaming_the_query
-from engine.jobs.sql.plan_guard import check_plan, parse_plan
-from engine.jobs.sql.relations import show_tables
+from engine.jobs.sql.relations import open_tables, show_tables
 from engine.jobs.sql.result_columns import columns_of
-from engine.result_files import as_transport, collect_rows, store_rows
+from engine.result_files import as_transport, collect_rows, keep_rows
 
 
 def run(context: JobContext, parameters: SqlParameters) -> SqlResult:
-    context.limit_time_to(context.catalog.settings.query_timeout_seconds)
-    context.runs_users_sql = True
-    reads = parameters["reads"]
-    # This also opens the session, whose settings the parser goes by.
-    context.session.conf.set("spark.sql.scripting.enabled", False)
+    pinned = parameters["reads"]
+    reads = open_tables(context, pinned)
     with blaming_the_query(parameters):
-        plan = parse_plan(context.jvm, parameters["sql"])
-    check_plan(context.jvm, plan, [relation_name(position) for position in range(len(reads))])
-    files_total = show_tables(context, reads)
-    context.session.conf.set("spark.sql.caseSensitive", False)
+        plan, scanned = checked_plan(context, parameters["sql"], len(reads))
+    is_small = plan_small(context, _row_counts(scanned, reads))
+    sources = show_tables(context, reads, [table["wanted"] for table in pinned], in_one_task=is_small)
     is_capped = parameters["capped"] and not parameters["limited"]
-    with blaming_the_query(parameters):
-        frame = _analysed(context, plan, parameters)
+    with blaming_the_query(parameters, is_restricted=any(read.restrictions for read in reads)):
+        frame = analysed(context, plan, parameters["parameters"])
         columns = columns_of(frame.schema)
         # One more than is shown tells whether there were more.
         rows = frame.toDF(*(f"c{place}" for place in range(len(columns))))
@@ -43,18 +39,23 @@ def run(context: JobContext, parameters: SqlParameters) -> SqlResult:
         rows = as_transport(rows, columns)
         # Otherwise it is planned in a thread of Spark's, which answers nothing once it runs out of memory.
         rows._jdf.queryExecution().executedPlan()
-        collected = collect_rows(rows)
-    file = store_rows(context, _sendable(collected), columns)
+        collected = _sendable(collect_rows(rows))
     return {
-        "files": [str(file.location)],
+        **keep_rows(context, collected, columns),  # type: ignore[typeddict-item]
         "skip": 0,
-        "rows": file.rows,
+        "rows": len(collected),
         "capped": parameters["capped"],
         "limited": parameters["limited"],
         "columns": write_schema(assign_ids(columns, count(1)), (), defaults={}),
-        "reads": reads,
-        "stats": {"files_total": files_total},
+        "stats": scan_stats(reads, sources, rows),
     }
+
+
+def _row_counts(scanned: Sequence[str | None], reads: Sequence[PinnedRead]) -> list[int | None]:
+    """A `WITH` counts as the largest table, and a function may give any number of rows."""
+    counts = {relation_name(position): few_rows(read) for position, read in enumerate(reads)}
+    largest = max(filter(None, counts.values()), default=1)
+    return [None if name is None else counts.get(name, largest) for name in scanned]
 
 
 def _sendable(rows: pa.Table | None) -> pa.Table:
@@ -70,20 +71,3 @@ def _sendable(rows: pa.Table | None) -> pa.Table:
             "The result has text that is not UTF-8: use make_valid_utf8, or leave it binary."
         ) from None
     return rows
-
-
-def _analysed(context: JobContext, plan: Any, parameters: SqlParameters) -> DataFrame:
-    """The plan that was checked is the one that runs. `session.sql` would paste the values in, and parse again."""
-    session = context.session._jsparkSession
-    spark = context.jvm.org.apache.spark.sql
-    # Or a bare `user` would give the name of the worker's own account.
-    spark.catalyst.CurrentUserContext.CURRENT_USER().set(context.claim.job.actor)
-    if given := parameters["parameters"]:
-        values = [session.expression(_literal(value)._jc) for value in given.values()]
-        as_seq = context.jvm.PythonUtils.toSeq
-        plan = spark.catalyst.analysis.NameParameterizedQuery(plan, as_seq(list(given)), as_seq(values))
-    return DataFrame(spark.classic.Dataset.ofRows(session, plan), context.session)
-
-
-def _literal(value: str | int | Decimal | list[Any] | None) -> Any:
-    return F.array(*map(F.lit, value)) if isinstance(value, list) else F.lit(value)

@@ -1,46 +1,68 @@
 """Shows the session a query's tables, each as a temporary view, which has no metadata columns."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
 
 from catalog_store.catalog.lookup import further_table_name
+from catalog_store.data.pinning import PinnedRead
 from catalog_store.jobs.private_tables import job_table
 from catalog_store.model import types
 from catalog_store.model.access import Permission
-from catalog_store.model.errors import NoSuchSnapshotError, NoSuchTableError
+from catalog_store.model.errors import NoSuchTableError
+from catalog_store.model.filter_parser import parse_filter
 from catalog_store.model.filters import Filter, IsNull, Not, Or
 from catalog_store.model.paths import ColumnPath
-from catalog_store.model.tables import TableVersion
 from catalog_store.model.types import Column
 from catalog_store.sql.job_kinds import PinnedTable
 from catalog_store.sql.model.references import relation_name
 from engine.context import JobContext
 from engine.formats import in_spark
+from engine.formats.base import SparkTable
 from engine.formats.iceberg.table import choose_reader
+from engine.jobs.data.restricted import pinned_again, restricted_rows
 from engine.spark import sql
 
 
-def show_tables(context: JobContext, reads: Sequence[PinnedTable]) -> int | None:
-    """Return how many data files they have, if that is known."""
-    counts = []
-    stored: list[Column] = []
-    for position, read in enumerate(reads):
+def open_tables(context: JobContext, pinned: Sequence[PinnedTable]) -> list[PinnedRead]:
+    reads = []
+    for one in pinned:
         try:
-            name = job_table(further_table_name(read["id"]))
+            name = job_table(further_table_name(one["id"]))
             table = context.catalog.formats.open(context.claim.scope, name, Permission.READ)
         except NoSuchTableError:
-            raise NoSuchTableError(f"Table does not exist any more: {read['name']}") from None
-        version = TableVersion(read["snapshot_id"], table.schema(read["schema_id"]))
-        if version.schema.schema_id != read["schema_id"]:
-            raise NoSuchSnapshotError("The schema that the query was checked against has expired.")
-        counts.append(0 if version.snapshot_id is None else table.snapshot(version.snapshot_id).total_files)
-        stored += (column for schema in table.schemas() for column in schema.columns)
-        misjudged = table.unprunable_columns(version.snapshot_id, _on_every_field(version.schema.columns))
-        shown = [_shown(column, misjudged) for column in version.schema.columns]
-        frame = in_spark(context, table).read(version)
+            raise NoSuchTableError(f"Table does not exist any more: {one['name']}") from None
+        reads.append(pinned_again(table, one["snapshot_id"], one["schema_id"], one["restrictions"]))
+    return reads
+
+
+def show_tables(
+    context: JobContext,
+    reads: Sequence[PinnedRead],
+    filters: Sequence[Mapping[str, Any]],
+    *,
+    in_one_task: bool,
+) -> list[SparkTable]:
+    """Of each table, the query uses only rows that match its filter."""
+    sources = [in_spark(context, read.table) for read in reads]
+    for position, (read, source, document) in enumerate(zip(reads, sources, filters, strict=True)):
+        wanted = parse_filter(document, read.columns)
+        if read.restrictions:
+            frame = restricted_rows(context, source, read, wanted)
+        else:
+            frame = source.read(read.version, matching=wanted)
+        if in_one_task:
+            frame = frame.coalesce(1)
+        version = read.version
+        misjudged = read.table.unprunable_columns(
+            version.snapshot_id, _on_every_field(version.schema.columns)
+        )
+        shown = [_shown(column, misjudged) for column in read.columns]
         frame.selectExpr(*shown).createOrReplaceTempView(relation_name(position))
     # The session has one reader for all of them.
-    choose_reader(context, stored)
-    return None if None in counts else sum(filter(None, counts))
+    choose_reader(
+        context, [column for read in reads for schema in read.table.schemas() for column in schema.columns]
+    )
+    return sources
 
 
 def _on_every_field(columns: Sequence[Column]) -> Filter:

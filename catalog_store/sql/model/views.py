@@ -1,0 +1,58 @@
+"""A view, and its form in Iceberg's metadata."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from catalog_store.formats.iceberg.schemas import assign_ids, read_columns, write_schema
+from catalog_store.model.names import Namespace, TableName
+from catalog_store.model.types import Column
+
+# Where Spark notes what the query called each column, since it then takes them by name.
+_QUERY_NAMES = "spark.query-column-names"
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    name: TableName
+    # None if it has no query in Spark's dialect.
+    sql: str | None
+    # Of the tables that are named without one.
+    default_namespace: Namespace
+    columns: Sequence[Column] = ()
+    properties: Mapping[str, str] = field(default_factory=dict)
+    # What the query calls each column. With None, they go by position.
+    query_names: Sequence[str] | None = None
+
+
+def read_view(name: TableName, document: Mapping[str, Any]) -> View:
+    version = next(one for one in document["versions"] if one["version-id"] == document["current-version-id"])
+    texts = (one["sql"] for one in version["representations"] if str(one.get("dialect")).lower() == "spark")
+    schema = next(one for one in document["schemas"] if one["schema-id"] == version["schema-id"])
+    columns = read_columns(schema)
+    properties = dict(document.get("properties", {}))
+    query_names = properties.pop(_QUERY_NAMES, "").split(",")
+    return View(
+        name=name,
+        sql=next(texts, None),
+        default_namespace=tuple(version["default-namespace"]) or name.namespace,
+        columns=columns,
+        properties=properties,
+        query_names=query_names if all(query_names) and len(query_names) == len(columns) else None,
+    )
+
+
+def view_request(view: View, *, now_ms: int) -> dict[str, Any]:
+    """Return the body with which Iceberg's REST protocol would create the view."""
+    return {
+        "schema": write_schema(assign_ids(view.columns, count(1)), (), defaults={}),
+        "view-version": {
+            "version-id": 1,
+            "timestamp-ms": now_ms,
+            "summary": {"engine-name": "lakeward"},
+            "default-namespace": list(view.default_namespace),
+            "representations": [{"type": "sql", "dialect": "spark", "sql": view.sql}],
+        },
+        "properties": {**view.properties, _QUERY_NAMES: ",".join(column.name for column in view.columns)},
+    }
