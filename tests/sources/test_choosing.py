@@ -1,7 +1,11 @@
 """Which tables and columns leave the database, and where they go, as the database changes."""
 
+import pytest
+
 from tests.sources.test_mirroring import ORDERS
 from tests.sources.test_unseen_changes import EVENTS
+
+pytestmark = pytest.mark.long
 
 
 def test_a_detached_partition_keeps_its_parents_exclusions(app):

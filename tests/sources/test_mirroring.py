@@ -23,7 +23,13 @@ def test_rows_are_copied_and_then_follow_their_changes(app):
         ("public.orders", "copying"),
         ("public.schema_migrations", "skipped"),
     ]
-    assert app.sync() == {"complete": True, "behind": [], "unrouted_rows": 0, "dead_letters": 0}
+    assert app.sync() == {
+        "complete": True,
+        "behind": [],
+        "unrouted_rows": 0,
+        "dead_letters": 0,
+        "orphaned": [],
+    }
     assert app.tenant_values() == {"0", "1", "2"}
     app.assert_mirrored("orders", "invoices")
     assert app.mirror(0, "orders").get()["primary_key"] == ["customer", "id"]

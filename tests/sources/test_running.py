@@ -40,6 +40,7 @@ def test_a_row_changed_by_hand_is_found_by_verify_and_mended_by_resync(mirrored)
         "tables_compared": 3,
         "rows_compared": 30,
         "unrouted_rows": 0,
+        "orphaned": [],
     }
     # Two values change places, which leaves each column's values as they were.
     swapped = [{"customer": 0, "id": 3, "note": "note 6"}, {"customer": 0, "id": 6, "note": "note 3"}]

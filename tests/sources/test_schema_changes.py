@@ -125,5 +125,7 @@ def test_a_table_that_takes_anothers_name_takes_its_mirrors(app):
     """)
     app.sync()
     app.run("UPDATE orders SET urgent = true WHERE id = 9")
-    app.sync()
+    assert app.sync()["orphaned"] == []
     app.assert_mirrored("orders")
+    app.run("ALTER TABLE orders RENAME TO purchases")
+    assert app.sync()["orphaned"] == app.verify()["orphaned"] == [{"table": "orders", "tenants": 3}]

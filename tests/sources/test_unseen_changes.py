@@ -1,6 +1,10 @@
 """DDL that is done and undone between two polls of the catalog leaves the catalog as it was, and the rows not."""
 
+import pytest
+
 from tests.sources.test_mirroring import ORDERS
+
+pytestmark = pytest.mark.long
 
 EVENTS = """
     CREATE TABLE events (customer int, day int, secret text, PRIMARY KEY (customer, day)) PARTITION BY RANGE (day);

@@ -27,7 +27,19 @@ class BehindSchema(Schema):
     reason = fields.String()
 
 
-class SyncResultSchema(Schema):
+class OrphanedSchema(Schema):
+    table = fields.String()
+    tenants = fields.Integer(**about("How many have a mirror of it."))
+
+
+class _WithOrphaned(Schema):
+    orphaned = fields.List(
+        fields.Nested(OrphanedSchema),
+        **about("Mirrors that are no longer updated, since their table was renamed, dropped or left out."),
+    )
+
+
+class SyncResultSchema(_WithOrphaned):
     complete = fields.Boolean(**about("False if a mirror is behind, or has dead letters."))
     behind = fields.List(
         fields.Nested(BehindSchema), **about("The first 1,000 mirrors that cannot take their changes.")
@@ -42,7 +54,7 @@ class DifferenceSchema(BehindSchema):
     columns = fields.List(fields.String(), **about("Where the numbers of rows are equal."))
 
 
-class VerifyResultSchema(Schema):
+class VerifyResultSchema(_WithOrphaned):
     matches = fields.Boolean()
     differences = fields.List(fields.Nested(DifferenceSchema), **about("The first 1,000."))
     difference_count = fields.Integer()

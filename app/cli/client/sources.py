@@ -133,6 +133,7 @@ def sync(api: Connection, name: str) -> None:
     elif result["behind"]:
         output.listing(result["behind"], "tenant", "table", "reason", empty="")
     _note_unrouted(name, result)
+    _note_orphaned(name, result)
     if not result["complete"]:
         raise click.ClickException(f"Some of {name}'s changes are not in their tables.")
     if not output.wants_json():
@@ -162,6 +163,7 @@ def verify(api: Connection, name: str) -> None:
             empty="",
         )
     _note_unrouted(name, result)
+    _note_orphaned(name, result)
     if not result["matches"]:
         found = output.count(result["difference_count"], "difference")
         raise click.ClickException(
@@ -239,6 +241,14 @@ def _with_flags(message: str) -> str:
     """The server names its fields, and this command has flags for them."""
     flags = {option.name: option.opts[0] for option in add.params if isinstance(option, click.Option)}
     return _FIELD.sub(lambda match: flags.get(match[1], match[0]), message)
+
+
+def _note_orphaned(name: str, result: Mapping[str, Any]) -> None:
+    for one in result["orphaned"]:
+        output.note(
+            f"{name} no longer has or takes the table {one['table']}, so its mirrors in "
+            f"{output.count(one['tenants'], 'tenant')} are not updated."
+        )
 
 
 def _note_unrouted(name: str, result: Mapping[str, Any]) -> None:

@@ -136,14 +136,13 @@ class Debezium:
         )
 
     def _target(self, scope: Scope, name: TableName, options: Options) -> TargetTable:
-        resources = self._core.resources
-        with resources.database.read() as connection:
+        with self._core.resources.database.read() as connection:
             tabular = writable_target(connection, scope, name)
         given = options.keys.get(name.name) or options.keys.get(None)
         mode = options.destination.mode
         if tabular is None or tabular.kind != Kind.TABLE:
             return TargetTable(name, None, given or DEFAULT_KEY, False, not given, mode == Mode.MIRROR, ())
-        table = self._core.formats.open_loaded(scope, resources.documents.load(scope, tabular))
+        table = self._core.formats.open_found(scope, tabular)
         schema = table.schema()
         declared = schema.primary_key
         return TargetTable(

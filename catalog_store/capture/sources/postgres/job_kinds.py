@@ -36,6 +36,7 @@ class SyncResult(JobResult, total=False):
     behind: Sequence[Mapping[str, Any]]
     unrouted_rows: int
     dead_letters: int
+    orphaned: Sequence[Mapping[str, Any]]
 
 
 class VerifyResult(JobResult, total=False):
@@ -45,6 +46,7 @@ class VerifyResult(JobResult, total=False):
     tables_compared: int
     rows_compared: int
     unrouted_rows: int
+    orphaned: Sequence[Mapping[str, Any]]
 
 
 def _no_tables(_job: Job, _parameters: object) -> JobTables:

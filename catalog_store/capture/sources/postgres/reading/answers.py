@@ -1,5 +1,6 @@
 """Takes the requests to sync and to verify through their steps, and answers them."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -177,6 +178,7 @@ class Answers:
             "behind": [asdict(one) for one in behind[:_MOST_LISTED]],
             "unrouted_rows": sum(queue.rows for queue in waiting if not queue.route.is_live),
             "dead_letters": letters,
+            "orphaned": self._orphaned(connection),
         }
 
     def _verdict(self, connection: Connection, scan_id: str, behind: Sequence[Behind]) -> VerifyResult:
@@ -204,7 +206,18 @@ class Answers:
             "tables_compared": compared,
             "rows_compared": rows,
             "unrouted_rows": unrouted,
+            "orphaned": self._orphaned(connection),
         }
+
+    def _orphaned(self, connection: Connection) -> list[Mapping[str, Any]]:
+        """Return the mirrors that nothing updates, since their table was renamed, dropped or left out."""
+        wanted = {
+            (one.route, one.name) for one in self._poll.tables.values() if one.state != TableState.SKIPPED
+        }
+        everywhere = [name for route, name in wanted if route is None]
+        others = backlogs.mirrors_except(connection, self._source_id, everywhere)
+        counts = Counter(name for tenant, name in others if (tenant, name) not in wanted)
+        return [{"table": name, "tenants": count} for name, count in sorted(counts.items())[:_MOST_LISTED]]
 
     def _mirrored(self) -> list[SourceTable]:
         found = (table for table in self._poll.tables.values() if table.state == TableState.MIRRORED)

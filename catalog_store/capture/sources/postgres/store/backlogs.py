@@ -1,5 +1,6 @@
 """What a source has in its tenants' buffers."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -8,9 +9,9 @@ from sqlalchemy import Connection
 from catalog_store.capture.schema import capture_dead_letters as letters
 from catalog_store.capture.schema import capture_parts as parts
 from catalog_store.capture.schema import capture_streams as streams
-from catalog_store.db.schema import tenants
+from catalog_store.db.schema import tabulars, tenants
 from catalog_store.model.names import Namespace, join_namespace
-from catalog_store.model.records import TenantState
+from catalog_store.model.records import TabularState, TenantState
 
 # A flush fails once when a reload takes the place of its events.
 _FAILURES_WHEN_STUCK = 2
@@ -85,6 +86,18 @@ def with_dead_letters(connection: Connection, source_id: str, source_name: str) 
         )
         for tenant, table, count in rows
     ]
+
+
+def mirrors_except(connection: Connection, source_id: str, names: Collection[str]) -> list[tuple[str, str]]:
+    """Return the tenant and the name of each of the source's live mirrors that has none of these names."""
+    query = (
+        sa.select(tenants.c.name, streams.c.name)
+        .join_from(streams, tenants, tenants.c.id == streams.c.tenant_id)
+        .join(tabulars, tabulars.c.id == streams.c.entry_id)
+        .where(_OF_SOURCE, streams.c.name.not_in(names))
+        .where(tenants.c.dropped_at.is_(None), tabulars.c.state == TabularState.LIVE)
+    )
+    return [(tenant, name) for tenant, name in connection.execute(query, {"source": source_id})]
 
 
 def oldest_arrival(connection: Connection, source_id: str) -> int | None:
