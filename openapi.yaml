@@ -1872,6 +1872,15 @@ components:
         error_description:
           type: string
       type: object
+    Orphaned:
+      additionalProperties: false
+      properties:
+        table:
+          type: string
+        tenants:
+          description: How many have a mirror of it.
+          type: integer
+      type: object
     PartitionSpec:
       additionalProperties: false
       properties:
@@ -3047,6 +3056,11 @@ components:
           type: boolean
         dead_letters:
           type: integer
+        orphaned:
+          description: Mirrors that are no longer updated, since their table was renamed, dropped or left out.
+          items:
+            $ref: '#/components/schemas/Orphaned'
+          type: array
         unrouted_rows:
           description: Changes that have no tenant.
           type: integer
@@ -4101,6 +4115,11 @@ components:
           type: array
         matches:
           type: boolean
+        orphaned:
+          description: Mirrors that are no longer updated, since their table was renamed, dropped or left out.
+          items:
+            $ref: '#/components/schemas/Orphaned'
+          type: array
         rows_compared:
           type: integer
         tables_compared:

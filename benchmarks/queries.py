@@ -2,9 +2,10 @@
 
 import io
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import count
+from functools import partial
+from itertools import count, islice
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -25,7 +26,8 @@ from tests.support.servers import Server
 
 _ROWS = 10_000
 _WARM_UP = 300
-_ASKED = 100
+_TURNS = 7
+_ASKED = 12
 _CLIENTS = 4
 _PARQUET = {"Content-Type": "application/vnd.apache.parquet"}
 _SQL = "SELECT country, sum(units) AS units FROM db.orders WHERE id >= {} GROUP BY country ORDER BY country"
@@ -62,61 +64,64 @@ def _in_sql(client: Client) -> Ask:
     return lambda least: client.post("sql", {"sql": _SQL.format(least)})["rows"]
 
 
-def _median(ask: Ask, bounds: Iterator[int], orders: pa.Table) -> float:
+def _times(ask: Ask, bounds: Iterable[int], orders: pa.Table) -> list[float]:
     seconds = []
-    for _ in range(_ASKED):
-        least = next(bounds)
-        taken, answer = timed(lambda: ask(least))  # noqa: B023
+    for least in bounds:
+        taken, answer = timed(partial(ask, least))
         if answer != _expected(orders, least):
             raise SystemExit("An answer is wrong.")
         seconds.append(taken)
-    return median(seconds)
+    return seconds
 
 
-def _measure(
-    tenant: Client, way: Callable[[Client], Ask], bounds: Iterator[int], orders: pa.Table
-) -> list[float]:
-    """Return the time of a new query, the rate of new ones with several clients, and the time of an old one."""
+def _asks(tenant: Client, way: Callable[[Client], Ask]) -> list[Ask]:
     clients = [Client(tenant.url, tenant.token, tenant.base) for _ in range(_CLIENTS)]
     for client in clients:
         client.reuses_results = True
+    return [way(client) for client in clients]
 
-    def rate(total: int) -> float:
-        def each(client: Client) -> None:
-            for _ in range(total // _CLIENTS):
-                way(client)(next(bounds))
 
-        return total / timed(lambda: in_parallel(each, clients, _CLIENTS))[0]
+def _rate(asks: Sequence[Ask], bounds: Iterator[int], each: int) -> float:
+    def client(ask: Ask) -> None:
+        for _ in range(each):
+            ask(next(bounds))
 
-    rate(_WARM_UP)
-    ask = way(clients[0])
-    return [_median(ask, bounds, orders), rate(2 * _ASKED), _median(ask, iter(int, 1), orders)]
+    return each * len(asks) / timed(lambda: in_parallel(client, asks, len(asks)))[0]
+
+
+def _turn(asks: Sequence[Ask], bounds: Iterator[int], orders: pa.Table) -> tuple[float, float, float]:
+    """Return the time of a new query, the rate of new ones from several clients, and the time of an old one."""
+    new = median(_times(asks[0], islice(bounds, _ASKED), orders))
+    return new, _rate(asks, bounds, _ASKED // 2), median(_times(asks[0], [0] * _ASKED, orders))
 
 
 def small(folder: Path) -> None:
     orders = _orders()
     # Each new query has a bound of its own.
     bounds = count(1)
-    figures = {}
-    for name, start in (
-        (RELEASE, lambda: released_server(folder / "released")),
-        ("today", lambda: Server(folder)),
-    ):
-        server = start()
-        try:
-            tenant = server.operator.new_tenant()
+    with ExitStack() as stack:
+        released = released_server(folder / "released")
+        stack.callback(released.stop)
+        today = Server(folder)
+        stack.callback(today.stop)
+        old, new = (server.operator.new_tenant() for server in (released, today))
+        for tenant in (old, new):
             tenant.table("orders").post("rows?create=true", data=_parquet(orders), headers=_PARQUET)
-            figures[f"`TB/query`, {name}"] = _measure(tenant, _structured, bounds, orders)
-            if name != RELEASE:
-                figures["`T/sql`"] = _measure(tenant, _in_sql, bounds, orders)
-                duck = attach_duckdb(tenant).connection
-                attached = _median(
-                    lambda least: duck.execute(_SQL.format(least)).to_arrow_table().to_pylist(),  # noqa: B023
-                    bounds,
-                    orders,
-                )
-        finally:
-            server.stop()
+        ways = {
+            f"`TB/query` of {RELEASE}": _asks(old, _structured),
+            "`TB/query`": _asks(new, _structured),
+            "`T/sql`": _asks(new, _in_sql),
+        }
+        for asks in ways.values():
+            _rate(asks, bounds, _WARM_UP // _CLIENTS)
+        turns = [[_turn(asks, bounds, orders) for asks in ways.values()] for _ in range(_TURNS)]
+        duck = attach_duckdb(new).connection
+
+        def attached(least: int) -> Any:
+            return duck.execute(_SQL.format(least)).to_arrow_table().to_pylist()
+
+        in_duckdb = median(_times(attached, islice(bounds, _ASKED * _TURNS), orders))
+    figures = [[median(one) for one in zip(*way, strict=True)] for way in zip(*turns, strict=True)]
     heading(
         "way",
         "a new query",
@@ -126,11 +131,11 @@ def small(folder: Path) -> None:
         "the same again",
         "ratio",
     )
-    old_new, old_rate, old_again = figures[f"`TB/query`, {RELEASE}"]
-    for way, (new, rate, again) in figures.items():
-        ratios = [f"{one:.2f}×" for one in (old_new / new, rate / old_rate, old_again / again)]
-        row(way, duration(new), ratios[0], f"{rate:.1f}", ratios[1], duration(again), ratios[2])
-    row("an attached DuckDB", duration(attached), f"{old_new / attached:.0f}×", "", "", "", "")
+    old_first, old_rate, old_again = figures[0]
+    for way, (first, rate, again) in zip(ways, figures, strict=True):
+        ratios = [f"{one:.2f}×" for one in (old_first / first, rate / old_rate, old_again / again)]
+        row(way, duration(first), ratios[0], f"{rate:.1f}", ratios[1], duration(again), ratios[2])
+    row("an attached DuckDB", duration(in_duckdb), f"{old_first / in_duckdb:.0f}×", "", "", "", "")
 
 
 def tpc_h(folder: Path) -> None:
@@ -162,12 +167,15 @@ def tpc_h(folder: Path) -> None:
             answer.raise_for_status()
             return _values(pa.ipc.open_stream(answer.content).read_all())
 
+        def its(text: str) -> list[tuple[Any, ...]]:
+            return _values(bare.sql(text).toArrow())
+
         times: dict[int, list[tuple[float, float]]] = {}
         # The first round warms both.
         for _ in range(1 + _TPC_ROUNDS):
             for number, text in tpc.queries("tpch").items():
-                our_time, our_rows = timed(lambda: ours(text))  # noqa: B023
-                its_time, its_rows = timed(lambda: _values(bare.sql(text).toArrow()))  # noqa: B023
+                our_time, our_rows = timed(partial(ours, text))
+                its_time, its_rows = timed(partial(its, text))
                 if our_rows != its_rows:
                     raise SystemExit(f"The answers to query {number} differ.")
                 times.setdefault(number, []).append((our_time, its_time))

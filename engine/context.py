@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import tenacity
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from catalog_store.catalog.lookup import JOB_NAMESPACE
 from catalog_store.data.job_kinds import WriteConditions
@@ -98,10 +98,6 @@ class JobContext(BaseJobContext):
         """For constant options: the worker keeps each set of them for good."""
         self._spark.configure(self.session, options)
 
-    def java_class(self, name: str) -> Any:
-        self.ensure_not_shared()
-        return self._spark.java_class(name)
-
     @cached_property
     def catalog_name(self) -> str:
         """Spark's name for the catalog under /v1, which it reaches with a token that ends with the job's lease."""
@@ -120,18 +116,28 @@ class JobContext(BaseJobContext):
         }
         for key, value in options.items():
             conf.setConfString(f"{prefix}.{key}", value)
-        self.cleanups.callback(self._rest_catalog(self.group).close)
+        self.cleanups.callback(self._spark_catalog(self.group).icebergCatalog().close)
         return self.group
 
-    def _rest_catalog(self, name: str) -> Any:
-        return self.session._jsparkSession.sessionState().catalogManager().catalog(name).icebergCatalog()
+    def _spark_catalog(self, name: str) -> Any:
+        return self.session._jsparkSession.sessionState().catalogManager().catalog(name)
 
     def load_in_java(self, name: str) -> Any:
         """One of the job's tables as Iceberg's own `Table`, for what Spark has no statement for."""
         identifier = self.jvm.org.apache.iceberg.catalog.TableIdentifier.parse(
             ".".join((*JOB_NAMESPACE, name))
         )
-        return self._rest_catalog(self.catalog_name).loadTable(identifier)
+        return self._spark_catalog(self.catalog_name).icebergCatalog().loadTable(identifier)
+
+    def load_once(self, name: str) -> DataFrame:
+        """Read a table that cannot change. Spark would load one that it knows by name again for each plan."""
+        spark = self.jvm.org.apache.spark.sql
+        session = self.session._jsparkSession
+        identifier = spark.connector.catalog.Identifier.of(self._spark.strings(JOB_NAMESPACE), name)
+        table = self._spark_catalog(self.catalog_name).loadTable(identifier)
+        unnamed = self.jvm.scala.Option.empty()
+        relation = spark.execution.datasources.v2.DataSourceV2Relation.create(table, unnamed, unnamed)
+        return DataFrame(spark.classic.Dataset.ofRows(session, relation), self.session)
 
     def identifier(self, name: str) -> str:
         """How Spark names one of the job's tables."""

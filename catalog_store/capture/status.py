@@ -10,6 +10,7 @@ from catalog_store.db.database import Database
 from catalog_store.hooks import Gauge, Histogram
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
+from catalog_store.model.errors import ForbiddenError
 from catalog_store.model.limits import MAX_PAGE_SIZE
 from catalog_store.model.records import PageRequest
 
@@ -38,6 +39,10 @@ class Status:
 
 def read_status(database: Database, scope: Scope, capacity: int, *, with_sources: bool) -> Status:
     scope.require_somewhere(Permission.DESCRIBE)
+    if any(grant.restrictions for grant in scope.caller.grants):
+        raise ForbiddenError(
+            "The status counts the events of all tables, so a restricted reader cannot see it."
+        )
     tenant_id = scope.tenant.id
     listed = with_sources and scope.can(Permission.DESCRIBE)
     with database.read() as connection:

@@ -55,7 +55,6 @@ def _purge_job(connection: Connection, caller: Caller, tenant_id: str | None, ta
 class DroppedTabulars:
     def __init__(self, resources: Resources, formats: TableFormats) -> None:
         self._database = resources.database
-        self._documents = resources.documents
         self._formats = formats
 
     def list(self, scope: Scope, page: PageRequest) -> Page[Tabular]:
@@ -72,7 +71,7 @@ class DroppedTabulars:
         scope.require(Permission.DEFINE)
         if (tabular.kind, tabular.state) == (Kind.TABLE, TabularState.DROPPED):
             # An engine may have deleted the files itself.
-            self._formats.open_loaded(scope, self._documents.load(scope, tabular)).ensure_files_exist()
+            self._formats.open_found(scope, tabular).ensure_files_exist()
         with self._database.write() as connection:
             tenants.lock(connection, scope.tenant)
             tabular = _dropped_tabular(connection, scope, entry_id)

@@ -86,7 +86,7 @@ class Purging:
         look = look and tabular.locations != (scope.tenant.root / tabular.id,)
         if tabular.kind == Kind.VIEW:
             return not look
-        table = self._formats.open_loaded(scope, self._resources.documents.load(scope, tabular))
+        table = self._formats.open_found(scope, tabular)
         spares = self._resources.hooks.spares_folders if look else ()
         return table.owns_its_files and not any(spare(scope, table) for spare in spares)
 

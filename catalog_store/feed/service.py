@@ -66,7 +66,7 @@ class Feed:
             raise NoSuchTableError("The table has been dropped.")
         # The caller may have lost the table since it asked.
         scope.require_on(Permission.READ, tabular)
-        table = self._formats.open_loaded(scope, self._resources.documents.load(scope, tabular))
+        table = self._formats.open_found(scope, tabular)
         line = MainLine(CommitHistory(table))
         results = StoredChanges(self._resources, scope, tabular, job)
         feed_request = FeedRequest.from_record(record, line)

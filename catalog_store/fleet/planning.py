@@ -92,11 +92,10 @@ def for_each(members: Sequence[Member], work: Callable[[Member], T]) -> list[T]:
 class Planner:
     def __init__(self, core: Core) -> None:
         self._database = core.resources.database
-        self._documents = core.resources.documents
         self._formats = core.formats
 
     def open(self, member: Member) -> Table:
-        return self._formats.open_loaded(member.scope, self._documents.load(member.scope, member.tabular))
+        return self._formats.open_found(member.scope, member.tabular)
 
     def roster(self, caller: Caller, request: Mapping[str, Any]) -> tuple[list[Member], dict[str, Skip]]:
         """The tenants that have the table, and why each of the others cannot take part."""

@@ -28,7 +28,6 @@ class Cleanup:
     """Each method takes the time, so that tests can move it."""
 
     def __init__(self, resources: Resources, formats: TableFormats) -> None:
-        self._documents = resources.documents
         self._formats = formats
         self._mark = WarehouseMark(resources)
         self._database = resources.database
@@ -101,10 +100,7 @@ class Cleanup:
         with self._database.read() as connection:
             created = exact_json.loads(jobs.parameters(connection, job.id)).get("created")
             tabular = tabulars.find_by_id(connection, scope, str(job.entry_id)) if created else None
-        return (
-            tabular is not None
-            and self._formats.open_loaded(scope, self._documents.load(scope, tabular)).tabular.version == 0
-        )
+        return tabular is not None and self._formats.open_found(scope, tabular).tabular.version == 0
 
 
 def _expire_entry(connection: Connection, tabular: Tabular) -> None:

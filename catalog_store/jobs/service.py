@@ -81,15 +81,6 @@ def _realm(realm: Scope | Caller) -> tuple[Caller, str | None, bool]:
     return realm, None, realm.has(Permission.OPERATE)
 
 
-def _as_seen_by(caller: Caller, job: Job) -> Job:
-    """A query's error may quote a row, and a provisioner sees every job but no rows."""
-    if job.state == JobState.CANCELLED or job.error is None or job.lane != Lane.QUERY:
-        return job
-    if job.owner == caller.key or caller.has(Permission.READ):
-        return job
-    return replace(job, error={**job.error, "message": "The query failed. Only a reader is told why."})
-
-
 class Jobs:
     """A tenant's jobs (given a `Scope`), or those that span tenants (given a `Caller`)."""
 
@@ -106,7 +97,7 @@ class Jobs:
             job = jobs.find(connection, tenant_id, job_id)
         if job is None or job.state == JobState.PREPARING or not (sees_all or job.owner == caller.key):
             raise NotFoundError(f"Job does not exist: {job_id}")
-        return _as_seen_by(caller, job)
+        return self._as_seen_by(caller, job)
 
     def list(self, realm: Scope | Caller, page: PageRequest, state: str | None) -> Page[Job]:
         caller, tenant_id, sees_all = _realm(realm)
@@ -114,7 +105,7 @@ class Jobs:
             found = jobs.list_all(
                 connection, tenant_id, page, owner=None if sees_all else caller.key, state=state
             )
-        return Page([_as_seen_by(caller, job) for job in found.items], found.next_key)
+        return Page([self._as_seen_by(caller, job) for job in found.items], found.next_key)
 
     def wait(self, realm: Scope | Caller, job: Job, seconds: float) -> Job:
         deadline = time.monotonic() + seconds
@@ -143,4 +134,15 @@ class Jobs:
                 folder = realm.tenant.job_folder(job.id)
                 if self._mark.was_alone():
                     self._warehouse.store(realm.tenant, folder).delete_folder(folder)
-        return _as_seen_by(caller, cancelled)
+        return self._as_seen_by(caller, cancelled)
+
+    def _as_seen_by(self, caller: Caller, job: Job) -> Job:
+        """An error from Spark may quote a row, and a provisioner sees every job but no rows."""
+        if job.error is None or job.state == JobState.CANCELLED:
+            return job
+        kind = self._kinds.of(job)
+        if job.owner == caller.key or caller.has(Permission.READ) or (kind and not kind.needs_spark):
+            return job
+        return replace(
+            job, error={"class": job.error["class"], "message": "It failed. Only a reader is told why."}
+        )

@@ -203,7 +203,7 @@ class MaintenanceScheduler:
             return now + DAY_MS
         if any(run.job and run.job.state in UNFINISHED for run in runs.values()):
             return now + _SOON_MS
-        table = self._core.formats.open_loaded(scope, self._core.resources.documents.load(scope, tabular))
+        table = self._core.formats.open_found(scope, tabular)
         maintenance = self._core.formats.maintenance_of(scope, table)
         policy = self._policies.in_force(maintenance)
         times = {kind: _next_time(kind, run, table.tabular, policy) for kind, run in runs.items()}

@@ -125,7 +125,7 @@ def diff_tenant(
         elif diff.properties_for(levels, properties[levels]) != properties[levels]:
             diff.namespaces[levels] = "namespace_properties"
     for key, tabular in _pair(diff, live).items():
-        table = core.formats.open_loaded(scope, core.resources.documents.load(scope, tabular))
+        table = core.formats.open_found(scope, tabular)
         record_plan(core, diff, key, table)
     _compare_views(core, diff, live)
     return diff

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from pyspark.sql import SparkSession
 
 from catalog_store.model.settings import CoreSettings
 from engine.spark.environment import java_environment, replaced_environment
+from engine.spark.java_names import remember_names
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,6 +27,7 @@ _EXTENSIONS = (
     "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
     "io.delta.sql.DeltaSparkSessionExtension",
 )
+_COLLECTOR = re.compile(r"-XX:\+Use\w+GC\b")
 _TASK_THREAD = re.compile(r"Executor task launch worker for task .* in stage ([0-9]+)\.")
 # A matcher's own frames are below those that read its text.
 _TOP_FRAMES = 8
@@ -41,12 +43,17 @@ class BusyThread:
 
 def spark_options(settings: CoreSettings, jars: Sequence[Path], scratch: Path) -> dict[str, str]:
     log_settings = files("engine") / "log4j2.properties"
+    java_options = [f'-Dlog4j2.configurationFile="{log_settings}"', "-Duser.timezone=UTC", "-Xss8m"]
+    # Java refuses to start with two collectors.
+    if not _COLLECTOR.search(f"{settings.spark_conf} {java_environment()}"):
+        # Jobs care for throughput, not for pauses, and a small query takes a fifth less time than under G1.
+        java_options.append("-XX:+UseParallelGC")
     options = {
         "spark.master": settings.spark_master,
         "spark.app.name": "lakeward",
         "spark.driver.memory": settings.spark_memory,
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars)),
-        "spark.driver.defaultJavaOptions": f'-Dlog4j2.configurationFile="{log_settings}" -Duser.timezone=UTC -Xss8m',
+        "spark.driver.defaultJavaOptions": " ".join(java_options),
         "spark.driver.maxResultSize": "256m",
         "spark.local.dir": str(scratch),
         "spark.sql.warehouse.dir": str(scratch / "unused"),
@@ -88,6 +95,8 @@ def spark_options(settings: CoreSettings, jars: Sequence[Path], scratch: Path) -
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.python.daemon.module": "engine.spark.daemon",
             "spark.hadoop.fs.s3a.buffer.dir": str(scratch / "uploads"),
+            # Each stage and each scan sets aside one such block.
+            "spark.broadcast.blockSize": "256k",
             "spark.databricks.delta.snapshotPartitions": "1",
             "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
         }
@@ -119,8 +128,7 @@ class Spark:
         )
         local_files.setWriteChecksum(False)
         self._context.setLogLevel("ERROR")
-        # Py4J asks the JVM about each part of a dotted name, each time.
-        self.java_class = cache(partial(getattr, self.jvm))
+        remember_names(self.jvm)
         self._properties = cache(self._as_properties)
         self._defaults = self._as_properties(self.root.newSession().conf.getAll.items())
         self._idle: list[SparkSession] = []
@@ -150,7 +158,7 @@ class Spark:
             session = self._idle.pop() if may_keep else self.root.newSession()
         except IndexError:
             session = self.root.newSession()
-        sessions = self.java_class("org.apache.spark.sql.classic.SparkSession")
+        sessions = self.jvm.org.apache.spark.sql.classic.SparkSession
         sessions.setActiveSession(session._jsparkSession)
         self._join(group, pool)
         try:
@@ -164,6 +172,14 @@ class Spark:
     def configure(self, session: SparkSession, options: Mapping[str, str]) -> None:
         """Set options that many jobs share, in one call to the JVM."""
         session._jconf.setConf(self._properties(tuple(options.items())))
+
+    def strings(self, values: Sequence[str]) -> Any:
+        """Return a Java array."""
+        gateway: Any = self._context._gateway
+        array = gateway.new_array(self.jvm.java.lang.String, len(values))
+        for place, value in enumerate(values):
+            array[place] = value
+        return array
 
     def _wipe(self, session: SparkSession) -> None:
         state = session._jsparkSession.sessionState()

@@ -29,11 +29,13 @@ def shaped(rows: DataFrame, query: Query) -> DataFrame:
 def in_groups(rows: DataFrame, query: Query, values: Sequence[str]) -> DataFrame:
     """`values` has an expression for each of the query's outputs."""
     numbered = list(enumerate(query.outputs))
-    groups = grouped(
-        rows,
-        {f"c{i}": values[i] for i, output in numbered if not output.aggregate},
-        {f"c{i}": values[i] for i, output in numbered if output.aggregate},
-    ).selectExpr(*(f"{sql.from_transport(f'c{i}', output.column.type)} AS c{i}" for i, output in numbered))
+    keys = {f"c{i}": values[i] for i, output in numbered if not output.aggregate}
+    aggregates = {f"c{i}": values[i] for i, output in numbered if output.aggregate}
+    groups = grouped(rows, keys, aggregates)
+    outputs = [sql.from_transport(f"c{i}", output.column.type) for i, output in numbered]
+    # Each step costs an analysis of the whole plan.
+    if outputs != [*keys, *aggregates]:
+        groups = groups.selectExpr(*(f"{value} AS c{i}" for i, value in enumerate(outputs)))
     places = ((f"c{query.outputs.index(order.output)}", order) for order in query.sort)
     return _sorted(
         groups, [(key, order.descending) for name, order in places for key in _sort_keys(name, order.output)]
@@ -42,7 +44,9 @@ def in_groups(rows: DataFrame, query: Query, values: Sequence[str]) -> DataFrame
 
 def grouped(rows: DataFrame, keys: Mapping[str, str], aggregates: Mapping[str, str]) -> DataFrame:
     """Both are expressions by name."""
-    by, totals = ([F.expr(value).alias(name) for name, value in part.items()] for part in (keys, aggregates))
+    by, totals = (
+        [F.expr(f"{value} AS {name}") for name, value in part.items()] for part in (keys, aggregates)
+    )
     return rows.groupBy(*by).agg(*totals) if totals else rows.select(*by).distinct()
 
 

@@ -178,12 +178,15 @@ OF_A_JOB = ["GET T/jobs/<job_id>", "DELETE T/jobs/<job_id>", "GET T/jobs/<job_id
 
 def test_a_restricted_reader_gets_queries_and_names_and_nothing_that_would_go_round_them(world):
     token = world.granted({"role": "reader", **RESTRICTED})
-    answers = {route: world.send(route, token) for route in ALLOWED if "/ws" not in route}
+    answers = {route: world.send(route, token) for route in ALLOWED}
     admitted = other_than({route: answer.status_code for route, answer in answers.items()}, 403, 404)
     names = """GET /api/v1/me, GET /v1/config, GET T, GET T/usage, GET T/namespaces, GET T/N, GET T/N/tables,
-        GET T/N/views, GET T/TB, GET T/TB/schema, GET P/namespaces, GET P/N, GET P/N/tables, GET P/N/views"""
+        GET T/N/views, GET T/TB, GET T/TB/schema,
+        GET P/namespaces, GET P/N, GET P/N/tables, GET P/N/views,
+        GET T/cdc/settings, GET T/maintenance, GET T/cdc/dead-letters, GET T/cdc/sources"""
     shown = {route.strip(): 200 for route in names.split(",")}
     assert admitted == QUERIES | shown | {"HEAD P/N": 204, "POST T/tokens": 201}
+    assert [answers[f"GET T/cdc/{kind}"].json["items"] for kind in ("dead-letters", "sources")] == [[], []]
     for route in admitted:
         leaks = (
             world.variables["snapshot_id"],

@@ -2,7 +2,11 @@ import pyarrow as pa
 import pytest
 from flask import request
 
+from catalog_store.model import types
 from catalog_store.model.location import Location
+from catalog_store.model.names import TableName
+from catalog_store.model.types import Column
+from catalog_store.sql.model.views import View, read_view, view_request
 from catalog_store.storage.vending import TemporaryCredentials
 from tests.clients.engines import attach_duckdb, attach_pyiceberg, tuples
 from tests.storage.buckets import minio_storage, pass_for_a_store_without_sts
@@ -91,6 +95,20 @@ def test_branches_and_views(tenant, attach_spark):
     assert sql("SELECT * FROM db.w") == [(100,), (200,)]
     sql("DROP VIEW db.w")
     assert sql("SHOW VIEWS IN db") == []
+
+
+def test_spark_reads_a_view_in_the_form_that_the_api_stores(tenant, attach_spark):
+    sql = attach_spark(tenant)
+    sql("CREATE TABLE db.t AS SELECT 1 AS id, 'a' AS note")
+    columns = [Column("id", types.INT32), Column("note", types.STRING)]
+    view = View(TableName(("db",), "v"), "SELECT * FROM t", ("db",), columns)
+    tenant.v1.post("namespaces/db/views", {"name": "v", **view_request(view, now_ms=1)})
+    sql("ALTER TABLE db.t ADD COLUMN more int FIRST")
+    assert sql("SELECT * FROM db.v") == [(1, "a")]
+
+    sql("CREATE VIEW db.w (n) AS SELECT id FROM db.t")
+    stored = read_view(TableName(("db",), "w"), tenant.v1.get("namespaces/db/views/w")["metadata"])
+    assert (stored.query_names, [column.name for column in stored.columns]) == (["id"], ["n"])
 
 
 def test_a_variant_column(tenant, attach_spark):

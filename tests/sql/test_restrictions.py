@@ -126,7 +126,8 @@ def test_no_error_and_no_figure_tells_of_a_hidden_row_or_column(server, table_fo
     for request in ({"filter": {"email": "x"}}, {"sort": ["email"]}, {"group_by": ["region"]}):
         assert "has no column" in reader.table(t).query(400, **request)["message"]
     # Spark puts its plan into this one.
-    text = f"SELECT (SELECT id FROM {t} b WHERE b.id > a.id LIMIT 1 OFFSET 1) FROM {t} a"
+    text = f"SELECT (SELECT c.id FROM {t} c FULL JOIN {t} d ON c.id = a.id) FROM {t} a"
+    assert "#" in ask(table.tenant, text, 400)["message"]
     message = ask(reader, text, 400)["message"]
     assert [word for word in ("region", "email", "#") if word in message] == [], message
 
@@ -210,5 +211,5 @@ def test_a_provisioner_is_not_shown_the_row_in_a_querys_error(tenant, local_serv
     provisioner = with_token(tenant, spanning(local_server, "provisioner").token)
     for path in ("jobs", f"jobs/{error['job_id']}", f"jobs/{error['job_id']}/result"):
         text = provisioner.send("GET", path).text
-        assert "Only a reader is told why" in text
+        assert "Only a reader is told why." in text
         assert "top secret" not in text

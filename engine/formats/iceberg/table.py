@@ -29,6 +29,7 @@ from catalog_store.model.errors import ConflictError
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.filters import EVERYTHING, Filter
 from catalog_store.model.location import Location
+from catalog_store.model.records import Lane
 from catalog_store.model.tables import MAIN, TableVersion
 from catalog_store.model.types import Column
 from engine.context import JobContext
@@ -87,6 +88,8 @@ class IcebergSparkTable(SparkTable):
         name = pinned_name(version)
         if self.context.claim.job.entry_id is None:
             name = further_table_name(self.table.tabular.id, name)
+        if self.context.claim.job.lane == Lane.QUERY:
+            return self.context.load_once(name)
         return session.table(self.context.identifier(name))
 
     @classmethod
@@ -96,15 +99,12 @@ class IcebergSparkTable(SparkTable):
         for leaf in (
             leaf for one in (plan, *members(plan.subqueriesAll())) for leaf in members(one.collectLeaves())
         ):
-            # A count from the manifests is a local scan.
-            if (
-                leaf.nodeName() == "DataSourceV2ScanRelation"
-                and "LocalScan" not in leaf.scan().getClass().getName()
-            ):
-                # A scan that was written to a private table ran as a copy, and this one has yet to be planned.
-                leaf.scan().toBatch().planInputPartitions()
+            if leaf.nodeName() == "DataSourceV2ScanRelation":
+                # A count from the manifests has no such metric.
                 metrics = leaf.scan().reportDriverMetrics()
-                scanned += sum(metric.value() for metric in metrics if metric.name() == "resultDataFiles")
+                scanned += next(
+                    (metric.value() for metric in metrics if metric.name() == "resultDataFiles"), 0
+                )
         return scanned
 
     def append(self, rows: DataFrame) -> None:

@@ -11,8 +11,6 @@ from catalog_store.sql.model.references import relation_name
 from engine.context import JobContext
 from engine.jobs.sql.plan_guard import check_plan, parse_plan
 
-_SPARK = "org.apache.spark.sql"
-
 
 def checked_plan(context: JobContext, text: str, table_count: int) -> tuple[Any, list[str | None]]:
     """Also return its sources of rows, as `check_plan` does."""
@@ -30,14 +28,14 @@ def analysed(context: JobContext, plan: Any, parameters: Mapping[str, Any]) -> D
     """The plan that was checked is the one that runs. `session.sql` would paste the values in, and parse again."""
     context.session.conf.set("spark.sql.caseSensitive", False)
     session = context.session._jsparkSession
+    spark = context.jvm.org.apache.spark.sql
     # Or a bare `user` would give the name of the worker's own account.
-    context.java_class(f"{_SPARK}.catalyst.CurrentUserContext").CURRENT_USER().set(context.claim.job.actor)
+    spark.catalyst.CurrentUserContext.CURRENT_USER().set(context.claim.job.actor)
     if parameters:
         values = [session.expression(_literal(value)._jc) for value in parameters.values()]
-        as_seq = context.java_class("PythonUtils").toSeq
-        bound = context.java_class(f"{_SPARK}.catalyst.analysis.NameParameterizedQuery")
-        plan = bound(plan, as_seq(list(parameters)), as_seq(values))
-    return DataFrame(context.java_class(f"{_SPARK}.classic.Dataset").ofRows(session, plan), context.session)
+        as_seq = context.jvm.PythonUtils.toSeq
+        plan = spark.catalyst.analysis.NameParameterizedQuery(plan, as_seq(list(parameters)), as_seq(values))
+    return DataFrame(spark.classic.Dataset.ofRows(session, plan), context.session)
 
 
 def _literal(value: str | int | Decimal | list[Any] | None) -> Any:

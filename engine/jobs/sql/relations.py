@@ -57,7 +57,9 @@ def show_tables(
             version.snapshot_id, _on_every_field(version.schema.columns)
         )
         shown = [_shown(column, misjudged) for column in read.columns]
-        frame.selectExpr(*shown).createOrReplaceTempView(relation_name(position))
+        if shown != [sql.name(column.name) for column in read.columns]:
+            frame = frame.selectExpr(*shown)
+        frame.createOrReplaceTempView(relation_name(position))
     # The session has one reader for all of them.
     choose_reader(
         context, [column for read in reads for schema in read.table.schemas() for column in schema.columns]
