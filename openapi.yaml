@@ -68,6 +68,49 @@ components:
         reason:
           type: string
       type: object
+    Attempt:
+      additionalProperties: false
+      properties:
+        at:
+          format: date-time
+          type: string
+        attempt:
+          description: For this event, from 1.
+          type: integer
+        delivered:
+          readOnly: true
+          type: boolean
+        duration_ms:
+          type: integer
+        error:
+          type:
+          - string
+          - 'null'
+        event_id:
+          type: string
+        status:
+          description: The endpoint's, if it answered.
+          type:
+          - integer
+          - 'null'
+        type:
+          type: string
+      type: object
+    AttemptPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Attempt'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
     AuditRecord:
       additionalProperties: false
       properties:
@@ -994,6 +1037,45 @@ components:
           $ref: '#/components/schemas/Error'
       required:
       - error
+      type: object
+    Event:
+      additionalProperties: false
+      properties:
+        data:
+          additionalProperties: {}
+          type: object
+        id:
+          type: string
+        subject:
+          description: The name of what it happened to, or a job's id.
+          type: string
+        tenant:
+          type:
+          - string
+          - 'null'
+        time:
+          format: date-time
+          type: string
+        type:
+          description: An action of the audit log.
+          type: string
+      type: object
+    EventPage:
+      additionalProperties: false
+      properties:
+        cursor:
+          description: Where to go on from, now or later.
+          type: string
+        has_more:
+          description: Whether to ask again at once. It can be true with no items.
+          type: boolean
+        items:
+          items:
+            $ref: '#/components/schemas/Event'
+          type: array
+      required:
+      - cursor
+      - items
       type: object
     Files:
       additionalProperties: false
@@ -4232,6 +4314,82 @@ components:
       required:
       - items
       type: object
+    Webhook:
+      additionalProperties: false
+      properties:
+        created_at:
+          format: date-time
+          type: string
+        error:
+          description: Of the latest attempts.
+          type:
+          - string
+          - 'null'
+        name:
+          type: string
+        pending:
+          description: Events yet to be delivered. Past 1,000 they wait uncounted.
+          type: integer
+        secret:
+          description: Shown once, when it is made or rotated.
+          readOnly: true
+          type: string
+        tenants:
+          items:
+            type: string
+          type:
+          - array
+          - 'null'
+        types:
+          items:
+            type: string
+          type:
+          - array
+          - 'null'
+        url:
+          type: string
+      type: object
+    WebhookPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Webhook'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
+    WebhookRequest:
+      additionalProperties: false
+      properties:
+        tenants:
+          description: Only the events of the tenants so named.
+          items:
+            type: string
+          maxItems: 1000
+          minItems: 1
+          type:
+          - array
+          - 'null'
+        types:
+          description: Such as `table.commit` or `tenant.*`. By default, all.
+          items:
+            type: string
+          maxItems: 100
+          minItems: 1
+          type:
+          - array
+          - 'null'
+        url:
+          type: string
+      required:
+      - url
+      type: object
     WriteResult:
       additionalProperties: false
       properties:
@@ -4652,6 +4810,60 @@ paths:
       tags:
       - dropped
       x-needs: provision
+  /api/v1/events:
+    get:
+      operationId: events_read_global
+      parameters:
+      - description: From an earlier answer, or `latest`. With none, from the first event.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          type: string
+      - description: Such as `table.commit,tenant.*`.
+        explode: false
+        in: query
+        name: types
+        required: false
+        schema:
+          items:
+            type: string
+          maxItems: 100
+          minItems: 1
+          type: array
+        style: form
+      - description: Seconds to wait for an event, if there is none yet.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 0.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EventPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Read all tenants' events, and those of no one tenant, oldest first.
+      tags:
+      - events
+      x-needs: operate
   /api/v1/jobs:
     get:
       operationId: jobs_list_all_global
@@ -6559,6 +6771,67 @@ paths:
       tags:
       - dropped
       x-needs: administer
+  /api/v1/tenants/{tenant}/events:
+    get:
+      operationId: events_read
+      parameters:
+      - description: From an earlier answer, or `latest`. With none, from the first event.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          type: string
+      - description: Such as `table.commit,tenant.*`.
+        explode: false
+        in: query
+        name: types
+        required: false
+        schema:
+          items:
+            type: string
+          maxItems: 100
+          minItems: 1
+          type: array
+        style: form
+      - description: Seconds to wait for an event, if there is none yet.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 0.0
+          maximum: 600.0
+          minimum: 0.0
+          type: number
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EventPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Read a tenant's events, oldest first.
+      tags:
+      - events
+      x-needs: administer
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /api/v1/tenants/{tenant}/jobs:
     get:
       operationId: jobs_list_all
@@ -7166,6 +7439,13 @@ paths:
         required: false
         schema:
           type: string
+      - description: With no change to give, wait for one, for up to `wait` seconds.
+        in: query
+        name: wait_for_commit
+        required: false
+        schema:
+          default: false
+          type: boolean
       - description: Any of `c`, `u`, `d` and `r`, joined by commas. By default, all.
         explode: false
         in: query
@@ -9577,6 +9857,200 @@ paths:
       schema:
         minLength: 1
         type: string
+  /api/v1/webhooks:
+    get:
+      operationId: webhooks_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WebhookPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List webhooks.
+      tags:
+      - webhooks
+      x-needs: operate
+  /api/v1/webhooks/{webhook}:
+    delete:
+      operationId: webhooks_delete
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '204':
+          description: No Content
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Delete a webhook, with its pending events and its history.
+      tags:
+      - webhooks
+      x-needs: operate
+    get:
+      operationId: webhooks_get
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Get a webhook, and how it is doing.
+      tags:
+      - webhooks
+      x-needs: operate
+    parameters:
+    - in: path
+      name: webhook
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      operationId: webhooks_put
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookRequest'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+          description: OK
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+          description: Created
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Create a webhook and show its signing secret once (201), or replace its settings (200).
+      tags:
+      - webhooks
+      x-needs: operate
+  /api/v1/webhooks/{webhook}/deliveries:
+    get:
+      operationId: webhooks_list_deliveries
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AttemptPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a webhook's attempts, newest first.
+      tags:
+      - webhooks
+      x-needs: operate
+    parameters:
+    - in: path
+      name: webhook
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /api/v1/webhooks/{webhook}/retry:
+    parameters:
+    - in: path
+      name: webhook
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: webhooks_retry
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+          description: OK
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Try the pending events now, without waiting for their backoff.
+      tags:
+      - webhooks
+      x-needs: operate
+  /api/v1/webhooks/{webhook}/rotate:
+    parameters:
+    - in: path
+      name: webhook
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      operationId: webhooks_rotate
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Rotation'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: Replace the signing secret. Until the grace ends, the old one signs too.
+      tags:
+      - webhooks
+      x-needs: operate
   /flush:
     post:
       operationId: buffer_flush
@@ -10803,6 +11277,10 @@ tags:
   name: changes
 - description: Stored offsets in the change feed
   name: consumers
+- description: What has happened, in order, by a cursor
+  name: events
+- description: Events, sent to your endpoints
+  name: webhooks
 - description: Compaction, deduplication, vacuum and health
   name: maintenance
 - description: What maintenance runs without being asked

@@ -10,6 +10,7 @@ from catalog_store.capture.sources.postgres.service import PostgresSources
 from catalog_store.catalog import job_kinds as catalog
 from catalog_store.core import Core
 from catalog_store.data import job_kinds as data
+from catalog_store.events.service import Events
 from catalog_store.feed import job_kinds as feed
 from catalog_store.feed.service import Feed
 from catalog_store.fleet import job_kinds as fleet
@@ -47,6 +48,7 @@ class Catalog(Core):
         super().__init__(settings, JOB_KINDS)
         self.capture = Capture(self, settings)
         self.debezium = Debezium(self, self.capture.intake)
+        self.events = Events(self)
         self.feed = Feed(self)
         self.maintenance = Maintenance(self, settings)
         self.views = Views(self)

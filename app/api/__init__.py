@@ -1,6 +1,6 @@
 """/api/v1, the API for scripts, dashboards and the command line, and change capture's routes beside it."""
 
-from app.api import capture, feed, fleet, maintenance, sources, templates
+from app.api import capture, events, feed, fleet, maintenance, sources, templates
 from app.api.access import grants, principals, tenants
 from app.api.catalog import audit, dropped, history, namespaces, schemas, tables
 from app.api.data import queries, rows
@@ -30,6 +30,7 @@ BLUEPRINTS = (
     sql.blueprint,
     views.blueprint,
     *feed.BLUEPRINTS,
+    *events.BLUEPRINTS,
     *maintenance.BLUEPRINTS,
     *templates.BLUEPRINTS,
     restore.blueprint,

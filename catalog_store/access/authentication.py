@@ -9,7 +9,7 @@ from catalog_store.access.oidc import OidcVerifier
 from catalog_store.access.store import authentication, browser_tokens, principals, tenants
 from catalog_store.access.store.authentication import CredentialHolder
 from catalog_store.catalog.store import tabulars
-from catalog_store.model.access import ANALYST, OPERATOR, Caller, JobLease, Scope
+from catalog_store.model.access import ANALYST, BROWSER_KEY, OPERATOR, Caller, JobLease, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import InvalidInputError, NoSuchTenantError, UnauthenticatedError
 from catalog_store.model.names import GLOBAL_TENANT, TableName, is_tenant_name
@@ -174,7 +174,7 @@ class Authentication:
             for one in listed
             if one.state == TabularState.LIVE and scope.can_query(one)
         )
-        return Caller(f"browser:{digest[:32]}", maker.name, "none", tenant.id, grants, maker_key=maker.key)
+        return Caller(BROWSER_KEY + digest[:32], maker.name, "none", tenant.id, grants, maker_key=maker.key)
 
     def _spanning_job(self, lease: JobLease, actor: str) -> Caller:
         """Its private tables are in `global`, and it reads the tenants' through the warehouse `fleet`."""

@@ -18,5 +18,6 @@ def give_up(connection: Connection, stream: Stream, taken: Sequence[Part], reaso
         flush_events.refuse(index, reason)
     events, size = parts.retire(connection, stream, [part.position for part in taken], len(taken[-1].events))
     dead_letters.insert(connection, stream, flush_events.refusals())
+    dead_letters.announce(connection, stream, events)
     accounts.add(connection, stream.tenant_id, size_bytes=-size, events_refused=events)
     return events

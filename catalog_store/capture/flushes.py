@@ -126,6 +126,7 @@ def _retire(connection: Connection, tenant_id: str, job_id: str) -> None:
         dead_letters.delete(connection, tenant_id, dead_letters.Selection(outcome.retried_ids))
     dead_letters.insert(connection, stream, outcome.refusals, outcome.awaits)
     refused = len(outcome.refusals) - outcome.refused_again
+    dead_letters.announce(connection, stream, refused)
     memory.add_keys(connection, stream.id, outcome.entry_id, outcome.memories, now=now_ms())
     accounts.add(
         connection, tenant_id, size_bytes=-size, events_flushed=events - refused, events_refused=refused

@@ -27,7 +27,7 @@ from catalog_store.capture.store import accounts, flushes, parts, streams
 from catalog_store.capture.targets import find_target
 from catalog_store.catalog import idempotency
 from catalog_store.core import Core
-from catalog_store.jobs.service import enqueue, new_job
+from catalog_store.jobs.service import enqueue, new_job, note_failure
 from catalog_store.jobs.store import jobs
 from catalog_store.model import exact_json
 from catalog_store.model.access import OPERATOR, Caller, Permission, Scope
@@ -251,7 +251,7 @@ def _answer(connection: Connection, request: FlushRequest) -> None:
         # It names no table, since whoever sees the job may not see those.
         error = FlushFailedError(f"{events_left:,} events could not be flushed, and stay in the buffer.")
         ending = {"state": JobState.FAILED, "error": error.to_record()}
-    jobs.update(connection, job.id, result=result, finished_at=now_ms(), **ending)
+    note_failure(connection, jobs.update(connection, job.id, result=result, finished_at=now_ms(), **ending))
 
 
 def _errors(backlog: Sequence[Stream], request: FlushRequest) -> list[dict[str, str]]:

@@ -26,6 +26,8 @@ CONTESTED = "contested"
 TRIAL = "trial"
 # The secret from which each tenant's key for the mask `hash` is derived.
 MASK_KEY = "mask_key"
+# The last position in the stream of events that has been given out.
+LAST_EVENT = "last_event"
 _IS_CONTESTED = sa.select(sa.exists().where(installation.c.name == CONTESTED))
 _OIDS = sa.text(
     "SELECT oid || '/' || CAST(CAST('installation' AS regclass) AS oid) "

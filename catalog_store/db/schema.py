@@ -6,6 +6,8 @@ from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, Large
 from catalog_store.db.columns import Json, Serial, Text, metadata, owned_by, required, unique_where
 
 _DROPPED = sa.text("dropped_at IS NOT NULL")
+_NUMBERED = sa.text("position IS NOT NULL")
+_UNNUMBERED = sa.text("position IS NULL AND refusal_key IS NULL")
 _REUSABLE = sa.text("reuse_key IS NOT NULL")
 
 tenants = Table(
@@ -245,7 +247,12 @@ audit = Table(
     # Refusals or reads with the same key share one row, and are counted in it.
     Column("refusal_key", Text, unique=True),
     required("count", BigInteger),
+    # Its place in the stream of events, once it has been given one. A counted record is no event.
+    Column("position", BigInteger),
     Index(None, "tenant_id", "id"),
+    Index(None, "position", sqlite_where=_NUMBERED, postgresql_where=_NUMBERED),
+    Index(None, "tenant_id", "position", sqlite_where=_NUMBERED, postgresql_where=_NUMBERED),
+    Index("ix_audit_unnumbered", "id", sqlite_where=_UNNUMBERED, postgresql_where=_UNNUMBERED),
 )
 
 receipts = Table(

@@ -1,5 +1,6 @@
 """The change feed: what each commit did to a table's rows."""
 
+import time
 from dataclasses import asdict, dataclass, replace
 
 from catalog_store.catalog.store import tabulars
@@ -19,9 +20,12 @@ from catalog_store.jobs.store import jobs
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, NoSuchTableError
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Job, TabularState
-from catalog_store.model.tables import PointInTime
+from catalog_store.model.records import Job, Kind, Tabular, TabularState
+from catalog_store.model.tables import NOW, PointInTime
 from catalog_store.rows.transport import arrow_schema
+
+_POLL_SECONDS = 0.25
+_REOPEN_SECONDS = 5.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,7 @@ class Feed:
     def __init__(self, core: Core) -> None:
         self._resources = core.resources
         self._formats = core.formats
+        self._tabulars = core.tabulars
         self._audit_log = core.audit_log
         self.consumers = Consumers(core)
 
@@ -56,6 +61,28 @@ class Feed:
         if plan.missing:
             return self._submit(scope, table, feed_request, plan.missing)
         return feed_request.fill(plan, results, ChangeEncoder(table, options.shape, options.int64_as_string))
+
+    def read_or_wait(
+        self, scope: Scope, name: TableName, start: Start, options: PageOptions, seconds: float
+    ) -> ChangePage | Job:
+        """Like `read`, but an empty page is given only once no commit has come for so long."""
+        deadline = time.monotonic() + seconds
+        while True:
+            before = self._tabulars.find(scope, name, Kind.TABLE, Permission.READ)
+            found = self.read(scope, name, start, NOW, options)
+            if isinstance(found, Job) or found.changes or found.has_more or time.monotonic() >= deadline:
+                return found
+            # From where this page ended, since no offset at all would mean the rows as they then are.
+            start = Start(str(found.cursor), None, None, None)
+            # Only opening a Delta table shows what other engines have written to it.
+            self._wait_for_change(scope, before, min(deadline, time.monotonic() + _REOPEN_SECONDS))
+
+    def _wait_for_change(self, scope: Scope, tabular: Tabular, deadline: float) -> None:
+        while (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, _POLL_SECONDS))
+            with self._resources.database.read() as connection:
+                if tabulars.find_by_id(connection, scope, tabular.id) != tabular:
+                    return
 
     def page_after(self, scope: Scope, job: Job) -> ChangePage:
         """The page that waited for this job. It ends early if it needs another."""

@@ -12,6 +12,7 @@ from sqlalchemy.exc import IntegrityError
 from catalog_store.access.authentication import digest_of, new_secret
 from catalog_store.access.store import principals, tenants
 from catalog_store.jobs.reuse import finish_equal_jobs
+from catalog_store.jobs.service import note_failure
 from catalog_store.jobs.store import job_turns, jobs
 from catalog_store.jobs.store.job_turns import Ring
 from catalog_store.model import exact_json
@@ -221,9 +222,8 @@ class JobQueue:
                 outage_since=since,
             )
         else:
-            jobs.update(
-                connection, job.id, state=JobState.FAILED, finished_at=now_ms(), error=error.to_record()
-            )
+            ending = {"state": JobState.FAILED, "finished_at": now_ms(), "error": error.to_record()}
+            note_failure(connection, jobs.update(connection, job.id, **ending))
 
 
 def _suspicions(connection: Connection, job: Job) -> int:

@@ -15,7 +15,7 @@ from catalog_store.jobs.kinds import AnyJobKind, JobKinds
 from catalog_store.jobs.store import jobs
 from catalog_store.jobs.watching import JobWatcher
 from catalog_store.model import exact_json
-from catalog_store.model.access import Caller, Permission, Scope
+from catalog_store.model.access import BROWSER_KEY, SYSTEM, Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import (
     ConflictError,
@@ -51,6 +51,17 @@ def ensure_queue_room(connection: Connection, job: Job, settings: CoreSettings) 
             f"{settings.max_queued_jobs:,} {job.lane} jobs are queued already, which is the most. "
             "Try again when some have run, or cancel some.",
             retry_after_ms=_QUEUE_RETRY_MS,
+        )
+
+
+def note_failure(connection: Connection, job: Job) -> None:
+    """Record a job that has just failed, without its message, which may quote a row."""
+    # Anyone may hold a browser's token, and could fill the log.
+    if job.state == JobState.FAILED and not job.owner.startswith(BROWSER_KEY):
+        error = LakewardError.from_record(dict(job.error or {}))
+        details = {"kind": job.kind, "error": error.type_name, "table_id": job.tenant_id and job.entry_id}
+        audit.append(
+            connection, replace(SYSTEM, name=job.actor), job.tenant_id, "job.failed", job.id, **details
         )
 
 

@@ -29,6 +29,8 @@ _READER = frozenset({Permission.DESCRIBE, Permission.READ})
 _WRITER = _READER | {Permission.DEFINE, Permission.WRITE}
 OPERATOR = "operator"
 ANALYST = "analyst"
+# Starts the `Caller.key` of a browser's token.
+BROWSER_KEY = "browser:"
 GRANT_ROLES = {"reader": _READER, "writer": _WRITER}
 TENANT_ROLES = {"none": frozenset[Permission](), **GRANT_ROLES, "admin": _WRITER | {Permission.ADMINISTER}}
 GLOBAL_ROLES = {

@@ -184,6 +184,8 @@ def assert_fails_until_a_resync(app, reason):
     assert f"lakeward source resync {app.name}" in error
     assert error in app.source.post("sync", expect=409)["message"]
     assert metric(app, "failed") == 1
+    failures = app.server.operator.get("/api/v1/events?types=source.failed&wait=30")["items"]
+    assert [one["data"]["needs_resync"] for one in failures if one["subject"] == app.name] == [True]
     app.source.post("resync", {"tables": ["orders"]}, expect=409)
     app.source.post("resync")
     app.sync()

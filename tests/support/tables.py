@@ -78,7 +78,9 @@ def files_in(store, folder):
 
 
 def stored_rows(api):
-    """The whole database, less the refusals that it counts."""
+    """The whole database, less the refusals and reads that it counts."""
+    # Or reading events, which numbers them, would be a change.
+    api.catalog.events.stream.advance()
     with api.catalog.resources.database.read() as connection:
         return {
             name: connection.execute(

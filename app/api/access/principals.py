@@ -63,7 +63,7 @@ class CallerSchema(PrincipalRequestSchema):
     grants = fields.List(fields.Nested(HeldGrantSchema))
 
 
-def _secret_was_shown(*_args: object, **_kwargs: object) -> NoReturn:
+def secret_was_shown(*_args: object, **_kwargs: object) -> NoReturn:
     raise ConflictError(
         "This request was applied, and a secret is shown only once. Rotate it to get another."
     )
@@ -86,7 +86,7 @@ def _declare(base: str, needs: Permission, suffix: str) -> None:
         body=PrincipalRequestSchema,
         returns=CredentialSchema,
         status=201,
-        replay=_secret_was_shown,
+        replay=secret_was_shown,
     )
     def create(realm: Scope | Caller, body: Mapping[str, str]) -> Issued:
         """Create a principal, and show its secret once."""
@@ -102,7 +102,7 @@ def _declare(base: str, needs: Permission, suffix: str) -> None:
         """Change a principal's role, from its next request on."""
         return catalog().principals.set_role(realm, name, body["role"])
 
-    @serve(f"POST {one}/rotate", body=RotationSchema, returns=CredentialSchema, replay=_secret_was_shown)
+    @serve(f"POST {one}/rotate", body=RotationSchema, returns=CredentialSchema, replay=secret_was_shown)
     def rotate(realm: Scope | Caller, name: str, body: Mapping[str, int]) -> Issued:
         """Replace a principal's secret. The old one, and its tokens, end when the grace does."""
         return catalog().principals.rotate(realm, name, body["grace_seconds"])

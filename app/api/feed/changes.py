@@ -33,6 +33,9 @@ class ChangesQuerySchema(WaitSchema):
     consumer = fields.String(**about("Go on from this consumer's stored cursor, which stays where it is."))
     page_token = fields.String(**about("A `next_page_token`, which overrides any other offset."))
     to = fields.String(**about("A snapshot id or a time: the last commit to include. By default, now."))
+    wait_for_commit = fields.Boolean(
+        load_default=False, **about("With no change to give, wait for one, for up to `wait` seconds.")
+    )
     operations = DelimitedList(
         fields.String(validate=validate.OneOf(sorted(OPERATIONS))),
         validate=validate.Length(min=1),
@@ -46,6 +49,8 @@ class ChangesQuerySchema(WaitSchema):
     def _one_offset(self, data: Mapping[str, Any], **_: Any) -> None:
         if len(given := [key for key in ("after", "cursor", "consumer") if key in data]) > 1:
             raise ValidationError("Give only one of after, cursor and consumer.", given[1])
+        if data.get("wait_for_commit") and "to" in data:
+            raise ValidationError("No commit can come before `to` any more.", "wait_for_commit")
 
 
 class ChangePageSchema(Schema):
@@ -79,7 +84,10 @@ def read(scope: Scope, table: TableName, query: Mapping[str, Any]) -> Response:
         query["shape"],
         query.get("int64") == "string",
     )
-    found = catalog().feed.read(scope, table, start, to, options)
+    if query["wait_for_commit"]:
+        found = catalog().feed.read_or_wait(scope, table, start, options, query["wait"])
+    else:
+        found = catalog().feed.read(scope, table, start, to, options)
     return answer(scope, found, query) if isinstance(found, Job) else _shown(found)
 
 

@@ -14,7 +14,9 @@ from catalog_store.capture.model.records import DeadLetter, RefusedEvent, Stream
 from catalog_store.capture.schema import capture_dead_letters as letters
 from catalog_store.capture.schema import capture_streams as streams
 from catalog_store.capture.store import accounts
+from catalog_store.catalog import audit
 from catalog_store.db.queries import fetch_page
+from catalog_store.model.access import SYSTEM
 from catalog_store.model.limits import MIB
 from catalog_store.model.names import Namespace, TableName, join_namespace, split_namespace
 from catalog_store.model.records import Page, PageRequest
@@ -51,6 +53,12 @@ def insert(
         connection.execute(sa.insert(letters), rows)
         size = sum(len(text) for _, text in refusals)
         accounts.add(connection, stream.tenant_id, dead_letters=len(refusals), dead_bytes=size)
+
+
+def announce(connection: Connection, stream: Stream, count: int) -> None:
+    """Record that so many events have newly become dead letters. The reasons may quote them, and are left out."""
+    if count > 0:
+        audit.append(connection, SYSTEM, stream.tenant_id, "capture.dead_letter", stream.table, events=count)
 
 
 def list_all(

@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from catalog_store.capture.sources.postgres.model.progress import Request
 from catalog_store.capture.sources.postgres.store import requests
+from catalog_store.jobs.service import note_failure
 from catalog_store.jobs.store import jobs
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import JobCancelledError, LakewardError
@@ -29,7 +30,8 @@ def end_job(
         )
     else:
         state = JobState.CANCELLED if isinstance(error, JobCancelledError) else JobState.FAILED
-        jobs.update(connection, job_id, state=state, error=error.to_record(), finished_at=now_ms())
+        ended = jobs.update(connection, job_id, state=state, error=error.to_record(), finished_at=now_ms())
+        note_failure(connection, ended)
 
 
 def fail_request(connection: Connection, request: Request, error: LakewardError) -> None:

@@ -17,6 +17,8 @@ from catalog_store.capture.sources.postgres.reading.session import Session
 from catalog_store.capture.sources.postgres.service import PostgresSources
 from catalog_store.capture.sources.postgres.store import copies, sources
 from catalog_store.capture.sources.postgres.waiting_jobs import fail_requests
+from catalog_store.catalog import audit
+from catalog_store.model.access import SYSTEM
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import ConflictError, LakewardError, SourceLostError, UnavailableError
 
@@ -45,6 +47,8 @@ class Reader:
         self._connected_position: Position | None = None
         # Whether a source that has failed has had its slot and publication dropped.
         self._has_left = False
+        # When the latest error began for which the event `source.failed` has been recorded.
+        self._announced_error_at: int | None = None
         self._pause = _FIRST_RETRY_SECONDS
         # Where the source's WAL ended, and when, for as long as the tenants' buffers have not reached that.
         self._samples: deque[tuple[int, int]] = deque(maxlen=_MOST_SAMPLES)
@@ -154,6 +158,11 @@ class Reader:
             sources.update(connection, source.id, error=message, error_at=since, is_fatal=is_fatal)
             if is_fatal or source.has_failed(now_ms()):
                 fail_requests(connection, source.id, ConflictError(f"The source has failed. {message}"))
+                if is_fatal or self._announced_error_at != since:
+                    audit.append(
+                        connection, SYSTEM, None, "source.failed", source.name, needs_resync=is_fatal
+                    )
+                    self._announced_error_at = since
 
     def _disconnect(self) -> None:
         if self._session is not None:

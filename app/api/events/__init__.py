@@ -1,0 +1,3 @@
+from app.api.events import stream, webhooks
+
+BLUEPRINTS = (stream.blueprint, webhooks.blueprint)
