@@ -2632,10 +2632,8 @@ components:
           description: There, and true, when an equal query's result was reused.
           type: boolean
         files_scanned:
-          description: Both are null for a restricted reader.
-          type:
-          - integer
-          - 'null'
+          description: Not there for a restricted reader, whose `files_total` is null.
+          type: integer
         files_total:
           type:
           - integer

@@ -59,6 +59,8 @@ class JobContext(BaseJobContext):
         # A result that goes into the database with the job's end.
         self.small_rows: bytes | None = None
         self.has_succeeded = False
+        # Whether its caller may see only a part of a table that it reads.
+        self.is_restricted = False
         self._spark = spark
         self._sharing = sharing
         self._why_not_in_a_task = "The job needs a Spark session."
@@ -208,6 +210,16 @@ class JobContext(BaseJobContext):
         return {"snapshot_id": head}
 
     def diagnose(self, error: LakewardError) -> LakewardError:
+        """Return what the job's caller is told."""
+        error = self._damage_behind(error)
+        if self.is_restricted and isinstance(error, DamagedTableError | UnavailableError):
+            # A file's path may hold a partition's values.
+            return type(error)(
+                "A table's files could not be read. A reader with no restriction is told which."
+            )
+        return error
+
+    def _damage_behind(self, error: LakewardError) -> LakewardError:
         """A damaged table explains a failure better than what Spark met in it."""
         for check in self.postmortems if not isinstance(error, InvalidInputError) else ():
             try:

@@ -1,6 +1,7 @@
 """The jobs that query a table or change its rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
 from catalog_store.jobs.kinds import (
@@ -124,6 +125,8 @@ QUERY = JobKind(
     needs_spark=True,
     adds_rows=False,
 )
+# A kind of its own, so that a worker which knows no restrictions does not run it without them.
+RESTRICTED_QUERY = replace(QUERY, name="restricted_query")
 # By an upload's mode, which is also its job's kind.
 UPLOADS = {
     mode: JobKind(
@@ -183,4 +186,13 @@ MIGRATE = JobKind(
     adds_rows=True,
 )
 
-KINDS: Sequence[AnyJobKind] = (QUERY, *UPLOADS.values(), IMPORT, ADD_FILES, DELETE, UPDATE, MIGRATE)
+KINDS: Sequence[AnyJobKind] = (
+    QUERY,
+    RESTRICTED_QUERY,
+    *UPLOADS.values(),
+    IMPORT,
+    ADD_FILES,
+    DELETE,
+    UPDATE,
+    MIGRATE,
+)

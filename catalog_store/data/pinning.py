@@ -1,11 +1,13 @@
 """Authorises a query's table, and fixes which version of it is read."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.formats.base import Table
 from catalog_store.model.access import Scope
+from catalog_store.model.errors import DamagedTableError
 from catalog_store.model.records import Tabular
 from catalog_store.model.restrictions import Restriction, has_filter, shown_columns
 from catalog_store.model.tables import PointInTime, TableVersion
@@ -40,7 +42,11 @@ class PinnedRead:
 
     def counted_rows(self) -> int | None:
         """Return how many rows the reader sees, if the metadata says so exactly."""
-        return None if has_filter(self.restrictions) else self.table.counted_rows(self.version.snapshot_id)
+        if not has_filter(self.restrictions):
+            # The job then says what is wrong, as far as the reader may know.
+            with suppress(DamagedTableError):
+                return self.table.counted_rows(self.version.snapshot_id)
+        return None
 
     def files_total(self) -> int | None:
         """None for a restricted reader, to whom it would tell of the hidden rows."""

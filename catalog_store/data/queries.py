@@ -12,7 +12,7 @@ from catalog_store.catalog.audit import AuditLog
 from catalog_store.catalog.formats.base import TableFormats
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.tabulars import Tabulars
-from catalog_store.data.job_kinds import QUERY, QueryParameters, StoredRows
+from catalog_store.data.job_kinds import QUERY, RESTRICTED_QUERY, QueryParameters, StoredRows
 from catalog_store.data.pinning import PinnedRead, pin
 from catalog_store.data.result_rows import read_rows, read_small_rows
 from catalog_store.formats.iceberg.schemas import assign_ids, read_columns, write_schema
@@ -80,7 +80,9 @@ class Queries:
         version = read.version
         query = bind_query(request, read.columns)
         self._audit_log.note_read(scope, tabular, "query")
-        job = new_job(scope.caller, scope.tenant.id, tabular.id, QUERY)
+        job = new_job(
+            scope.caller, scope.tenant.id, tabular.id, RESTRICTED_QUERY if read.restrictions else QUERY
+        )
         job = replace(job, result=opening_result([read], options) | {"snapshot_id": version.snapshot_id})
         if _only_counts(query) and (counted := count_from_metadata(job, read, query.columns, options)):
             return counted
@@ -184,7 +186,7 @@ def count_from_metadata(
         capped=False,
         limited=True,
         columns=write_schema(assign_ids(columns, count(1)), (), defaults={}),
-        stats={"files_total": read.files_total(), "files_scanned": None if read.restrictions else 0},
+        stats={"files_total": read.files_total()} | ({} if read.restrictions else {"files_scanned": 0}),
     )
     return replace(job, state=JobState.SUCCEEDED, result={**(job.result or {}), **result})
 

@@ -8,6 +8,7 @@ from sqlglot import exp
 from catalog_store.core import Core
 from catalog_store.data.pinning import PinnedRead, pin
 from catalog_store.model.access import Scope
+from catalog_store.model.errors import ConflictError
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.records import Kind, Tabular
 from catalog_store.model.restrictions import shown_columns
@@ -44,6 +45,12 @@ class ReadBinder(_TenantBinder[PinnedRead]):
 
     def open(self, name: TableName, point: PointInTime) -> Relation[PinnedRead]:
         read = pin(self._core.formats, self._scope, self.found[name], point)
+        if len({column.name.lower() for column in read.version.schema.columns}) < len(
+            read.version.schema.columns
+        ):
+            raise ConflictError(
+                f"{name} has columns whose names differ only in case, which SQL cannot tell apart."
+            )
         return Relation(
             read, read.columns, hides_columns=len(read.columns) < len(read.version.schema.columns)
         )

@@ -1,4 +1,4 @@
-"""Puts a relation in the place of each table that a query names, and each view's query in the view's place."""
+"""Puts a relation in the place of each table that a query names, and defines each view in a `WITH`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.tables import PointInTime
 from catalog_store.model.types import Column
 from catalog_store.sql.model import references
-from catalog_store.sql.model.guard import ensure_shallow, parse_query, refusal_at
+from catalog_store.sql.model.guard import parse_query, refusal_at
 from catalog_store.sql.model.pruning import implied_filter
 from catalog_store.sql.model.views import View
 
@@ -41,6 +41,8 @@ class Binder(ABC, Generic[T]):
         self._parameters = parameters
         self._positions: dict[tuple[TableName, PointInTime], int] = {}
         self._view_length = 0
+        # Each comes after those that it reads.
+        self._view_queries: list[exp.Query] = []
         self.relations: list[Relation[T]] = []
 
     @abstractmethod
@@ -57,7 +59,7 @@ class Binder(ABC, Generic[T]):
         """`views` are those that the query is inside of."""
         query = parse_query(text)
         self._bind(query, namespace, point, views)
-        ensure_shallow(query)
+        references.define_views(query, self._view_queries)
         return query
 
     def _bind(
@@ -70,11 +72,11 @@ class Binder(ABC, Generic[T]):
             if placeholder.name not in self._parameters:
                 raise refusal_at(placeholder, f"The parameter :{placeholder.name} has no value.")
         tables = references.stored_tables(query)
-        references.drop_namespaces(query, tables)
         found = [self.find(table, namespace) for table in tables]
+        names = (target.name if isinstance(target, View) else target for target in found)
+        references.drop_namespaces(query, list(zip(tables, names, strict=True)))
         hides_columns = False
-        # Inner ones first, since a view takes over its reference's joins.
-        for table, target in reversed(list(zip(tables, found, strict=True))):
+        for table, target in zip(tables, found, strict=True):
             own = references.point_of(table, self._parameters)
             if not isinstance(target, View):
                 hides_columns |= self._place(table, target, own or point).hides_columns
@@ -97,7 +99,7 @@ class Binder(ABC, Generic[T]):
         relation = self.relations[position]
         if len(relation.filters) <= _MOST_FILTERS:
             relation.filters.append(implied_filter(table, relation.columns, self._parameters))
-        references.replace_with_relation(table, position)
+        references.replace_with(table, references.relation_name(position))
         return relation
 
     def _expand(self, table: exp.Table, view: View, point: PointInTime, outer: Sequence[TableName]) -> bool:
@@ -115,7 +117,8 @@ class Binder(ABC, Generic[T]):
             hides_columns = self._bind(query, view.default_namespace, point, [*outer, view.name])
         except (InvalidInputError, NoSuchTableError) as error:
             raise type(error)(f"In the view {view.name}: {error.message}", field="sql") from None
-        references.replace_with_view(table, _with_own_columns(query, view, hides_columns=hides_columns))
+        references.replace_with(table, references.view_name(len(self._view_queries)))
+        self._view_queries.append(_with_own_columns(query, view, hides_columns=hides_columns))
         return hides_columns
 
 

@@ -112,3 +112,9 @@ def _ensure_bindable(parameters: Mapping[str, Any]) -> None:
         raise InvalidInputError(
             "A parameter is text, a number, true, false or null, or a list of those.", field="parameters"
         )
+    for name, value in parameters.items():
+        members = value if isinstance(value, list) else ()
+        if len({int if type(one) is Decimal else type(one) for one in members if one is not None}) > 1:
+            raise InvalidInputError(
+                f"The list :{name[:100]} mixes text, numbers or booleans.", field="parameters"
+            )

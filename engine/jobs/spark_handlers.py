@@ -2,7 +2,16 @@
 
 from catalog_store.capture.job_kinds import MARKER, TABLE_FLUSH
 from catalog_store.capture.sources.postgres.job_kinds import CHECKSUM, COPY
-from catalog_store.data.job_kinds import ADD_FILES, DELETE, IMPORT, MIGRATE, QUERY, UPDATE, UPLOADS
+from catalog_store.data.job_kinds import (
+    ADD_FILES,
+    DELETE,
+    IMPORT,
+    MIGRATE,
+    QUERY,
+    RESTRICTED_QUERY,
+    UPDATE,
+    UPLOADS,
+)
 from catalog_store.feed.job_kinds import CHANGES
 from catalog_store.fleet.job_kinds import FLEET_QUERY
 from catalog_store.maintenance.job_kinds import CHECKPOINT, COMPACT, DEDUPLICATE
@@ -19,6 +28,7 @@ from engine.jobs.sql import query as sql
 
 HANDLERS = (
     handler(QUERY, query.run),
+    handler(RESTRICTED_QUERY, query.run),
     handler(SQL, sql.run),
     handler(DESCRIBE, describe.run),
     *(handler(kind, load.run) for kind in UPLOADS.values()),

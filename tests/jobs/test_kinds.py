@@ -20,6 +20,7 @@ from engine.jobs import housekeeper_handlers, spark_handlers
 from engine.worker import Worker
 from tests.capture.senders import Sender, insert
 from tests.maintenance.tables import append_each
+from tests.sql.helpers import restricted
 from tests.templates.helpers import Template
 from tests.templates.helpers import table as template_table
 
@@ -78,6 +79,9 @@ def submit_one_of_each(api, imports):
     for path, body in calls.items():
         table.post(f"{path}?wait=0", body, expect=202)
     table.patch("schema?wait=0", {"change_type": {"part": "int64"}, "migrate": True}, expect=202)
+    restricted(table, filter={"id": 1}, masks={"part": "hash"}).table("t").post(
+        "query?wait=0", {}, expect=202
+    )
     table.get("changes?wait=0", expect=202)
     tenant.post("sql?wait=0", {"sql": "SELECT :n FROM db.t", "parameters": {"n": 1}}, expect=202)
     with mock.patch.object(api.catalog.jobs, "wait", side_effect=UnavailableError("It stays queued.")):

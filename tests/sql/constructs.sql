@@ -41,3 +41,7 @@ SELECT transform(l, (x, i) -> x + i), exists(l, x -> x > 1), struct(a, b AS c) F
 SELECT * FROM t PIVOT (sum(a) AS s FOR b IN (1 AS one, 2))
 SELECT * FROM t UNPIVOT (v FOR k IN (a, b))
 SELECT * FROM t WHERE a = :a AND array_contains(:ids, id) LIMIT :n
+SELECT 'O''Brien', "say ""hi""", "it''s", 'a""b', '''', 'A\'b' FROM t WHERE a BETWEEN :from AND :to
+SELECT window.start, count(*) FROM t GROUP BY window(ts, '1 hour')
+SELECT sum(a) OVER w FROM t GROUP BY a WINDOW w AS (ORDER BY a)
+SELECT array('a', 'b')[id], date_add(d, +1) FROM t WHERE a LIKE ANY ('a%', 'b') AND a NOT LIKE ALL ('c')

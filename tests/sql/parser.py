@@ -6,7 +6,7 @@ from pathlib import Path
 import pyspark
 from py4j.java_gateway import GatewayParameters, JavaGateway, launch_gateway
 
-from engine.jobs.sql.plan_guard import check_plan, parse_plan
+from engine.jobs.sql.plan_guard import _nodes, check_plan, parse_plan
 from engine.spark.java import find_java
 
 JARS = Path(pyspark.__file__).parent / "jars"
@@ -42,3 +42,8 @@ class SparkParser:
         """The plan as text, without its ids, and with one spelling for what has two."""
         plan = re.sub(r"#[0-9]+|'", "", self.parse(text).toString()).lower()
         return plan.replace("not isnull(", "isnotnull(")
+
+    def texts(self, text):
+        """The values of its text literals, exactly."""
+        literals = (node for kind, node in _nodes(self.jvm, self.parse(text)) if kind.endswith(".Literal"))
+        return sorted(node.toString() for node in literals if node.dataType().typeName() == "string")

@@ -48,7 +48,16 @@ ESCAPES = [
 ]
 
 
-@pytest.mark.parametrize("text", [*ESCAPES, "SELECT 1; SELECT 2", "", "SELECT 'open", "SELECT ?"])
+# sqlglot writes these names back without their quotes, and a pipe's steps in another order.
+MISREAD = [
+    f"SELECT extract(`year FROM a), {CALL}, extract(year` FROM a) FROM t",
+    "SELECT :`x FROM t`",
+    "SELECT CAST(a AS DECIMAL(`1)), version(), CAST(a AS DECIMAL(1`)) FROM t",
+    "FROM t |> LIMIT 2 |> WHERE id > 1",
+]
+
+
+@pytest.mark.parametrize("text", [*ESCAPES, *MISREAD, "SELECT 1; SELECT 2", "", "SELECT 'open", "SELECT ?"])
 def test_the_api_alone_refuses(text):
     with pytest.raises(InvalidInputError):
         parse_query(text)
@@ -87,6 +96,7 @@ def assert_accepted_unchanged(spark_parser, text):
     query = parse_query(text)
     generated = generate(query)
     assert spark_parser.meaning(generated) == spark_parser.meaning(text), generated
+    assert spark_parser.texts(generated) == spark_parser.texts(text), generated
     spark_parser.check(generated, [table.name.lower() for table in references.stored_tables(query)])
 
 

@@ -111,6 +111,13 @@ def test_time_travel_and_floats_that_bounds_leave_out(shop, table_format):
         ("SELECT CAST(name AS INT) FROM products", 400, ["cannot be cast"]),
         ("SELECT format_string('%d', 'x')", 400, ["format does not fit"]),
         ("SELECT array(CAST(X'ff' AS STRING))", 400, ["not UTF-8"]),
+        ("SELECT raise_error('java.lang.OutOfMemoryError')", 400, ["java.lang.OutOfMemoryError"]),
+        ("SELECT split(name, 'java.lang.OutOfMemoryError(') FROM products", 400, ["Unclosed group"]),
+        ("SELECT row_number() OVER () FROM items", 400, ["ordered"]),
+        ("SELECT sequence(qty, 5, -1) FROM items", 400, ["Illegal sequence boundaries"]),
+        ("SELECT timestamp_seconds(1767225600000000 * qty) FROM items", 400, ["overflow"]),
+        ("SELECT format_number(qty, '#.#.#') FROM items", 400, ["decimal separators"]),
+        ("SELECT approx_count_distinct(qty, 0.9) FROM items", 400, ["HLL"]),
         ("SELECT struct()", 400, ["needs a column"]),
         ("SELECT", 400, ["Syntax error"]),
         ("SELECT :missing", 400, [":missing has no value"]),
@@ -137,6 +144,30 @@ def test_a_view_runs_with_its_readers_rights_and_a_cycle_is_refused(shop):
     assert "db.hen reads db.egg reads db.hen" in ask(shop, "SELECT * FROM hen", 409)["message"]
     put_view(shop, "sly", "SELECT reflect('java.lang.Math', 'abs', 1)", "n")
     assert "In the view db.sly" in ask(shop, "SELECT * FROM sly", 400)["message"]
+
+
+def test_names_mean_what_they_did_before_tables_and_views_were_put_in_their_places(local_server):
+    tenant = local_server.operator.new_tenant()
+    tenant.post("namespaces", {"name": "other"})
+    columns = {"id": "int64", "region": "string", "place": "struct<city:string>"}
+    ours, theirs = (tenant.new_table(columns, "orders", namespace) for namespace in ("db", "other"))
+    ours.write([{"id": n, "region": "eu", "place": {"city": "O'Fallon"}} for n in (1, 2)])
+    theirs.write([{"id": 2, "region": "us"}])
+    same = "other.orders.id = db.orders.id"
+    for text in (
+        f"SELECT id FROM orders WHERE EXISTS (SELECT 1 FROM other.orders WHERE {same})",
+        f"SELECT db.orders.id FROM db.orders JOIN other.orders ON {same} WHERE db.orders.place.city = 'O''Fallon'",
+        "SELECT orders.id FROM db.orders INTERSECT SELECT orders.id FROM other.orders",
+    ):
+        assert rows(tenant, text) == [(2,)], text
+    assert rows(
+        tenant, "SELECT id FROM orders WHERE array_contains(:p, id)", parameters={"p": [2, 2.5, None]}
+    ) == [(2,)]
+    assert "mixes" in ask(tenant, "SELECT :p", 400, parameters={"p": [1, "a"]})["message"]
+
+    put_view(tenant, "v", "SELECT id FROM other.orders WHERE region = 'eu'", "id")
+    theirs.patch("schema", {"rename": {"region": "zone"}})
+    assert "`region`" in ask(tenant, "SELECT id FROM orders WHERE id IN (SELECT id FROM v)", 400)["message"]
 
 
 def test_a_reader_gets_only_the_tables_that_it_is_granted(shop):

@@ -1,6 +1,7 @@
 """What a restricted reader's queries give, on a real worker."""
 
 import hmac
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -120,16 +121,27 @@ def test_no_error_and_no_figure_tells_of_a_hidden_row_or_column(server, table_fo
     ):
         result = ask(reader, text)
         assert result["rows"] == [{"id": 1}, {"id": 2}]
-        assert result["stats"] == {"files_total": None, "files_scanned": None}
+        assert result["stats"] == {"files_total": None}
     assert "email" not in ask(reader, f"SELECT emial FROM {t}", 400)["message"]
     assert "email" not in reader.table(t).query(400, select=["emial"])["message"]
     for request in ({"filter": {"email": "x"}}, {"sort": ["email"]}, {"group_by": ["region"]}):
         assert "has no column" in reader.table(t).query(400, **request)["message"]
     # Spark puts its plan into this one.
-    text = f"SELECT (SELECT c.id FROM {t} c FULL JOIN {t} d ON c.id = a.id) FROM {t} a"
-    assert "#" in ask(table.tenant, text, 400)["message"]
+    text = f"SELECT id FROM {t} a ORDER BY (SELECT max(id) FROM {t} b WHERE b.id = a.id)"
     message = ask(reader, text, 400)["message"]
+    assert "Correlated scalar subqueries" in message
     assert [word for word in ("region", "email", "#") if word in message] == [], message
+
+
+def test_a_missing_files_path_is_not_shown(tenant):
+    table = tenant.new_table(PEOPLE, format="delta", partition_by=["email"])
+    table.write([{"id": 1, "email": "hidden"}])
+    [file] = table.files()
+    Path(file["path"].removeprefix("file://")).unlink()
+    assert Path(file["path"]).name in table.query(409)["message"]
+    reader = restricted(table, columns=["id"])
+    for refusal in (reader.table(table.name).query(409), ask(reader, f"SELECT * FROM {table.name}", 409)):
+        assert refusal["message"].startswith("A table's files could not be read.")
 
 
 def test_hashes_are_keyed_for_each_tenant_and_join(local_server):

@@ -82,6 +82,7 @@ def test_a_reused_result_comes_in_the_form_that_is_asked_for(local_server):
             "unix_timestamp()",
             "shuffle(array(1))",
             "DATE 'today'",
+            "CAST('12:00' AS TIMESTAMP)",
             "CAST(' Now' AS TIMESTAMP)",
             "CAST(:day AS DATE)",
         ),

@@ -20,7 +20,7 @@ from app.api.jobs.results import (
 from app.api.shared import TABLE, PointInTimeSchema, SnapshotId, about, names, row_filter, take_point
 from app.web.context import catalog, json_response
 from app.web.routes import Blueprint
-from catalog_store.data.job_kinds import QUERY
+from catalog_store.data.job_kinds import QUERY, RESTRICTED_QUERY
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.limits import MAX_COLUMNS, MAX_QUERY_ROWS
 from catalog_store.model.names import TableName
@@ -100,4 +100,4 @@ def _show_rows(realm: Scope | Caller, job: Job, query: Mapping[str, Any]) -> Res
     return rows_response(job, query, read, _RESULT)
 
 
-PRESENTER = Presenter(QUERY, [QueryResultSchema], _show_rows)
+PRESENTERS = [Presenter(kind, [QueryResultSchema], _show_rows) for kind in (QUERY, RESTRICTED_QUERY)]

@@ -24,7 +24,7 @@ from catalog_store.jobs.kinds import AnyJobKind
 _WRITES: Sequence[AnyJobKind] = (*UPLOADS.values(), IMPORT, ADD_FILES, DELETE, UPDATE, TABLE_FLUSH, MARKER)
 # In the order of openapi.yaml.
 PRESENTERS = (
-    queries.PRESENTER,
+    *queries.PRESENTERS,
     *sql.PRESENTERS,
     *(plain_presenter(kind, WriteResultSchema) for kind in _WRITES),
     plain_presenter(MIGRATE, SchemaChangeResultSchema),

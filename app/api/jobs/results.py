@@ -106,7 +106,7 @@ class PurgeResultSchema(Schema):
 
 class ScanStatsSchema(Schema):
     files_total = fields.Integer(allow_none=True)
-    files_scanned = fields.Integer(allow_none=True, **about("Both are null for a restricted reader."))
+    files_scanned = fields.Integer(**about("Not there for a restricted reader, whose `files_total` is null."))
     cached = fields.Boolean(**about("There, and true, when an equal query's result was reused."))
 
 

@@ -45,6 +45,12 @@ class _Parser(SparkParser):
         (exp.DType.DATE, exp.DType.TIMESTAMPTZ, exp.DType.TIMESTAMPNTZ, exp.DType.TIMESTAMPLTZ),
         lambda self, text, data_type: self.expression(TypedLiteral(this=text, to=data_type)),
     )
+    PLACEHOLDER_PARSERS: ClassVar[dict[TokenType, Callable[..., Any]]] = {
+        **SparkParser.PLACEHOLDER_PARSERS,
+        TokenType.COLON: lambda self: self._parse_named_parameter(),
+    }
+    # Or `GROUP BY window(…)` would end before it began.
+    QUERY_MODIFIER_TOKENS: ClassVar[Any] = SparkParser.QUERY_MODIFIER_TOKENS - {TokenType.WINDOW}
     _steps = 0
 
     def _advance(self, times: int = 1) -> None:
@@ -79,8 +85,34 @@ class _Parser(SparkParser):
             join.set("kind", "INNER")
         return join
 
+    def _parse_pipe_syntax_query(self, query: exp.Query) -> None:
+        """sqlglot would merge its steps into one `SELECT`, in another order."""
+        self.raise_error("Pipe syntax is not allowed")
+
+    def _parse_named_parameter(self) -> exp.Placeholder | None:
+        """Its name may be a keyword, as in `:from`."""
+        name = self._curr
+        if (
+            not name
+            or name.start != self._prev.end + 1
+            or name.token_type in (TokenType.STRING, TokenType.NUMBER)
+        ):
+            return None
+        self._advance()
+        return self.expression(exp.Placeholder(this=name.text))
+
+    def _parse_bracket(self, this: exp.Expr | None = None) -> exp.Expr | None:
+        """sqlglot would take `array(…)[i]` for `ARRAY[i]`."""
+        is_array = isinstance(this, exp.Anonymous) and this.name.upper() == "ARRAY"
+        if is_array and self._match(TokenType.L_BRACKET, advance=False):
+            this = exp.Paren(this=this)
+        return super()._parse_bracket(this)
+
+    def _warn_unsupported(self) -> None:
+        """It would log the user's text. The guard refuses such a statement."""
+
     def _parse_field_of_time(self) -> exp.Extract:
-        field = self._parse_var_or_string(upper=True)
+        field = self._parse_var_or_string()
         if not self._match(TokenType.FROM):
             self.raise_error("Expected FROM")
         return self.expression(exp.Extract(this=field, expression=self._parse_bitwise()))
@@ -122,6 +154,10 @@ class _Generator(Generator):
 
 
 class ExactSpark(Spark):
+    class Tokenizer(Spark.Tokenizer):
+        # Since Spark 4.1 a doubled quote is one quote, and no longer the seam between two texts.
+        STRING_ESCAPES: ClassVar[list[str]] = ["\\", "'", '"']
+
     Parser = _Parser
     Generator = _Generator  # type: ignore[assignment]
     # Or a division is wrapped to give null, where Spark's fails.

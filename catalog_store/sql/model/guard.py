@@ -1,5 +1,6 @@
 """The first of the two checks: a text must be one query, made only of listed constructs and functions."""
 
+import re
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 
@@ -51,8 +52,8 @@ _ALLOWED: dict[type[exp.Expr], str | None] = {
             *(exp.DataType, exp.DataTypeParam, exp.ColumnDef, exp.CurrentDate, exp.CurrentTimestamp),
             *(exp.And, exp.Or, exp.Not, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Is),
             *(exp.NullSafeEQ, exp.NullSafeNEQ, exp.In, exp.Between, exp.Exists, exp.Case, exp.If),
-            *(exp.Like, exp.ILike, exp.RegexpLike, exp.Escape, exp.DPipe, exp.Concat),
-            *(exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg),
+            *(exp.Like, exp.ILike, exp.RegexpLike, exp.Escape, exp.Any, exp.All, exp.DPipe, exp.Concat),
+            *(exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg, exp.Pos),
             *(exp.BitwiseAnd, exp.BitwiseOr, exp.BitwiseXor, exp.BitwiseNot),
             *(exp.BitwiseLeftShift, exp.BitwiseRightShift),
             *(exp.Extract, exp.Substring, exp.Trim, exp.Overlay),
@@ -63,6 +64,10 @@ _PARTS = {kind: parts and frozenset(parts.split()) for kind, parts in _ALLOWED.i
 # To Spark these two are syntax, and not functions.
 _CALLS = FUNCTIONS | {"timestampadd", "timestampdiff"}
 _MOST_QUOTED = 60
+_ANYTHING = re.compile(r".*", re.DOTALL)
+_NUMBER = re.compile(r"-?[0-9.]+([eE][+-]?[0-9]+)?[A-Za-z]{0,2}")
+_KEYWORDS = re.compile(r"[\w ]*")
+_WORD = re.compile(r"\w*")
 
 
 def parse_query(text: str) -> exp.Query:
@@ -137,10 +142,29 @@ def _check(node: exp.Expr) -> None:
         raise refusal_at(node, f"This is not allowed in a query: {generate(node)[:_MOST_QUOTED].strip()}")
     if (parts := _PARTS[type(node)]) and (extra := next(_extra_parts(node, parts), None)):
         raise refusal_at(node, f"A query may not have {extra.rstrip('_').replace('_', ' ')} here.")
+    if not all(_plain_text_of(node).fullmatch(part) for part in node.args.values() if isinstance(part, str)):
+        raise refusal_at(node, f"This must be a plain word: {generate(node)[:_MOST_QUOTED].strip()}")
     if isinstance(node, exp.Anonymous):
         _check_call(node)
+    elif isinstance(node, exp.Limit) and isinstance(node.expression, exp.Var):
+        raise refusal(
+            "LIMIT takes a number. For all rows, leave it out and ask for another format than JSON."
+        )
     elif isinstance(node, exp.Placeholder) and not node.this:
         raise refusal("A parameter needs a name, as in :since.")
+
+
+def _plain_text_of(node: exp.Expr) -> re.Pattern[str]:
+    """Return what the node's own text may be. The generator escapes only texts and quoted names."""
+    if (
+        node.is_string
+        or isinstance(node, exp.RawString)
+        or (isinstance(node, exp.Identifier) and node.quoted)
+    ):
+        return _ANYTHING
+    if isinstance(node, exp.Literal):
+        return _NUMBER
+    return _KEYWORDS if isinstance(node, exp.WindowSpec | exp.Version | exp.Anonymous) else _WORD
 
 
 def _extra_parts(node: exp.Expr, allowed: Collection[str]) -> Iterator[str]:

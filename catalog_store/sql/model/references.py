@@ -1,22 +1,34 @@
 """Finds the tables that a query names, and puts other relations in their places."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import zip_longest
 from typing import Any
 
 from sqlglot import exp
 
 from catalog_store.model.clock import to_ms
+from catalog_store.model.names import TableName
 from catalog_store.model.tables import PointInTime
 from catalog_store.sql.model.guard import refusal_at
 
 _PREFIX = "lakeward_table_"
+_VIEW_PREFIX = f"{_PREFIX}view_"
 
 
 def relation_name(position: int) -> str:
     """Return the name by which Spark knows one of the query's tables."""
     return f"{_PREFIX}{position}"
+
+
+def view_name(position: int) -> str:
+    return f"{_VIEW_PREFIX}{position}"
+
+
+def is_view_name(name: str | None) -> bool:
+    return name is not None and name.startswith(_VIEW_PREFIX)
 
 
 def stored_tables(query: exp.Query) -> list[exp.Table]:
@@ -52,17 +64,23 @@ def point_of(table: exp.Table, parameters: Mapping[str, Any]) -> PointInTime | N
     )
 
 
-def replace_with_relation(table: exp.Table, position: int) -> None:
+def replace_with(table: exp.Table, name: str) -> None:
     alias = alias_of(table)
     for part in ("db", "catalog", "version"):
         table.set(part, None)
-    table.set("this", exp.to_identifier(relation_name(position)))
+    table.set("this", exp.to_identifier(name))
     table.set("alias", alias)
 
 
-def replace_with_view(table: exp.Table, view: exp.Query) -> None:
-    following = {part: table.args.get(part) for part in ("joins", "pivots")}
-    table.replace(exp.Subquery(this=view, alias=alias_of(table), **following))
+def define_views(query: exp.Query, views: Sequence[exp.Query]) -> None:
+    """Make each the first of the query's `WITH`, where no name in it can mean a column of the query around it."""
+    if views:
+        own = query.args["with_"].expressions if query.args.get("with_") else []
+        names = (
+            exp.TableAlias(this=exp.to_identifier(view_name(position))) for position in range(len(views))
+        )
+        defined = [exp.CTE(this=view, alias=name) for view, name in zip(views, names, strict=True)]
+        query.set("with_", exp.With(expressions=[*defined, *own]))
 
 
 def select_by_name(query: exp.Query, taken: Sequence[str], names: Sequence[str]) -> exp.Select:
@@ -99,12 +117,30 @@ def plain_count_name(query: exp.Query) -> str | None:
     return None
 
 
-def drop_namespaces(query: exp.Query, tables: Sequence[exp.Table]) -> None:
-    """Make `shop.items.qty` into `items.qty`, since a relation keeps only its table's own name."""
-    qualified = {(table.db.lower(), table.name.lower()) for table in tables if not table.alias}
-    for column in query.find_all(exp.Column):
-        if not column.catalog and (column.db.lower(), column.table.lower()) in qualified:
-            column.set("db", None)
+def drop_namespaces(query: exp.Query, tables: Sequence[tuple[exp.Table, TableName]]) -> None:
+    """Make `shop.items.qty` into `items.qty`, since a relation keeps only its table's own name.
+
+    A table whose own name something else in the query has too is given its whole name as an alias.
+    """
+    by_path: dict[tuple[str, ...], list[exp.Table]] = {}
+    for table, name in tables:
+        if not table.alias:
+            by_path.setdefault(tuple(part.lower() for part in (*name.namespace, name.name)), []).append(table)
+    uses = Counter(path[-1] for path in by_path)
+    uses.update(alias.name.lower() for alias in query.find_all(exp.TableAlias))
+    for column in list(query.find_all(exp.Column)):
+        parts = column.parts
+        spelled = tuple(part.name.lower() for part in parts[:-1])
+        if (path := next((spelled[:size] for size in (3, 2) if spelled[:size] in by_path), None)) is None:
+            continue
+        qualifier = parts[len(path) - 1].copy()
+        if uses[path[-1]] > 1:
+            qualifier = _quoted(".".join(path))
+            for table in by_path[path]:
+                table.set("alias", exp.TableAlias(this=qualifier.copy()))
+        kept = [qualifier, *(part.copy() for part in parts[len(path) :])]
+        for key, part in zip_longest(("this", "table", "db", "catalog"), reversed(kept)):
+            column.set(key, part)
 
 
 def alias_of(table: exp.Table) -> exp.TableAlias:

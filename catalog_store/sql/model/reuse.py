@@ -8,8 +8,8 @@ from sqlglot import exp
 
 from catalog_store.sql.model.functions import VOLATILE
 
-# Spark reads these as dates and times.
-_MOVING_TIME = re.compile(r"\s*(now|today|tomorrow|yesterday)\b", re.IGNORECASE)
+# Spark reads these as dates and times, and gives a time alone today's date.
+_MOVING_TIME = re.compile(r"\s*((now|today|tomorrow|yesterday)\b|T[0-9]|[0-9]{1,2}:)", re.IGNORECASE)
 # Where no column has such a name, it calls a function.
 _BARE_CLOCKS = ("current_date", "current_timestamp", "current_time", "localtimestamp")
 _BARE_USERS = ("user", "current_user", "session_user")

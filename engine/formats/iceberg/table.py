@@ -99,8 +99,11 @@ class IcebergSparkTable(SparkTable):
         for leaf in (
             leaf for one in (plan, *members(plan.subqueriesAll())) for leaf in members(one.collectLeaves())
         ):
-            if leaf.nodeName() == "DataSourceV2ScanRelation":
-                # A count from the manifests has no such metric.
+            # A count from the manifests is a local scan, which has no metrics.
+            if (
+                leaf.nodeName() == "DataSourceV2ScanRelation"
+                and "LocalScan" not in leaf.scan().getClass().getName()
+            ):
                 metrics = leaf.scan().reportDriverMetrics()
                 scanned += next(
                     (metric.value() for metric in metrics if metric.name() == "resultDataFiles"), 0

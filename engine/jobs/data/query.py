@@ -25,7 +25,9 @@ def run(context: JobContext, parameters: QueryParameters) -> StoredRows:
     table = context.open_table()
     context.time_limit = context.catalog.settings.query_timeout_seconds
     snapshot_id = parameters["snapshot_id"]
-    read = pinned_again(table, snapshot_id, parameters["schema_id"], parameters.get("restrictions", ()))
+    read = pinned_again(
+        context, table, snapshot_id, parameters["schema_id"], parameters.get("restrictions", ())
+    )
     query = bind_query(parameters["query"], read.columns)
     is_small = plan_small(context, [few_rows(read)])
     source = in_spark(context, table)

@@ -22,9 +22,14 @@ _SHA256_BLOCK_BYTES = 64
 
 
 def pinned_again(
-    table: Table, snapshot_id: int | None, schema_id: int, restrictions: Sequence[Restriction]
+    context: JobContext,
+    table: Table,
+    snapshot_id: int | None,
+    schema_id: int,
+    restrictions: Sequence[Restriction],
 ) -> PinnedRead:
     """Return the read that the API pinned."""
+    context.is_restricted |= bool(restrictions)
     version = TableVersion(snapshot_id, table.schema(schema_id))
     if version.schema.schema_id != schema_id:
         raise NoSuchSnapshotError("The schema that the query was checked against has expired.")

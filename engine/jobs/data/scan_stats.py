@@ -13,7 +13,7 @@ def scan_stats(
 ) -> dict[str, int | None]:
     """The frame has run. A restricted reader gets no figures, which would tell of the hidden rows."""
     if any(read.restrictions for read in reads):
-        return {"files_total": None, "files_scanned": None}
+        return {"files_total": None}
     totals = [read.files_total() for read in reads]
     by_format: dict[type[SparkTable], list[SparkTable]] = {}
     for source in sources:

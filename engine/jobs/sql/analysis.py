@@ -32,11 +32,16 @@ def analysed(context: JobContext, plan: Any, parameters: Mapping[str, Any]) -> D
     # Or a bare `user` would give the name of the worker's own account.
     spark.catalyst.CurrentUserContext.CURRENT_USER().set(context.claim.job.actor)
     if parameters:
-        values = [session.expression(_literal(value)._jc) for value in parameters.values()]
+        values = [_literal(context, value) for value in parameters.values()]
         as_seq = context.jvm.PythonUtils.toSeq
         plan = spark.catalyst.analysis.NameParameterizedQuery(plan, as_seq(list(parameters)), as_seq(values))
     return DataFrame(spark.classic.Dataset.ofRows(session, plan), context.session)
 
 
-def _literal(value: str | int | Decimal | list[Any] | None) -> Any:
-    return F.array(*map(F.lit, value)) if isinstance(value, list) else F.lit(value)
+def _literal(context: JobContext, value: str | int | Decimal | list[Any] | None) -> Any:
+    if not isinstance(value, list):
+        return context.session._jsparkSession.expression(F.lit(value)._jc)
+    # Spark binds no casts, and members such as 1 and 2.5 need them. So the array is worked out first.
+    frame = context.session.range(1).select(F.array(*map(F.lit, value)))
+    array = frame._jdf.queryExecution().analyzed().expressions().head()
+    return context.jvm.org.apache.spark.sql.catalyst.expressions.Literal(array.eval(None), array.dataType())

@@ -40,7 +40,7 @@ _EXPRESSIONS = frozenset(
     _named(
         "expressions",
         """Alias And Or Not EqualTo EqualNullSafe LessThan LessThanOrEqual GreaterThan GreaterThanOrEqual In
-        InSubquery IsNull IsNotNull Like ILike RLike
+        InSubquery IsNull IsNotNull Like ILike RLike LikeAny LikeAll NotLikeAny NotLikeAll
         CaseWhen Coalesce Cast Concat Add Subtract Multiply Divide IntegralDivide Remainder
         UnaryMinus UnaryPositive BitwiseAnd BitwiseOr BitwiseXor BitwiseNot ShiftLeft ShiftRight Substring StringLocate
         StringTrim StringTrimLeft StringTrimRight Overlay CurrentDate CurrentTimestamp TimestampAdd TimestampDiff

@@ -11,7 +11,7 @@ from catalog_store.model.errors import TooLargeError
 from catalog_store.model.limits import DEFAULT_JSON_ROWS, MAX_SQL_ROWS
 from catalog_store.sql.job_kinds import SqlParameters, SqlResult
 from catalog_store.sql.model.guard import refusal
-from catalog_store.sql.model.references import relation_name
+from catalog_store.sql.model.references import is_view_name, relation_name
 from engine.context import JobContext
 from engine.jobs.data.scan_stats import scan_stats
 from engine.jobs.data.small_plans import few_rows, plan_small
@@ -30,7 +30,7 @@ def run(context: JobContext, parameters: SqlParameters) -> SqlResult:
     is_small = plan_small(context, _row_counts(scanned, reads))
     sources = show_tables(context, reads, [table["wanted"] for table in pinned], in_one_task=is_small)
     is_capped = parameters["capped"] and not parameters["limited"]
-    with blaming_the_query(parameters, is_restricted=any(read.restrictions for read in reads)):
+    with blaming_the_query(parameters, is_restricted=context.is_restricted):
         frame = analysed(context, plan, parameters["parameters"])
         columns = columns_of(frame.schema)
         # One more than is shown tells whether there were more.
@@ -52,10 +52,10 @@ def run(context: JobContext, parameters: SqlParameters) -> SqlResult:
 
 
 def _row_counts(scanned: Sequence[str | None], reads: Sequence[PinnedRead]) -> list[int | None]:
-    """A `WITH` counts as the largest table, and a function may give any number of rows."""
+    """A `WITH` counts as the largest table, and a function may give any number of rows. A view's tables are listed."""
     counts = {relation_name(position): few_rows(read) for position, read in enumerate(reads)}
     largest = max(filter(None, counts.values()), default=1)
-    return [None if name is None else counts.get(name, largest) for name in scanned]
+    return [None if name is None else counts.get(name, largest) for name in scanned if not is_view_name(name)]
 
 
 def _sendable(rows: pa.Table | None) -> pa.Table:

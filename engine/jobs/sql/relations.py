@@ -31,7 +31,7 @@ def open_tables(context: JobContext, pinned: Sequence[PinnedTable]) -> list[Pinn
             table = context.catalog.formats.open(context.claim.scope, name, Permission.READ)
         except NoSuchTableError:
             raise NoSuchTableError(f"Table does not exist any more: {one['name']}") from None
-        reads.append(pinned_again(table, one["snapshot_id"], one["schema_id"], one["restrictions"]))
+        reads.append(pinned_again(context, table, one["snapshot_id"], one["schema_id"], one["restrictions"]))
     return reads
 
 
