@@ -726,6 +726,11 @@ components:
           items:
             $ref: '#/components/schemas/Problem'
           type: array
+        would_change:
+          description: 'From a dry run: the fields that differ from what is stored.'
+          items:
+            type: string
+          type: array
       type: object
     DatabaseSourcePage:
       additionalProperties: false
@@ -2346,6 +2351,9 @@ components:
     Registration:
       additionalProperties: false
       properties:
+        dry_run:
+          description: Only check the table (200). Its namespace need not exist yet.
+          type: boolean
         format:
           default: iceberg
           description: '`iceberg` or `delta`.'
@@ -2355,6 +2363,12 @@ components:
           type: string
         name:
           type: string
+        omit_properties:
+          description: Iceberg properties to leave out, such as those that are refused.
+          items:
+            type: string
+          maxItems: 10000
+          type: array
       required:
       - location
       - name
@@ -3558,6 +3572,11 @@ components:
           type: integer
         version:
           type: integer
+        would_change:
+          description: 'From a dry run: the fields that differ from what is stored.'
+          items:
+            type: string
+          type: array
       type: object
     TemplateColumn:
       additionalProperties: false
@@ -3791,6 +3810,11 @@ components:
           - 'null'
         usage:
           $ref: '#/components/schemas/Usage'
+        would_change:
+          description: 'From a dry run: the fields that differ from what is stored.'
+          items:
+            type: string
+          type: array
       type: object
     TenantOutcome:
       additionalProperties: false
@@ -5401,7 +5425,7 @@ paths:
       description: A check that fails is a 400, whose `problems` each have the SQL that mends it.
       operationId: sources_put
       parameters:
-      - description: Run the checks, and change nothing.
+      - description: Check the request, and change nothing.
         in: query
         name: dry_run
         required: false
@@ -5695,9 +5719,19 @@ paths:
         minLength: 1
         type: string
     put:
-      description: New tenants get the latest version. Those that exist change only in a rollout.
+      description: 'New tenants get the latest version. Those that exist change only in a rollout. A dry run answers
+        with
+
+        `would_change` alone.'
       operationId: templates_put
       parameters:
+      - description: Check the request, and change nothing.
+        in: query
+        name: dry_run
+        required: false
+        schema:
+          default: false
+          type: boolean
       - $ref: '#/components/parameters/IdempotencyKey'
       requestBody:
         content:
@@ -5958,6 +5992,13 @@ paths:
         creates.
       operationId: tenants_put
       parameters:
+      - description: Check the request, and change nothing.
+        in: query
+        name: dry_run
+        required: false
+        schema:
+          default: false
+          type: boolean
       - $ref: '#/components/parameters/IdempotencyKey'
       requestBody:
         content:
@@ -7228,6 +7269,12 @@ paths:
               $ref: '#/components/schemas/Registration'
         required: true
       responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Table'
+          description: OK
         '201':
           content:
             application/json:

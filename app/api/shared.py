@@ -117,6 +117,16 @@ def row_filter(**options: Any) -> fields.Dict:
     return fields.Dict(**about("A filter in MongoDB's syntax."), **options)
 
 
+class DryRunSchema(Schema):
+    dry_run = fields.Boolean(load_default=False, **about("Check the request, and change nothing."))
+
+
+def would_change() -> fields.List[str]:
+    return fields.List(
+        fields.String(), **about("From a dry run: the fields that differ from what is stored.")
+    )
+
+
 class ChoiceSchema(Schema):
     option = fields.String(required=True)
     value = fields.Raw(required=True)

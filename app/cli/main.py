@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from app.cli.client import (
+    adoption,
     dropped,
     jobs,
     load,
@@ -20,6 +21,7 @@ from app.cli.client import (
     tenants,
     views,
 )
+from app.cli.client.apply.command import apply
 from app.cli.connect import connect
 from catalog_store.model.errors import LakewardError
 
@@ -116,6 +118,7 @@ def openapi() -> None:
     click.echo(openapi_yaml(), nl=False)
 
 
+tenants.tenant.add_command(adoption.adopt)
 for command in maintenance.COMMANDS:
     tables.tables.add_command(command)
 for command in (
@@ -130,6 +133,7 @@ for command in (
     dropped.dropped,
     templates.template,
     sources.source,
+    apply,
     connect,
 ):
     cli.add_command(command)

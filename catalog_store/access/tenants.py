@@ -178,8 +178,14 @@ class Tenants:
         }
         # Keys are never returned, so a script that reads the tenant and puts it back sends none.
         kept = tenant.storage_secret if _endpoint(tenant.storage) == _endpoint(public) else None
-        secret = self._warehouse.seal(keys) if keys else kept
-        return replace(tenant, root=base / tenant.id, storage=public, storage_secret=secret)
+        if keys:
+            # Sealing gives another text each time, which would make the same request a change.
+            kept = (
+                tenant.storage_secret
+                if self._warehouse.has_keys(tenant, keys)
+                else self._warehouse.seal(keys)
+            )
+        return replace(tenant, root=base / tenant.id, storage=public, storage_secret=kept)
 
 
 def _endpoint(storage: Mapping[str, Any] | None) -> tuple[object, ...]:

@@ -87,6 +87,10 @@ class Commits:
         """Raise what the edit's own checks would, and store nothing."""
         self._edit(scope, edit)
 
+    def rehearse_creation(self, scope: Scope, creation: Creation) -> LoadedTable:
+        """Likewise, apart from the checks of its name. Return the table as it would be."""
+        return self._create(scope, creation, look_ahead=False).new
+
     @contextmanager
     def _one_at_a_time(self, scope: Scope, changes: Sequence[Change]) -> Iterator[None]:
         """Only to save this process's threads from wasted work: the swap is what keeps a commit safe."""

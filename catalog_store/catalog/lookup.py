@@ -84,8 +84,13 @@ def existing_tabular(
 
 
 def ensure_name_free(connection: Connection, scope: Scope, name: TableName, kind: Kind) -> None:
-    """Also that its namespace exists. The wording is that of Iceberg's own catalogs, which clients match on."""
+    """Also that its namespace exists."""
     existing_namespace(connection, scope, name.namespace)
+    ensure_no_holder(connection, scope, name, kind)
+
+
+def ensure_no_holder(connection: Connection, scope: Scope, name: TableName, kind: Kind) -> None:
+    """The wording is that of Iceberg's own catalogs, which clients match on."""
     if (holder := tabulars.find(connection, scope, name)) is not None:
         same_name = "" if holder.kind == kind else " with same name"
         error = ViewExistsError if holder.kind == Kind.VIEW else AlreadyExistsError

@@ -20,7 +20,14 @@ from catalog_store.model.restrictions import (
     define_restriction,
     shown_columns,
 )
-from catalog_store.model.tables import DataFile, PointInTime, TableDefinition, define_table, ensure_unreserved
+from catalog_store.model.tables import (
+    DataFile,
+    PointInTime,
+    Registration,
+    TableDefinition,
+    define_table,
+    ensure_unreserved,
+)
 from catalog_store.model.types import Column
 
 
@@ -69,9 +76,9 @@ class Tables:
             scope, TableName(namespace, request["name"]), definition
         )
 
-    def register(self, scope: Scope, name: TableName, table_format: str, location: str) -> Table:
+    def register(self, scope: Scope, name: TableName, table_format: str, registration: Registration) -> Table:
         try:
-            return self._formats.named(table_format).register(scope, name, location)
+            return self._formats.named(table_format).register(scope, name, registration)
         except MissingFileError as error:
             raise InvalidInputError(error.message, field="location") from None
         except LakewardError as error:

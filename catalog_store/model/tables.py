@@ -27,6 +27,16 @@ class TableDefinition:
 
 
 @dataclass(frozen=True, slots=True)
+class Registration:
+    """A table that exists already, in its folder or as an Iceberg metadata file."""
+
+    location: str
+    omit_properties: Sequence[str] = ()
+    # It is then only checked, and its namespace need not exist yet.
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class SchemaVersion:
     schema_id: int
     columns: tuple[Column, ...]

@@ -1,6 +1,7 @@
 """Chooses the store for a tenant's location, and hands out scoped access to it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import orjson
 from cachetools import LRUCache, TTLCache
 
-from catalog_store.model.errors import InvalidInputError, SetupError
+from catalog_store.model.errors import InvalidInputError, SetupError, UnavailableError
 from catalog_store.model.location import Location
 from catalog_store.model.records import JOBS_FOLDER, Tabular, Tenant
 from catalog_store.model.settings import CoreSettings
@@ -60,6 +61,12 @@ class Warehouse:
 
     def seal(self, storage: Mapping[str, Any]) -> str:
         return self._vault.seal(orjson.dumps({key: storage.get(key) for key in SECRET_FIELDS}))
+
+    def has_keys(self, tenant: Tenant, keys: Mapping[str, Any]) -> bool:
+        # A new secret key is mended by giving the keys again.
+        with suppress(UnavailableError):
+            return tenant.storage_secret is not None and self._unseal(tenant) == keys
+        return False
 
     def check(self) -> None:
         self.own_store().check(self.root)

@@ -18,6 +18,11 @@ class MemberReport(TenantReport):
     template_version: int | None
 
 
+@dataclass(frozen=True, slots=True)
+class MemberPreview(MemberReport):
+    would_change: Sequence[str]
+
+
 class Members:
     def __init__(self, core: Core) -> None:
         self._tenants = core.tenants

@@ -27,9 +27,12 @@ from catalog_store.model.records import Tenant, TenantState
 from catalog_store.templates.applying import DiffApplier
 from catalog_store.templates.content import ContentCache
 from catalog_store.templates.diff import diff_of_new, diff_tenant
-from catalog_store.templates.members import MemberReport, with_templates
+from catalog_store.templates.members import MemberPreview, MemberReport, with_templates
+from catalog_store.templates.model.templates import TemplateVersion
 from catalog_store.templates.store import templates
 from catalog_store.templates.versions import existing_version
+
+_SETTINGS = ("state", "properties", "quota", "storage", "allowed_locations")
 
 
 class Provisioning:
@@ -57,6 +60,25 @@ class Provisioning:
             # Most likely the same request, sent twice, which has now made the tenant.
             return self._put(caller, name, fields, if_match)
 
+    def preview(self, caller: Caller, name: str, fields: Mapping[str, Any]) -> MemberPreview:
+        """Return the tenant with these settings. Whether a template's tables would fit it is not checked."""
+        blank = self._tenants.blank(caller, name, fields)
+        with self._database.read() as connection:
+            existing = tenants.find(connection, name)
+            tenant = self._tenants.preview(connection, caller, existing, blank, fields)
+            report = _report(connection, tenant)
+            template = fields.get("template", report.template)
+            version = report.template_version if template == report.template else None
+            if template is not None and version is None:
+                version = _wanted_version(connection, template).version
+        before = existing or blank
+        changed = [key for key in _SETTINGS if getattr(tenant, key) != getattr(before, key)]
+        if tenant.storage_secret != before.storage_secret and "storage" not in changed:
+            changed.append("storage")
+        if template != report.template:
+            changed.append("template")
+        return MemberPreview(tenant, report.usage, template, version, changed)
+
     def _put_without_template(
         self, caller: Caller, name: str, fields: Mapping[str, Any], if_match: Container[str] | None
     ) -> tuple[MemberReport, bool]:
@@ -74,10 +96,7 @@ class Provisioning:
     ) -> tuple[MemberReport, bool]:
         blank = self._tenants.blank(caller, name, fields)
         with self._database.read() as connection:
-            try:
-                version = existing_version(connection, fields["template"])
-            except NotFoundError as error:
-                raise InvalidInputError(error.message, field="template") from None
+            version = _wanted_version(connection, fields["template"])
             content = self._contents.get(connection, version.template_id, version.version)
             existing = tenants.find(connection, name)
             member = templates.find_member(connection, existing.id) if existing else None
@@ -121,6 +140,13 @@ class Provisioning:
         """Its name is the id that this request chose, so nothing else can be in it."""
         with suppress(LakewardError):
             self._warehouse.store(tenant, tenant.root).delete_folder(tenant.root)
+
+
+def _wanted_version(connection: Connection, template: str) -> TemplateVersion:
+    try:
+        return existing_version(connection, template)
+    except NotFoundError as error:
+        raise InvalidInputError(error.message, field="template") from None
 
 
 def settings_tag(tenant: Tenant) -> str:

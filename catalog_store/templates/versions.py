@@ -70,16 +70,7 @@ class TemplateVersions:
 
     def put(self, caller: Caller, name: str, request: Mapping[str, Any]) -> tuple[VersionReport, bool]:
         """A new version, unless the latest says the same. Also says whether the template is new."""
-        caller.require(Permission.PROVISION)
-        if not is_tenant_name(name):
-            raise InvalidInputError(
-                f"A template's name has up to {MAX_TENANT_NAME_LENGTH} lowercase letters, digits, '-' and '_'.",
-                field="template",
-            )
-        # As it will be read back, so that the two can be compared.
-        content = orjson.loads(orjson.dumps(request))
-        ensure_valid(content, self._formats)
-        content = self._completed(caller, name, content)
+        content = self._completed(caller, name, self._checked(caller, name, request))
         with self._database.write() as connection:
             lock_globally(connection, TEMPLATES_LOCK)
             latest = templates.latest(connection, name)
@@ -93,11 +84,33 @@ class TemplateVersions:
             audit.append_with_receipt(connection, caller, None, action, name, version=number)
             return _report(connection, version, content), latest is None
 
-    def _completed(self, caller: Caller, name: str, request: Mapping[str, Any]) -> Mapping[str, Any]:
-        """A request that the latest version was made from needs no worker."""
+    def would_change(self, caller: Caller, name: str, request: Mapping[str, Any]) -> list[str]:
+        """Return the parts that differ from the latest version's. No worker checks the views."""
+        content = self._checked(caller, name, request)
+        earlier = self._latest_content(name)
+        return [key for key, value in content.items() if earlier.get(key) != value]
+
+    def _checked(self, caller: Caller, name: str, request: Mapping[str, Any]) -> dict[str, Any]:
+        caller.require(Permission.PROVISION)
+        if not is_tenant_name(name):
+            raise InvalidInputError(
+                f"A template's name has up to {MAX_TENANT_NAME_LENGTH} lowercase letters, digits, '-' and '_'.",
+                field="template",
+            )
+        # As it will be read back, so that the two can be compared.
+        content = orjson.loads(orjson.dumps(request))
+        ensure_valid(content, self._formats)
+        return content
+
+    def _latest_content(self, name: str) -> Mapping[str, Any]:
         with self._database.read() as connection:
             latest = templates.latest(connection, name)
-            earlier, _ = (templates.read(connection, latest) if latest else None) or ({}, {})
+            content, _ = (templates.read(connection, latest) if latest else None) or ({}, {})
+        return content
+
+    def _completed(self, caller: Caller, name: str, request: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A request that the latest version was made from needs no worker."""
+        earlier = self._latest_content(name)
         if {key: value for key, value in earlier.items() if key != VIEW_SCHEMAS} == request:
             return earlier
         return with_view_schemas(request, columns_by_table(request), self._views, caller)

@@ -1,5 +1,7 @@
 """`lakeward source`, from a failed check to a first query."""
 
+import json
+
 import pytest
 
 from tests.cli.commands import Commands
@@ -37,3 +39,21 @@ def test_a_source_is_added_checked_and_dropped(app):
     assert lakeward.json("source", "resume", app.name)["state"] == "streaming"
     lakeward("source", "drop", app.name)
     assert "does not exist" in lakeward("source", "show", app.name, exit_code=1).stderr
+
+
+def test_a_file_declares_a_source_and_a_second_run_finds_only_what_has_changed(app, tmp_path):
+    lakeward = Commands(app.server.operator)
+    app.run("CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE notes (id int PRIMARY KEY)")
+    source = {"url": "${DATABASE}", "tenant": app.name, "namespace": "shop", "paused": True}
+
+    def differences(url, **more):
+        document = {"tenants": {app.name: {}}, "sources": {app.name: source | more}}
+        (file := tmp_path / "all.json").write_text(json.dumps(document))
+        lakeward.environment["DATABASE"] = url
+        return [change["differences"] for change in lakeward.json("apply", file)["changes"]]
+
+    assert "url: (not shown)" in differences(app.url)[1]
+    assert differences(app.url) == []
+    assert differences(app.url, tables=["orders"]) == [['tables: [] -> ["orders"]']]
+    assert differences(f"{app.url}?connect_timeout=9", tables=["orders"]) == [["url: (not shown)"]]
+    lakeward("source", "drop", app.name)

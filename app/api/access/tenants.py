@@ -6,7 +6,18 @@ from flask import request
 from marshmallow import Schema, fields, validate
 from werkzeug.http import quote_etag
 
-from app.api.shared import API, TENANT, PagingSchema, Time, about, page_of, properties, requested_page
+from app.api.shared import (
+    API,
+    TENANT,
+    DryRunSchema,
+    PagingSchema,
+    Time,
+    about,
+    page_of,
+    properties,
+    requested_page,
+    would_change,
+)
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission, Scope
@@ -102,6 +113,7 @@ class TenantSchema(Schema):
     quota = fields.Nested(QuotaSchema, attribute="tenant.quota")
     template = fields.String(allow_none=True)
     template_version = fields.Integer(allow_none=True, **about("The version that the tenant has reached."))
+    would_change = would_change()
 
 
 class TenantQuerySchema(PagingSchema):
@@ -129,16 +141,21 @@ def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[MemberReport]:
 @blueprint.serve(
     f"PUT {TENANT}",
     Permission.PROVISION,
+    query=DryRunSchema,
     body=TenantRequestSchema,
     returns=TenantSchema,
     others={201: TenantSchema},
     makes_tenant=True,
 )
-def put(caller: Caller, tenant: str, body: Mapping[str, Any]) -> tuple[MemberReport, int]:
+def put(
+    caller: Caller, tenant: str, query: Mapping[str, bool], body: Mapping[str, Any]
+) -> tuple[MemberReport, int]:
     """Create a tenant (201) or update it (200). Omitted fields keep their values.
 
     With the tenant's id as `Lakeward-Expected-Tenant-Id` it only updates, and with `none` it only creates.
     """
+    if query["dry_run"]:
+        return catalog().templates.provisioning.preview(caller, tenant, body), 200
     if_match = request.if_match if "If-Match" in request.headers else None
     report, created = catalog().templates.provisioning.put(caller, tenant, body, if_match)
     return report, 201 if created else 200

@@ -26,7 +26,7 @@ from catalog_store.model.errors import DamagedTableError, UnavailableError
 from catalog_store.model.limits import MAX_COLUMNS
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.records import Kind, Page, Tabular
-from catalog_store.model.tables import NOW
+from catalog_store.model.tables import NOW, Registration
 from catalog_store.model.types import Column
 
 blueprint = Blueprint("tables", __name__, description="Tables")
@@ -93,6 +93,8 @@ class RegistrationSchema(Schema):
     name = fields.String(required=True)
     format = fields.String(load_default="iceberg", **about("`iceberg` or `delta`."))
     location = fields.String(required=True, **about("The table's folder, or an Iceberg metadata file."))
+    omit_properties = names(**about("Iceberg properties to leave out, such as those that are refused."))
+    dry_run = fields.Boolean(**about("Only check the table (200). Its namespace need not exist yet."))
 
 
 class DropTableSchema(Schema):
@@ -175,12 +177,20 @@ def create(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> dict[
 
 
 @blueprint.serve(
-    f"POST {NAMESPACE}/register", Permission.WRITE, body=RegistrationSchema, returns=TableSchema, status=201
+    f"POST {NAMESPACE}/register",
+    Permission.WRITE,
+    body=RegistrationSchema,
+    returns=TableSchema,
+    status=201,
+    others={200: TableSchema},
 )
-def register(scope: Scope, namespace: Namespace, body: Mapping[str, str]) -> dict[str, Any]:
+def register(scope: Scope, namespace: Namespace, body: dict[str, Any]) -> tuple[dict[str, Any], int]:
     """Adopt a table that exists in the tenant's storage or allowed locations."""
-    name = TableName(namespace, body["name"])
-    return _described(catalog().tables.register(scope, name, body["format"], body["location"]))
+    name = TableName(namespace, body.pop("name"))
+    table_format = body.pop("format")
+    registration = Registration(**body)
+    table = catalog().tables.register(scope, name, table_format, registration)
+    return _described(table), 200 if registration.dry_run else 201
 
 
 @blueprint.serve(f"GET {TABLE}", Permission.DESCRIBE, returns=TableSchema)

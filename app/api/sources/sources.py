@@ -3,7 +3,17 @@ from typing import Any
 
 from marshmallow import Schema, fields, validate
 
-from app.api.shared import API, NamespaceName, PagingSchema, Time, about, page_of, requested_page
+from app.api.shared import (
+    API,
+    DryRunSchema,
+    NamespaceName,
+    PagingSchema,
+    Time,
+    about,
+    page_of,
+    requested_page,
+    would_change,
+)
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.capture.sources.postgres.reports import SourceReport
@@ -92,19 +102,18 @@ class DatabaseSourceSchema(SourceDefinitionSchema):
     publication = fields.String(**about("The one that was given, or Lakeward's own."))
     slot = fields.String(**about("The same."))
     warnings = fields.List(fields.Nested(ProblemSchema), **about("From the checks of a `PUT`."))
+    would_change = would_change()
     created_at = Time()
 
     def get_attribute(self, report: SourceReport, name: str, default: Any) -> Any:
         definition = report.source.definition
+        if name == "would_change" and report.would_change is None:
+            return default
         if name == "table_patterns":
             return definition.tables
         return next(
             (getattr(one, name) for one in (report, report.source, definition) if hasattr(one, name)), default
         )
-
-
-class SourceQuerySchema(Schema):
-    dry_run = fields.Boolean(load_default=False, **about("Run the checks, and change nothing."))
 
 
 class DropSourceSchema(Schema):
@@ -124,7 +133,7 @@ def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[SourceReport]:
 @blueprint.serve(
     f"PUT {SOURCE}",
     Permission.OPERATE,
-    query=SourceQuerySchema,
+    query=DryRunSchema,
     body=SourceRequestSchema,
     returns=DatabaseSourceSchema,
     others={201: DatabaseSourceSchema},

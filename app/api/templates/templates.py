@@ -5,7 +5,18 @@ from marshmallow import Schema, fields, validate
 
 from app.api.catalog.tables import ColumnSchema, TableDefinitionSchema
 from app.api.maintenance.policies import TenantPolicySchema
-from app.api.shared import API, NamespaceName, PagingSchema, Time, about, page_of, properties, requested_page
+from app.api.shared import (
+    API,
+    DryRunSchema,
+    NamespaceName,
+    PagingSchema,
+    Time,
+    about,
+    page_of,
+    properties,
+    requested_page,
+    would_change,
+)
 from app.api.sql.views import ViewDefinitionSchema
 from app.web.context import catalog
 from app.web.routes import Blueprint
@@ -75,7 +86,7 @@ class _Content(Schema):
 
 
 class TemplateSchema(_Content, TemplateSummarySchema):
-    pass
+    would_change = would_change()
 
 
 class TemplateVersionSchema(_Content, TemplateVersionSummarySchema):
@@ -102,15 +113,21 @@ def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[VersionReport]:
 @blueprint.serve(
     f"PUT {TEMPLATE}",
     Permission.PROVISION,
+    query=DryRunSchema,
     body=TemplateRequestSchema,
     returns=TemplateSchema,
     others={201: TemplateSchema},
 )
-def put(caller: Caller, template: str, body: Mapping[str, Any]) -> tuple[VersionReport, int]:
+def put(
+    caller: Caller, template: str, query: Mapping[str, bool], body: Mapping[str, Any]
+) -> tuple[object, int]:
     """Create a template (201), or give it a new version if this differs from its latest (200).
 
-    New tenants get the latest version. Those that exist change only in a rollout.
+    New tenants get the latest version. Those that exist change only in a rollout. A dry run answers with
+    `would_change` alone.
     """
+    if query["dry_run"]:
+        return {"would_change": catalog().templates.versions.would_change(caller, template, body)}, 200
     report, created = catalog().templates.versions.put(caller, template, body)
     return report, 201 if created else 200
 

@@ -67,6 +67,10 @@ class Connection:
     def call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
         return parsed(self.send(method, path, body=body, query=query))
 
+    def rehearse(self, method: str, path: str, body: object, **query: Any) -> Any:
+        """For a dry run. It has no Idempotency-Key, whose receipt would be a write."""
+        return parsed(self._request(method, self.url + path, params=query, data=exact_json.dumps(body)))
+
     def items(self, path: str, **query: Any) -> Iterator[Any]:
         query["page_size"] = limits.MAX_PAGE_SIZE
         while True:

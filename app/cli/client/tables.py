@@ -75,13 +75,40 @@ def create(
 ) -> None:
     """Make a table, and its namespace if that is missing."""
     options = given(name=table.table, columns=_columns(columns), format=table_format, **layout)
+    _ensure_namespace(api, table)
+    output.done(
+        api.call("POST", f"{table.namespace_path}/tables", {**(file or {}), **options}), f"Made {table}."
+    )
+
+
+@tables.command()
+@table_argument
+@click.argument("location")
+@format_option
+@click.option("--omit-property", "omit_properties", multiple=True, help="Leave out one that is refused.")
+@click.option("--dry-run", is_flag=True, help="Check the table, and change nothing.")
+@calls_api
+def register(api: Connection, table: Address, table_format: str | None, **request: Any) -> None:
+    """Take over a table from its folder, or an Iceberg metadata file. Any other catalog must stop writing to it."""
+    found = register_table(api, table, given(format=table_format, **request))
+    output.done(found, f"{table} can be registered." if request["dry_run"] else f"Registered {table}.")
+
+
+def register_table(api: Connection, table: Address, request: Mapping[str, Any]) -> Any:
+    """Its namespace is made if that is missing, once the table is known to be fit."""
+    path = f"{table.namespace_path}/register"
+    checked = api.rehearse("POST", path, {**request, "name": table.table, "dry_run": True})
+    if request["dry_run"]:
+        return checked
+    _ensure_namespace(api, table)
+    return api.call("POST", path, {**request, "name": table.table})
+
+
+def _ensure_namespace(api: Connection, table: Address) -> None:
     try:
         api.call("GET", table.namespace_path)
     except RefusalError:
         api.call("POST", f"{realm(table.tenant)}/namespaces", {"name": table.namespace})
-    output.done(
-        api.call("POST", f"{table.namespace_path}/tables", {**(file or {}), **options}), f"Made {table}."
-    )
 
 
 def _columns(types: Mapping[str, str]) -> tuple[dict[str, str], ...]:

@@ -17,7 +17,7 @@ from catalog_store.model.errors import BreakingChangeError, InvalidInputError
 from catalog_store.model.evolution import Breakage, Evolution
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Kind, Tabular
-from catalog_store.model.tables import PointInTime, TableDefinition
+from catalog_store.model.tables import PointInTime, Registration, TableDefinition
 from catalog_store.storage.vending import PolicyScope
 
 
@@ -45,7 +45,7 @@ class TableFormat(ABC):
     def create(self, scope: Scope, name: TableName, definition: TableDefinition) -> Table: ...
 
     @abstractmethod
-    def register(self, scope: Scope, name: TableName, location: str) -> Table: ...
+    def register(self, scope: Scope, name: TableName, registration: Registration) -> Table: ...
 
     @abstractmethod
     def set_properties(self, scope: Scope, name: TableName, properties: Mapping[str, str | None]) -> Table:

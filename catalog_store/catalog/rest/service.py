@@ -13,7 +13,7 @@ from catalog_store.catalog import locations
 from catalog_store.catalog.changes import Change, Creation, Edit
 from catalog_store.catalog.commits import Commits
 from catalog_store.catalog.documents import Document, LoadedTable
-from catalog_store.catalog.lookup import find_tabular, visible
+from catalog_store.catalog.lookup import ensure_no_holder, find_tabular, visible
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.iceberg import adopt, shapes, trimmed
@@ -161,10 +161,7 @@ class IcebergCatalog:
         self, scope: Scope, name: TableName, kind: Kind, path: str, *, overwrite: bool = False
     ) -> LoadedTable:
         scope.require(Permission.WRITE)
-        source = self.read_metadata_file(scope, path).parsed
-        document = adopt.adopt_table(source) if kind == Kind.TABLE else views.adopt_view(source)
-        if not any(folder.contains(Location.parse(path)) for folder in guards.written_folders(document)):
-            raise InvalidInputError(f"{path} is outside the location that it gives: {document['location']}")
+        document = self._adopted(scope, kind, path, ())
         with self._resources.database.read() as connection:
             replaces = (
                 overwrite and (tabular := find_tabular(connection, scope, name)) and tabular.kind == kind
@@ -173,6 +170,31 @@ class IcebergCatalog:
         if replaces:
             change = Edit(name, kind, lambda _: document, registered_file=path)
         return self._commits.commit(scope, [change], f"{kind}.register")[0]
+
+    def rehearse_registration(
+        self, scope: Scope, name: TableName, path: str, omitted: Sequence[str]
+    ) -> LoadedTable:
+        """Raise what registering the table without these properties would, and store nothing."""
+        document = self._adopted(scope, Kind.TABLE, path, omitted)
+        with self._resources.database.read() as connection:
+            ensure_no_holder(connection, scope, name, Kind.TABLE)
+        return self._commits.rehearse_creation(
+            scope, Creation(name, Kind.TABLE, lambda _: document, registered_file=path)
+        )
+
+    def _adopted(self, scope: Scope, kind: Kind, path: str, omitted: Sequence[str]) -> Json:
+        source = self.read_metadata_file(scope, path).parsed
+        if omitted:
+            kept = {
+                key: value
+                for key, value in shapes.text_map(source, "properties").items()
+                if key not in omitted
+            }
+            source = {**source, "properties": kept}
+        document = adopt.adopt_table(source) if kind == Kind.TABLE else views.adopt_view(source)
+        if not any(folder.contains(Location.parse(path)) for folder in guards.written_folders(document)):
+            raise InvalidInputError(f"{path} is outside the location that it gives: {document['location']}")
+        return document
 
     def read_metadata_file(self, scope: Scope, path: str) -> Document:
         location = Location.parse(path, field="metadata-location")

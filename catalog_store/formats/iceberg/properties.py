@@ -43,11 +43,15 @@ _CONFIGURES_IO = re.compile(
 _FOR_WORKER = re.compile(r"(write|read|commit|history|gc)\..*|schema\.name-mapping\.default")
 
 
+def is_refused(key: str) -> bool:
+    return _CONFIGURES_IO.fullmatch(key) is not None
+
+
 def ensure_safe(properties: Mapping[str, str]) -> None:
     if len(properties) > MAX_PROPERTIES:
         raise InvalidInputError(f"There can be at most {MAX_PROPERTIES:,} properties.", field="properties")
     for key in properties:
-        if _CONFIGURES_IO.fullmatch(key):
+        if is_refused(key):
             raise InvalidInputError(
                 f"The property {key!r} is refused: properties cannot configure storage or name a class. "
                 "Set it in your own engine's catalog configuration.",

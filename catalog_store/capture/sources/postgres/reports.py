@@ -46,6 +46,7 @@ class SourceReport:
     dead_letters: int = 0
     tables: Sequence[TableReport] = ()
     warnings: Sequence[Problem] = ()
+    would_change: Sequence[str] | None = None
 
 
 def report_on(connection: Connection, source: Source) -> SourceReport:

@@ -97,7 +97,8 @@ class PostgresSources:
         only_pauses = old is not None and fields.keys() <= {"paused"} and not dry_run
         checks = Checks(()) if only_pauses else self._check(source)
         if dry_run:
-            return reports.report_on_checks(source, checks), False
+            changed = _differing(old, source) if old else sorted(fields)
+            return replace(reports.report_on_checks(source, checks), would_change=changed), False
         with self._database.write() as connection:
             lock_globally(connection, "sources")
             self._save(connection, caller, old, source, sorted(fields))
@@ -294,6 +295,15 @@ def _take_over_tenants(connection: Connection, source: Source) -> None:
     }
     if definition.tenant_column and bindings:
         routes.save(connection, source.id, bindings)
+
+
+def _differing(old: Source, new: Source) -> list[str]:
+    keys = [
+        key
+        for key in Definition.__struct_fields__
+        if getattr(old.definition, key) != getattr(new.definition, key)
+    ]
+    return [*keys, "url"] if old.sealed_url != new.sealed_url else keys
 
 
 def _existing(connection: Connection, caller: Caller, name: str) -> Source:

@@ -14,7 +14,7 @@ from catalog_store.catalog.documents import Document, LoadedTable
 from catalog_store.catalog.formats.base import StagedFormat, ensure_compatible, with_rewrites
 from catalog_store.catalog.formats.delta.commits import DeltaCommits, Proposal, stamped
 from catalog_store.catalog.formats.delta.maintenance import DeltaMaintenance
-from catalog_store.catalog.lookup import ensure_name_free
+from catalog_store.catalog.lookup import ensure_name_free, ensure_no_holder
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.formats.base import FormatLimits, Table
@@ -40,7 +40,7 @@ from catalog_store.model.evolution import Evolution
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Kind, Tabular, TabularState, new_id
-from catalog_store.model.tables import PointInTime, TableDefinition
+from catalog_store.model.tables import PointInTime, Registration, TableDefinition
 from catalog_store.resources import Resources
 from catalog_store.rows.names import folded
 from catalog_store.storage.vending import PolicyScope
@@ -110,13 +110,19 @@ class DeltaFormat(StagedFormat):
         self._resources.hooks.committed(connection, commit)
         audit.append(connection, scope.caller, scope.tenant.id, action, tabular.name, format=DELTA)
 
-    def register(self, scope: Scope, name: TableName, location: str) -> Table:
+    def register(self, scope: Scope, name: TableName, registration: Registration) -> Table:
         scope.require(Permission.WRITE)
+        if registration.omit_properties:
+            raise InvalidInputError(
+                "A Delta table's properties are in its log, and stay.", field="omit_properties"
+            )
+        location = registration.location
         folder = Location.parse_prefix(location)
         tabular = _new_tabular(scope, name, folder.parent if folder.parts[-1:] == (LOG_FOLDER,) else folder)
         # Before anything is read there, and again under the tenant's lock.
         with self._database.read() as connection:
-            ensure_name_free(connection, scope, name, Kind.TABLE)
+            ensure_free = ensure_no_holder if registration.dry_run else ensure_name_free
+            ensure_free(connection, scope, name, Kind.TABLE)
             locations.ensure_claimable(connection, scope, tabular, ())
         log = self.commits.log(scope, tabular, LogHistory())
         listing = log.listing()
@@ -129,6 +135,8 @@ class DeltaFormat(StagedFormat):
         except (DamagedTableError, InvalidInputError) as error:
             raise InvalidInputError(error.message, field="location") from None
         tabular = replace(tabular, size_bytes=history.versions[-1]["total_bytes"])
+        if registration.dry_run:
+            return DeltaTable(tabular, history, log, listing)
         return self._adopt(scope, LoadedTable(tabular, Document.of(history.document())), "table.register")
 
     def set_properties(self, scope: Scope, name: TableName, properties: Mapping[str, str | None]) -> Table:

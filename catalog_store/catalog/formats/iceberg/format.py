@@ -25,13 +25,13 @@ from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.model import types
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.errors import ConflictError, ForbiddenError, InvalidInputError, NotFoundError
 from catalog_store.model.evolution import Evolution
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName, ensure_name
 from catalog_store.model.partitioning import parse_partitioning, parse_sorting
 from catalog_store.model.records import Kind
-from catalog_store.model.tables import MAIN, PointInTime, Ref, TableDefinition
+from catalog_store.model.tables import MAIN, PointInTime, Ref, Registration, TableDefinition
 from catalog_store.model.types import Column
 from catalog_store.resources import Resources
 from catalog_store.rows.names import folded
@@ -74,14 +74,28 @@ class IcebergFormat(TransactionalFormat):
         ensure_distinct_in_files(definition.columns)
         return self.open(scope, self._catalog.create_table(scope, name, request_for(definition)))
 
-    def register(self, scope: Scope, name: TableName, location: str) -> Table:
+    def register(self, scope: Scope, name: TableName, registration: Registration) -> Table:
         scope.require(Permission.WRITE)
+        location = registration.location
         path = (
             location
             if location.endswith((".json", ".json.gz"))
             else self._newest_metadata_file(scope, location)
         )
-        return self.open(scope, self._catalog.register(scope, name, Kind.TABLE, path))
+        if not registration.omit_properties and not registration.dry_run:
+            return self.open(scope, self._catalog.register(scope, name, Kind.TABLE, path))
+        checked = self._catalog.rehearse_registration(scope, name, path, registration.omit_properties)
+        if registration.dry_run:
+            return self.open(scope, checked)
+        # An engine may read the file itself, so it needs one that is as the catalog has it.
+        file = Location.parse(path).parent / f"{_next_number(path):05d}-{uuid.uuid4()}.metadata.json"
+        store = self._resources.warehouse.store(scope.tenant, file)
+        store.write(file, checked.document.content)
+        try:
+            return self.open(scope, self._catalog.register(scope, name, Kind.TABLE, str(file)))
+        except (ConflictError, ForbiddenError, InvalidInputError, NotFoundError):
+            store.delete([file])
+            raise
 
     def set_properties(self, scope: Scope, name: TableName, properties: Mapping[str, str | None]) -> Table:
         updates = edits.property_updates(properties)
@@ -229,6 +243,11 @@ class IcebergFormat(TransactionalFormat):
                 f"{location} has {found}: give the metadata file's own path.", field="location"
             )
         return str(newest[0])
+
+
+def _next_number(path: str) -> int:
+    match = _METADATA_FILE.fullmatch(path.rpartition("/")[2])
+    return int(match[1]) + 1 if match else 0
 
 
 def _new_metadata(definition: TableDefinition) -> Json:
