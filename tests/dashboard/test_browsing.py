@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.visitor import page_of
+from tests.sql.helpers import restricted
 from tests.support.client import Client
 from tests.support.tables import ID, append, spanning
 
@@ -128,6 +129,27 @@ def test_a_tenants_principal_sees_only_what_it_was_granted(local_api, tenant, vi
     }.items():
         visitor.open(path)
         visitor.sees_title(title)
+
+
+def test_a_restricted_reader_is_offered_only_what_it_may_open_and_an_admin_sees_its_limits(own_api, visit):
+    table = own_api.tenant.new_table({"id": "int64", "email": "string", "cost": "int64"}, "orders")
+    reader = restricted(table, filter={"id": 7}, columns=["id", "email"], masks={"email": "null"})
+    visitor = visit(reader)
+    visitor.follow("orders")
+    expect(visitor.page.locator(".tabs a")).to_have_text(["Overview", "Query"])
+    expect(visitor.column(1)).to_have_text(["id", "email"])
+    visitor.follow("Query")
+    expect(visitor.main.get_by_role("button")).to_have_text(["Run query"])
+    visitor.fill({"Aggregates": "count(*) as n"})
+    visitor.press("Run query")
+    columns = {"type": "struct", "fields": [{"id": 1, "name": "n", "type": "long", "required": False}]}
+    result = {"count": 12, "rows": 1, "capped": True, "limited": False, "columns": columns}
+    own_api.catalog.job_queue.succeed(own_api.next_claim("query"), {**result, "stats": {"files_total": None}})
+    expect(visitor.column(1)).to_have_text(["12"])
+    expect(visitor.main).not_to_contain_text("Read")
+
+    admin = visit(own_api.tenant, page_of(own_api.tenant, f"/principals/{reader.principal}"))
+    expect(admin.column(4)).to_have_text(re.compile(r'Rows where {"id":7}Only id\W*emailMasked: email'))
 
 
 def test_each_role_can_open_every_link_that_it_is_offered(local_api, tenant, visit):

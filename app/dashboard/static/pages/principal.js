@@ -4,6 +4,7 @@ import * as api from "../lib/api.js";
 import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
+import { asText } from "../lib/json.js";
 import { memberPath, pageUrl } from "../lib/paths.js";
 import { go } from "../lib/router.js";
 import { button, field, input, select } from "../parts/controls.js";
@@ -13,7 +14,7 @@ import { announce, ask } from "../parts/dialog.js";
 import { empty } from "../parts/feedback.js";
 import { loadPage, pagedGrid } from "../parts/grid.js";
 import { card, facts, heading, padded } from "../parts/page.js";
-import { ago, copyable, quiet, tag } from "../parts/values.js";
+import { ago, code, codes, copyable, quiet, tag } from "../parts/values.js";
 
 const GRACES = [
   [0, "At once"],
@@ -62,11 +63,22 @@ async function grantsCard(subject, realm, path) {
     ["Namespace", (grant) => dotted(grant.namespace), "name"],
     ["Table", (grant) => grant.table ?? quiet("All, and those in nested namespaces"), "name"],
     ["Role", (grant) => tag(grant.role)],
+    ["Sees", limitsOf],
     ["", (grant) => button("Revoke", () => revoke(grant), { kind: "small" }), "number"],
   ];
   const none = empty("key", "No grants", "A grant adds to the role, on one namespace or one table.");
   const add = button("Add a grant", () => addGrant(subject, realm, path), { kind: "small" });
   return card("Grants", pagedGrid(columns, await loadPage(path), none), add);
+}
+
+function limitsOf({ filter, columns, masks }) {
+  const masked = Object.keys(masks ?? {});
+  const limits = [
+    filter && h("div", {}, "Rows where ", code(asText(filter))),
+    columns && h("div", {}, "Only ", codes(columns)),
+    masked.length > 0 && h("div", {}, "Masked: ", codes(masked)),
+  ].filter(Boolean);
+  return limits.length ? limits : quiet("Everything");
 }
 
 async function addGrant(subject, realm, path) {

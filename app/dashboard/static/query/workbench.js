@@ -42,7 +42,8 @@ export function workbench({ query, signal }, { path, name, fields, requestOf, no
     ];
     const save = button("Download all as CSV", () => download(path, body, name), { kind: "small" });
     return [
-      card(null, padded(pruning(files_scanned, files_total, "Read"), notesOn(result))),
+      files_scanned !== undefined &&
+        card(null, padded(pruning(files_scanned, files_total, "Read"), notesOn(result))),
       card(title, rowsGrid(result), save),
     ];
   }

@@ -10,19 +10,20 @@ import { tag } from "../../parts/values.js";
 export const inTable = (tab) => async (view) => {
   const { table, path } = view;
   const reads = canIn(view, "read");
+  const whole = !table.restricted;
   return [
     heading(table.name, {
       crumbs: toNamespace(view),
-      badges: tag(table.format),
+      badges: [tag(table.format), table.restricted && tag("restricted")],
       actions: canIn(view, "write") && uploadButton(view),
     }),
     tabs([
       [path, "Overview"],
       reads && [`${path}/query`, "Query"],
-      [`${path}/snapshots`, "Snapshots"],
-      [`${path}/schemas`, "Schema"],
-      [`${path}/partitions`, "Partitions"],
-      reads && [`${path}/health`, "Health"],
+      whole && [`${path}/snapshots`, "Snapshots"],
+      whole && [`${path}/schemas`, "Schema"],
+      whole && [`${path}/partitions`, "Partitions"],
+      whole && reads && [`${path}/health`, "Health"],
     ]),
     await tab(view).catch(problem),
   ];

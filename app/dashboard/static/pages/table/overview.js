@@ -8,6 +8,12 @@ import { columnsGrid } from "./columns.js";
 
 export async function overviewTab(view) {
   const { table, path } = view;
+  const preview =
+    canIn(view, "read") &&
+    (table.snapshot_id || table.restricted) &&
+    link(`${path}/query`, "Preview rows", { limit: DEFAULT_LIMIT });
+  const columns = card("Columns", columnsGrid(table), preview);
+  if (table.restricted) return columns;
   const properties = Object.entries(table.properties);
   const details = facts([
     ["Format", `${table.format}, version ${table.format_version}`],
@@ -17,10 +23,6 @@ export async function overviewTab(view) {
     table.earliest_as_of && ["History from", [moment(table.earliest_as_of), " UTC"]],
     ["Location", copyable(table.location)],
   ]);
-  const preview =
-    canIn(view, "read") &&
-    table.snapshot_id &&
-    link(`${path}/query`, "Preview rows", { limit: DEFAULT_LIMIT });
   return [
     figures([
       ["Rows", table.row_count === null ? quiet("Only a query can tell") : count(table.row_count)],
@@ -31,7 +33,7 @@ export async function overviewTab(view) {
     h(
       "div.columns",
       {},
-      card("Columns", columnsGrid(table), preview),
+      columns,
       h(
         "div.stack",
         {},

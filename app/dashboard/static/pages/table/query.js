@@ -12,18 +12,25 @@ import { snapshotOption } from "./chart.js";
 
 export async function queryTab(view) {
   const { table, path, query } = view;
-  const [snapshots, refs] = await Promise.all([api.get(`${path}/snapshots`), api.all(`${path}/refs`)]);
-  const fields = [
-    filterField(query.filter, table.columns),
-    h("div.fields", {}, shapeFields(query), pointFields(query, snapshots.items, refs)),
-  ];
+  // History and files would tell a restricted reader of the hidden rows.
+  const whole = !table.restricted;
+  const points = whole && (await pointsOf(view));
+  const fields = [filterField(query.filter, table.columns), h("div.fields", {}, shapeFields(query), points)];
   const notesOn = ({ snapshot_id }) =>
-    snapshot_id && quiet("At snapshot ", link(`${path}/snapshots`, snapshot_id, { snapshot: snapshot_id }));
+    whole &&
+    snapshot_id &&
+    quiet("At snapshot ", link(`${path}/snapshots`, snapshot_id, { snapshot: snapshot_id }));
   async function plan({ filter, snapshot_id, as_of, ref }) {
     const planned = await api.post(`${path}/plan`, { filter, snapshot_id, as_of, ref });
     return [pruning(planned.files_matched, planned.files_total, "A query would read"), notesOn(planned)];
   }
-  return workbench(view, { path: `${path}/query`, name: table.name, fields, requestOf, notesOn, plan });
+  const bench = { path: `${path}/query`, name: table.name, fields, requestOf, notesOn };
+  return workbench(view, { ...bench, plan: whole && plan });
+}
+
+async function pointsOf({ path, query }) {
+  const [snapshots, refs] = await Promise.all([api.get(`${path}/snapshots`), api.all(`${path}/refs`)]);
+  return pointFields(query, snapshots.items, refs);
 }
 
 /** The kind of point, and after it the one field that this kind needs. */
