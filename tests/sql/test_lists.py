@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from catalog_store.sql.model.functions import FUNCTIONS, TABLE_FUNCTIONS
+from catalog_store.sql.model.functions import FUNCTIONS, TABLE_FUNCTIONS, VOLATILE
 from engine.jobs.sql.plan_guard import PLANS
 from tests.sql.parser import JARS
 
@@ -53,6 +53,22 @@ def test_every_function_is_allowed_or_knowingly_refused(spark_parser):
     refused = {name for names in REFUSED_FUNCTIONS.values() for name in names.split()}
     assert known - refused == FUNCTIONS | TABLE_FUNCTIONS
     assert refused <= known
+
+
+def test_no_result_of_a_function_that_spark_calls_random_or_a_clock_is_reused(spark_parser):
+    jvm = spark_parser.jvm
+    catalyst = jvm.org.apache.spark.sql.catalyst
+    load = jvm.java.lang.Thread.currentThread().getContextClassLoader().loadClass
+    kinds = ("Nondeterministic", "CurrentTimestampLike", "CurrentDate", "LocalTimestamp")
+    moving = [load(f"{_CATALYST}.expressions.{kind}") for kind in kinds]
+    registry = catalyst.analysis.FunctionRegistry.builtin()
+    classes = {
+        name: load(registry.lookupFunction(catalyst.FunctionIdentifier(name)).get().getClassName())
+        for name in FUNCTIONS
+    }
+    found = {name for name, own in classes.items() if any(kind.isAssignableFrom(own) for kind in moving)}
+    # Spark builds these two from `current_date` and `rand`.
+    assert found | {"curdate", "uniform"} == VOLATILE
 
 
 def plan_nodes(jvm):
