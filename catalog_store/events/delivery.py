@@ -11,7 +11,7 @@ import requests
 import structlog
 from sqlalchemy import Connection
 
-from catalog_store.events.model import Attempt, Event, Selection, Webhook, backoff_ms, signed_headers
+from catalog_store.events.model import Attempt, Event, Webhook, backoff_ms, signed_headers
 from catalog_store.events.store import events, webhooks
 from catalog_store.events.stream import EventStream
 from catalog_store.model import exact_json
@@ -40,7 +40,7 @@ class _Round:
     holder: str
     # By position, how many attempts each event has had.
     attempts: Mapping[int, int]
-    # An event whose tenant has been purged is not among them.
+    # An event whose tenant has been purged, or that is no longer selected, is not among them.
     events: Sequence[Event]
 
 
@@ -98,7 +98,7 @@ class Delivery:
                 return None
             holder = new_id()
             webhooks.update(connection, webhook, holder=holder, due_at=now + _HOLD_MS)
-            return _Round(webhook, holder, due, events.at_positions(connection, list(due)))
+            return _Round(webhook, holder, due, events.at_positions(connection, webhook.selection, list(due)))
 
     def _send(self, session: requests.Session, begun: _Round, event: Event) -> Attempt:
         # Standard Webhooks calls the time `timestamp`.
@@ -115,8 +115,10 @@ class Delivery:
             error = failure.message
         except requests.Timeout:
             error = f"The endpoint did not answer in {_TIMEOUT_SECONDS} seconds."
-        except (requests.RequestException, ValueError) as failure:
-            error = f"The endpoint could not be reached: {_innermost(failure)}"[:_LONGEST_ERROR]
+        except Exception as failure:
+            # It may quote the endpoint's bytes, and Postgres stores no NUL.
+            cause = str(_innermost(failure)).encode("unicode_escape").decode()
+            error = f"The endpoint could not be reached: {cause}"[:_LONGEST_ERROR]
         duration_ms = round((time.monotonic() - started) * 1000)
         return Attempt(
             event.id, event.type, at, begun.attempts[event.position] + 1, duration_ms, status, error
@@ -145,12 +147,19 @@ class Delivery:
             for position, attempt in failed.items():
                 due_at = now + backoff_ms(attempt.number)
                 webhooks.update_pending(connection, webhook, position, attempts=attempt.number, due_at=due_at)
-            failures = 0 if is_delivering else webhook.failures + bool(made)
-            pause = backoff_ms(failures, _LONGEST_PAUSE_MS) if made and not is_delivering else 0
+            is_failing = not is_delivering and _tells_against(webhook, list(made.values()))
+            failures = 0 if is_delivering else webhook.failures + is_failing
+            pause = backoff_ms(failures, _LONGEST_PAUSE_MS) if is_failing else 0
             error = next((attempt.error for attempt in failed.values()), None if made else webhook.error)
             webhooks.update(
                 connection, webhook, holder=None, due_at=pause and now + pause, failures=failures, error=error
             )
+
+
+def _tells_against(webhook: Webhook, failed: Sequence[Attempt]) -> bool:
+    """An endpoint that refuses the same events again may well take others."""
+    is_dead = webhook.failures >= _FAILURES_WHEN_DEAD
+    return any(is_dead or attempt.number == 1 or attempt.status is None for attempt in failed)
 
 
 def _take_new_events(connection: Connection, webhook: Webhook) -> bool:
@@ -159,8 +168,9 @@ def _take_new_events(connection: Connection, webhook: Webhook) -> bool:
     head = events.head(connection)
     if room <= 0 or webhook.position >= head:
         return False
-    chosen = Selection(webhook.types, webhook.tenants)
-    found, position = events.read(connection, chosen, after=webhook.position, until=head, most=room)
+    found, position = events.read(
+        connection, webhook.selection, after=webhook.position, until=head, most=room
+    )
     webhooks.add_pending(connection, webhook, [event.position for event in found])
     webhooks.update(connection, webhook, position=position)
     return True

@@ -15,9 +15,24 @@ from catalog_store.model.errors import InvalidInputError
 _SECRET_PREFIX = "whsec_"
 _LONGEST_URL = 2048
 _FIRST_RETRY_MS = 1_000
-# What the part of a type before its dot can be, so that a slip of the pen does not select nothing for ever.
-_SUBJECTS = "capture consumer grant job namespace principal source table template tenant view webhook"
-_TYPE = re.compile(rf"({'|'.join(_SUBJECTS.split())})\.([a-z_]{{1,40}}|\*)")
+# Each type is a subject and one of its verbs. A slip of the pen must not select nothing for ever.
+VERBS = {
+    "capture": "dead_letter discard give_up replay settings",
+    "consumer": "create delete",
+    "grant": "delete set",
+    "job": "cancel failed submit",
+    "namespace": "create drop update",
+    "principal": "create delete rotate update",
+    "source": "create delete discard drop failed replay reset resync update",
+    "table": (
+        "checkpoint commit create drop maintenance migrate partitioning purge ref register rename restore "
+        "rollback schema stage sweep template unregister update vacuum"
+    ),
+    "template": "create delete delete_version update",
+    "tenant": "create detach drop maintenance purge restore rollback template update",
+    "view": "commit create drop purge register rename restore",
+    "webhook": "create delete rotate update",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +87,10 @@ class Webhook:
     holder: str | None = None
     error: str | None = None
 
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.types, self.tenants)
+
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
@@ -87,12 +106,14 @@ class Attempt:
 
 def ensure_types(types: Sequence[str] | None) -> None:
     for text in types or ():
-        if not _TYPE.fullmatch(text):
-            raise InvalidInputError(
-                f"{text[:60]!r} is no type of event, as table.commit is, or table.* for all of a table's. "
-                f"A type starts with one of: {', '.join(_SUBJECTS.split())}.",
-                field="types",
-            )
+        subject, _, verb = text.partition(".")
+        if subject not in VERBS:
+            hint = f"A type starts with one of: {', '.join(VERBS)}."
+        elif verb not in (*VERBS[subject].split(), "*"):
+            hint = f"After {subject}. comes * or one of: {', '.join(VERBS[subject].split())}."
+        else:
+            continue
+        raise InvalidInputError(f"{text[:60]!r} is no type of event. {hint}", field="types")
 
 
 def ensure_url(url: str) -> None:

@@ -91,6 +91,43 @@ def test_an_event_that_is_refused_backs_off_and_holds_up_no_other(local_api):
         assert last["attempt"] == len(earlier) > 1
 
 
+def test_an_event_that_is_refused_again_and_again_does_not_pause_its_webhook(local_api):
+    tenant = local_api.operator.new_tenant()
+    with Receiver(
+        local_api, lambda event: 500 if event["subject"] == "db.a" else 204, types=["table.*"]
+    ) as receiver:
+        tenant.new_table(ID, "a")
+        for _ in range(6):
+            receiver.post("retry")
+            deliver(local_api, receiver)
+        tenant.new_table(ID, "b")
+        deliver(local_api, receiver)
+        assert [event["subject"] for event in receiver.taken] == ["db.b"]
+
+
+def test_a_webhook_that_is_narrowed_sends_none_of_what_was_pending_and_is_now_left_out(local_api):
+    kept, other = (local_api.operator.new_tenant() for _ in range(2))
+    with Receiver(local_api, lambda event: 503, types=["table.create"]) as receiver:
+        kept.new_table(ID)
+        other.new_table(ID)
+        deliver(local_api, receiver)
+        receiver.answer = lambda event: 204
+        receiver.put("", {"url": receiver.address, "types": ["table.create"], "tenants": [kept.name]})
+        deliver(local_api, receiver)
+        assert [event["tenant"] for event in receiver.taken] == [kept.name]
+        assert receiver.get()["pending"] == 0
+
+
+def test_any_failure_to_send_is_in_the_history(s3_api, monkeypatch):
+    def fail(*_):
+        raise OSError("\x15\x03\x00")
+
+    monkeypatch.setattr(delivery, "_post", fail)
+    with Receiver(s3_api) as receiver:
+        deliver(s3_api, receiver)
+        assert receiver.get("deliveries")["items"][0]["error"].endswith(r"reached: \x15\x03\x00")
+
+
 def test_a_dead_endpoint_holds_up_no_other_and_loses_nothing(local_api, monkeypatch):
     monkeypatch.setattr(delivery, "MOST_PENDING", 2)
     released = Event()

@@ -1,3 +1,4 @@
+import time
 from collections.abc import Mapping
 from typing import Any, cast
 
@@ -85,7 +86,9 @@ def read(scope: Scope, table: TableName, query: Mapping[str, Any]) -> Response:
         query.get("int64") == "string",
     )
     if query["wait_for_commit"]:
+        deadline = time.monotonic() + query["wait"]
         found = catalog().feed.read_or_wait(scope, table, start, options, query["wait"])
+        query = {**query, "wait": max(deadline - time.monotonic(), 0)}
     else:
         found = catalog().feed.read(scope, table, start, to, options)
     return answer(scope, found, query) if isinstance(found, Job) else _shown(found)

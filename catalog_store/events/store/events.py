@@ -65,11 +65,9 @@ def read(
     return found, found[-1].position if len(found) == most else end
 
 
-def at_positions(connection: Connection, positions: Sequence[int]) -> list[Event]:
-    return [
-        _from_row(row)
-        for row in connection.execute(_EVENTS.where(audit.c.position.in_(positions))).mappings()
-    ]
+def at_positions(connection: Connection, chosen: Selection, positions: Sequence[int]) -> list[Event]:
+    query = _EVENTS.where(audit.c.position.in_(positions), *_conditions(chosen))
+    return [_from_row(row) for row in connection.execute(query).mappings()]
 
 
 def _conditions(chosen: Selection) -> list[sa.ColumnElement[bool]]:
