@@ -40,6 +40,7 @@ tenants:
           - {role: reader, namespace: shop, table: orders, filter: {total: {$lt: 0.1}}, masks: {email: null}}
 """
 ACME = "/api/v1/tenants/acme"
+MASKED = {"role": "reader", "namespace": "shop", "table": "orders", "masks": {"email": "hash"}}
 
 
 class Applying:
@@ -123,6 +124,61 @@ def test_only_differences_are_applied_and_nothing_is_deleted_or_lifted(apply):
     assert [change["kind"] for change in apply.changes("--dry-run", "--roll-out")] == ["rollout"]
 
 
+def test_a_mask_that_the_file_leaves_out_stays_until_it_is_lifted_by_name(apply):
+    apply()
+    [grant] = apply.document["tenants"]["acme"]["principals"]["support"]["grants"]
+    for stated, held in (
+        ({"id": None}, {"email": "null", "id": "null"}),
+        ({"email": "unmasked"}, {"id": "null"}),
+        (None, None),
+    ):
+        grant["masks"] = stated
+        apply()
+        assert apply.operator.get(f"{ACME}/principals/support/grants")["items"][0].get("masks") == held
+        assert apply.changes() == []
+
+
+def test_the_environment_gives_numbers_too_and_its_texts_are_never_printed(apply):
+    apply.lakeward.environment |= {"N": "72", "ON": "true", "KEY": "first-secret"}
+    acme = {
+        "properties": {"key": "${KEY}", "seats": "${N}"},
+        "quota": {"max_tables": "${N}"},
+        "capture": {"flush_seconds": "${N}"},
+        "maintenance": {"vacuum": {"enabled": "${ON}", "retention_hours": "${N}"}},
+        "principals": None,
+    }
+    apply.document = {"x-anchors": [1], "tenants": {"acme": acme}, "sources": None}
+    shown = apply().stdout
+    assert apply.changes() == []
+    apply.lakeward.environment["KEY"] = "second-secret"
+    assert "-secret" not in shown + apply().stdout
+    assert apply.operator.get(ACME)["properties"] == {"key": "second-secret", "seats": "72"}
+
+    acme |= {
+        "quota": None,
+        "capture": {"flush_seconds": None},
+        "maintenance": {"vacuum": {"retention_hours": None}},
+    }
+    assert [change["kind"] for change in apply.changes()] == ["tenant", "capture", "maintenance"]
+    assert apply.changes() == []
+    assert apply.operator.get(f"{ACME}/cdc/settings")["overrides"] == {}
+    assert apply.operator.get(f"{ACME}/maintenance")["overrides"] == {"vacuum": {"enabled": True}}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("tenants:\n  a: {}\n  a: {}\n", "a is given twice, at line 3"),
+        ("sources:\n  app: {url: postgresql://u:hunter2@db]}\n", "at line 2"),
+    ],
+)
+def test_yaml_that_cannot_be_read_is_placed_and_not_quoted(apply, text, words):
+    apply.file.write_text(text)
+    message = apply.lakeward("apply", apply.file, exit_code=2).stderr
+    assert words in message
+    assert "hunter2" not in message
+
+
 def test_a_secret_that_has_changed_is_found_though_it_cannot_be_read_back(apply):
     storage = {"location": "s3://bucket/acme", "endpoint": "http://127.0.0.1:9", "access_key_id": "id"}
     apply.document = {"tenants": {"acme": {"storage": storage | {"secret_access_key": "${KEY}"}}}}
@@ -138,6 +194,20 @@ def test_a_secret_that_has_changed_is_found_though_it_cannot_be_read_back(apply)
         ({"quota": {"max_tabels": 1}}, "tenant zeta: quota.max_tabels: Unknown field"),
         ({"template": "sass"}, "tenant zeta: There is no template sass"),
         ({"properties": {"key": "${NOT_SET_ANYWHERE}"}}, "NOT_SET_ANYWHERE, which is not set"),
+        ({"properties": {"key": "${HOME:-x}"}}, "Only a variable's name can stand in ${HOME…}"),
+        ({"properties": {"seats": 5}}, "The tenant zeta is not valid: Expected `str`"),
+        ({"maintenance": {"vacum": {}}}, "unknown field `vacum`"),
+        ({"principals": {"p": {"role": "raeder"}}}, "The role raeder is none of"),
+        ({"principals": {"p": {"role": "reader", "grants": [MASKED]}}}, "reads shop.orders whole"),
+        ({"principals": {"p": {"role": "none", "grants": [MASKED, MASKED]}}}, "two grants on shop.orders"),
+        (
+            {
+                "principals": {
+                    "p": {"role": "none", "grants": [{"role": "reader", "namespace": "shop"}, MASKED]}
+                }
+            },
+            "A grant on its namespace reads shop.orders whole",
+        ),
     ],
 )
 def test_a_fault_that_the_plan_finds_changes_nothing(apply, tenant, words):

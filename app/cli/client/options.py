@@ -91,11 +91,20 @@ class JsonText(click.ParamType[Any]):
             self.fail(error.message, param, ctx)
 
 
-class _TextualDates(yaml.SafeLoader):
-    """JSON has no dates, so one stays as it was written."""
+class _DocumentLoader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """PyYAML would keep only the last of two equal keys."""
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return node
 
 
-_TextualDates.add_constructor("tag:yaml.org,2002:timestamp", lambda _loader, node: node.value)
+# JSON has no dates, so one stays as it was written.
+_DocumentLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda _loader, node: node.value)
 
 
 class DocumentFile(click.File):
@@ -109,8 +118,13 @@ class DocumentFile(click.File):
             text = super().convert(value, param, ctx).read()
             # YAML would refuse JSON that is indented with tabs.
             is_json = str(value).lower().endswith(".json")
-            document = exact_json.loads(text) if is_json else yaml.load(text, _TextualDates)
+            document = exact_json.loads(text) if is_json else yaml.load(text, _DocumentLoader)
             exact_json.dumps(document)
+        except yaml.MarkedYAMLError as error:
+            # Its own message quotes the line, which may hold a password.
+            mark = error.problem_mark
+            place = f", at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+            self.fail(f"{value} cannot be read: {error.problem}{place}.", param, ctx)
         except (InvalidInputError, yaml.YAMLError, UnicodeDecodeError, TypeError) as error:
             self.fail(f"{value} cannot be read: {error}", param, ctx)
         if not isinstance(document, dict):

@@ -1,6 +1,7 @@
 """`lakeward apply`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ import click
 from app.cli.client import output
 from app.cli.client.apply.document import read_document
 from app.cli.client.apply.planning import Change, Planner, naming
+from app.cli.client.apply.variables import Variables
 from app.cli.client.connection import Connection, RefusalError
 from app.cli.client.options import DocumentFile, calls_api
 
@@ -21,8 +23,12 @@ _SECRETS = ("client_id", "client_secret", "secret")
 @calls_api
 def apply(api: Connection, file: Mapping[str, Any], dry_run: bool, roll_out: bool) -> None:
     """Make the server match a YAML file of templates, tenants, principals, sources and webhooks. Nothing is deleted."""
-    planner = Planner(api, read_document(file), roll_out=roll_out)
-    changes = list(planner.changes())
+    variables = Variables()
+    planner = Planner(api, read_document(variables.substitute(file)), roll_out=roll_out)
+    changes = [
+        replace(change, differences=list(map(variables.hide, change.differences)))
+        for change in planner.changes()
+    ]
     reports = [_report_on(change) for change in changes]
     if not output.wants_json():
         _show_diff(changes)

@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from app.cli.client.addresses import API, realm, segment
-from app.cli.client.apply.document import Document, Grant, Principal, Tenant, stated
+from app.cli.client.apply.document import Document, GlobalPrincipal, Grant, Principal, Tenant, stated
 from app.cli.client.connection import Connection, RefusalError
 from catalog_store.model import exact_json
-from catalog_store.model.names import join_namespace, show_namespace, split_namespace
+from catalog_store.model.names import join_namespace
 from catalog_store.model.restrictions import TERMS
 
 _SETTINGS = ("template", "state", "properties", "quota", "storage", "allowed_locations")
@@ -46,13 +46,13 @@ class Planner:
             with naming(f"template {name}"):
                 yield from self._template(name, content)
         # Before the tenants, so that they are told of them.
-        for name, wanted in document.webhooks.items():
+        for name, webhook in document.webhooks.items():
             with naming(f"webhook {name}"):
-                yield from self._webhook(name, wanted)
+                yield from self._webhook(name, stated(webhook))
         yield from self._principals(None, document.principals, exists=True)
         for name, tenant in document.tenants.items():
             with naming(f"tenant {name}"):
-                yield from self._tenant(name, tenant or Tenant())
+                yield from self._tenant(name, tenant)
         for name, wanted in document.sources.items():
             with naming(f"source {name}"):
                 yield from self._source(name, wanted)
@@ -137,21 +137,20 @@ class Planner:
         current = self._tenants.get(name)
         yield from self._settings(name, current, stated(tenant, *_SETTINGS))
         for kind, path, wanted in (
-            ("capture", f"{realm(name)}/cdc/settings", tenant.capture),
-            ("maintenance", f"{realm(name)}/maintenance", tenant.maintenance),
+            ("capture", f"{realm(name)}/cdc/settings", tenant.capture or {}),
+            ("maintenance", f"{realm(name)}/maintenance", stated(tenant.maintenance)),
         ):
             kept = self._overrides(path) if wanted and current else {}
-            if _merged(kept, wanted) != kept:
-                differences = _differences(kept, _merged(kept, wanted))
+            if differences := _differences(kept, dict.fromkeys(kept) | _overridden(kept, wanted)):
                 yield Change(not kept, kind, name, differences, partial(self._override, path, wanted))
-        yield from self._principals(name, tenant.principals, exists=current is not None)
+        yield from self._principals(name, tenant.principals or {}, exists=current is not None)
 
     def _overrides(self, path: str) -> dict[str, Any]:
         return self._api.call("GET", path)["overrides"]
 
     def _override(self, path: str, wanted: Mapping[str, Any]) -> Any:
         """They are read again, since a template may have set some by now."""
-        return self._api.call("PUT", path, _merged(self._overrides(path), wanted))
+        return self._api.call("PUT", path, _overridden(self._overrides(path), wanted))
 
     def _settings(
         self, name: str, current: Mapping[str, Any] | None, wanted: Mapping[str, Any]
@@ -171,7 +170,7 @@ class Planner:
             yield Change(current is None, "tenant", name, lines, self._put(realm(name), body))
 
     def _principals(
-        self, tenant: str | None, wanted: Mapping[str, Principal], *, exists: bool
+        self, tenant: str | None, wanted: Mapping[str, Principal | GlobalPrincipal], *, exists: bool
     ) -> Iterator[Change]:
         path = f"{realm(tenant)}/principals"
         listed = self._by_name(path) if wanted and exists else {}
@@ -186,27 +185,25 @@ class Planner:
                 yield Change(
                     False, "principal", label, differences, partial(self._api.call, "PATCH", own, role)
                 )
-            held = list(self._api.items(f"{own}/grants")) if principal.grants and name in listed else []
-            for grant in principal.grants:
-                yield from self._grant(f"{own}/grants", label, grant, held)
+            if isinstance(principal, Principal) and principal.grants:
+                held = list(self._api.items(f"{own}/grants")) if name in listed else []
+                for grant in principal.grants:
+                    yield from self._grant(f"{own}/grants", label, grant, held)
 
     def _grant(
         self, path: str, label: str, grant: Grant, held: Sequence[Mapping[str, Any]]
     ) -> Iterator[Change]:
-        levels = (
-            split_namespace(grant.namespace) if isinstance(grant.namespace, str) else tuple(grant.namespace)
-        )
-        target = {"namespace": join_namespace(levels), "table": grant.table}
+        target = {"namespace": join_namespace(grant.levels), "table": grant.table}
         current = next((one for one in held if target.items() <= one.items()), None)
         kept = {key: current.get(key) for key in ("role", *TERMS)} if current else {}
         wanted = stated(grant, "role", *TERMS)
-        if masks := wanted.get("masks"):
-            wanted["masks"] = {column: mask or "null" for column, mask in masks.items()}
+        if (masks := wanted.get("masks")) is not None:
+            wanted["masks"] = _masks(kept.get("masks") or {}, masks) or None
         differences = _differences(kept, wanted)
         if current and current.get("applies") is False and not differences:
             differences = ["It no longer fits its table, and is made again."]
         if differences:
-            name = f"{label} on {'.'.join(filter(None, (show_namespace(levels), grant.table)))}"
+            name = f"{label} on {grant.target}"
             make = partial(self._api.call, "POST", path, {**target, **kept, **wanted})
             yield Change(current is None, "grant", name, differences, make)
 
@@ -230,6 +227,22 @@ def _merged(kept: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any
         is_nested = isinstance(value, Mapping) and isinstance(kept.get(key), Mapping)
         merged[key] = _merged(kept[key], value) if is_nested else value
     return merged
+
+
+def _overridden(kept: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """Like `_merged`, but null takes an override away."""
+    merged = dict(kept)
+    for key, value in wanted.items():
+        merged[key] = _overridden(kept.get(key) or {}, value) if isinstance(value, Mapping) else value
+        if merged[key] in (None, {}):
+            del merged[key]
+    return merged
+
+
+def _masks(kept: Mapping[str, str], wanted: Mapping[str, str | None]) -> dict[str, str]:
+    """One that the file leaves out stays, or a column that was renamed would lose its mask."""
+    merged = {**kept, **{column: mask or "null" for column, mask in wanted.items()}}
+    return {column: mask for column, mask in merged.items() if mask != "unmasked"}
 
 
 def _differences(kept: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
