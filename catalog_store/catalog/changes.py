@@ -38,6 +38,8 @@ class Creation:
     build: Callable[[str], Json]
     state: TabularState = TabularState.LIVE
     registered_file: str | None = None
+    # The file that the caller named, of which the registered one may be an edited copy.
+    registered_from: str | None = None
 
 
 Change: TypeAlias = Edit | Creation
@@ -99,6 +101,10 @@ class PreparedChange:
             details["changed"] = [
                 k for k in after if after[k] != before.get(k) and not k.startswith(bookkeeping)
             ]
+        if isinstance(self.change, Creation) and self.change.registered_from:
+            details["id"] = self.new.tabular.id
+            details["registered_from"] = self.change.registered_from
+            details["metadata_location"] = self.new.tabular.metadata_location
         if refs := self.moved_refs():
             details["refs"] = {name: str(snapshot_id) for name, snapshot_id in refs.items()}
         return details

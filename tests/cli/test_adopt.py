@@ -18,7 +18,7 @@ class Move:
     def __init__(self, api, folder):
         self.warehouse = folder / "old"
         self.uri = f"sqlite:///{folder}/old.db"
-        self.old = SqlCatalog("adopted", uri=self.uri, warehouse=self.warehouse.as_uri())
+        self.old = SqlCatalog("prod", uri=self.uri, warehouse=self.warehouse.as_uri())
         self.tenant = api.operator.new_tenant(allowed_locations=[str(self.warehouse)])
         self.lakeward = Commands(self.tenant)
 
@@ -29,7 +29,7 @@ class Move:
 
     def adopt(self, *options, exit_code=0):
         arguments = ("tenant", "adopt", self.tenant.name, "--from-catalog", self.uri, "--json", *options)
-        result = self.lakeward(*arguments, exit_code=exit_code)
+        result = self.lakeward(*arguments, "--catalog-name", "prod", exit_code=exit_code)
         assert "must stop writing" in result.stderr
         self.notes = {one["table"]: one["note"] for one in json.loads(result.stdout)}
         return {f"{one['namespace']}.{one['table']}": one["status"] for one in json.loads(result.stdout)}
@@ -66,6 +66,9 @@ def test_a_dry_run_changes_nothing_and_then_each_table_is_adopted_or_its_reason_
     tuned.append(ROWS)
     assert len(tuned.scan().to_arrow()) == 4
     assert "s3.region" in move.old.load_table("sales.eu.tuned").properties
+    # Whatever has been written or has expired here since.
+    tuned.maintenance.expire_snapshots().by_id(tuned.snapshots()[0].snapshot_id).commit()
+    assert move.adopt(exit_code=1) == left | dict.fromkeys(("sales.orders", "sales.eu.tuned"), "already here")
 
 
 def test_a_table_that_the_old_catalog_went_on_writing_is_named_and_can_be_taken_again(move):
@@ -73,9 +76,36 @@ def test_a_table_that_the_old_catalog_went_on_writing_is_named_and_can_be_taken_
     assert move.adopt() == {"db.t": "registered"}
     table.append(pa.table({"id": [3]}))
     assert move.adopt(exit_code=1) == {"db.t": "diverged"}
+    assert "adopt again" in move.notes["t"]
     move.tenant.table("t").delete()
     assert move.adopt() == {"db.t": "registered"}
     assert read_ids(move.tenant.table("t")) == [1, 2, 3]
+
+
+def test_a_table_that_changed_on_both_sides_is_not_to_be_dropped(move):
+    table = move.new_table("db.t")
+    move.adopt()
+    move.tenant.pyiceberg().load_table("db.t").append(ROWS)
+    table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, "kept").commit()
+    assert move.adopt(exit_code=1) == {"db.t": "diverged"}
+    assert "would lose that" in move.notes["t"]
+
+
+def test_a_dry_run_knows_what_its_tables_would_take_from_each_other(local_api, move):
+    outer = move.new_table("db.a")
+    move.new_table("db.b", location=f"{outer.location()}/inner")
+    move.new_table("db.c")
+    move.new_table("db.d")
+    local_api.operator.put(move.tenant.base, {"quota": {"max_tables": 2}})
+    dry = move.adopt("--dry-run", exit_code=1)
+    assert list(dry.values()) == ["would register", "refused"] * 2
+    assert list(move.adopt(exit_code=1).values()) == ["registered", "refused"] * 2
+
+
+def test_a_catalog_that_shows_no_table_is_an_error(move):
+    move.new_table("db.t")
+    result = move.lakeward("tenant", "adopt", move.tenant.name, "--from-catalog", move.uri, exit_code=1)
+    assert "needs its own --catalog-name" in result.stderr
 
 
 def test_a_catalog_that_cannot_be_read_is_an_error(move):

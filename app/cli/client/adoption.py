@@ -1,6 +1,8 @@
 """`lakeward tenant adopt`: registers the tables of another Iceberg catalog."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -32,6 +34,9 @@ _SUCCESSES = ("registered", "would register", "already here")
     required=True,
     help="A REST catalog's, or any `uri` that PyIceberg takes.",
 )
+@click.option(
+    "--catalog-name", default="default", show_default=True, help="A SQL or JDBC catalog's own name."
+)
 @pairs_option("--catalog-property", "properties", help="For PyIceberg, such as warehouse=… or type=glue.")
 @click.option("--omit-refused-properties", is_flag=True, help="Leave out table properties such as s3.region.")
 @click.option("--dry-run", is_flag=True, help="Check each table, and change nothing.")
@@ -40,6 +45,7 @@ def adopt(
     api: Connection,
     name: str,
     uri: str,
+    catalog_name: str,
     properties: Mapping[str, str],
     omit_refused_properties: bool,
     dry_run: bool,
@@ -48,26 +54,61 @@ def adopt(
     # It takes a second to import, which no other command should pay.
     from pyiceberg.catalog import load_catalog
 
-    api.call("GET", realm(name))
+    tenant = api.call("GET", realm(name))
     try:
-        old = load_catalog("adopted", **{"uri": uri, **properties})
+        old = load_catalog(catalog_name, **{"uri": uri, "init_catalog_tables": "false", **properties})
         identifiers = list(_tables_below(old, ()))
     except Exception as error:
         raise click.ClickException(f"The catalog cannot be read: {_first_line(error)}") from None
+    if not identifiers:
+        raise click.ClickException(
+            f"The catalog {catalog_name} has no tables. A SQL or JDBC catalog needs its own --catalog-name."
+        )
     output.note(_WARNING)
-    adoption = _Adoption(api, old, omits=omit_refused_properties, dry_run=dry_run)
+    rehearsal = _Rehearsal(tenant) if dry_run else None
+    adoption = _Adoption(api, name, old, rehearsal, omits=omit_refused_properties)
     reports = [adoption.report_on(Address(name, tuple(levels), table)) for *levels, table in identifiers]
-    output.listing(reports, "namespace", "table", "status", "note", empty="The catalog has no tables.")
+    output.listing(reports, "namespace", "table", "status", "note", empty="")
     if left := sum(report["status"] not in _SUCCESSES for report in reports):
         raise click.ClickException(f"Left out: {output.count(left, 'table')}. Mend that, and run this again.")
 
 
+class _Rehearsal:
+    """What the tables of a dry run would take from each other. The server checks each alone."""
+
+    def __init__(self, tenant: Mapping[str, Any]) -> None:
+        self._quota = tenant["quota"]
+        self._used = {"max_tables": tenant["usage"]["tables"], "max_bytes": tenant["usage"]["size_bytes"]}
+        self._folders: set[PurePosixPath] = set()
+        self._above: set[PurePosixPath] = set()
+
+    def add(self, table: Mapping[str, Any]) -> str | None:
+        """Return why it would be refused, if it would."""
+        folder = PurePosixPath(table["location"])
+        if folder in self._above or not self._folders.isdisjoint((folder, *folder.parents)):
+            return "Its folder overlaps another table's."
+        used = {
+            "max_tables": self._used["max_tables"] + 1,
+            "max_bytes": self._used["max_bytes"] + table["size_bytes"],
+        }
+        for limit, amount in used.items():
+            if self._quota[limit] is not None and amount > self._quota[limit]:
+                return f"The tenant would be over its quota: {limit} is {self._quota[limit]:,}."
+        self._used = used
+        self._folders.add(folder)
+        self._above.update(folder.parents)
+        return None
+
+
 class _Adoption:
-    def __init__(self, api: Connection, old: "Catalog", *, omits: bool, dry_run: bool) -> None:
+    def __init__(
+        self, api: Connection, tenant: str, old: "Catalog", rehearsal: _Rehearsal | None, *, omits: bool
+    ) -> None:
         self._api = api
+        self._tenant = tenant
         self._old = old
         self._omits = omits
-        self._dry_run = dry_run
+        self._rehearsal = rehearsal
 
     def report_on(self, address: Address) -> dict[str, Any]:
         try:
@@ -92,30 +133,31 @@ class _Adoption:
         if (ours := self._find(address.path)) is not None:
             if ours["location"].rstrip("/") != table.location().rstrip("/"):
                 return "refused", "The tenant has another table of this name."
-            return self._compared(address, table.metadata.current_snapshot_id, "already here", None)
+            registered = self._registrations.get(ours["id"], {})
+            if registered.get("registered_from") != table.metadata_location:
+                return _diverged(
+                    is_untouched=registered.get("metadata_location") == ours["metadata_location"]
+                )
+            return "already here", None
         refused = sorted(filter(is_refused, table.properties))
         if refused and not self._omits:
             return "refused", f"Add --omit-refused-properties to leave out: {', '.join(refused)}."
         note = f"Left out: {', '.join(refused)}." if refused else None
-        request = given(
-            location=table.metadata_location, omit_properties=refused or None, dry_run=self._dry_run
-        )
-        register_table(self._api, address, request)
-        if self._dry_run:
-            return "would register", note
-        return self._compared(
-            address, self._old.load_table(identifier).metadata.current_snapshot_id, "registered", note
-        )
+        dry_run = self._rehearsal is not None
+        request = given(location=table.metadata_location, omit_properties=refused or None, dry_run=dry_run)
+        ours = register_table(self._api, address, request)
+        if self._rehearsal:
+            refusal = self._rehearsal.add(ours)
+            return ("refused", refusal) if refusal else ("would register", note)
+        if self._old.load_table(identifier).metadata_location != table.metadata_location:
+            return _diverged(is_untouched=True)
+        return "registered", note
 
-    def _compared(
-        self, address: Address, snapshot_id: int | None, status: str, note: str | None
-    ) -> tuple[str, str | None]:
-        if snapshot_id is None or self._find(f"{address.path}/snapshots/{snapshot_id}") is not None:
-            return status, note
-        return "diverged", (
-            "The old catalog's current snapshot is not here. Unless it has expired here, that catalog has written "
-            "since: stop it, drop the table here without --purge, and adopt again."
-        )
+    @cached_property
+    def _registrations(self) -> dict[str, dict[str, Any]]:
+        """By table, the metadata file that it came from. Its own history would forget that."""
+        records = self._api.items(f"{realm(self._tenant)}/audit", action="table.register")
+        return {one["details"].get("id"): one["details"] for one in records}
 
     def _find(self, path: str) -> Any:
         try:
@@ -124,6 +166,15 @@ class _Adoption:
             if refusal.status != 404:
                 raise
         return None
+
+
+def _diverged(*, is_untouched: bool) -> tuple[str, str]:
+    advice = (
+        "Stop that catalog, drop the table here without --purge, and adopt again."
+        if is_untouched
+        else "It has changed here too, so adopting it again would lose that. Copy the missing rows over."
+    )
+    return "diverged", f"The old catalog has changed it since it was registered. {advice}"
 
 
 def _tables_below(catalog: "Catalog", namespace: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

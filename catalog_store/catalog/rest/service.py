@@ -158,7 +158,14 @@ class IcebergCatalog:
         )
 
     def register(
-        self, scope: Scope, name: TableName, kind: Kind, path: str, *, overwrite: bool = False
+        self,
+        scope: Scope,
+        name: TableName,
+        kind: Kind,
+        path: str,
+        *,
+        overwrite: bool = False,
+        original: str | None = None,
     ) -> LoadedTable:
         scope.require(Permission.WRITE)
         document = self._adopted(scope, kind, path, ())
@@ -166,7 +173,9 @@ class IcebergCatalog:
             replaces = (
                 overwrite and (tabular := find_tabular(connection, scope, name)) and tabular.kind == kind
             )
-        change: Change = Creation(name, kind, lambda _: document, registered_file=path)
+        change: Change = Creation(
+            name, kind, lambda _: document, registered_file=path, registered_from=original or path
+        )
         if replaces:
             change = Edit(name, kind, lambda _: document, registered_file=path)
         return self._commits.commit(scope, [change], f"{kind}.register")[0]

@@ -92,7 +92,7 @@ class IcebergFormat(TransactionalFormat):
         store = self._resources.warehouse.store(scope.tenant, file)
         store.write(file, checked.document.content)
         try:
-            return self.open(scope, self._catalog.register(scope, name, Kind.TABLE, str(file)))
+            return self.open(scope, self._catalog.register(scope, name, Kind.TABLE, str(file), original=path))
         except (ConflictError, ForbiddenError, InvalidInputError, NotFoundError):
             store.delete([file])
             raise
