@@ -101,7 +101,9 @@ def test_spark_reads_a_view_in_the_form_that_the_api_stores(tenant, attach_spark
     sql = attach_spark(tenant)
     sql("CREATE TABLE db.t AS SELECT 1 AS id, 'a' AS note")
     columns = [Column("id", types.INT32), Column("note", types.STRING)]
-    view = View(TableName(("db",), "v"), "SELECT * FROM t", ("db",), columns)
+    view = View(
+        TableName(("db",), "v"), "WITH c AS (SELECT * FROM t) SELECT * FROM c; -- all", ("db",), columns
+    )
     tenant.v1.post("namespaces/db/views", {"name": "v", **view_request(view, now_ms=1)})
     sql("ALTER TABLE db.t ADD COLUMN more int FIRST")
     assert sql("SELECT * FROM db.v") == [(1, "a")]

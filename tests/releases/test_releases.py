@@ -74,7 +74,9 @@ def server(archive):
 def test_its_data_directory_opens_whole(archive, server):
     recorded = recorded_in(archive)
     tenant, operator = as_recorded(server.url, server.operator, recorded["credential"])
-    answers = {path: operator.get(path) for path in recorded["answers"]}
+    # The audit log first, since reading a table adds to it.
+    paths = sorted(recorded["answers"], key=lambda path: path != "audit")
+    answers = {path: operator.get(path) for path in paths}
     assert limited_to(recorded["answers"], answers) == recorded["answers"]
 
     server.stop()

@@ -5,12 +5,17 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+from sqlglot import TokenType, exp
+
 from catalog_store.formats.iceberg.schemas import assign_ids, read_columns, write_schema
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.types import Column
+from catalog_store.sql.model.dialect import ExactSpark
 
-# Where Spark notes what the query called each column, since it then takes them by name.
+# Where Spark notes what the query called each column.
 _QUERY_NAMES = "spark.query-column-names"
+# In the summary of a version that we made: its query, as it was given.
+_GIVEN_SQL = "lakeward-sql"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +38,11 @@ def read_view(name: TableName, document: Mapping[str, Any]) -> View:
     columns = read_columns(schema)
     properties = dict(document.get("properties", {}))
     query_names = properties.pop(_QUERY_NAMES, "").split(",")
+    if given := version.get("summary", {}).get(_GIVEN_SQL):
+        query_names = [column.name for column in columns]
     return View(
         name=name,
-        sql=next(texts, None),
+        sql=given or next(texts, None),
         default_namespace=tuple(version["default-namespace"]) or name.namespace,
         columns=columns,
         properties=properties,
@@ -50,9 +57,18 @@ def view_request(view: View, *, now_ms: int) -> dict[str, Any]:
         "view-version": {
             "version-id": 1,
             "timestamp-ms": now_ms,
-            "summary": {"engine-name": "lakeward"},
+            "summary": {"engine-name": "lakeward", _GIVEN_SQL: view.sql},
             "default-namespace": list(view.default_namespace),
-            "representations": [{"type": "sql", "dialect": "spark", "sql": view.sql}],
+            "representations": [{"type": "sql", "dialect": "spark", "sql": _for_engines(view)}],
         },
-        "properties": {**view.properties, _QUERY_NAMES: ",".join(column.name for column in view.columns)},
+        "properties": dict(view.properties),
     }
+
+
+def _for_engines(view: View) -> str:
+    """Iceberg's Spark takes a view's columns by position, so under a `*` a table's new column would shift them."""
+    text = str(view.sql)
+    tokens = [token for token in ExactSpark().tokenize(text) if token.token_type != TokenType.SEMICOLON]
+    query = text[tokens[0].start : tokens[-1].end + 1]
+    names = (exp.to_identifier(column.name, quoted=True).sql(ExactSpark) for column in view.columns)
+    return f"SELECT {', '.join(names)} FROM ({query})"
