@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +14,7 @@ from catalog_store.catalog.tabulars import Tabulars
 from catalog_store.data.job_kinds import QUERY, RESTRICTED_QUERY, QueryParameters, StoredRows
 from catalog_store.data.pinning import PinnedRead, pin
 from catalog_store.data.result_rows import read_rows, read_small_rows
-from catalog_store.formats.iceberg.schemas import assign_ids, read_columns, write_schema
+from catalog_store.formats.iceberg.schemas import read_columns, write_new_schema
 from catalog_store.jobs.kinds import AnyJobKind
 from catalog_store.jobs.reuse import reused_result
 from catalog_store.jobs.service import enqueue, ensure_queue_room, new_job
@@ -185,15 +184,14 @@ def count_from_metadata(
         rows=1,
         capped=False,
         limited=True,
-        columns=write_schema(assign_ids(columns, count(1)), (), defaults={}),
+        columns=write_new_schema(columns),
         stats={"files_total": read.files_total()} | ({} if read.restrictions else {"files_scanned": 0}),
     )
     return replace(job, state=JobState.SUCCEEDED, result={**(job.result or {}), **result})
 
 
 def _only_counts(query: Query) -> bool:
-    counts = all(output.aggregate and output.path is None for output in query.outputs)
-    return counts and query.filter == EVERYTHING and query.limit != 0 and not query.offset
+    return query.counts_only and query.filter == EVERYTHING and query.limit != 0 and not query.offset
 
 
 def _digest(value: object) -> str:

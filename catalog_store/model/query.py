@@ -45,6 +45,10 @@ class Query:
     def columns(self) -> tuple[Column, ...]:
         return tuple(output.column for output in self.outputs)
 
+    @property
+    def counts_only(self) -> bool:
+        return all(output.aggregate and output.path is None for output in self.outputs)
+
 
 def bind_query(request: Mapping[str, Any], columns: Sequence[Column]) -> Query:
     """The request has passed the API's schema, so its fields have the right shapes."""

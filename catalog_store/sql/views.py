@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Any
 
 from catalog_store.catalog.changes import Change, Creation, Edit
@@ -11,7 +10,7 @@ from catalog_store.catalog.lookup import ensure_name_free
 from catalog_store.catalog.store import tabulars
 from catalog_store.core import Core
 from catalog_store.formats.iceberg.commit import views
-from catalog_store.formats.iceberg.schemas import assign_ids, read_columns, write_schema
+from catalog_store.formats.iceberg.schemas import read_columns, write_new_schema
 from catalog_store.jobs.service import new_job
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
@@ -80,7 +79,7 @@ class Views:
 def described_query(binder: Binder[None], view: View) -> DescribedQuery:
     text = str(view.sql)
     query = binder.bind(text, view.default_namespace, NOW, [view.name])
-    tables = [write_schema(assign_ids(one.columns, count(1)), (), defaults={}) for one in binder.relations]
+    tables = [write_new_schema(one.columns) for one in binder.relations]
     return DescribedQuery(name=str(view.name), text=text, sql=generate(query), tables=tables)
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
-from catalog_store.formats.iceberg.schemas import assign_ids, read_columns, write_schema
+from catalog_store.formats.iceberg.schemas import read_columns, write_new_schema
 from catalog_store.model.access import Caller
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.names import TableName
@@ -51,7 +50,7 @@ def with_view_schemas(
                 f"{where}: {error.message}", field=f"{where}.sql", **error.details
             ) from None
     schemas = {
-        table_key(name): write_schema(assign_ids(columns, count(1)), (), defaults={})
+        table_key(name): write_new_schema(columns)
         for name, columns in zip(by_name, views.describe(caller, queries), strict=True)
     }
     return {**content, VIEW_SCHEMAS: schemas}

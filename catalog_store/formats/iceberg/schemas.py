@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 
 from catalog_store.formats.iceberg.shapes import Json, optional, required, required_id, required_list
 from catalog_store.model import types
@@ -84,6 +85,11 @@ def write_schema(columns: Sequence[Column], key_ids: Sequence[int], *, defaults:
     """`defaults` holds, by field id, the default values to carry over: see `defaults_by_id`."""
     schema = _write_struct(columns, defaults)
     return {**schema, "identifier-field-ids": list(key_ids)} if key_ids else schema
+
+
+def write_new_schema(columns: Sequence[Column]) -> Json:
+    """For columns that are no table's, such as a result's: they get new ids, and have no key or defaults."""
+    return write_schema(assign_ids(columns, count(1)), (), defaults={})
 
 
 def _write_struct(columns: Sequence[Column], defaults: dict[int, Json]) -> Json:

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 
 from sqlglot import TokenType, exp
 
-from catalog_store.formats.iceberg.schemas import assign_ids, read_columns, write_schema
+from catalog_store.formats.iceberg.schemas import read_columns, write_new_schema
 from catalog_store.model.names import Namespace, TableName
 from catalog_store.model.types import Column
 from catalog_store.sql.model.dialect import ExactSpark
@@ -53,7 +52,7 @@ def read_view(name: TableName, document: Mapping[str, Any]) -> View:
 def view_request(view: View, *, now_ms: int) -> dict[str, Any]:
     """Return the body with which Iceberg's REST protocol would create the view."""
     return {
-        "schema": write_schema(assign_ids(view.columns, count(1)), (), defaults={}),
+        "schema": write_new_schema(view.columns),
         "view-version": {
             "version-id": 1,
             "timestamp-ms": now_ms,

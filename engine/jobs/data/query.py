@@ -1,11 +1,9 @@
 """Runs a structured query, and stores its rows."""
 
-from itertools import count
-
 from pyspark.sql import DataFrame
 
 from catalog_store.data.job_kinds import QueryParameters, StoredRows
-from catalog_store.formats.iceberg.schemas import assign_ids, write_schema
+from catalog_store.formats.iceberg.schemas import write_new_schema
 from catalog_store.model.limits import DEFAULT_JSON_ROWS
 from catalog_store.model.query import Query, bind_query
 from engine.context import JobContext
@@ -31,7 +29,7 @@ def run(context: JobContext, parameters: QueryParameters) -> StoredRows:
     query = bind_query(parameters["query"], read.columns)
     is_small = plan_small(context, [few_rows(read)])
     source = in_spark(context, table)
-    counts_only = not read.restrictions and all(one.aggregate and one.path is None for one in query.outputs)
+    counts_only = not read.restrictions and query.counts_only
     if read.restrictions:
         rows = restricted_rows(context, source, read, query.filter)
     else:
@@ -82,6 +80,6 @@ def save_result(
         "rows": rows if limit is None else min(rows, limit),
         "capped": capped,
         "limited": query.limit is not None,
-        "columns": write_schema(assign_ids(query.columns, count(1)), (), defaults={}),
+        "columns": write_new_schema(query.columns),
     }
     return result, frame

@@ -1,9 +1,8 @@
 """Finds the columns of views' queries, from their tables' columns alone."""
 
-from itertools import count
 from typing import Any
 
-from catalog_store.formats.iceberg.schemas import assign_ids, read_columns, write_schema
+from catalog_store.formats.iceberg.schemas import read_columns, write_new_schema
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.tables import ensure_valid_columns
 from catalog_store.sql.job_kinds import DescribedQuery, DescribeParameters, DescribeResult
@@ -44,4 +43,4 @@ def _schema_of(context: JobContext, query: DescribedQuery) -> Any:
         if field.name != column.name or "," in field.name:
             raise refusal(f"The column {field.name[:100]} needs a name of its own: give it one with AS.")
     ensure_valid_columns(columns)
-    return write_schema(assign_ids(columns, count(1)), (), defaults={})
+    return write_new_schema(columns)

@@ -1,12 +1,11 @@
 """Runs a query in SQL, and stores its rows."""
 
 from collections.abc import Sequence
-from itertools import count
 
 import pyarrow as pa
 
 from catalog_store.data.pinning import PinnedRead
-from catalog_store.formats.iceberg.schemas import assign_ids, write_schema
+from catalog_store.formats.iceberg.schemas import write_new_schema
 from catalog_store.model.errors import TooLargeError
 from catalog_store.model.limits import DEFAULT_JSON_ROWS, MAX_SQL_ROWS
 from catalog_store.sql.job_kinds import SqlParameters, SqlResult
@@ -46,7 +45,7 @@ def run(context: JobContext, parameters: SqlParameters) -> SqlResult:
         "rows": len(collected),
         "capped": parameters["capped"],
         "limited": parameters["limited"],
-        "columns": write_schema(assign_ids(columns, count(1)), (), defaults={}),
+        "columns": write_new_schema(columns),
         "stats": scan_stats(reads, sources, rows),
     }
 
