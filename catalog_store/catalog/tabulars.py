@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from catalog_store.access.store import tenants
+from catalog_store.access.store import principals, tenants
 from catalog_store.catalog import audit
 from catalog_store.catalog.documents import LoadedTable
 from catalog_store.catalog.lookup import existing_namespace, existing_tabular, missing
 from catalog_store.catalog.store import tabulars
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.clock import now_ms
-from catalog_store.model.errors import AlreadyExistsError
-from catalog_store.model.names import Namespace, TableName
+from catalog_store.model.errors import AlreadyExistsError, ConflictError
+from catalog_store.model.names import Namespace, TableName, show_namespace
 from catalog_store.model.records import Kind, Page, PageRequest, Tabular, TabularState
 from catalog_store.resources import Resources
 
@@ -57,6 +57,8 @@ class Tabulars:
                 raise AlreadyExistsError(
                     f"Cannot rename {source} to {target}. {holder.kind.title()} already exists"
                 )
+            if target.namespace != source.namespace:
+                _ensure_stays_restricted(connection, tabular, target.namespace)
             if dry_run:
                 return
             tabulars.swap(connection, scope, tabular, changed(tabular, name=target))
@@ -122,3 +124,13 @@ def forget(connection: Connection, scope: Scope, tabular: Tabular) -> None:
 def changed(tabular: Tabular, **values: object) -> Tabular:
     """A new version, so that a commit prepared against the old one starts over."""
     return replace(tabular, version=tabular.version + 1, updated_at=now_ms(), **values)  # type: ignore[arg-type]
+
+
+def _ensure_stays_restricted(connection: Connection, tabular: Tabular, namespace: Namespace) -> None:
+    """Under a reader's wider grant, a table that was dropped and made again would be read whole."""
+    for granted in principals.namespaces_beside_restriction(connection, tabular.id):
+        if namespace[: len(granted)] == granted:
+            raise ConflictError(
+                f"A principal has a restriction on {tabular.name}, and a grant on all of {show_namespace(granted)}. "
+                "Revoke one of the two before you move it there."
+            )

@@ -79,11 +79,13 @@ def test_no_wider_right_can_stand_beside_a_restriction(tenant, table):
     )
 
 
-def test_a_restriction_wins_when_its_table_moves_under_a_wider_grant(tenant, table):
+def test_a_restriction_wins_when_its_table_is_restored_under_a_wider_grant(tenant, table):
     tenant.post("namespaces", {"name": "open"})
     reader = restricted(table, columns=["id"])
-    tenant.post(f"principals/{reader.principal}/grants", {"role": "writer", "namespace": "open"})
     table.patch("", {"namespace": "open"})
+    tenant.table("t", "open").delete()
+    tenant.post(f"principals/{reader.principal}/grants", {"role": "writer", "namespace": "open"})
+    tenant.post(f"dropped/{tenant.get('dropped')['items'][0]['id']}/restore")
     moved = reader.table("t", "open")
     assert [column["name"] for column in moved.get()["columns"]] == ["id"]
     for client, method, path in ((moved.v1, "GET", ""), (moved, "GET", "changes"), (moved, "DELETE", "")):

@@ -225,3 +225,21 @@ def test_a_provisioner_is_not_shown_the_row_in_a_querys_error(tenant, local_serv
         text = provisioner.send("GET", path).text
         assert "Only a reader is told why." in text
         assert "top secret" not in text
+
+
+def test_a_restricted_table_cannot_be_moved_under_its_readers_wider_grant(api):
+    tenant = api.operator.new_tenant()
+    for name in (["open"], ["open", "inner"], ["closed"]):
+        tenant.post("namespaces", {"name": name})
+    table = tenant.new_table({"id": "int64"}, "orders")
+    reader = restricted(table, filter={"id": 7})
+    tenant.post(f"principals/{reader.principal}/grants", {"role": "reader", "namespace": "open"})
+    assert (
+        "a grant on all of open" in table.patch("", {"namespace": ["open", "inner"]}, expect=409)["message"]
+    )
+    names = {
+        "source": {"namespace": ["db"], "name": "orders"},
+        "destination": {"namespace": ["open"], "name": "t"},
+    }
+    tenant.v1.post("tables/rename", names, expect=409)
+    assert table.patch("", {"namespace": "closed"})["namespace"] == "closed"

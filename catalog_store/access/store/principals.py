@@ -9,7 +9,7 @@ from catalog_store.db.database import upsert
 from catalog_store.db.queries import fetch_page
 from catalog_store.db.schema import credentials, grants, namespaces, principals, tabulars
 from catalog_store.model import exact_json
-from catalog_store.model.names import split_namespace
+from catalog_store.model.names import Namespace, split_namespace
 from catalog_store.model.records import Grant, Page, PageRequest, Principal, TabularState
 
 _ADD_CREDENTIAL = sa.insert(credentials)
@@ -93,6 +93,16 @@ def restricted_table(connection: Connection, principal: Principal) -> str | None
     """Return the name of a table on which the principal has a restriction. A dropped one counts, until it is purged."""
     held = (grants.c.principal_id == principal.id, grants.c.restriction.is_not(None))
     return connection.scalar(sa.select(tabulars.c.name).join(grants).where(*held).limit(1))
+
+
+def namespaces_beside_restriction(connection: Connection, entry_id: str) -> list[Namespace]:
+    """Return the namespaces that are granted whole to principals with a restriction on this table."""
+    narrow = grants.alias()
+    restricted = sa.select(narrow.c.principal_id).where(
+        narrow.c.entry_id == entry_id, narrow.c.restriction.is_not(None)
+    )
+    query = sa.select(namespaces.c.name).join(grants).where(grants.c.principal_id.in_(restricted))
+    return [split_namespace(name) for name in connection.scalars(query)]
 
 
 def save_grant(connection: Connection, principal: Principal, grant: Grant, namespace_id: str) -> None:
