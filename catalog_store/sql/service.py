@@ -19,6 +19,7 @@ from catalog_store.data.queries import (
 from catalog_store.jobs.service import new_job
 from catalog_store.model import types
 from catalog_store.model.access import Scope
+from catalog_store.model.clock import HOUR_MS, now_ms
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.limits import MAX_SQL_PARAMETER_VALUES
 from catalog_store.model.names import Namespace
@@ -98,8 +99,10 @@ def _reuse_key(
     if not is_repeatable(query, parameters["parameters"]):
         return None
     caller = scope.caller.name if may_name_caller(query) else None
+    # A table's text such as '12:00' is cast to a time of today.
+    setting = {"tenant": scope.tenant.id, "caller": caller, "day": now_ms() // (24 * HOUR_MS)}
     # Texts that differ in their layout alone are one query.
-    return reuse_key(SQL, {**parameters, "text": None, "tenant": scope.tenant.id, "caller": caller}, reads)
+    return reuse_key(SQL, {**parameters, "text": None, **setting}, reads)
 
 
 def _ensure_bindable(parameters: Mapping[str, Any]) -> None:

@@ -85,13 +85,18 @@ def test_a_reused_result_comes_in_the_form_that_is_asked_for(local_server):
             "CAST('12:00' AS TIMESTAMP)",
             "CAST(' Now' AS TIMESTAMP)",
             "CAST(:day AS DATE)",
+            "CAST(concat('n', 'ow') AS TIMESTAMP)",
+            "CAST('n' || 'ow' AS TIMESTAMP)",
+            "CAST(substring('know', 2) AS TIMESTAMP)",
         ),
     ],
 )
 def test_what_changes_with_time_or_chance_is_not_reused(value):
     query = parse_query(f"SELECT 1 FROM t WHERE x IN (SELECT {value})")
     assert not is_repeatable(query, {"day": "yesterday"} if ":day" in value else {})
-    assert is_repeatable(parse_query("SELECT unix_timestamp(at), 'nowhere' FROM t"), {"day": "2026-01-01"})
+    assert is_repeatable(
+        parse_query("SELECT unix_timestamp(at), 'nowhere', concat(a, 'b') FROM t"), {"day": "2026-01-01"}
+    )
 
 
 def test_equal_queries_in_flight_run_once_and_each_can_be_cancelled_alone(own_api):

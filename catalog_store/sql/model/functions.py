@@ -31,13 +31,6 @@ _LISTED = """
     try_to_timestamp unix_date unix_micros unix_millis unix_seconds unix_timestamp weekday weekofyear window
     window_time year
 
-    ascii base64 bit_length btrim char char_length character_length chr concat_ws contains decode elt encode
-    endswith find_in_set format_number format_string initcap instr is_valid_utf8 lcase left len length levenshtein
-    locate lower lpad ltrim luhn_check make_valid_utf8 mask octet_length overlay position printf quote
-    regexp_count regexp_extract regexp_extract_all regexp_instr regexp_replace regexp_substr repeat replace right
-    rpad rtrim sentences soundex space split split_part startswith substr substring substring_index to_binary
-    to_char to_number to_varchar translate trim try_to_binary try_to_number try_validate_utf8 ucase unbase64 upper
-    validate_utf8 parse_url try_parse_url try_url_decode url_decode url_encode
     bigint binary boolean cast date decimal double float int smallint string timestamp tinyint
 
     array array_append array_compact array_contains array_distinct array_except array_insert array_intersect
@@ -51,6 +44,15 @@ _LISTED = """
     from_json get_json_object json_array_length json_object_keys schema_of_json to_json
     is_variant_null parse_json schema_of_variant schema_of_variant_agg to_variant_object try_parse_json
     try_variant_get variant_get
+"""
+_TEXT = """
+    ascii base64 bit_length btrim char char_length character_length chr concat_ws contains decode elt encode
+    endswith find_in_set format_number format_string initcap instr is_valid_utf8 lcase left len length levenshtein
+    locate lower lpad ltrim luhn_check make_valid_utf8 mask octet_length overlay position printf quote
+    regexp_count regexp_extract regexp_extract_all regexp_instr regexp_replace regexp_substr repeat replace right
+    rpad rtrim sentences soundex space split split_part startswith substr substring substring_index to_binary
+    to_char to_number to_varchar translate trim try_to_binary try_to_number try_validate_utf8 ucase unbase64 upper
+    validate_utf8 parse_url try_parse_url try_url_decode url_decode url_encode
 """
 # These give rows, and may also stand where a table does.
 GENERATORS = frozenset(
@@ -66,7 +68,23 @@ GENERATORS = frozenset(
     )
 )
 TABLE_FUNCTIONS = GENERATORS | {"variant_explode", "variant_explode_outer"}
-FUNCTIONS = GENERATORS | frozenset(_LISTED.split())
+FUNCTIONS = GENERATORS | frozenset((_LISTED + _TEXT).split())
+# These can put a text together.
+MAKE_TEXT = frozenset(
+    (
+        *_TEXT.split(),
+        "array_join",
+        "concat",
+        "date_format",
+        "from_json",
+        "get_json_object",
+        "parse_json",
+        "reverse",
+        "str_to_map",
+        "try_parse_json",
+        "unhex",
+    )
+)
 # These give another value each time, or as time passes.
 VOLATILE = frozenset(
     (

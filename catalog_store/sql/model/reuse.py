@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from catalog_store.sql.model.functions import VOLATILE
+from catalog_store.sql.model.functions import MAKE_TEXT, VOLATILE
 
 # Spark reads these as dates and times, and gives a time alone today's date.
 _MOVING_TIME = re.compile(r"\s*((now|today|tomorrow|yesterday)\b|T[0-9]|[0-9]{1,2}:)", re.IGNORECASE)
@@ -27,6 +27,9 @@ def may_name_caller(query: exp.Query) -> bool:
 
 
 def _varies(node: exp.Expr) -> bool:
+    # Spark works a constant text out first, and it may come to 'now'.
+    if _makes_text(node) and not node.find(exp.Column):
+        return True
     if isinstance(node, exp.Anonymous):
         name = node.name.lower()
         return name in VOLATILE or (name == "unix_timestamp" and not node.expressions)
@@ -35,3 +38,9 @@ def _varies(node: exp.Expr) -> bool:
     if isinstance(node, exp.Literal | exp.RawString):
         return _MOVING_TIME.match(node.name) is not None
     return isinstance(node, exp.CurrentDate | exp.CurrentTimestamp)
+
+
+def _makes_text(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower() in MAKE_TEXT
+    return isinstance(node, exp.DPipe | exp.Concat | exp.Substring | exp.Trim | exp.Overlay)
