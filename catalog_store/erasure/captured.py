@@ -40,15 +40,18 @@ class CapturedTable:
         with self._database.read() as connection:
             return stages.any_for(connection, [stream.id for stream in self._streams])
 
-    def ranking(self, keys: Set[str], *, is_log: bool) -> Callable[[str | None, str, int], int]:
-        """Return what gives a stored row's rank from its source, key and sequence, since rows store no epoch."""
+    def has_been_reset(self, source: str | None) -> bool:
+        return split_rank(self._reached.get(source or "", 0))[0] > 0
+
+    def ranking(self, keys: Set[str]) -> Callable[[str | None, str, int], int]:
+        """Return what gives a mirror row's rank from its source, key and sequence, since it stores no epoch."""
 
         @cache
         def known_of(source: str) -> tuple[int, int, Mapping[str, int]]:
             progress = SourceProgress()
             with self._database.read() as connection:
                 epoch, highest = memory.furthest(connection, self._table_id, source) or (0, 0)
-                if epoch == 0 or is_log:
+                if epoch == 0:
                     return epoch, highest, {}
                 for memory_id in memory.flushes_beyond(connection, self._table_id, source, epoch, -1):
                     if stored := memory.read_keys(connection, self._table_id, memory_id):

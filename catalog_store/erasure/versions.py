@@ -1,13 +1,15 @@
 """The rule by which an erasure knows a person's rows through their changes."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from catalog_store.capture.model.events import MAX_SEQUENCE
-from catalog_store.capture.model.ordering import split_rank
+from catalog_store.capture.model.ordering import rank
+
+_LAST_RANK = rank(MAX_SEQUENCE, MAX_SEQUENCE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,16 +23,34 @@ class RowVersion:
     # In a log an insert starts another row, whoever had its id before.
     starts: bool = False
 
-    @property
-    def sequence(self) -> int:
-        return split_rank(self.rank)[1]
+
+class LiveRow(NamedTuple):
+    matches: bool
+    is_insert: bool
+    source: str | None
+    row_id: str
+    # None in a mirror, and in the rows that release 0.1 logged.
+    epoch: int | None
+    sequence: int
+    key: str
+
+
+def log_versions(
+    rows: Sequence[LiveRow], has_been_reset: Callable[[str | None], bool]
+) -> Iterator[RowVersion]:
+    """Rows with no epoch cannot be put in order across a reset. Where their id was reused, each stands alone."""
+    inserts = Counter(row.key for row in rows if row.is_insert and row.epoch is None)
+    for row in rows:
+        stands_alone = row.epoch is None and inserts[row.key] > 1 and has_been_reset(row.source)
+        ranked = rank(row.epoch or 0, row.sequence)
+        yield RowVersion(row.key, row.source, ranked, row.matches, row.is_insert or stands_alone)
 
 
 class Life(NamedTuple):
-    """The sequences between which a key means one row."""
+    """The ranks between which a key means one row."""
 
     first: int = 0
-    last: int = MAX_SEQUENCE
+    last: int = _LAST_RANK
 
 
 # By key, the rows whose every version goes.
@@ -38,27 +58,27 @@ ErasedLives = Mapping[str, Sequence[Life]]
 
 
 def erased_lives(matches: Iterable[tuple[str, int]], versions: Sequence[RowVersion]) -> ErasedLives:
-    """Return the rows of these keys and sequences, but for those that have since become someone else's.
+    """Return the rows of these keys and ranks, but for those that have since become someone else's.
 
     The versions come in the order of their arrival.
     """
     starts = defaultdict(list)
-    for key, sequence in sorted({(one.key, one.sequence) for one in versions if one.starts}):
-        starts[key].append(sequence)
+    for key, ranked in sorted({(one.key, one.rank) for one in versions if one.starts}):
+        starts[key].append(ranked)
 
-    def life_of(key: str, sequence: int) -> Life:
+    def life_of(key: str, ranked: int) -> Life:
         inserts = starts.get(key, [])
-        at = bisect_right(inserts, sequence)
-        return Life(inserts[at - 1] if at else 0, inserts[at] - 1 if at < len(inserts) else MAX_SEQUENCE)
+        at = bisect_right(inserts, ranked)
+        return Life(inserts[at - 1] if at else 0, inserts[at] - 1 if at < len(inserts) else _LAST_RANK)
 
     latest: dict[tuple[str, Life], RowVersion] = {}
     for version in versions:
-        row = (version.key, life_of(version.key, version.sequence))
+        row = (version.key, life_of(version.key, version.rank))
         before = latest.get(row)
         if before is None or before.source != version.source or before.rank <= version.rank:
             latest[row] = version
     erased = defaultdict(list)
-    for key, life in sorted({(key, life_of(key, sequence)) for key, sequence in matches}):
+    for key, life in sorted({(key, life_of(key, ranked)) for key, ranked in matches}):
         if (key, life) not in latest or latest[key, life].matches:
             erased[key].append(life)
     return dict(erased)
@@ -66,9 +86,9 @@ def erased_lives(matches: Iterable[tuple[str, int]], versions: Sequence[RowVersi
 
 def whole_keys(lives: ErasedLives, versions: Iterable[RowVersion]) -> set[str]:
     """Return the keys that no one else's row is known to have had."""
-    shared = {one.key for one in versions if not is_among(lives, one.key, one.sequence)}
+    shared = {one.key for one in versions if not is_among(lives, one.key, one.rank)}
     return lives.keys() - shared
 
 
-def is_among(lives: ErasedLives, key: str | None, sequence: int) -> bool:
-    return key is not None and any(life.first <= sequence <= life.last for life in lives.get(key, ()))
+def is_among(lives: ErasedLives, key: str | None, ranked: int) -> bool:
+    return key is not None and any(life.first <= ranked <= life.last for life in lives.get(key, ()))

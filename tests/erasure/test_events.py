@@ -3,6 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
+from catalog_store.erasure.versions import Life, LiveRow, erased_lives, log_versions
 from tests.capture.debezium.envelopes import envelope, send
 from tests.capture.senders import Sender, delete, event, insert, update, without_own
 from tests.erasure.marker import Marker, database_of, erase
@@ -114,6 +115,30 @@ def test_a_log_keeps_the_others_who_have_had_the_row_id(tenant):
     erase(log, {"email": "ann"})
     sender.flush(update(2, 5, email="bob"))
     assert sorted(row["_sequence"] for row in log.rows()) == [1, 2, 3, 7, 8]
+
+
+@pytest.mark.long
+def test_a_log_tells_rows_apart_whose_sequences_interleave_across_a_reset(tenant):
+    Sender(tenant, mode="log").flush(
+        insert(10, 5, email="old"), update(18, 5, email="ann"), insert(40, 6, email="older")
+    )
+    tenant.post("cdc/sources/a/reset")
+    sender = Sender(tenant, mode="log")
+    sender.flush(insert(5, 5, email="bob"), update(6, 6, email="ann"), update(15, 5, email="rob"))
+    sender.send(update(16, 5, email="robert"), insert(100, 7, email="eve"))
+    log = tenant.table("t")
+    erase(log, {"email": "ann"})
+    sender.flush()
+    left = log.rows(sort=["_source_epoch", "_sequence"])
+    assert [row["email"] for row in left] == ["bob", "rob", "robert", "eve"]
+
+
+def test_rows_logged_with_no_epoch_are_not_taken_for_one_another():
+    emails = {5: "bob", 10: "old", 15: "rob", 18: "ann"}
+    rows = [LiveRow(email == "ann", at <= 10, "a", "5", None, at, "k") for at, email in emails.items()]
+    for has_been_reset, first in ((True, 18), (False, 10)):
+        versions = list(log_versions(rows, {"a": has_been_reset}.get))
+        assert erased_lives([("k", 18)], versions) == {"k": [Life(first)]}
 
 
 @pytest.mark.long

@@ -2,11 +2,13 @@
 
 import os
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from deltalake import CommitProperties
+from deltalake.exceptions import DeltaError
 
 from tests.clients.engines import attach_duckdb
 from tests.erasure.marker import Marker, database_of, erase
@@ -51,11 +53,13 @@ def test_only_the_history_that_held_the_rows_goes(local_server, found, table_for
     snapshots = table.snapshots()
 
     [preview] = erase(table, {"email": found.text}, dry_run=True)["tables"]
-    assert (preview["rows_erased"], preview["snapshots_expired"]) == (0, 1)
-    assert preview["snapshots_kept"] == len(snapshots) - 1
+    # A Delta log loses the version that made the table too.
+    expiring = 2 if table_format == "delta" else 1
+    assert (preview["rows_erased"], preview["snapshots_expired"]) == (0, expiring)
+    assert preview["snapshots_kept"] == len(snapshots) - expiring
     assert (table.snapshots(), table.tenant.get("erasures")["items"]) == (snapshots, [])
 
-    assert erase(table, {"email": found.text})["tables"][0]["snapshots_expired"] == 1
+    assert erase(table, {"email": found.text})["tables"][0]["snapshots_expired"] == expiring
     assert found.places() == set()
     assert table.ids(as_of=times[earlier]) == [1, 2]
     assert table.ids(snapshot_id=later) == table.ids() == ids_for_others(table) == [1, 2, 3, 5]
@@ -64,6 +68,12 @@ def test_only_the_history_that_held_the_rows_goes(local_server, found, table_for
     assert table.get(f"changes?after={earlier}", expect=409)["type"] == "OffsetExpiredException"
     if table_format == "delta":
         assert ids_in_deltalake(table, earlier) == [1, 2]
+        for version in (earlier, held):
+            with pytest.raises(DeltaError, match="metadata"):
+                open_with_deltalake(table).load_as_version(datetime.fromisoformat(times[version]))
+        latest = open_with_deltalake(table)
+        latest.load_as_version(datetime.now(UTC))
+        assert latest.version() == int(later)
     add(table, _6="a")
     assert table.post("vacuum", {})["errors"] == []
     assert table.ids({"email": "a"}) == [1, 3, 6]

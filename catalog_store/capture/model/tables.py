@@ -14,6 +14,8 @@ SOURCE = Column("_source", types.STRING)
 # Iceberg's Spark runtime cannot read a table that has a column named `_row_id`.
 ROW_ID = Column("_source_row_id", types.STRING)
 SEQUENCE = Column("_sequence", types.INT64)
+# How often the source had been reset, since each reset may start its sequences again.
+EPOCH = Column("_source_epoch", types.INT64)
 OPERATION = Column("_operation", types.STRING)
 TIMESTAMP = Column("_timestamp", types.TIMESTAMPTZ)
 BEFORE = Column("_before", types.STRING)
@@ -21,7 +23,7 @@ UNCHANGED = Column("_unchanged", types.STRING)
 METADATA = Column("_event_metadata", types.STRING)
 OWN_COLUMNS = {
     Mode.MIRROR: (SOURCE, ROW_ID, SEQUENCE),
-    Mode.LOG: (SOURCE, ROW_ID, SEQUENCE, OPERATION, TIMESTAMP, BEFORE, UNCHANGED, METADATA),
+    Mode.LOG: (SOURCE, ROW_ID, SEQUENCE, OPERATION, TIMESTAMP, BEFORE, UNCHANGED, METADATA, EPOCH),
 }
 
 # These are stored as a column's `doc`, which follows it through renames, migrations and rollbacks.

@@ -23,6 +23,7 @@ _END_MS = (LAST_DAY + 1) * DAY_MS
 # What an event is looked up by. It has been logged with a sequence from `lowest` to `highest`, if at all.
 SOUGHT_COLUMNS = (
     tables.SOURCE,
+    tables.EPOCH,
     tables.ROW_ID,
     tables.OPERATION,
     tables.TIMESTAMP,
@@ -50,6 +51,7 @@ def log_rows(
         tables.SOURCE: flush_events.sources,
         tables.ROW_ID: flush_events.row_ids(),
         tables.SEQUENCE: flush_events.sequences,
+        tables.EPOCH: flush_events.of_parts(lambda part: part.epoch),
         tables.OPERATION: flush_events.operations,
         tables.TIMESTAMP: list(map(_microseconds, events)),
         tables.BEFORE: [_text(event.before) for event in events],
@@ -76,7 +78,7 @@ def possible_repeats(flush_events: FlushEvents, highest_fading: Callable[[str, i
             bound = bounds[part.source, part.epoch]
             if bound is None:
                 continue
-            named_as = (part.source, row_id, event.operation)
+            named_as = (part.source, part.epoch, row_id, event.operation)
             time = _microseconds(event)
             if event.checks & Check.NOT_IN_LOG and time is not None:
                 if event.checked_from <= bound:

@@ -118,6 +118,11 @@ class LogRedaction:
         return {**info, "operationParameters": parameters | hidden} if hidden else info
 
 
+def emptied(entry: bytes) -> bytes:
+    """Return an entry of the same size that has no action."""
+    return b'{"commitInfo":{}}'.ljust(len(entry) - 1) + b"\n"
+
+
 def copies_of_state(log: DeltaLog, through: int) -> list[StoredFile]:
     """List the files that repeat a part of the log up to a version: all in its folder but entries and checkpoints."""
     listing = log.listing()

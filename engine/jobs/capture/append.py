@@ -17,6 +17,7 @@ from engine.staging import stage, staged_value
 _IS_LOGGED = """
     t._source <=> s._source AND t._source_row_id <=> s._source_row_id AND t._operation <=> s._operation
     AND t._sequence BETWEEN s.lowest AND s.highest AND (s._timestamp IS NULL OR t._timestamp = s._timestamp)
+    AND (t._source_epoch IS NULL OR t._source_epoch = s._source_epoch)
 """
 
 

@@ -58,8 +58,8 @@ class EventSearch:
         settings, _ = context.catalog.capture.settings(Scope(CAPTURE, context.claim.scope.tenant))
         self._options = ReadOptions(decimal=settings.decimal, date_format=settings.date_format)
         self._verdicts: dict[bytes, _Verdict] = {}
-        # Equal events may be those of different rows of a log.
-        self._sequences = defaultdict[bytes, set[int]](set)
+        # Equal events may be those of different rows of a log. These are their ranks, by their sequences.
+        self._ranks = defaultdict[bytes, dict[int, int]](dict)
         # What the events that are yet to be applied make of their rows, in order.
         self.versions: list[RowVersion] = []
         self.matched = MatchedRows(matcher)
@@ -70,7 +70,7 @@ class EventSearch:
     def count(self, lives: ErasedLives) -> int:
         return sum(
             verdict.quotes
-            or any(_goes(verdict, lives, sequence) for sequence in self._sequences[fingerprint])
+            or any(_goes(verdict, lives, ranked) for ranked in self._ranks[fingerprint].values())
             for fingerprint, verdict in self._verdicts.items()
         )
 
@@ -81,8 +81,8 @@ class EventSearch:
             fingerprint = _fingerprint(source, event)
             if (verdict := self._verdicts.get(fingerprint)) is None:
                 return event
-            seen_at = self._sequences[fingerprint]
-            if _goes(verdict, lives, event.sequence if event.sequence in seen_at else max(seen_at)):
+            ranks = self._ranks[fingerprint]
+            if _goes(verdict, lives, ranks.get(event.sequence, max(ranks.values()))):
                 return None
             return structs.replace(event, before=NULL) if verdict.quotes else event
 
@@ -117,10 +117,10 @@ class EventSearch:
                 matches = at in matching if self._gives_fields(event) else None
             texts = [key_text(key) if key else None for key in own]
             self._verdicts[fingerprints[at]] = _Verdict(texts[0], matches, quotes)
-            self._sequences[fingerprints[at]].add(event.sequence)
             ranked = rank(epochs[at], event.sequence)
+            self._ranks[fingerprints[at]][event.sequence] = ranked
             starts = self._matcher.is_log and event.operation == "INSERT"
-            origin = (source, found.row_ids()[at], event.sequence)
+            origin = (source, found.row_ids()[at], ranked)
             # An update that changes the key also says that the row under the old one has gone.
             moved = own[1:] if texts[1:] != texts[:1] and (matches or quotes) else []
             for key, is_theirs in ((own[0], matches), *((key, True) for key in moved)):
@@ -167,8 +167,8 @@ class EventSearch:
         return [None if None in key else key for key in zip(*fields, strict=True)] or [None] * len(rows)
 
 
-def _goes(verdict: _Verdict, lives: ErasedLives, sequence: int) -> bool:
-    return bool(verdict.matches) or is_among(lives, verdict.key, sequence)
+def _goes(verdict: _Verdict, lives: ErasedLives, ranked: int) -> bool:
+    return bool(verdict.matches) or is_among(lives, verdict.key, ranked)
 
 
 def _fingerprint(source: str, event: Event) -> bytes:

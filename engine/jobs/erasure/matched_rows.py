@@ -29,18 +29,16 @@ class MatchedRows:
         self._matcher = matcher
         # By their texts.
         self.keys: dict[str, Sequence[Any]] = {}
-        # The keys' texts, with the sequences at which they matched.
+        # The keys' texts, with the ranks at which they matched.
         self.matches = set[tuple[str, int]]()
         self._names: set[tuple[str | None, ErasedRow]] = set()
         self._values = set[str]()
 
-    def add(
-        self, key: Sequence[Any] | None, source: str | None, row_id: str | None, sequence: int | None
-    ) -> None:
+    def add(self, key: Sequence[Any] | None, source: str | None, row_id: str | None, ranked: int) -> None:
         text = key_text(key) if key and None not in key else None
         if key and text is not None:
             self.keys[text] = key
-            self.matches.add((text, sequence or 0))
+            self.matches.add((text, ranked))
         primary_key = text if self._matcher.schema.primary_key else None
         self._names.add((text, ErasedRow(source, primary_key, row_id)))
         if len(self._names) > MAX_KEYS:

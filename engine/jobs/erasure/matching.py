@@ -20,7 +20,7 @@ from engine.spark import sql
 from engine.spark.conditions import all_of, condition
 
 Chain = tuple[Column, ...]
-_ORIGIN = (tables.SOURCE, tables.ROW_ID, tables.SEQUENCE)
+_ORIGIN = (tables.SOURCE, tables.ROW_ID, tables.EPOCH, tables.SEQUENCE)
 
 
 class RowMatcher:

@@ -11,17 +11,27 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from catalog_store.capture.model import tables
+from catalog_store.capture.model.ordering import rank
 from catalog_store.capture.rows.tombstones import Erased
 from catalog_store.catalog.formats.erasure import HistoryEraser
 from catalog_store.catalog.formats.maintenance import TableMaintenance
 from catalog_store.erasure.captured import CapturedTable
 from catalog_store.erasure.model import MAX_KEYS, Findings
-from catalog_store.erasure.versions import ErasedLives, Life, RowVersion, erased_lives, whole_keys
+from catalog_store.erasure.versions import (
+    ErasedLives,
+    Life,
+    LiveRow,
+    RowVersion,
+    erased_lives,
+    log_versions,
+    whole_keys,
+)
 from catalog_store.formats.base import RowFile, Table
 from catalog_store.model import types
 from catalog_store.model.errors import CommitFailedError, DamagedTableError
 from catalog_store.model.location import Location
 from catalog_store.model.types import Column
+from catalog_store.rows.transport import arrow_type
 from engine.context import JobContext
 from engine.formats import in_spark, spark_format
 from engine.jobs.erasure.events import EventSearch
@@ -32,7 +42,7 @@ from engine.spark import sql
 from engine.spark.conditions import all_of
 from engine.staging import stage, staged_value
 
-_BOUNDS = [Column(name, types.INT64) for name in Life._fields]
+_BOUNDS = [Column(name, types.DecimalType(38, 0)) for name in Life._fields]
 
 
 class Search:
@@ -143,12 +153,12 @@ class Search:
             *(matcher.value_columns if is_captured(matcher.schema) else ()),
         )
         found = self._collected(rows.where(f"{matcher.matches} OR {matcher.quotes}"), columns)
-        for path, matches, source, row_id, sequence, *rest in found:
+        for path, matches, source, row_id, epoch, sequence, *rest in found:
             self._by_filter.add(path)
             if str(Location.parse(path)) not in whole:
                 continue
             if matches:
-                self.matched.add(rest[: len(matcher.key)], source, row_id, sequence)
+                self.matched.add(rest[: len(matcher.key)], source, row_id, rank(epoch or 0, sequence or 0))
             if values := rest[len(matcher.key) :]:
                 self.matched.add_values(values)
 
@@ -170,15 +180,20 @@ class Search:
             *matcher.origin_columns,
             *matcher.key_columns,
         )
-        names = {str(key[-1]) for key in self.matched.keys.values()} | self.matched.keys.keys()
-        rank_of = self._captured.ranking(names, is_log=matcher.is_log)
+        found = [
+            LiveRow(matches, bool(is_start), source, row_id, epoch, sequence or 0, key_text(key))
+            for matches, is_start, source, row_id, epoch, sequence, *key in self._collected(rows, columns)
+        ]
         # Of rows that share a key, one that does not match comes last, and so stays.
-        for matches, is_start, source, row_id, sequence, *key in sorted(
-            self._collected(rows, columns), key=lambda row: not row[0]
-        ):
-            text = key_text(key)
-            ranked = rank_of(source, text if matcher.schema.primary_key else row_id, sequence or 0)
-            yield RowVersion(text, source, ranked, matches, bool(is_start))
+        found.sort(key=lambda row: not row.matches)
+        if matcher.is_log:
+            yield from log_versions(found, self._captured.has_been_reset)
+            return
+        names = {str(key[-1]) for key in self.matched.keys.values()} | self.matched.keys.keys()
+        rank_of = self._captured.ranking(names)
+        for row in found:
+            ranked = rank_of(row.source, row.key if matcher.schema.primary_key else row.row_id, row.sequence)
+            yield RowVersion(row.key, row.source, ranked, row.matches)
 
     def _live_rows(self, table: Table) -> DataFrame:
         source = in_spark(self._context, table)
@@ -211,7 +226,7 @@ class Search:
         flat = [(key, life) for key, some in lives.items() for life in some]
         rows = self.matched.as_arrow([key for key, _ in flat])
         for at, bound in enumerate(_BOUNDS):
-            rows = rows.append_column(bound.name, pa.array([life[at] for _, life in flat], pa.int64()))
+            rows = rows.append_column(bound.name, pa.array([life[at] for _, life in flat], arrow_type(bound)))
         columns = (*self.matcher.key_columns, *_BOUNDS)
         return stage(self._context, rows, columns).selectExpr(
             *(f"{staged_value(at, one)} AS {self._of_life(one)}" for at, one in enumerate(columns))
@@ -222,10 +237,11 @@ class Search:
         if lives is None:
             return rows.withColumn(self._is_erased, F.lit(False))
         first, last = map(self._of_life, _BOUNDS)
-        *_, sequence = self.matcher.origin_columns
+        *_, epoch, sequence = self.matcher.origin_columns
+        ranked = f"coalesce({epoch.name}, 0) * {rank(1, 0)}BD + greatest({sequence.name}, 0)"
         tests = [
             *(f"{one.name} = {self._of_life(one)}" for one in self.matcher.key_columns),
-            f"greatest({sequence.name}, 0) BETWEEN {first} AND {last}",
+            f"{ranked} BETWEEN {first} AND {last}",
         ]
         joined = rows.join(F.broadcast(lives), F.expr(all_of(tests)), "left")
         return joined.withColumn(self._is_erased, F.col(first).isNotNull()).drop(*lives.columns)

@@ -12,6 +12,7 @@ from catalog_store.formats.base import RowFile
 from catalog_store.formats.delta import properties, redaction
 from catalog_store.formats.delta.actions import Actions, FileKey, LoggedFile, file_key, locate
 from catalog_store.formats.delta.as_iceberg.metadata import folder_of
+from catalog_store.formats.delta.log import LogListing
 from catalog_store.formats.delta.redaction import LogRedaction
 from catalog_store.formats.delta.schemas import Json
 from catalog_store.jobs import job_steps
@@ -62,6 +63,8 @@ class DeltaEraser(HistoryEraser):
             held.update(file.key for file in step.added if self._path_of(file) in paths)
             if held:
                 naming.add(step.version)
+        if naming:
+            naming |= self._oldest_versions(self._log.listing()) & self._table.history.sizes.keys()
         return naming
 
     def files_to_rewrite(self, paths: Set[str]) -> set[str]:
@@ -74,13 +77,16 @@ class DeltaEraser(HistoryEraser):
         entries = {
             version: content for version in sorted(listing.entries) if (content := edit.entry(version))
         }
+        retired = self._oldest_versions(listing) if entries else set()
         # With a checkpoint after each gap, no version that stays is read from a log that is half rewritten.
-        kept = table.history.sizes.keys() - cut.snapshots
+        kept = table.history.sizes.keys() - cut.snapshots - retired
         starts = {version for version in kept if version and version - 1 not in kept}
-        versions = sorted({table.version, *starts, *listing.checkpoints}, reverse=True)
+        versions = sorted({table.version, *starts, *listing.checkpoints} - retired, reverse=True)
         stale = {version for version in versions if edit.state(self._log.state(version, listing))}
+        if retired:
+            stale.add(min(kept))
         cut.on_release(table.locations_of(edit.gone))
-        self._forget(cut.snapshots, entries.keys())
+        self._forget(cut.snapshots | retired, entries.keys())
         # Its manifests are made again, of the versions that stay.
         self._log.files.store.delete_folder(folder_of(table))
         if not entries and not stale:
@@ -94,14 +100,32 @@ class DeltaEraser(HistoryEraser):
                 state = self._log.state(version)
                 self._log.replace_checkpoint(version, edit.state(state) or state, now_ms=now_ms())
         self._log.files.store.delete(file.location for file in parts)
-        self._rewrite(entries, min(listing.entries))
+        if entries:
+            self._rewrite(entries, listing)
 
-    def _rewrite(self, entries: Mapping[int, bytes], first: int) -> None:
-        if entries and first not in entries:
-            # Spark dates a version by its file, so it now refuses earlier times rather than answer them wrongly.
-            entries = {first: self._log.files.read(str(self._log.entry_location(first))), **entries}
-        for version, content in entries.items():
-            self._log.files.store.write(self._log.entry_location(version), content)
+    def _rewrite(self, entries: Mapping[int, bytes], listing: LogListing) -> None:
+        """Write the entries so that no engine answers a read by time with the wrong version.
+
+        Engines date a version by its file, which a rewrite makes new. So all earlier entries are made new too, and
+        Spark refuses a time before them. `deltalake` takes the oldest entry then, so that one is made unreadable.
+        """
+        store = self._log.files.store
+        retired = self._oldest_versions(listing)
+        checkpoints = (parts for version in retired for parts in listing.checkpoints.get(version, ()))
+        store.delete(file.location for parts in checkpoints for file in parts)
+        earlier = [
+            version for version in listing.entries if version < max(entries) and version not in entries
+        ]
+        # The changed ones go last, since only they bring a second attempt back here.
+        for version in (*earlier, *entries):
+            location = self._log.entry_location(version)
+            content = entries.get(version) or self._log.files.read(str(location))
+            store.write(location, redaction.emptied(content) if version in retired else content)
+
+    def _oldest_versions(self, listing: LogListing) -> set[int]:
+        """Return those up to the first entry's, unless that is the newest."""
+        first = min(listing.entries, default=self._table.version)
+        return {version for version in listing.versions if version <= first < self._table.version}
 
     def _forget(self, versions: Set[int], redacted: Set[int]) -> None:
         maintenance = self._maintenance
