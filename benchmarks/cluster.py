@@ -20,6 +20,7 @@ _SHARE = {"spark.cores.max": "2", "spark.executor.cores": "1"}
 _TESTS = (
     "tests/data/test_flights.py",
     "tests/data/test_delta_merges.py",
+    "tests/data/test_types_beyond_spark.py::test_a_time_of_day_lives_through_every_kind_of_write",
     "tests/sharing/test_with_spark.py::test_many_tenants_flush_side_by_side_each_in_one_attempt",
     "tests/sharing/test_with_spark.py::test_a_task_writes_to_a_tenants_own_bucket",
 )

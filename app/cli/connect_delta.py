@@ -13,8 +13,8 @@ from catalog_store.model.location import Location
 from catalog_store.settings import read_settings
 from catalog_store.storage.profile import BucketProfile
 from engine.spark import s3a
+from engine.spark.compiled import LOG_STORE_CLASS, ensure_compiled
 from engine.spark.jars import DELTA_JARS, ICEBERG_AWS, ensure_jars
-from engine.spark.log_store import LOG_STORE_CLASS, ensure_log_store
 
 
 def delta_command(api: Connection, table: Address) -> tuple[str, dict[str, str]]:
@@ -36,7 +36,7 @@ def delta_command(api: Connection, table: Address) -> tuple[str, dict[str, str]]
     }
     path = str(folder)
     if access["access"] == "vend":
-        jars.append(ensure_log_store(jars))
+        jars.append(ensure_compiled(LOG_STORE_CLASS, jars, jars[0].parent))
         options |= _bucket_options(folder, access)
         path = path.replace("s3:", "s3a:", 1)
     return f"# The table is delta.`{path}`\nspark-sql --jars {shlex.quote(','.join(map(str, jars)))}", options

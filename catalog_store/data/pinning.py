@@ -12,7 +12,6 @@ from catalog_store.model.records import Tabular
 from catalog_store.model.restrictions import Restriction, has_filter, shown_columns
 from catalog_store.model.tables import PointInTime, TableVersion
 from catalog_store.model.types import Column
-from catalog_store.rows.transport import arrow_schema
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +63,4 @@ def pin(formats: TableFormats, scope: Scope, tabular: Tabular, point: PointInTim
 def pin_version(table: Table, version: TableVersion, restrictions: Sequence[Restriction]) -> PinnedRead:
     stored = version.schema.columns
     columns = shown_columns(restrictions, stored, table.schema().columns, table.tabular.name)
-    # Spark cannot open a table that has a type which we cannot carry, whichever columns are asked for.
-    arrow_schema(stored)
     return PinnedRead(table, version, tuple(restrictions), columns)

@@ -31,6 +31,7 @@ from catalog_store.model.records import Job, JobState, Kind, Tenant
 from catalog_store.model.tables import PointInTime
 from catalog_store.model.types import Column
 from catalog_store.resources import Resources
+from catalog_store.rows.transport import arrow_schema
 
 _EXPIRED = "The query's result has expired: run the query again."
 
@@ -78,6 +79,8 @@ class Queries:
         tabular = read.table.tabular
         version = read.version
         query = bind_query(request, read.columns)
+        # Refuses a column that no result can carry.
+        arrow_schema(query.columns)
         self._audit_log.note_read(scope, tabular, "query")
         job = new_job(
             scope.caller, scope.tenant.id, tabular.id, RESTRICTED_QUERY if read.restrictions else QUERY

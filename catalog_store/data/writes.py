@@ -59,7 +59,6 @@ from catalog_store.model.types import Column
 from catalog_store.resources import Resources
 from catalog_store.rows.omissions import staged_columns
 from catalog_store.rows.options import ReadOptions
-from catalog_store.rows.transport import arrow_schema
 from catalog_store.rows.upload import Upload
 from catalog_store.rows.values import convert_value
 
@@ -192,8 +191,6 @@ class Writes:
         return self.submit(scope, table, ADD_FILES, cast(AddFilesParameters, {**request, **conditions}))
 
     def submit(self, scope: Scope, table: Table, kind: JobKind[P, Any], parameters: P) -> Job:
-        # Refuses a table with a type that Spark cannot open.
-        arrow_schema(table.schema().columns)
         job = new_job(scope.caller, scope.tenant.id, table.tabular.id, kind)
         with self._database.write() as connection:
             ensure_queue_room(connection, job, self._settings)

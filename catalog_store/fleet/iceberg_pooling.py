@@ -23,6 +23,7 @@ from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
 from catalog_store.formats.iceberg.scan.tasks import TaskWriter
 from catalog_store.formats.iceberg.schemas import chains_by_id, defaults_by_id, write_schema
 from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.stand_ins import StandIns
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.pruning.pruning import Pruner
 from catalog_store.model import types
@@ -114,7 +115,12 @@ def _constants(file: ContentFile, task: Json) -> Iterator[tuple[int, object]]:
     for field, value, spelled in zip(file.spec, file.partition, task["data-file"]["partition"], strict=True):
         # JSON cannot carry NaN or an infinity, which are then read from the file.
         is_finite = not isinstance(value, float) or math.isfinite(value)
-        if field.transform == IDENTITY and field.source_id is not None and is_finite:
+        if (
+            field.transform == IDENTITY
+            and field.source_id is not None
+            and is_finite
+            and field.type not in types.TICKS
+        ):
             yield field.source_id, spelled
 
 
@@ -192,7 +198,8 @@ def pooled_table(layout: FileLayout, shares: Sequence[TenantTasks]) -> tuple[Jso
             )
         # Which deletes apply is settled, so their own partitions no longer matter.
         deletes += [delete | {"spec-id": 0, "partition": [None]} for delete in share.deletes]
-    return _document(layout, spec_ids), {"file-scan-tasks": tasks, "delete-files": deletes}
+    document = StandIns(TableMetadata(_document(layout, spec_ids))).document()
+    return document, {"file-scan-tasks": tasks, "delete-files": deletes}
 
 
 def _document(layout: FileLayout, spec_ids: Mapping[tuple[int, ...], int]) -> Json:

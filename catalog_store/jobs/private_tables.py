@@ -34,7 +34,7 @@ from catalog_store.model.names import TableName
 from catalog_store.model.records import Kind, Tabular, TabularState, new_id
 from catalog_store.model.types import Column
 from catalog_store.resources import Resources
-from catalog_store.rows.transport import arrow_schema
+from catalog_store.rows.transport import published_schema
 
 # The names by which a job reaches its own table, and the rows that were uploaded for it.
 TARGET = "target"
@@ -55,7 +55,7 @@ class Spooled:
 @contextmanager
 def spool_rows(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> Iterator[Spooled]:
     carried = transport_columns(columns)
-    schema = arrow_schema(carried)
+    schema = published_schema(carried)
     rows = 0
     decoded_bytes = 0
     with tempfile.NamedTemporaryFile(prefix="lakeward-rows-") as file:
@@ -69,7 +69,7 @@ def spool_rows(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> 
             data_page_version="1.0",
         ) as writer:
             for group in _row_groups(batches):
-                # The cast changes only the nested fields' ids.
+                # The cast changes only the nested fields' ids, and the types of ticks.
                 writer.write_table(group.rename_columns(schema.names).cast(schema))
                 rows += len(group)
                 decoded_bytes += group.nbytes

@@ -54,7 +54,7 @@ def is_promotion(old: DataType, new: DataType) -> bool:
 
 def is_convertible(old: DataType, new: DataType) -> bool:
     """Whether a migration can try. Each value must still come through unchanged."""
-    if types.is_nested(old) or types.is_nested(new):
+    if any(types.is_nested(kind) or kind in types.TICKS for kind in (old, new)):
         return False
     families = (
         (types.DATE, *types.TIMESTAMPS),

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal, InvalidOperation
 from typing import Any
 
-from catalog_store.model import types
+from catalog_store.model import ticks, types
 from catalog_store.model.types import DataType
 
 _EXACT = Context(prec=80)
@@ -42,6 +42,8 @@ def bind_literal(data_type: DataType, value: Any) -> Any:
             return base64.b64decode(value, validate=True)
         if data_type == types.DATE or data_type in types.TIMESTAMPS:
             return _moment(data_type, value)
+        if data_type in types.TICKS:
+            return ticks.from_iso(value, data_type)
     except (ValueError, OverflowError):
         raise ValueError(f"{_shown(value)} is not {_expected_text(data_type)}") from None
     raise ValueError(f"it cannot be compared with {_shown(value)}")
@@ -54,6 +56,10 @@ def _shown(value: object) -> str:
 def _expected_text(data_type: DataType) -> str:
     if data_type == types.UUID:
         return "a UUID"
+    if data_type == types.TIME:
+        return "a time of day with no zone, such as 09:30:00"
+    if data_type in types.NANO_TIMESTAMPS:
+        return "an ISO 8601 time from 1678 to 2261, such as 2024-01-31T09:00:00.123456789Z"
     if data_type == types.DATE or data_type in types.TIMESTAMPS:
         return "an ISO 8601 date or time, such as 2024-01-31T09:00:00Z"
     return "base64"

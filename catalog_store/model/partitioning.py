@@ -67,6 +67,11 @@ def parse_partitioning(texts: Sequence[str], columns: Sequence[Column]) -> tuple
     for index, text in enumerate(texts):
         where = f"partition_by[{index}]"
         field = _parse_field(text, columns, where)
+        source = resolve_path(columns, field.column, field=where).type
+        if source in types.NANO_TIMESTAMPS or (source == types.TIME and field.transform == IDENTITY):
+            raise InvalidInputError(
+                f"Spark cannot partition by {field}, which is {source}. Use a timestamp column.", field=where
+            )
         for earlier in fields:
             both_time = {earlier.transform.name, field.transform.name} <= set(_TIME_UNITS)
             if earlier == field or (earlier.column == field.column and both_time):

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 @dataclass(frozen=True, slots=True)
 class Primitive:
-    """Tables made by other engines may hold names beyond the constants below, such as `time`."""
+    """Tables made by other engines may hold names beyond the constants below, such as `geometry`."""
 
     name: str
 
@@ -87,11 +87,17 @@ DATE = Primitive("date")
 TIMESTAMP = Primitive("timestamp")
 TIMESTAMPTZ = Primitive("timestamptz")
 VARIANT = Primitive("variant")
+TIME = Primitive("time")
+TIMESTAMP_NS = Primitive("timestamp_ns")
+TIMESTAMPTZ_NS = Primitive("timestamptz_ns")
 
 INTEGERS = (INT32, INT64)
 FLOATS = (FLOAT32, FLOAT64)
 TIMESTAMPS = (TIMESTAMP, TIMESTAMPTZ)
-PRIMITIVES = (BOOLEAN, *INTEGERS, *FLOATS, STRING, BINARY, UUID, DATE, *TIMESTAMPS, VARIANT)
+NANO_TIMESTAMPS = (TIMESTAMP_NS, TIMESTAMPTZ_NS)
+# Python and Spark lack these, so in both a value is its count of ticks: see `ticks`.
+TICKS = (TIME, *NANO_TIMESTAMPS)
+PRIMITIVES = (BOOLEAN, *INTEGERS, *FLOATS, STRING, BINARY, UUID, DATE, *TIMESTAMPS, *TICKS, VARIANT)
 
 
 def list_of(element: DataType) -> ListType:

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
 
-from catalog_store.model import types
+from catalog_store.model import ticks, types
 from catalog_store.model.types import DataType
 from catalog_store.rows.problems import AmbiguousValueError, BadValueError, Choice
 
@@ -12,6 +12,7 @@ OUTSIDE_YEARS = "is outside the years 1 to 9999. Correct it."
 TOO_PRECISE = "is more precise than a microsecond. Round it."
 HAS_TIME_OF_DAY = "has a time of day, which a date cannot hold. Remove it, or use a timestamp column."
 
+OUTSIDE_NANO_YEARS = "is outside the years 1678 to 2261, which nanoseconds can count. Use a timestamp column."
 _LONGEST = 100
 _FLAGS = re.ASCII | re.IGNORECASE
 _MONTHS = (
@@ -75,6 +76,30 @@ def fit_moment(moment: date | datetime, data_type: DataType, text: str) -> date 
     return moment if data_type == types.TIMESTAMPTZ else moment.replace(tzinfo=None)
 
 
+def parse_time_of_day(text: str) -> int:
+    """Return microseconds since midnight."""
+    spelled = text.strip().replace("\u202f", " ").replace("\u00a0", " ")
+    with suppress(ValueError):
+        if len(spelled) <= _LONGEST and (clock := _CLOCK.fullmatch(f" {spelled}")):
+            return ticks.of_time(_time(clock))
+    raise BadValueError(text, "is not a time of day. Write it as 09:30:00, with no date or zone.")
+
+
+def parse_nanos(text: str, date_format: str | None) -> int:
+    """Return nanoseconds since 1970."""
+    try:
+        coarse, nanos = ticks.split_nanos(text)
+    except ValueError:
+        raise BadValueError(text, "is more precise than a nanosecond. Round it.") from None
+    moment = parse_moment(coarse, date_format)
+    try:
+        return ticks.of_moment(
+            moment if isinstance(moment, datetime) else datetime.combine(moment, time.min), nanos
+        )
+    except ValueError:
+        raise BadValueError(text, OUTSIDE_NANO_YEARS) from None
+
+
 def _by_format(spelled: str, date_format: str) -> date | datetime | None:
     with suppress(ValueError):
         moment = datetime.strptime(spelled, date_format)  # noqa: DTZ007 - the zone is the format's to give
@@ -132,7 +157,7 @@ def _time(clock: re.Match[str]) -> time:
         hour = hour % 12 + (12 if clock["half"].lower() == "pm" else 0)
     fraction = (clock["fraction"] or "").rstrip("0")
     if len(fraction) > 6:
-        raise BadValueError(clock.string, TOO_PRECISE)
+        raise BadValueError(clock.string.strip(), TOO_PRECISE)
     zone = UTC if clock["utc"] else None
     if clock["sign"]:
         offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))

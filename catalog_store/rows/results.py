@@ -13,7 +13,7 @@ from catalog_store.model.types import Column, DataType
 from catalog_store.rows.arrays import BATCH_BYTES, bounded_slices, join_nested, plain, split_lists, uuid_texts
 from catalog_store.rows.formats import RowFormat
 from catalog_store.rows.json.encoding import concatenate, json_objects, plain_text
-from catalog_store.rows.transport import arrow_schema, is_binary, is_list, with_type_noted
+from catalog_store.rows.transport import arrow_schema, is_binary, is_list, published_schema, with_type_noted
 
 _ROW_GROUP_BYTES = 4 * BATCH_BYTES
 _FORMULA = r"^[\t\r\n]|^\s*[=+\-@＝＋－＠]"
@@ -34,7 +34,7 @@ def encode_rows(
     schema = arrow_schema(columns)
     if row_format in (RowFormat.PARQUET, RowFormat.ARROW):
         # Ids belong to the table. A result's are absent or repeated, which would confuse readers.
-        fields = zip(map(_without_ids, schema), columns, strict=True)
+        fields = zip(map(_without_ids, published_schema(columns)), columns, strict=True)
         schema = pa.schema(with_type_noted(field, column.type) for field, column in fields)
     conformed = _conformed(batches, schema)
     match row_format:

@@ -87,6 +87,8 @@ def _at_once(
         return texts.cast(target) if is_decimal else None
     if types.is_numeric(data_type):
         return _fractions(texts, data_type, target, options, convert)
+    if data_type in types.NANO_TIMESTAMPS and not options.date_format:
+        return _nanos(texts)
     if options.date_format or not pa.types.is_temporal(target):
         return None
     if data_type == types.DATE:
@@ -95,6 +97,14 @@ def _at_once(
         if (moments := cast_iso(texts, pa.timestamp("us", zone))) is not None:
             return moments.view(target)
     return None
+
+
+def _nanos(texts: pa.Array) -> pa.Array | None:
+    # Arrow lets a time outside the range of nanoseconds wrap around.
+    if not all_match(texts, r"^(1[7-9]|2[01])"):
+        return None
+    zone = "UTC" if all_match(texts, "Z$") else None
+    return texts.cast(pa.timestamp("ns", zone)).view(pa.int64())
 
 
 def _only_digits_after_sign(texts: pa.Array) -> bool:

@@ -10,8 +10,9 @@ from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.type_parser import MAX_DECIMAL_PRECISION, parse_type
 from catalog_store.model.types import Column, DataType, DecimalType, FixedType, ListType, MapType, StructType
 
+_ArrowTypes = dict[DataType, pa.DataType]
 _TYPE_KEY = b"lakeward.type"
-_PRIMITIVES: dict[DataType, pa.DataType] = {
+_PRIMITIVES: _ArrowTypes = {
     types.BOOLEAN: pa.bool_(),
     types.INT32: pa.int32(),
     types.INT64: pa.int64(),
@@ -24,6 +25,14 @@ _PRIMITIVES: dict[DataType, pa.DataType] = {
     types.TIMESTAMP: pa.timestamp("us"),
     types.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
     types.VARIANT: pa.string(),
+    **dict.fromkeys(types.TICKS, pa.int64()),
+}
+# In the files and streams that others read, ticks have Arrow's own types.
+PUBLISHED: _ArrowTypes = {
+    **_PRIMITIVES,
+    types.TIME: pa.time64("us"),
+    types.TIMESTAMP_NS: pa.timestamp("ns"),
+    types.TIMESTAMPTZ_NS: pa.timestamp("ns", "UTC"),
 }
 
 _COUNTERPARTS: dict[DataType, tuple[pa.DataType, ...]] = {
@@ -37,16 +46,21 @@ _COUNTERPARTS: dict[DataType, tuple[pa.DataType, ...]] = {
     types.BINARY: (pa.binary(), pa.large_binary(), pa.binary_view()),
     types.UUID: (pa.uuid(),),
     types.DATE: (pa.date32(), pa.date64()),
+    types.TIME: (pa.time32("s"), pa.time32("ms"), pa.time64("us"), pa.time64("ns")),
 }
 
 
 def arrow_schema(columns: Sequence[Column]) -> pa.Schema:
+    return pa.schema(_field((column,), _PRIMITIVES) for column in columns)
+
+
+def published_schema(columns: Sequence[Column]) -> pa.Schema:
     """Written as Parquet, it makes a valid Iceberg data file, since every field carries its id."""
-    return pa.schema(_field((column,)) for column in columns)
+    return pa.schema(_field((column,), PUBLISHED) for column in columns)
 
 
 def arrow_type(column: Column) -> pa.DataType:
-    return _type((column,))
+    return _type((column,), _PRIMITIVES)
 
 
 def is_binary(data_type: DataType) -> bool:
@@ -104,7 +118,10 @@ def column_type(source: pa.DataType, name: str, depth: int = 1) -> DataType:
 def with_type_noted(field: pa.Field, data_type: DataType) -> pa.Field:
     """Note in a field's metadata a type that its Arrow type does not tell, as for a UUID's text."""
     leaves = (chain[-1].type for chain in types.walk([Column(field.name, data_type)]))
-    is_hidden = any(leaf in (types.UUID, types.VARIANT) or isinstance(leaf, FixedType) for leaf in leaves)
+    is_hidden = any(
+        leaf in (types.UUID, types.VARIANT, *types.NANO_TIMESTAMPS) or isinstance(leaf, FixedType)
+        for leaf in leaves
+    )
     return field.with_metadata({_TYPE_KEY: str(data_type)}) if is_hidden else field
 
 
@@ -113,7 +130,7 @@ def noted_type(field: pa.Field, name: str) -> DataType:
     found = column_type(field.type, name)
     with suppress(InvalidInputError):
         noted = parse_type((field.metadata or {}).get(_TYPE_KEY, b"").decode(errors="replace"), field=name)
-        if column_type(arrow_type(Column(name, noted)), name) == found:
+        if column_type(_type((Column(name, noted),), PUBLISHED), name) == found:
             return noted
     return found
 
@@ -142,26 +159,28 @@ def _is_encoded_variant(source: pa.StructType) -> bool:
     return not fields["metadata"].nullable and fields["metadata"].type in _COUNTERPARTS[types.BINARY]
 
 
-def _field(chain: tuple[Column, ...], *, nullable: bool = True) -> pa.Field:
+def _field(chain: tuple[Column, ...], primitives: _ArrowTypes, *, nullable: bool = True) -> pa.Field:
     column = chain[-1]
-    return pa.field(column.name, _type(chain), nullable, {"PARQUET:field_id": str(column.id)})
+    return pa.field(column.name, _type(chain, primitives), nullable, {"PARQUET:field_id": str(column.id)})
 
 
-def _type(chain: tuple[Column, ...]) -> pa.DataType:
+def _type(chain: tuple[Column, ...], primitives: _ArrowTypes) -> pa.DataType:
     match chain[-1].type:
         case DecimalType(precision, scale):
             return pa.decimal128(precision, scale)
         case FixedType():
             return pa.binary()
         case StructType(fields):
-            return pa.struct(_field((*chain, field)) for field in fields)
+            return pa.struct(_field((*chain, field), primitives) for field in fields)
         case ListType(element):
-            return pa.list_(_field((*chain, element)))
+            return pa.list_(_field((*chain, element), primitives))
         case MapType(key, value):
             # Arrow has no nullable map keys.
-            return pa.map_(_field((*chain, key), nullable=False), _field((*chain, value)))
-        case primitive if primitive in _PRIMITIVES:
-            return _PRIMITIVES[primitive]
+            return pa.map_(
+                _field((*chain, key), primitives, nullable=False), _field((*chain, value), primitives)
+            )
+        case primitive if primitive in primitives:
+            return primitives[primitive]
     raise InvalidInputError(
         f"Column {types.dotted(chain)!r} is {chain[-1].type}, which this API cannot carry. "
         "Use an engine attached to /v1.",

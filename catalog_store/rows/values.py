@@ -10,7 +10,7 @@ from typing import Any
 
 from catalog_store.model import types
 from catalog_store.model.types import Column, DataType, FixedType, ListType, MapType, StructType
-from catalog_store.rows.datetimes import fit_moment, parse_moment
+from catalog_store.rows.datetimes import fit_moment, parse_moment, parse_nanos, parse_time_of_day
 from catalog_store.rows.json.parsing import ensure_unicode, parse_json, variant_text
 from catalog_store.rows.names import NameIndex
 from catalog_store.rows.numbers import fit_number, parse_number
@@ -126,6 +126,10 @@ def _number(data_type: DataType, decimal_mark: str | None, value: object) -> obj
 def _moment(data_type: DataType, date_format: str | None, value: object) -> object:
     if type(value) is not str:
         raise BadValueError(value, 'is not a date or time. Write it as text, such as "2012-01-31T09:30:00Z".')
+    if data_type == types.TIME:
+        return parse_time_of_day(value)
+    if data_type in types.NANO_TIMESTAMPS:
+        return parse_nanos(value, date_format)
     return fit_moment(parse_moment(value, date_format), data_type, value)
 
 

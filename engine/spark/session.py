@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from pyspark.sql import SparkSession
 
 from catalog_store.model.settings import CoreSettings
+from engine.spark.compiled import STAND_INS_CLASS, ensure_compiled
 from engine.spark.environment import java_environment, replaced_environment
 from engine.spark.java_names import remember_names
 
@@ -66,6 +67,7 @@ def spark_options(settings: CoreSettings, jars: Sequence[Path], scratch: Path) -
         "spark.databricks.delta.convertEmptyToNullForStringPartitionCol": "false",
         # Other writers compute a generated partition in their own time zones.
         "spark.databricks.delta.generatedColumn.partitionFilterOptimization.enabled": "false",
+        "spark.sql.timeType.enabled": "true",
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.caseSensitive": "true",
         # Otherwise `${env:…}` in a column's name would be expanded.
@@ -102,7 +104,9 @@ def spark_options(settings: CoreSettings, jars: Sequence[Path], scratch: Path) -
         }
     else:
         options["spark.jars"] = ",".join(jar.as_uri() for jar in jars)
-    return options | settings.spark_conf
+    # Without ours, files would get the wrong types.
+    plugins = filter(None, (STAND_INS_CLASS, settings.spark_conf.get("spark.plugins")))
+    return options | settings.spark_conf | {"spark.plugins": ",".join(plugins)}
 
 
 class Spark:
@@ -111,6 +115,8 @@ class Spark:
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         self._is_local = settings.spark_is_local
         self._scratch = scratch
+        folder = jars[0].parent if os.access(jars[0].parent, os.W_OK) else scratch
+        jars = [*jars, ensure_compiled(STAND_INS_CLASS, jars, folder)]
         environment = java_environment(on_cluster=not settings.spark_is_local)
         if settings.spark_is_local:
             environment["PYSPARK_PYTHON"] = sys.executable

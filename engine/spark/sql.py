@@ -1,7 +1,7 @@
 """Spark expressions as text. A user's text enters one only through `name` and `text`, and stays text."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -28,6 +28,7 @@ _PRIMITIVES: dict[DataType, str] = {
     types.TIMESTAMP: "TIMESTAMP_NTZ",
     types.TIMESTAMPTZ: "TIMESTAMP",
     types.VARIANT: "VARIANT",
+    **dict.fromkeys(types.TICKS, "BIGINT"),
 }
 
 
@@ -81,8 +82,8 @@ def literal(value: Any, data_type: DataType) -> str:
 def _scalar(value: Any, data_type: DataType) -> str:
     if isinstance(value, bool):
         return str(value).upper()
-    if isinstance(value, int) and data_type in types.INTEGERS:
-        return f"{value}L" if data_type == types.INT64 else str(value)
+    if isinstance(value, int) and data_type in (*types.INTEGERS, *types.TICKS):
+        return str(value) if data_type == types.INT32 else f"{value}L"
     if isinstance(value, float):
         spelled = repr(value) if math.isfinite(value) else str(Decimal(value))
         return cast(f"CAST('{spelled}' AS DOUBLE)", data_type)
@@ -157,23 +158,28 @@ def variant_or_null(variant: str) -> str:
 
 
 def to_transport(expression: str, data_type: DataType) -> str:
-    return _on_variants(expression, data_type, lambda variant: f"to_json({variant_or_null(variant)})", 0)
+    return on_leaves(expression, data_type, {types.VARIANT: lambda one: f"to_json({variant_or_null(one)})"})
 
 
 def from_transport(expression: str, data_type: DataType) -> str:
-    return _on_variants(expression, data_type, lambda json: f"parse_json({json})", 0)
+    return on_leaves(expression, data_type, {types.VARIANT: lambda json: f"parse_json({json})"})
 
 
-def _on_variants(expression: str, data_type: DataType, convert: Callable[[str], str], depth: int) -> str:
-    if not types.holds(data_type, types.VARIANT):
+def on_leaves(
+    expression: str, data_type: DataType, conversions: Mapping[DataType, Callable[[str], str]], depth: int = 0
+) -> str:
+    """Convert the values of these types, wherever they are inside this one."""
+    if not any(types.holds(data_type, kind) for kind in conversions):
         return expression
-    if data_type == types.VARIANT:
-        return convert(expression)
+    if data_type in conversions:
+        return conversions[data_type](expression)
+    if isinstance(data_type, MapType) and (of_key := conversions.get(data_type.key.type)):
+        expression = f"transform_keys({expression}, (key{depth}, member{depth}) -> {of_key(f'key{depth}')})"
     return rebuild(
         expression,
         data_type,
         depth,
-        lambda inner, member: _on_variants(inner, member.type, convert, depth + 1),
+        lambda inner, member: on_leaves(inner, member.type, conversions, depth + 1),
     )
 
 

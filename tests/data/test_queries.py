@@ -192,15 +192,3 @@ def test_the_longest_filters_still_run(table):
     assert table.ids({"id": {"$in": list(range(2, 100_002))}}) == [2, 3, 4, 5]
     assert table.ids({"data.n": {"$nin": [*range(2000), *map(str, range(2000))]}}) == [3, 4, 5]
     assert table.ids({"$or": [{"id": n} for n in range(4, 900)]}) == [4, 5]
-
-
-def test_a_type_that_spark_lacks_is_named(iceberg_tenant):
-    fields = [
-        {"id": n, "name": kind, "type": kind, "required": False} for n, kind in ((1, "long"), (2, "time"))
-    ]
-    iceberg_tenant.v1.post(
-        "namespaces/db/tables", {"name": "clock", "schema": {"type": "struct", "fields": fields}}
-    )
-    table = iceberg_tenant.table("clock")
-    assert table.query(select=["long"], expect=400)["field"] == "time"
-    assert table.post("rows/delete", {"filter": {}}, expect=400)["field"] == "time"

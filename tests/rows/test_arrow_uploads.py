@@ -106,8 +106,26 @@ def test_a_required_field_may_be_null_only_with_its_struct(files):
     assert files.refusal(written(files, c=[{"a": 1}, None, {"a": None}]), columns).details == {"row": 3}
 
 
-def test_a_type_without_a_counterpart_is_refused(files):
-    assert files.refusal(written(files, c=pa.array([1], pa.time64("us")))).field == "c"
+def test_a_type_without_a_counterpart_is_refused(uploads):
+    files = uploads(RowFormat.ARROW)
+    assert files.refusal(written(files, c=pa.array([1], pa.duration("us")))).field == "c"
+
+
+@pytest.mark.parametrize(
+    ("array", "wanted", "reason"),
+    [
+        (pa.array([1], pa.time64("ns")), types.TIME, "more precise"),
+        (pa.array([1], pa.time64("us")), types.TIMESTAMP, "Cast it"),
+        (pa.array([1], pa.timestamp("us")), types.TIME, "Cast it"),
+        (pa.array([1]), types.TIMESTAMP_NS, "Cast it"),
+        (pa.array([date(2300, 1, 1)]), types.TIMESTAMP_NS, "1678 to 2261"),
+        (pa.array(["2300-01-01T00:00:00"]), types.TIMESTAMP_NS, "1678 to 2261"),
+        (pa.array(["2024-01-01T00:00:00.1234567891"]), types.TIMESTAMP_NS, "than a nanosecond"),
+        (pa.array(["09:30+01:00"]), types.TIME, "no date or zone"),
+    ],
+)
+def test_a_time_that_would_change_is_refused(files, array, wanted, reason):
+    assert reason in files.refusal(written(files, c=array), [Column("c", wanted)]).message
 
 
 def test_a_truncated_file_is_refused(files):

@@ -39,6 +39,8 @@ SCALARS = {
     types.DATE: st.dates(),
     types.TIMESTAMP: st.datetimes(),
     types.TIMESTAMPTZ: st.datetimes(),
+    types.TIME: st.integers(0, 86_400 * 10**6 - 1),
+    **dict.fromkeys(types.NANO_TIMESTAMPS, st.integers(1 - 2**63, 2**63 - 1)),
     types.VARIANT: JSON_VALUES.filter(lambda value: value is not None).map(
         lambda v: orjson.dumps(v).decode()
     ),

@@ -19,12 +19,20 @@ TYPES = {
     "day": "date",
     "local": "timestamp",
     "moment": "timestamptz",
+    "clock": "time",
+    "nanos": "timestamp_ns",
     "any": "variant",
     "list": "list<variant>",
     "map": "map<int32,uuid>",
     "struct": "struct<a:list<struct<b:string>>,`c d`:decimal(5,2)>",
 }
-NOT_IN_DELTA = {"code": "binary", "uuid": "string", "map": "map<int32,string>"}
+NOT_IN_DELTA = {
+    "clock": "string",
+    "nanos": "string",
+    "code": "binary",
+    "uuid": "string",
+    "map": "map<int32,string>",
+}
 UUID = "f81d4fae-7dec-11d0-a765-00a0c91e6bf6"
 ROWS = [
     {
@@ -41,6 +49,8 @@ ROWS = [
         "day": "0001-01-01",
         "local": "9999-12-31T23:59:59.999999",
         "moment": "1500-01-01T00:00:00.000001Z",
+        "clock": "23:59:59.999999",
+        "nanos": "1969-12-31T23:59:59.999999999",
         "any": {"a": [1, 2.5, None, "x"]},
         "list": ["NA", {"b": True}, None],
         "map": {"1": UUID, "2": None},

@@ -6,12 +6,10 @@ import secrets
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
-from urllib.parse import urljoin
 
 import click
 
@@ -51,13 +49,7 @@ def _write_and_read(api: Connection, table_format: str) -> None:
 def _finished(api: Connection, path: str, query: dict[str, str], body: object) -> Any:
     headers = {"Content-Type": "application/json"}
     response = api.start(path, query=query, body=body, headers=headers)
-    deadline = time.monotonic() + _SECONDS
-    result = urljoin(api.url, response.headers.get("Location", "")).removeprefix(api.url)
-    while response.status_code == 202:
-        if time.monotonic() > deadline:
-            raise click.ClickException(f"Spark ran no job in {_SECONDS} seconds.")
-        response = api.start(result, method="GET")
-    return parsed(response)
+    return parsed(api.follow(response, seconds=_SECONDS))
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """The HTTP API as the commands call it."""
 
+import math
 import re
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -98,15 +100,20 @@ class Connection:
     ) -> requests.Response:
         return self.send(method, path, query={**_WAIT, **(query or {})}, **options)
 
-    def follow(self, response: requests.Response, *, owned: bool = True) -> requests.Response:
+    def follow(
+        self, response: requests.Response, *, owned: bool = True, seconds: float = math.inf
+    ) -> requests.Response:
         """Wait for the job behind a 202. Ctrl-C cancels it, if this command started it."""
         if response.status_code != 202:
             return response
         result = urljoin(self.url, response.headers["Location"])
         accept = {"Accept": response.request.headers["Accept"]}
+        deadline = time.monotonic() + seconds
         try:
             with output.job_progress() as show:
                 while response.status_code == 202:
+                    if time.monotonic() > deadline:
+                        raise click.ClickException(f"Spark did not finish the job in {seconds} seconds.")
                     show(response.json())
                     response = self._request("GET", result, params=_WAIT, headers=accept)
         except (NoAnswerError, requests.RequestException):

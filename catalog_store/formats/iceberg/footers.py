@@ -21,7 +21,7 @@ from catalog_store.model.evolution import is_promotion
 from catalog_store.model.location import Location
 from catalog_store.model.types import Column
 from catalog_store.rows.arrow.files import checked_footer
-from catalog_store.rows.transport import column_type
+from catalog_store.rows.transport import PUBLISHED, column_type
 from catalog_store.storage.base import Store
 
 # A Parquet file's first row group follows the four bytes `PAR1`.
@@ -140,6 +140,8 @@ def _members(nested: pa.DataType) -> list[pa.Field]:
 def _is_stored_as(stored: pa.DataType, found: types.DataType, wanted: types.DataType) -> bool:
     if pa.types.is_unsigned_integer(stored) or pa.types.is_null(stored) or pa.types.is_float16(stored):
         return False
+    if wanted in types.TICKS:
+        return bool(stored == PUBLISHED[wanted])
     if pa.types.is_timestamp(stored) and stored.unit != "us":
         return False
     return wanted != types.VARIANT and is_promotion(found, wanted)
@@ -164,7 +166,7 @@ def _partition_value(field: Json, columns: Sequence[Column], statistics: dict[in
         if chunk.null_count:
             values.add(None)
         if chunk.num_values:
-            temporal = column.type == types.DATE or column.type in types.TIMESTAMPS
+            temporal = column.type in (types.DATE, *types.TIMESTAMPS, *types.TICKS)
             ends = (chunk.min_raw, chunk.max_raw) if temporal else (chunk.min, chunk.max)
             # Bounds say nothing of the buckets between them, nor of NaN.
             if column.type in types.FLOATS or (ends[0] != ends[1] and not transform.preserves_order):

@@ -25,6 +25,7 @@ _SAME_NAME = re.compile(
 _DECIMAL = re.compile(r"decimal\(\s*([0-9]{1,2})\s*,\s*([0-9]{1,2})\s*\)", re.I)
 _FIXED = re.compile(r"fixed\[\s*([0-9]{1,9})\s*\]", re.I)
 _TRANSFORM = re.compile(r"(identity|year|month|day|hour|void)|(bucket|truncate)\[([1-9][0-9]{0,9})\]")
+_LATER_TRANSFORM = re.compile(r"(?!(bucket|truncate)\b)[a-z][a-z0-9_]{0,99}(\[[0-9, ]{1,100}\])?")
 
 
 def read_columns(struct: Json, depth: int = 0) -> tuple[Column, ...]:
@@ -149,6 +150,16 @@ def assign_ids(columns: Sequence[Column], ids: Iterator[int], *, keep: bool = Fa
 
 def chains_by_id(columns: Sequence[Column]) -> dict[int, tuple[Column, ...]]:
     return {chain[-1].id: chain for chain in types.walk(columns)}
+
+
+def is_known_transform(text: str) -> bool:
+    return _TRANSFORM.fullmatch(text.lower()) is not None
+
+
+def read_any_transform(text: str) -> Transform:
+    """Take a transform of a later specification too, but not a wrong use of a known one."""
+    is_later = _LATER_TRANSFORM.fullmatch(text.lower()) and not is_known_transform(text)
+    return Transform(text) if is_later else read_transform(text)
 
 
 def read_transform(text: str) -> Transform:

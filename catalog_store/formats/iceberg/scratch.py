@@ -15,6 +15,7 @@ from pyiceberg.schema import Schema
 from pyiceberg.typedef import Record
 
 from catalog_store.formats.iceberg.commit.apply import build_table
+from catalog_store.formats.iceberg.commit.checks import needs_v3
 from catalog_store.formats.iceberg.commit.create import use_schema
 from catalog_store.formats.iceberg.schemas import assign_ids, write_schema
 from catalog_store.formats.iceberg.shapes import Json
@@ -59,6 +60,8 @@ def scratch_table(
 ) -> Json:
     """`columns` come from `transport_columns`. Writes the manifests that list the files."""
     updates = use_schema(write_schema(columns, (), defaults={}))
+    if is_v3 := needs_v3(columns):
+        updates.insert(0, {"action": "upgrade-format-version", "format-version": 3})
     if files:
         snapshot = {
             "snapshot-id": _SNAPSHOT_ID,
@@ -71,6 +74,8 @@ def scratch_table(
                 "total-files-size": str(sum(file.size for file in files)),
             },
         }
+        if is_v3:
+            snapshot |= {"first-row-id": 0, "added-rows": sum(file.rows for file in files)}
         updates += [
             {"action": "add-snapshot", "snapshot": snapshot},
             {"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": _SNAPSHOT_ID},

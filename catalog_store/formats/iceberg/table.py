@@ -9,7 +9,7 @@ from catalog_store.formats.iceberg.commit.apply import GUARDED_IDS, has_unnumber
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.scan.partial_bounds import may_lack_bounds
 from catalog_store.formats.iceberg.scan.planner import IcebergPlanner
-from catalog_store.formats.iceberg.schemas import chains_by_id, read_transform
+from catalog_store.formats.iceberg.schemas import chains_by_id, read_any_transform
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.write.support import takes_arrow_writes
 from catalog_store.model import types
@@ -250,4 +250,4 @@ class IcebergTable(Table):
 
     def _source(self, field: Json) -> PartitionField:
         name = self._column_names.get(field["source-id"], f"dropped column {field['source-id']}")
-        return PartitionField(name, read_transform(field["transform"]))
+        return PartitionField(name, read_any_transform(field["transform"]))

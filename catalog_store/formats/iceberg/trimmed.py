@@ -7,6 +7,7 @@ from catalog_store.formats.iceberg.commit.apply import set_derived_fields
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.schemas import chains_by_id
 from catalog_store.formats.iceberg.shapes import Json
+from catalog_store.formats.iceberg.stand_ins import StandIns
 from catalog_store.model.errors import NoSuchSnapshotError
 from catalog_store.model.settings import CoreSettings
 from catalog_store.model.tables import MAIN, TableVersion
@@ -46,10 +47,11 @@ def for_worker(document: Json, settings: CoreSettings) -> Json:
     # Spark looks some columns up in the schema of the snapshot that it reads, and fails on one added since.
     heads = {ref["snapshot-id"] for ref in document["refs"].values()}
     current = {"schema-id": document["current-schema-id"]}
-    return document | {
+    document = document | {
         "properties": properties.for_worker(document["properties"]) | retries | paths | writer | reader,
         "snapshots": [s | current if s["snapshot-id"] in heads else s for s in document["snapshots"]],
     }
+    return StandIns(TableMetadata(document)).document()
 
 
 def spark_can_cluster(metadata: TableMetadata) -> bool:

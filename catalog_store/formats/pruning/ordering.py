@@ -16,13 +16,11 @@ from catalog_store.model.types import DataType
 # An int, a float or bytes, as `arrow_type` says for the column.
 Ordered: TypeAlias = Any
 
-TIME = types.Primitive("time")
-NANO_TIMESTAMPS = (types.Primitive("timestamp_ns"), types.Primitive("timestamptz_ns"))
 MICROS_PER_DAY = 86_400_000_000
 TICKS_PER_DAY: dict[DataType, int] = {
     types.DATE: 1,
     **dict.fromkeys(types.TIMESTAMPS, MICROS_PER_DAY),
-    **dict.fromkeys(NANO_TIMESTAMPS, MICROS_PER_DAY * 1000),
+    **dict.fromkeys(types.NANO_TIMESTAMPS, MICROS_PER_DAY * 1000),
 }
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -32,7 +30,7 @@ _EXACT = Context(prec=80)
 
 def arrow_type(data_type: DataType) -> pa.DataType | None:
     """None for a type that has no order, such as a list, a variant or a geometry."""
-    if data_type in (types.BOOLEAN, TIME, *types.INTEGERS) or data_type in TICKS_PER_DAY:
+    if data_type in (types.BOOLEAN, types.TIME, *types.INTEGERS) or data_type in TICKS_PER_DAY:
         return pa.int64()
     if data_type in types.FLOATS:
         return pa.float64()

@@ -57,7 +57,7 @@ def _bucketer(count: int, source: DataType) -> Callable[[Ordered], Ordered]:
     of_bytes = BucketTransform(count).transform(BinaryType())
     if isinstance(source, types.DecimalType):
         return lambda value: of_bytes(shortest_bytes(ordering.to_unscaled(value)))
-    if source in ordering.NANO_TIMESTAMPS:
+    if source in types.NANO_TIMESTAMPS:
         return lambda nanos: of_integer(nanos // 1000)
     return lambda value: of_integer(value) if isinstance(value, int) else of_bytes(value)
 

@@ -20,7 +20,7 @@ from catalog_store.rows.numbers import fit_number
 from catalog_store.rows.options import MACHINE_WRITTEN, ReadOptions
 from catalog_store.rows.problems import BadValueError, Number, null_refused
 from catalog_store.rows.text_columns import FIRST_DAY, LAST_DAY, MICROS_PER_DAY, convert_texts, ensure_present
-from catalog_store.rows.transport import arrow_type, column_type, is_binary, is_list
+from catalog_store.rows.transport import PUBLISHED, arrow_type, column_type, is_binary, is_list
 from catalog_store.rows.values import value_converter
 
 _TICKS_PER_DAY = {"s": 86_400, "ms": 86_400_000, "us": MICROS_PER_DAY, "ns": 1000 * MICROS_PER_DAY}
@@ -88,11 +88,13 @@ def _is_number(source: pa.DataType) -> bool:
 
 def _scalars(array: pa.Array, column: Column) -> pa.Array | None:
     source = array.type
-    target = arrow_type(column)
+    target = PUBLISHED.get(column.type) or arrow_type(column)
     if _is_number(source) and _is_number(target):
         return _numbers(array, column, target)
+    if pa.types.is_time(source) or pa.types.is_time(target):
+        return _times_of_day(array) if pa.types.is_time(source) and pa.types.is_time(target) else None
     if pa.types.is_temporal(source) and pa.types.is_temporal(target):
-        return _moments(array, target)
+        return _moments(array, target).view(arrow_type(column))
     if source == target == pa.bool_():
         return array
     if source == pa.string():
@@ -159,15 +161,26 @@ def _moments(array: pa.Array, target: pa.DataType) -> pa.Array:
         )
         _refuse_where(array, outside, datetimes.OUTSIDE_YEARS)
     is_date = target == pa.date32()
-    wanted = 1 if is_date else MICROS_PER_DAY
+    wanted = 1 if is_date else _TICKS_PER_DAY[target.unit]
     if per_day > wanted:
         coarse = pc.divide(ticks, per_day // wanted)
         inexact = pc.not_equal(pc.multiply(coarse, per_day // wanted), ticks)
         _refuse_where(array, inexact, datetimes.HAS_TIME_OF_DAY if is_date else datetimes.TOO_PRECISE)
         ticks = coarse
     elif per_day < wanted:
+        too_far = pc.greater(pc.abs(ticks), (2**63 - 1) // (wanted // per_day))
+        _refuse_where(array, too_far, datetimes.OUTSIDE_NANO_YEARS)
         ticks = pc.multiply(ticks, wanted // per_day)
     return (ticks.cast(pa.int32()) if is_date else ticks).view(target)
+
+
+def _times_of_day(array: pa.Array) -> pa.Array:
+    ticks = array.view(pa.int32()).cast(pa.int64()) if array.type.bit_width == 32 else array.view(pa.int64())
+    is_outside = pc.or_(pc.less(ticks, 0), pc.greater_equal(ticks, _TICKS_PER_DAY[array.type.unit]))
+    _refuse_where(ticks, is_outside, "is not a time of day. Correct it.")
+    micros = array.cast(pa.time64("us"), safe=False)
+    _refuse_where(array, pc.not_equal(micros.cast(array.type), array), datetimes.TOO_PRECISE)
+    return micros.view(pa.int64())
 
 
 def _nested(array: pa.Array, column: Column, options: ReadOptions) -> pa.Array | None:

@@ -30,6 +30,8 @@ def plain_text(array: pa.Array, data_type: DataType, *, int64_as_string: bool = 
         return _floats(array)
     if data_type == types.DATE or data_type in types.TIMESTAMPS:
         return _moments(array, data_type)
+    if data_type in types.TICKS:
+        return _ticks(array, data_type)
     if is_binary(data_type):
         encoded = [None if value is None else base64.b64encode(value) for value in array.to_pylist()]
         return pa.array(encoded, pa.string())
@@ -112,6 +114,14 @@ def _moments(array: pa.Array, data_type: DataType) -> pa.Array:
         texts = pc.binary_replace_slice(array.view(pa.timestamp("us")).cast(pa.string()), 10, 11, "T")
         texts = pc.replace_substring(texts, ".000000", "")
     return concatenate(texts, "Z") if data_type == types.TIMESTAMPTZ else texts
+
+
+def _ticks(array: pa.Array, data_type: DataType) -> pa.Array:
+    if data_type == types.TIME:
+        return pc.replace_substring(array.view(pa.time64("us")).cast(pa.string()), ".000000", "")
+    texts = pc.binary_replace_slice(array.view(pa.timestamp("ns")).cast(pa.string()), 10, 11, "T")
+    texts = pc.replace_substring(texts, ".000000000", "")
+    return concatenate(texts, "Z") if data_type == types.TIMESTAMPTZ_NS else texts
 
 
 def _far_moment(count: int | None, data_type: DataType) -> str | None:

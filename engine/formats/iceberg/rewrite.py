@@ -18,6 +18,7 @@ from catalog_store.formats.iceberg import live_files
 from catalog_store.formats.iceberg.properties import REPLACES_ALL_ROWS
 from catalog_store.formats.iceberg.scan.changes import changed_files
 from catalog_store.formats.iceberg.schemas import chains_by_id
+from catalog_store.formats.iceberg.stand_ins import StandIns
 from catalog_store.jobs.private_tables import TARGET
 from catalog_store.model.errors import CommitFailedError
 from catalog_store.model.partitioning import PartitionField
@@ -49,6 +50,7 @@ class IcebergRewriter(Rewriter):
 
     @cached_property
     def _loaded(self) -> Any:
+        StandIns(cast(IcebergMaintenance, self.maintenance).metadata).ensure_writable()
         whole = IcebergSparkTable.open(self.context, self.table)
         whole.ensure_safe_to_read(whole.head())
         loaded = self.context.load_in_java(TARGET)

@@ -20,6 +20,7 @@ from catalog_store.formats.iceberg.properties import (
     NAME_MAPPING,
     REPLACES_ALL_ROWS,
 )
+from catalog_store.formats.iceberg.stand_ins import StandIns
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.formats.iceberg.trimmed import pinned_name, spark_can_cluster
 from catalog_store.jobs.private_tables import TARGET
@@ -73,8 +74,7 @@ class IcebergSparkTable(SparkTable):
         super().__init__(context, table)
         self._iceberg = cast(IcebergTable, table)
         self._name = name
-        written = draft or self._iceberg.metadata
-        self._written_columns = written.schema().columns
+        self._written = written = draft or self._iceberg.metadata
         self._clustering = None if spark_can_cluster(written) else Clustering(context, written)
         choose_reader(context, [column for schema in table.schemas() for column in schema.columns])
 
@@ -82,6 +82,7 @@ class IcebergSparkTable(SparkTable):
         self, version: TableVersion, *, counts_only: bool = False, matching: Filter = EVERYTHING
     ) -> DataFrame:
         self.ensure_safe_to_read(version)
+        StandIns(self._iceberg.metadata).ensure_readable(version.snapshot_id)
         session = self.context.session
         # Bounds can be truncated or leave out NaN, so they are trusted for nothing but counts.
         session.conf.set("spark.sql.iceberg.aggregate-push-down.enabled", counts_only)
@@ -153,6 +154,7 @@ class IcebergSparkTable(SparkTable):
         table = self._iceberg
         iceberg = self.context.jvm.org.apache.iceberg
         self.ensure_safe_to_read(self.head())
+        StandIns(table.metadata).ensure_writable()
         if not overwrite:
             self._ensure_new(files)
         described = [footers.describe_file(table.files.store, file, table.metadata) for file in files]
@@ -202,7 +204,8 @@ class IcebergSparkTable(SparkTable):
             )
 
     def _target(self) -> str:
-        ensure_distinct_in_files(self._written_columns)
+        ensure_distinct_in_files(self._written.schema().columns)
+        StandIns(self._written).ensure_writable()
         # A commit reads the manifests, even when the write reads no rows.
         self.ensure_safe_to_read(self.head())
         branch = "" if self.branch in (None, MAIN) else f".{sql.name(f'branch_{self.branch}')}"

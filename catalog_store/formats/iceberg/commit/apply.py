@@ -144,8 +144,12 @@ def publish_draft(base: Json, draft: Json, *, now_ms: int) -> Json:
 def ensure_layout_fits(document: Json) -> None:
     metadata = TableMetadata(document)
     columns = metadata.schema().columns
-    checks.ensure_sources_fit(metadata.specs[document["default-spec-id"]], columns, "partition")
-    checks.ensure_sources_fit(metadata.sort_orders[document["default-sort-order-id"]], columns, "sort")
+    checks.ensure_sources_fit(
+        metadata.specs[document["default-spec-id"]], columns, "partition", metadata.format_version
+    )
+    checks.ensure_sources_fit(
+        metadata.sort_orders[document["default-sort-order-id"]], columns, "sort", metadata.format_version
+    )
     checks.ensure_no_name_clash([field for fields in metadata.specs.values() for field in fields], columns)
 
 
@@ -203,7 +207,10 @@ def _ensure_additions_fit(builder: MetadataBuilder) -> None:
             columns = metadata.schema().columns
             known = chains_by_id(columns)
             checks.ensure_sources_fit(
-                [f for f in members[member_id] if f["source-id"] in known], columns, kind
+                [f for f in members[member_id] if f["source-id"] in known],
+                columns,
+                kind,
+                metadata.format_version,
             )
 
 

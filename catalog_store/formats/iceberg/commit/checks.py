@@ -9,6 +9,8 @@ from catalog_store.formats.iceberg.commit.defaults import checked_default
 from catalog_store.formats.iceberg.schemas import (
     chains_by_id,
     defaults_by_id,
+    is_known_transform,
+    read_any_transform,
     read_columns,
     read_transform,
     write_schema,
@@ -144,19 +146,23 @@ def checked_sort_fields(order: Json) -> list[Json]:
 
 
 def _checked_transform(field: Json) -> str:
-    read_transform(text := required(field, "transform", str))
+    read_any_transform(text := required(field, "transform", str))
     return text.lower()
 
 
-def ensure_sources_fit(fields: Sequence[Json], columns: Sequence[Column], kind: str) -> None:
+def ensure_sources_fit(
+    fields: Sequence[Json], columns: Sequence[Column], kind: str, format_version: int
+) -> None:
     chains = chains_by_id(columns)
     for field in fields:
-        transform = read_transform(field["transform"])
+        transform = (read_any_transform if format_version >= 3 else read_transform)(field["transform"])
         chain = chains.get(field["source-id"])
         if transform.name == "void":
             continue
         if chain is None:
             raise InvalidInputError(f"Cannot find source column for {kind} field: {field['source-id']}")
+        if not is_known_transform(field["transform"]):
+            continue
         if not transform.accepts(chain[-1].type) or not types.is_outside_collections(chain):
             raise InvalidInputError(
                 f"Invalid source type {chain[-1].type} of {types.dotted(chain)} for transform: {field['transform']}"

@@ -51,7 +51,7 @@ def _spell(data_type: DataType, value: Ordered, *, utc: str) -> object:
         return value.hex().upper()
     if isinstance(value, float) and not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    if data_type == ordering.TIME or data_type in ordering.TICKS_PER_DAY:
+    if data_type == types.TIME or data_type in ordering.TICKS_PER_DAY:
         # Beyond the year 9999 the number is all that can be shown.
         with suppress(OverflowError):
             return _spell_time(data_type, value) + (utc if "tz" in str(data_type) else "")
@@ -62,8 +62,8 @@ def _spell_time(data_type: DataType, ticks: int) -> str:
     epoch = ordering.EPOCH.replace(tzinfo=None)
     if data_type == types.DATE:
         return (epoch + timedelta(days=ticks)).date().isoformat()
-    if data_type in ordering.NANO_TIMESTAMPS:
+    if data_type in types.NANO_TIMESTAMPS:
         micros, nanos = divmod(ticks, 1000)
         return f"{(epoch + timedelta(microseconds=micros)).isoformat(timespec='microseconds')}{nanos:03}"
     moment = epoch + timedelta(microseconds=ticks)
-    return (moment.time() if data_type == ordering.TIME else moment).isoformat()
+    return (moment.time() if data_type == types.TIME else moment).isoformat()

@@ -92,12 +92,12 @@ def _convert(data_type: DataType, literal: Any) -> Any:
     is_bytes = data_type == types.BINARY or isinstance(data_type, types.FixedType)
     if isinstance(literal, str) and is_bytes:
         return bytes.fromhex(literal)
-    if isinstance(literal, str) and data_type == ordering.TIME:
+    if isinstance(literal, str) and data_type == types.TIME:
         return times.time_to_micros(time.fromisoformat(literal))
-    if data_type in ordering.NANO_TIMESTAMPS:
+    if data_type in types.NANO_TIMESTAMPS:
         # Java reads a number as microseconds, yet writes one that it has bound as nanoseconds.
         return _nanoseconds(data_type, literal) if isinstance(literal, str) else None
-    if type(literal) is int and (data_type == ordering.TIME or data_type in ordering.TICKS_PER_DAY):
+    if type(literal) is int and (data_type == types.TIME or data_type in ordering.TICKS_PER_DAY):
         with suppress(OverflowError):
             ordering.EPOCH + (
                 timedelta(days=literal) if data_type == types.DATE else timedelta(0, 0, literal)

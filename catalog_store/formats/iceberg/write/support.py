@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from catalog_store.formats.iceberg import properties
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.scan.specs import read_spec
-from catalog_store.formats.iceberg.schemas import chains_by_id, defaults_by_id, read_transform
+from catalog_store.formats.iceberg.schemas import (
+    chains_by_id,
+    defaults_by_id,
+    is_known_transform,
+)
 from catalog_store.model import types
-from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.limits import MIB
 
 _MAX_FIELDS = 1_100
@@ -69,7 +72,7 @@ def takes_arrow_writes(metadata: TableMetadata) -> bool:
 
 def _is_writable(data_type: types.DataType) -> bool:
     if isinstance(data_type, types.Primitive):
-        return data_type in types.PRIMITIVES and data_type != types.VARIANT
+        return data_type in types.PRIMITIVES and data_type not in (types.VARIANT, *types.TICKS)
     return data_type != types.StructType(())
 
 
@@ -79,10 +82,7 @@ def _is_known(key: str, value: str) -> bool:
 
 def _has_known_layout(metadata: TableMetadata) -> bool:
     order = metadata.sort_orders[metadata.document["default-sort-order-id"]]
-    try:
-        for field in order:
-            read_transform(field["transform"])
-    except InvalidInputError:
+    if not all(is_known_transform(field["transform"]) for field in order):
         return False
     # Delete files are written in the older specs too.
     fields = (field for spec_id in metadata.specs for field in read_spec(metadata, spec_id, named_in=""))
