@@ -15,9 +15,11 @@ from app import api, dashboard, iceberg
 from app.api.jobs.presenters import PRESENTERS
 from app.api.jobs.results import install_presenters
 from app.api.shared import ErrorResponseSchema
+from app.iceberg.short_path import ShortPath
 from app.web import openapi, operations
+from app.web.calls import REQUEST_ID_HEADER
 from app.web.errors import handle_errors
-from app.web.observability import REQUEST_ID_HEADER, observe_requests
+from app.web.observability import observe_requests
 from app.web.raw_paths import RawPaths
 from catalog_store.model import exact_json
 from catalog_store.services import Catalog
@@ -55,7 +57,7 @@ def create_app(catalog: Catalog) -> Flask:
     app.extensions["catalog"] = catalog
     install_presenters(app, PRESENTERS, catalog.resources.job_kinds)
     dashboard.install(app)
-    app.wsgi_app = RawPaths(app.wsgi_app, catalog.settings.base_path)  # type: ignore[method-assign]
+    app.wsgi_app = RawPaths(ShortPath(app, catalog), catalog.settings.base_path)  # type: ignore[method-assign]
     if catalog.settings.cors_origins:
         CORS(
             app,

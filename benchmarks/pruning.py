@@ -1,6 +1,6 @@
 """`TB/plan` over HTTP, beside PyIceberg's `plan_files` on the same table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from benchmarks.released import RELEASE, released_server
 from benchmarks.report import duration, heading, row, timed
 from benchmarks.synthetic_table import ROWS_PER_FILE, write_table
 from tests.support.servers import Server
@@ -53,6 +54,19 @@ def compare(folder: Path) -> None:
                 duration(ours.warm),
                 warm,
             )
+        _beside_release(folder / "released", (server, table))
+
+
+def _beside_release(folder: Path, today: tuple[Any, Any]) -> None:
+    """Each new process of either side makes one plan, and the sides take turns."""
+    heading("a cold plan", "today", RELEASE, "times as fast")
+    with _served(folder, 100_000, released_server) as released:
+        for label, (document, _) in _FILTERS.items():
+            rounds = [
+                [_cold_plan(*side, document)[0] for side in (today, released)] for _ in range(_COLD_RUNS)
+            ]
+            now, then = map(median, zip(*rounds, strict=True))
+            row(label, duration(now), duration(then), f"{then / now:.1f}×")
 
 
 def scale(folder: Path) -> None:
@@ -71,9 +85,9 @@ def scale(folder: Path) -> None:
 
 
 @contextmanager
-def _served(folder: Path, files: int) -> Iterator[tuple[Any, Any]]:
+def _served(folder: Path, files: int, start: Callable[..., Server] = Server) -> Iterator[tuple[Any, Any]]:
     metadata_file = write_table(folder / "lake" / "table", files)
-    server = Server(folder, {}, ["--no-worker", "--workers", "1"])
+    server = start(folder, {}, ["--no-worker", "--workers", "1"])
     try:
         tenant = server.operator.new_tenant(allowed_locations=[str(folder / "lake")])
         tenant.post("namespaces/db/register", {"name": "large", "location": str(metadata_file)})
@@ -82,22 +96,28 @@ def _served(folder: Path, files: int) -> Iterator[tuple[Any, Any]]:
         server.stop()
 
 
+def _plan(table: Any, document: object) -> bytes:
+    return table.send("POST", "plan", json={"filter": document}).content
+
+
+def _cold_plan(server: Any, table: Any, document: object) -> tuple[float, float]:
+    """Return the time of a new process's first plan, to the last byte of the answer, and the megabytes that it adds."""
+    server.stop()
+    server.start()
+    process = server.descendants()[-1]
+    before = process.memory_info().rss
+    seconds, _ = timed(lambda: _plan(table, document))
+    return seconds, (process.memory_info().rss - before) / 1e6
+
+
 def _measure(server: Any, table: Any, document: object) -> _Measured:
-    """Cold is the first plan of a new process. Each time runs to the last byte of the answer."""
-
-    def plan() -> bytes:
-        return table.send("POST", "plan", json={"filter": document}).content
-
     cold: list[float] = []
     while len(cold) < _COLD_RUNS and sum(cold) < _COLD_BUDGET_SECONDS:
-        server.stop()
-        server.start()
-        process = server.descendants()[-1]
-        before = process.memory_info().rss
-        cold.append(timed(plan)[0])
-    warm = [timed(plan)[0] for _ in range(_WARM_RUNS)]
-    paths = {file["path"] for file in orjson.loads(plan())["files"]}
-    return _Measured(median(cold), median(warm), paths, (process.memory_info().rss - before) / 1e6)
+        seconds, added_mb = _cold_plan(server, table, document)
+        cold.append(seconds)
+    warm = [timed(lambda: _plan(table, document))[0] for _ in range(_WARM_RUNS)]
+    paths = {file["path"] for file in orjson.loads(_plan(table, document))["files"]}
+    return _Measured(median(cold), median(warm), paths, added_mb)
 
 
 def _plan_files(table: Any, expression: str) -> tuple[float, set[str]]:

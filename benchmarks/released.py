@@ -1,7 +1,7 @@
 """Release 0.1 from the repository's history, for the benchmarks that compare with it."""
 
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tests.support.servers import Server
@@ -10,7 +10,9 @@ RELEASE = "24f567d"
 _PACKAGES = ("app", "catalog_store", "engine", "migrations")
 
 
-def released_server(folder: Path, environment: Mapping[str, str] | None = None) -> Server:
+def released_server(
+    folder: Path, environment: Mapping[str, str] | None = None, arguments: Sequence[str] = ()
+) -> Server:
     """Start that release's `lakeward serve`, on today's libraries."""
     source = folder / "source"
     source.mkdir(parents=True)
@@ -21,4 +23,4 @@ def released_server(folder: Path, environment: Mapping[str, str] | None = None) 
         check=True,
     )
     subprocess.run(["tar", "-x", "-C", str(source)], input=archive.stdout, check=True)
-    return Server(folder, {**(environment or {}), "PYTHONPATH": str(source)})
+    return Server(folder, {**(environment or {}), "PYTHONPATH": str(source)}, arguments)

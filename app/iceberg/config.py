@@ -6,8 +6,9 @@ from flask import current_app
 from marshmallow import fields
 
 from app.iceberg.shared import PREFIX, ProtocolSchema, text_map
-from app.web.context import catalog
-from app.web.routes import Anyone, Blueprint, bearer_token
+from app.web.admission import Anyone, bearer_token
+from app.web.context import catalog, current_call
+from app.web.routes import Blueprint
 from catalog_store.jobs.cleanup import RECEIPT_HOURS
 from catalog_store.model.access import Caller
 from catalog_store.model.names import FLEET_WAREHOUSE
@@ -47,7 +48,7 @@ def get(caller: Caller, query: Mapping[str, str]) -> dict[str, Any]:
     elif (prefix := query["warehouse"]) == FLEET_WAREHOUSE:
         catalog().fleet.warehouse.ensure_open_to(caller)
     else:
-        tenant = authentication.authenticate(bearer_token(), prefix).scope().tenant
+        tenant = authentication.authenticate(bearer_token(current_call()), prefix).scope().tenant
     return {
         "defaults": {}
         if caller.lease or tenant is None

@@ -6,7 +6,7 @@ from marshmallow import fields
 
 from app.iceberg.shared import TABLE, OpenEnvelope, ProtocolSchema, documents, is_pyiceberg
 from app.iceberg.storage import storage_fields
-from app.web.context import catalog, json_response
+from app.web.context import catalog, current_call, json_response
 from app.web.routes import Blueprint
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import TableName
@@ -44,7 +44,9 @@ def _completed(scope: Scope, table: TableName, scan: dict[str, Any], *, with_id:
         scope, table, scan, null_partitions=_takes_null_partitions()
     )
     result = {"status": "completed", **({"plan-id": plan_id} if with_id else {}), **tasks}
-    if credentials := storage_fields(scope, table, loaded.tabular).get("storage-credentials"):
+    if credentials := storage_fields(catalog(), current_call(), scope, table, loaded.tabular).get(
+        "storage-credentials"
+    ):
         result["storage-credentials"] = credentials
     return json_response(result)
 

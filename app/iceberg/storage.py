@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from flask import request
 from marshmallow import fields, validate
 
 from app.iceberg.shared import TABLE, ProtocolSchema, documents
+from app.web.calls import Call
 from app.web.context import catalog
 from app.web.routes import Blueprint
 from catalog_store.access.storage_access import Access, Delegation
@@ -14,6 +14,7 @@ from catalog_store.catalog.rest.client_config import client_config
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Tabular
+from catalog_store.services import Catalog
 from catalog_store.storage.signing import SignRequest
 
 blueprint = Blueprint("iceberg_storage", __name__, description="Iceberg REST: storage access")
@@ -44,18 +45,20 @@ class IcebergSignRequestSchema(IcebergSignatureSchema):
     properties = fields.Nested(IcebergTableIdSchema, allow_none=True)
 
 
-def asked_delegation() -> Delegation:
+def asked_delegation(call: Call) -> Delegation:
     """Read which kinds of storage access the client says that it can use."""
-    asked = request.headers.get("X-Iceberg-Access-Delegation", "")
+    asked = call.header("X-Iceberg-Access-Delegation") or ""
     takes_keys = "vended-credentials" in asked
     if takes_keys == ("remote-signing" in asked):
         return Delegation.ANY
     return Delegation.KEYS if takes_keys else Delegation.SIGNING
 
 
-def storage_fields(scope: Scope, name: TableName, tabular: Tabular) -> dict[str, Any]:
+def storage_fields(
+    services: Catalog, call: Call, scope: Scope, name: TableName, tabular: Tabular
+) -> dict[str, Any]:
     """What a response that loads a table says about reaching its files."""
-    access = catalog().storage_access.for_iceberg(scope, tabular, asked_delegation())
+    access = services.storage_access.for_iceberg(scope, tabular, asked_delegation(call))
     config = client_config(scope, name, tabular.id, access)
     if access.profile is None:
         return {"config": config}

@@ -1,13 +1,12 @@
-import hashlib
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-import orjson
 import structlog
-from flask import Response, g, request
+from flask import Response, request
 from marshmallow import fields, validate
 
+from app.iceberg.answers import Answer, TableAnswers
 from app.iceberg.shared import (
     NAMESPACE,
     PREFIX,
@@ -23,8 +22,8 @@ from app.iceberg.shared import (
     ProtocolSchema,
     identifiers,
 )
-from app.iceberg.storage import asked_delegation, storage_fields
-from app.web.context import catalog, json_response
+from app.iceberg.storage import asked_delegation
+from app.web.context import catalog, current_call
 from app.web.routes import Blueprint
 from catalog_store.catalog.documents import LoadedTable
 from catalog_store.catalog.rest.service import CommitRequest
@@ -65,32 +64,21 @@ class IcebergReportSchema(OpenEnvelope):
     metrics = fields.Dict(load_default=dict)
 
 
-def _committed(scope: Scope, name: TableName, loaded: LoadedTable, **others: Any) -> Response:
+def _answers(scope: Scope, name: TableName) -> TableAnswers:
     only_refs = request.args.get("snapshots") == "refs"
-    content = catalog().iceberg.content_for(scope, name, loaded, only_refs=only_refs)
-    file = {"metadata-location": loaded.tabular.metadata_location} if loaded.tabular.metadata_location else {}
-    return json_response({**file, "metadata": orjson.Fragment(content), **others})
+    return TableAnswers(catalog(), current_call(), scope, name, only_refs=only_refs)
+
+
+def _response(answer: Answer) -> Response:
+    return Response(answer.body, answer.status, answer.headers)
+
+
+def _committed(scope: Scope, name: TableName, loaded: LoadedTable) -> Response:
+    return _response(_answers(scope, name).metadata(loaded))
 
 
 def _loaded(scope: Scope, name: TableName, loaded: LoadedTable) -> Response:
-    storage = storage_fields(scope, name, loaded.tabular)
-    # The credentials are part of the tag, since on a 304 Java goes on using those that it has.
-    identity = orjson.dumps(
-        [
-            loaded.tabular.id,
-            loaded.tabular.version,
-            loaded.tabular.metadata_location,
-            request.args.get("snapshots") == "refs",
-            storage,
-        ]
-    )
-    tag = hashlib.sha256(identity).hexdigest()[:32]
-    if request.method == "GET" and request.if_none_match.contains_weak(tag):
-        response = Response(status=304)
-    else:
-        response = _committed(scope, name, loaded, **storage)
-    response.set_etag(tag)
-    return response
+    return _response(_answers(scope, name).with_access(loaded))
 
 
 def _created_before(details: Mapping[str, Any], scope: Scope, namespace: Namespace) -> Response:
@@ -128,7 +116,7 @@ def create(scope: Scope, namespace: Namespace, body: dict[str, Any]) -> Response
     name = TableName(namespace, body["name"])
     location = body.get("location")
     catalog().storage_access.ensure_available(
-        scope, location if isinstance(location, str) else None, asked_delegation()
+        scope, location if isinstance(location, str) else None, asked_delegation(current_call())
     )
     return _loaded(
         scope, name, catalog().iceberg.create_table(scope, name, body, staged=bool(body["staged"]))
@@ -145,7 +133,9 @@ def create(scope: Scope, namespace: Namespace, body: dict[str, Any]) -> Response
 def register(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> Response:
     """Adopt a table from its metadata file."""
     name = TableName(namespace, body["name"])
-    catalog().storage_access.ensure_available(scope, body["metadata_location"], asked_delegation())
+    catalog().storage_access.ensure_available(
+        scope, body["metadata_location"], asked_delegation(current_call())
+    )
     loaded = catalog().iceberg.register(
         scope, name, Kind.TABLE, body["metadata_location"], overwrite=bool(body["overwrite"])
     )
@@ -155,7 +145,7 @@ def register(scope: Scope, namespace: Namespace, body: Mapping[str, Any]) -> Res
 @blueprint.serve(f"HEAD {TABLE}", Permission.DESCRIBE, status=204, for_jobs=True)
 def exists(scope: Scope, table: TableName) -> None:
     """Check that a table exists."""
-    catalog().tabulars.find(scope, table, Kind.TABLE, Permission.DESCRIBE)
+    _answers(scope, table).exists()
 
 
 @blueprint.serve(
@@ -175,9 +165,7 @@ def load(scope: Scope, table: TableName) -> Response:
     """Load a table, with access to its files. Honours `If-None-Match`."""
     if request.args.get("snapshots", "all") not in ("all", "refs"):
         raise InvalidInputError("snapshots must be all or refs.", field="snapshots")
-    loaded = catalog().formats.as_iceberg(scope, catalog().iceberg.load_found(scope, table, g.auth.tabular))
-    catalog().audit_log.note_read(scope, loaded.tabular, "load")
-    return _loaded(scope, table, loaded)
+    return _response(_answers(scope, table).load())
 
 
 @blueprint.serve(
@@ -190,7 +178,9 @@ def load(scope: Scope, table: TableName) -> Response:
 )
 def commit(scope: Scope, table: TableName, body: Mapping[str, Any]) -> Response:
     """Commit updates to a table. A 4xx means that nothing was stored; after a 5xx, keep your files."""
-    change = CommitRequest(table, body["requirements"] or (), body["updates"])
+    # For a job the name means another table.
+    found = None if scope.caller.lease else current_call().auth.tabular
+    change = CommitRequest(table, body["requirements"] or (), body["updates"], found)
     return _committed(scope, table, catalog().iceberg.commit_tables(scope, [change])[0])
 
 

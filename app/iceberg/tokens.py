@@ -4,8 +4,9 @@ from flask import Response, request
 from marshmallow import fields
 
 from app.iceberg.shared import ProtocolSchema
+from app.web.admission import Anyone
 from app.web.context import body_bytes, catalog, json_response
-from app.web.routes import Anyone, Blueprint, note_refusal
+from app.web.routes import Blueprint, note_refusal
 from catalog_store.model.errors import UnauthenticatedError
 
 blueprint = Blueprint("iceberg_tokens", __name__, description="OAuth 2 tokens")

@@ -24,6 +24,8 @@ class ClientSocket(socket.socket):
         self._shares = shares
         self._idle_seconds = idle_seconds
         self._holder: str | None = None
+        self._holds_head = False
+        self._head = b""
 
     def charge_to(self, holder: str) -> None:
         """Count the request's thread as this holder's until `end_request`, or raise `RateLimitedError`."""
@@ -35,11 +37,22 @@ class ClientSocket(socket.socket):
             self._shares.release(self._holder)
             self._holder = None
 
+    def is_readable_within(self, seconds: float) -> bool:
+        return self._poll(select.POLLIN, seconds)
+
+    def join_head_and_body(self) -> None:
+        """Keep the response's head back until its body, which must follow at once, so that one packet takes both."""
+        self._holds_head = True
+
+    def setblocking(self, flag: bool, /) -> None:
+        # gunicorn asks with every request, and each system call hands the interpreter to another thread.
+        if self.gettimeout() != (None if flag else 0):
+            super().setblocking(flag)
+
     def recv_nowait(self, size: int) -> bytes | None:
         """Return what has arrived: None if nothing has, and no bytes once the client has gone."""
-        self.setblocking(False)
         try:
-            return super().recv(size)
+            return super().recv(size, socket.MSG_DONTWAIT)
         except BlockingIOError:
             return None
         except OSError:
@@ -61,7 +74,12 @@ class ClientSocket(socket.socket):
 
     def sendall(self, data: Any, flags: int = 0, /) -> None:
         """Send everything, however long that takes while the client goes on reading."""
-        rest = memoryview(data)
+        if self._holds_head:
+            self._holds_head = False
+            self._head = data
+            return
+        rest = memoryview(self._head + data if self._head else data)
+        self._head = b""
         while rest:
             rest = rest[self.send(rest, flags) :]
 

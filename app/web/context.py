@@ -6,6 +6,7 @@ import orjson
 from flask import Response, current_app, request
 from werkzeug.wsgi import LimitedStream
 
+from app.web.calls import Call
 from catalog_store.model import exact_json
 from catalog_store.model.errors import InvalidInputError, TooLargeError
 from catalog_store.model.limits import MAX_JSON_BODY_BYTES
@@ -16,8 +17,12 @@ def catalog() -> Catalog:
     return current_app.extensions["catalog"]
 
 
+def current_call() -> Call:
+    return Call.of(request.environ)
+
+
 def speaks_iceberg() -> bool:
-    return request.path.startswith("/v1/")
+    return current_call().speaks_iceberg
 
 
 def body_bytes(limit: int = MAX_JSON_BODY_BYTES) -> bytes:

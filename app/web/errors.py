@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import structlog
-from flask import Flask, Response, g
+from flask import Flask, Response
 from gunicorn.http.errors import NoMoreData, ParseException
 from werkzeug.exceptions import HTTPException
 
-from app.web.context import json_response, speaks_iceberg
+from app.web.context import current_call, json_response, speaks_iceberg
 from catalog_store.model import errors
 from catalog_store.model.errors import LakewardError
 from catalog_store.storage.disk_space import is_out_of_room
@@ -90,7 +90,7 @@ def _broken_body(_error: Exception) -> Response:
 
 def _unexpected(error: Exception) -> Response:
     structlog.get_logger().error("unexpected failure", exc_info=error)
-    message = f"The server failed. Its log has the cause, under the request id {g.get('request_id')}."
+    message = f"The server failed. Its log has the cause, under the request id {current_call().request_id}."
     return json_response({"error": describe(LakewardError(message))}, 500)
 
 

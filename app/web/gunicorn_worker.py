@@ -30,6 +30,7 @@ _DISCARDED_BYTES = 1024 * 1024
 _DRAINABLE_BYTES = 32 * 1024
 # A connection that has waited this long gives way when there is no room for a new one.
 _GRACE_SECONDS = 1
+_LINGER_SECONDS = 0.002
 _CONTENT_LENGTH = re.compile(rb"\ncontent-length:[ \t]*([0-9]{1,18})[ \t]*\r", re.IGNORECASE)
 _EXPECT = re.compile(rb"\nexpect:", re.IGNORECASE)
 
@@ -49,6 +50,13 @@ class GuardedThreadWorker(ThreadWorker):
             super().enqueue_req(conn)
         else:
             self._park(conn, self._on_request_bytes)
+
+    def handle(self, conn: TConn) -> Any:
+        """Serve the requests that follow at once too: the way through the poller costs more than a table's load."""
+        while (keeps_open := super().handle(conn)) is True and self.alive:
+            if not conn.sock.is_readable_within(_LINGER_SECONDS) or not _receive(conn):
+                break
+        return keeps_open
 
     def handle_request(self, req: Any, conn: TConn) -> bool:
         if _has_much_left(req.body):

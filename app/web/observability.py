@@ -2,8 +2,6 @@
 
 import errno
 import os
-import random
-import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,18 +9,18 @@ from functools import cache
 from pathlib import Path
 
 import structlog
-from flask import Flask, Response, g, request
+from flask import Flask, Response, request
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from app.web.calls import REQUEST_ID_HEADER, Call
+from app.web.context import current_call
 from catalog_store.core import Core
 from catalog_store.model.errors import UnavailableError
 from catalog_store.model.records import UNFINISHED, Lane
 from catalog_store.storage.disk_space import is_full
 
-REQUEST_ID_HEADER = "X-Request-Id"
-_USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _REQUESTS = Counter("lakeward_http_requests", "Requests answered.", ["method", "route", "status"])
 _SECONDS = Histogram(
@@ -36,14 +34,14 @@ _SECONDS = Histogram(
 def observe_requests(app: Flask) -> None:
     app.before_request(_begin)
     app.after_request(_finish)
+    app.teardown_request(lambda _error: current_call().end())
 
 
 def _begin() -> None:
-    given = request.headers.get(REQUEST_ID_HEADER, "")
-    # No secret, so it need not cost a system call.
-    g.request_id = given if _USABLE_ID.fullmatch(given) else random.randbytes(16).hex()
-    g.started = time.perf_counter()
-    structlog.contextvars.bind_contextvars(request_id=g.request_id)
+    call = current_call()
+    if request.url_rule:
+        call.route = str(request.url_rule)
+        call.is_socket = request.url_rule.websocket
 
 
 @cache
@@ -56,32 +54,39 @@ def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
 
 
 def _finish(response: Response) -> Response:
-    seconds = time.perf_counter() - g.started
-    # The route and not the path, so that the number of series stays bounded.
-    method = request.method if request.method in _METHODS else "other"
-    route = str(request.url_rule or "unknown")
+    for name, value in finish_call(current_call(), response.status_code):
+        response.headers.setdefault(name, value)
+    return response
+
+
+def finish_call(call: Call, status: int) -> list[tuple[str, str]]:
+    """Count and log a request, and return the headers that every response has."""
+    seconds = time.perf_counter() - call.started
+    method = call.method if call.method in _METHODS else "other"
     # The request has had its effect, so a metric must not change its answer.
     with suppress(OSError):
-        answered, times = _series(method, route, response.status_code)
+        # The route and not the path, so that the number of series stays bounded.
+        answered, times = _series(method, call.route, status)
         answered.inc()
         times.observe(seconds)
-    response.headers[REQUEST_ID_HEADER] = g.request_id
-    response.headers["X-Content-Type-Options"] = "nosniff"
-    response.headers.setdefault("Cache-Control", "no-store")
-    caller = g.get("caller")
+    caller = call.caller
     # The worker calls with its job's token.
     job = {"job_id": caller.lease.job_id} if caller and caller.lease else {}
     # No query string, header or body: any of them may hold a secret or a tenant's data.
     structlog.get_logger().info(
         "request",
         method=method,
-        path=request.path[:500],
-        status=response.status_code,
+        path=call.path[:500],
+        status=status,
         ms=round(seconds * 1000, 1),
         caller=caller.name if caller else None,
         **job,
     )
-    return response
+    return [
+        (REQUEST_ID_HEADER, call.request_id),
+        ("X-Content-Type-Options", "nosniff"),
+        ("Cache-Control", "no-store"),
+    ]
 
 
 class _StoredCollector(Collector):

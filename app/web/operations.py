@@ -4,9 +4,10 @@ from flask import Response, current_app
 from marshmallow import Schema, fields
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from app.web.admission import Anyone
 from app.web.context import catalog
 from app.web.observability import render_metrics
-from app.web.routes import Anyone, Blueprint
+from app.web.routes import Blueprint
 from catalog_store.health import DATABASE_DOWN, OK
 from catalog_store.model.access import Caller, Permission
 

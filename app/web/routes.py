@@ -2,67 +2,29 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from enum import Enum
+from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, NoReturn
 
 import flask_smorest
-from flask import Response, g, request
+from flask import Response, request
 from marshmallow import EXCLUDE, Schema, ValidationError
 from webargs.flaskparser import FlaskParser
 
 from app.web import idempotency, openapi
-from app.web.client_socket import ClientSocket
-from app.web.context import catalog, json_body, no_content, speaks_iceberg
+from app.web.admission import Anyone, Rules, View, admit
+from app.web.context import catalog, current_call, json_body, no_content, speaks_iceberg
 from app.web.counts import ensure_counts
 from app.web.errors import invalid_fields
-from app.web.expected_ids import ensure_expected, with_expected_ids
-from app.web.raw_paths import decode_segment
-from catalog_store.jobs.queue import JOB_USER
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.errors import (
     ForbiddenError,
-    InvalidInputError,
     LakewardError,
     NoSuchTenantError,
     UnauthenticatedError,
 )
-from catalog_store.model.names import FLEET_WAREHOUSE, TableName, ensure_namespace, split_namespace
 
-View = Callable[..., Any]
 ANONYMOUS = Caller("anonymous", "anonymous", "none")
-_TENANT_VARIABLES = ("tenant", "prefix")
-_INSIDE_TENANT = (
-    Permission.DESCRIBE,
-    Permission.READ,
-    Permission.DEFINE,
-    Permission.WRITE,
-    Permission.ADMINISTER,
-)
-
-
-class Anyone(Enum):
-    WITHOUT_A_TOKEN = "open"
-    WITH_A_TOKEN = "authenticated"
-
-
-@dataclass(frozen=True, slots=True)
-class Rules:
-    """Who may call a route, and what it does with an `Idempotency-Key`."""
-
-    needs: Permission | Anyone
-    # Whether a job's token may call it.
-    for_jobs: bool = False
-    # Whether a token for a browser may.
-    for_browsers: bool = False
-    # False for a POST that only reads.
-    writes: bool = True
-    # Given the receipt's details, then the route's own leading arguments.
-    replay: View | None = None
-    streams_body: bool = False
-    # Whether the tenant in the path may be one that is yet to be made.
-    makes_tenant: bool = False
 
 
 class _Parser(FlaskParser):
@@ -162,7 +124,10 @@ def _guarded(view: View, rules: Rules, *, takes_query: bool, takes_body: bool) -
         try:
             if rules.needs is Anyone.WITHOUT_A_TOKEN:
                 return view(**variables)
-            realm, arguments = _admit(rules, variables)
+            call = current_call()
+            if call.failure:
+                raise call.failure
+            realm, arguments = admit(catalog(), call, rules, variables)
             if not speaks_iceberg():
                 # `purge` in the body of a DELETE must not be passed over in silence.
                 _refuse_any(() if takes_query else request.args)
@@ -181,80 +146,12 @@ def _refuse_any(fields: Iterable[str]) -> None:
 
 
 def note_refusal(refusal: LakewardError) -> None:
-    caller = g.get("caller", ANONYMOUS)
+    caller = current_call().caller or ANONYMOUS
     # To one who may see every tenant, a missing one is no refusal.
     if caller.tenant_id is not None or not isinstance(refusal, NoSuchTenantError):
         catalog().audit_log.note_refusal(
             caller, f"{request.method} {request.url_rule}", request.path, refusal.message
         )
-
-
-def bearer_token() -> str:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme == "Basic" and (basic := request.authorization) and basic.username == JOB_USER:
-        return basic.password or ""
-    if scheme.lower() != "bearer" or not token.strip():
-        raise UnauthenticatedError("Send a token, as the header 'Authorization: Bearer …'.")
-    return token.strip()
-
-
-def _admit(rules: Rules, variables: Mapping[str, str]) -> tuple[Scope | Caller, dict[str, Any]]:
-    token = bearer_token()
-    try:
-        arguments = _decoded(variables)
-    except InvalidInputError:
-        catalog().authentication.authenticate(token)
-        raise
-    tenant_name = next((arguments.pop(name) for name in _TENANT_VARIABLES if name in arguments), None)
-    auth = g.auth = catalog().authentication.authenticate(token, tenant_name or "", arguments.get("table"))
-    caller = g.caller = replace(auth.caller, request_id=g.request_id)
-    if caller.lease and not rules.for_jobs:
-        raise ForbiddenError("A job's token reaches only the job's own tables.")
-    if caller.maker_key and not rules.for_browsers:
-        raise ForbiddenError("A token for a browser can only run queries, and follow their jobs.")
-    _charge_thread(caller)
-    if caller.tenant_id is not None and not caller.lease:
-        # Only the tenant's own principals spend its rate, whichever tenant they ask about.
-        named = auth.tenant if auth.tenant and auth.tenant.id == caller.tenant_id else None
-        catalog().rates.charge(named or catalog().authentication.home(caller).tenant)
-    if tenant_name == FLEET_WAREHOUSE and speaks_iceberg():
-        return catalog().fleet.warehouse.admit(caller, rules.needs, arguments)
-    caller = with_expected_ids(caller, tenant_name, arguments)
-    realm: Scope | Caller = caller
-    if rules.makes_tenant:
-        arguments["tenant"] = tenant_name
-    elif tenant_name is not None:
-        realm = Scope(caller, auth.scope().tenant)
-    if isinstance(realm, Scope) and rules.needs in _INSIDE_TENANT:
-        realm.require_somewhere(Permission(rules.needs))
-    elif isinstance(rules.needs, Permission):
-        caller.require(rules.needs)
-    if isinstance(realm, Scope):
-        ensure_expected(realm)
-    return realm, arguments
-
-
-def _charge_thread(caller: Caller) -> None:
-    """Count the request against its tenant's share of the threads, until its response has been sent."""
-    connection = request.environ.get("gunicorn.socket")
-    # Spark's calls are as few as the workers' slots, and other requests wait for them.
-    if isinstance(connection, ClientSocket) and not caller.lease:
-        holder = caller.tenant_id or caller.key
-        # Sockets stay open, so they have a share of their own, and leave their tenant room for requests.
-        is_socket = request.url_rule is not None and request.url_rule.websocket
-        connection.charge_to(f"sockets of {holder}" if is_socket else f"requests of {holder}")
-
-
-def _decoded(variables: Mapping[str, str]) -> dict[str, Any]:
-    plus_is_space = speaks_iceberg()
-    arguments: dict[str, Any] = {
-        k: decode_segment(v, k, plus_is_space=plus_is_space) for k, v in variables.items()
-    }
-    if "namespace" in arguments:
-        arguments["namespace"] = ensure_namespace(split_namespace(arguments["namespace"]))
-    for kind in arguments.keys() & {"table", "view"}:
-        arguments[kind] = TableName(arguments.pop("namespace"), arguments[kind])
-    return arguments
 
 
 def _run(view: View, rules: Rules, realm: Scope | Caller, arguments: Mapping[str, Any]) -> Response:

@@ -12,7 +12,7 @@ from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model.access import Permission
 from catalog_store.model.location import Location
 from catalog_store.model.names import TableName
-from catalog_store.model.records import Kind, TabularState
+from catalog_store.model.records import Kind, Tabular, TabularState
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,8 @@ class Edit:
     registered_file: str | None = None
     # Set by a writer that has synced the files that it adds, so that the commit need not look for them.
     files_are_durable: bool = False
+    # The table as the request has just read it. The swap fails if it has changed since.
+    found: Tabular | None = None
 
 
 @dataclass(frozen=True, slots=True)

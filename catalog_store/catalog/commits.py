@@ -17,7 +17,7 @@ from catalog_store.access.store import tenants
 from catalog_store.catalog import audit, idempotency, locations
 from catalog_store.catalog.changes import Change, Creation, Edit, Prelude, PreparedChange
 from catalog_store.catalog.documents import Document, LoadedTable
-from catalog_store.catalog.lookup import ensure_name_free, existing_tabular
+from catalog_store.catalog.lookup import ensure_name_free, existing_tabular, visible
 from catalog_store.catalog.store import tabulars
 from catalog_store.catalog.warehouse_mark import WarehouseMark
 from catalog_store.formats.iceberg import metadata_log, sizes, snapshot_list
@@ -76,7 +76,7 @@ class Commits:
                     try:
                         return self._attempt(scope, changes, action, first)
                     except _OvertakenError:
-                        continue
+                        changes = _to_read_again(changes)
             raise CommitFailedError("The table kept changing during the commit. Try again.")
         except CommitFailedError:
             if scope.caller.lease:
@@ -171,8 +171,11 @@ class Commits:
                 write(item)
 
     def _edit(self, scope: Scope, edit: Edit) -> PreparedChange:
-        with self._database.read() as connection:
-            tabular = existing_tabular(connection, scope, edit.name, edit.kind, ICEBERG)
+        if edit.found and self._resources.documents.is_newest_known(edit.found):
+            tabular = visible(scope, edit.name, edit.found, edit.kind, ICEBERG)
+        else:
+            with self._database.read() as connection:
+                tabular = existing_tabular(connection, scope, edit.name, edit.kind, ICEBERG)
         scope.require_on(edit.permission, tabular)
         old = self._resources.documents.load(scope, tabular)
         if (old.tabular.name, old.tabular.state) != (tabular.name, tabular.state):
@@ -309,6 +312,10 @@ class Commits:
                     )
             except LakewardError as error:
                 structlog.get_logger().warning("metadata file left behind", reason=error.message)
+
+
+def _to_read_again(changes: Sequence[Change]) -> list[Change]:
+    return [replace(change, found=None) if isinstance(change, Edit) else change for change in changes]
 
 
 def is_metadata_file_of(files: TableFiles, path: str) -> bool:

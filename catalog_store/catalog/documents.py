@@ -1,5 +1,6 @@
 """Metadata documents, cached by version. The caller has always just read the version from the database."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,16 +13,19 @@ from cachetools import LRUCache
 
 from catalog_store.catalog.store import tabulars
 from catalog_store.db.database import Database
+from catalog_store.formats.gzip_stream import GzipStart, deflated
 from catalog_store.formats.iceberg.metadata import TableMetadata
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.snapshot_list import Chunk, SnapshotList
+from catalog_store.formats.iceberg.trimmed import only_referenced_snapshots
 from catalog_store.model.access import Scope
 from catalog_store.model.errors import NoSuchTableError, TooLargeError
 from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.records import Tabular
 
-# A parsed document takes about four times its text again.
-_MEMORY_PER_BYTE = 5
+# A parsed document takes about four times its text again, and the forms in which it is sent about twice.
+_MEMORY_PER_BYTE = 7
+RESPONSE_START = b'{"metadata":'
 
 # The stored form of a document with chunks: the outline compressed, the chunks' place, and each chunk.
 _WITH_CHUNKS = msgspec.msgpack.Decoder(tuple[bytes, int, list[tuple[int, int, bytes]]])
@@ -59,7 +63,7 @@ class Document:
         outline, chunks_at, chunks = _WITH_CHUNKS.decode(stored)
         return cls(zstandard.decompress(outline), [Chunk(*chunk) for chunk in chunks], chunks_at)
 
-    @property
+    @cached_property
     def content(self) -> bytes:
         """The whole document as JSON."""
         if not self._chunks:
@@ -67,6 +71,23 @@ class Document:
         outline = memoryview(self._outline)
         texts = [chunk.text for chunk in self._chunks]
         return b"".join([outline[: self._chunks_at], *texts, outline[self._chunks_at :]])
+
+    @cached_property
+    def gzipped(self) -> GzipStart:
+        """The start of a response that holds the document."""
+        outline = memoryview(self._outline)
+        pieces = [
+            deflated(RESPONSE_START + outline[: self._chunks_at]),
+            *(chunk.deflated for chunk in self._chunks),
+            deflated(outline[self._chunks_at :]),
+        ]
+        checksum = zlib.crc32(self.content, zlib.crc32(RESPONSE_START))
+        return GzipStart(b"".join(pieces), checksum, len(RESPONSE_START) + self.size)
+
+    @cached_property
+    def with_only_refs(self) -> "Document":
+        """A table's, with no snapshots but those of its branches and tags."""
+        return Document(orjson.dumps(only_referenced_snapshots(self.parsed)))
 
     @cached_property
     def parsed(self) -> Json:
@@ -111,6 +132,11 @@ class Documents:
         if found is None:
             raise NoSuchTableError(f"Table does not exist: {tabular.name}")
         return self.remember(LoadedTable(found[0], Document.decompress(found[1])))
+
+    def is_newest_known(self, tabular: Tabular) -> bool:
+        with self._lock:
+            cached = self._cache.get(tabular.id)
+        return cached is None or cached.tabular.version <= tabular.version
 
     def remember(self, loaded: LoadedTable) -> LoadedTable:
         if _cost(loaded) <= self._cache.maxsize:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -60,19 +61,32 @@ def spool_rows(batches: Iterable[pa.RecordBatch], columns: Sequence[Column]) -> 
     decoded_bytes = 0
     with tempfile.NamedTemporaryFile(prefix="lakeward-rows-") as file:
         # Iceberg's vectorised reader cannot read the booleans in version 2 pages.
-        with pq.ParquetWriter(
-            file.name,
-            schema,
-            compression="snappy",
-            use_dictionary=False,
-            write_statistics=False,
-            data_page_version="1.0",
-        ) as writer:
+        with (
+            pq.ParquetWriter(
+                file.name,
+                schema,
+                compression="snappy",
+                use_dictionary=False,
+                write_statistics=False,
+                data_page_version="1.0",
+            ) as writer,
+            ThreadPoolExecutor(1) as background,
+        ):
+            written = None
             for group in _row_groups(batches):
                 # The cast changes only the nested fields' ids, and the types of ticks.
-                writer.write_table(group.rename_columns(schema.names).cast(schema))
+                conformed = group.rename_columns(schema.names).cast(schema)
+                if written:
+                    written.result()
+                # A full group is written while the next is being read.
+                if group.nbytes >= _ROW_GROUP_BYTES:
+                    written = background.submit(writer.write_table, conformed)
+                else:
+                    writer.write_table(conformed)
                 rows += len(group)
                 decoded_bytes += group.nbytes
+            if written:
+                written.result()
         yield Spooled(Path(file.name), carried, rows, decoded_bytes)
 
 

@@ -10,6 +10,7 @@ from catalog_store.rows.problems import AmbiguousValueError, BadValueError, Choi
 
 OUTSIDE_YEARS = "is outside the years 1 to 9999. Correct it."
 TOO_PRECISE = "is more precise than a microsecond. Round it."
+HAS_NANOSECONDS = "is more precise than a microsecond. Round it, or first declare the column as timestamp_ns."
 HAS_TIME_OF_DAY = "has a time of day, which a date cannot hold. Remove it, or use a timestamp column."
 
 OUTSIDE_NANO_YEARS = "is outside the years 1678 to 2261, which nanoseconds can count. Use a timestamp column."

@@ -1,6 +1,7 @@
 """Storage as one table sees it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from catalog_store.model.errors import (
@@ -13,6 +14,8 @@ from catalog_store.model.errors import (
 from catalog_store.model.limits import MAX_METADATA_BYTES
 from catalog_store.model.location import Location
 from catalog_store.storage.base import Store
+
+_PLAIN_NAME = re.compile(r"[\w-][\w.-]*", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,17 @@ class TableFiles:
         if not self.owns(location):
             raise DamagedTableError(f"The table names a file outside its location: {path}")
         return location
+
+    def ensure_owned(self, paths: Iterable[str]) -> None:
+        """`locate` each, apart from those with a plain name in a folder that has passed with one as long."""
+        longest: dict[str, int] = {}
+        for path in paths:
+            folder, _, name = path.rpartition("/")
+            is_plain = _PLAIN_NAME.fullmatch(name)
+            if not is_plain or len(name) > longest.get(folder, 0):
+                location = self.locate(path)
+                if is_plain and location.parts and self.owns(location.parent):
+                    longest[folder] = len(name)
 
     def read(self, path: str) -> bytes:
         try:

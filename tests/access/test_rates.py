@@ -88,13 +88,14 @@ def test_a_load_is_one_query_under_every_quota(local_api):
         table.tenant.base, {"quota": {"max_tables": 5, "max_bytes": 5, "max_running_jobs": 5}}
     )
 
-    def note(_connection, _cursor, statement, *_rest):
-        statements.append(statement)
+    def trace(connection, *_rest):
+        connection.set_trace_callback(statements.append)
 
     local_api.catalog.audit_log.flush()
-    sa.event.listen(engine := local_api.catalog.resources.database.engine, "before_cursor_execute", note)
+    sa.event.listen(engine := local_api.catalog.resources.database.engine, "checkout", trace)
     try:
         table.v1.get()
     finally:
-        sa.event.remove(engine, "before_cursor_execute", note)
+        sa.event.remove(engine, "checkout", trace)
+        engine.dispose()
     assert len(statements) == 1

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from catalog_store.formats.iceberg.commit.create import RETRY_PROPERTIES
 from tests.conftest import LOCAL
 from tests.support.servers import InProcess
 from tests.support.tables import ID, ID_COLUMNS, append, names, read_ids, view_request, with_token
@@ -45,7 +46,7 @@ def test_a_new_table_shows_its_definition(tenant):
             {"name": "id", "type": "int64", "nullable": False, "doc": "Unique."},
             {"name": "ts", "type": "timestamptz", "nullable": True, "doc": None},
         ],
-        "properties": {"owner": "me", "write.parquet.compression-codec": "zstd"},
+        "properties": {"owner": "me", "write.parquet.compression-codec": "zstd", **RETRY_PROPERTIES},
         "namespace": "db",
         "format": "iceberg",
         "format_version": 2,
@@ -154,7 +155,12 @@ def test_patch_renames_moves_and_changes_properties(tenant):
     after = table.patch("", {"namespace": "other", "name": "u/v", "properties": {"a": None, "c": "3"}})
     assert after == tenant.table("u/v", "other").get() == tenant.table("u/v", "other").patch("", {})
     assert (after["id"], after["location"]) == (before["id"], before["location"])
-    assert after["properties"] == {"b": "2", "c": "3", "write.parquet.compression-codec": "zstd"}
+    assert after["properties"] == {
+        "b": "2",
+        "c": "3",
+        "write.parquet.compression-codec": "zstd",
+        **RETRY_PROPERTIES,
+    }
     assert table.get(expect=404)["type"] == "NoSuchTableException"
 
 

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
@@ -23,6 +24,7 @@ from tests.iceberg.bodies import (
     struct,
     use_schema,
 )
+from tests.support.tables import read_ids
 
 DELETING = {"write.metadata.previous-versions-max": "1", "write.metadata.delete-after-commit.enabled": "true"}
 
@@ -200,3 +202,11 @@ def test_16_writers_on_two_instances_lose_no_acknowledged_commit(api, twin):
     assert [snapshot.get("parent-snapshot-id") for snapshot in metadata["snapshots"]] == [None, *ids[:-1]]
     assert (metadata["current-snapshot-id"], metadata["last-sequence-number"]) == (ids[-1], 32)
     assert len(files_in(api, metadata["location"])) == 33
+
+
+@pytest.mark.long
+def test_thirty_clients_that_append_at_once_all_succeed(local_api):
+    table = local_api.operator.new_tenant().new_table({"id": "int64"}, "t")
+    clients = [table.tenant.pyiceberg().load_table("db.t") for _ in range(30)]
+    at_once(lambda n: clients[n].append(pa.table({"id": [n]})), range(30))
+    assert read_ids(table) == list(range(30))

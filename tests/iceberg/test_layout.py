@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from catalog_store.formats.iceberg.commit.create import RETRY_PROPERTIES
 from tests.iceberg.bodies import (
     SCHEMA,
     create_table,
@@ -215,7 +216,7 @@ def test_reserved_properties_are_never_stored(table):
     metadata = table.commit(set_properties({"a": "1", "b": "2", "uuid": "x", "format-version": "3"}))
     assert metadata["format-version"] == 2
     metadata = table.commit(update("remove-properties", removals=["a", "absent"]))
-    assert metadata["properties"] == {"write.parquet.compression-codec": "zstd", "b": "2"}
+    assert metadata["properties"] == {"write.parquet.compression-codec": "zstd", "b": "2", **RETRY_PROPERTIES}
 
 
 def test_a_commit_that_changes_nothing_writes_nothing(local_api, table):

@@ -1,5 +1,7 @@
 """A long history is stored in sealed chunks, which no client may notice."""
 
+import gzip
+
 import orjson
 
 from catalog_store.formats.iceberg import snapshot_list
@@ -43,6 +45,17 @@ def test_every_snapshot_comes_back_from_the_database_and_the_file(api):
     assert loaded["metadata"]["snapshots"] == snapshots
     file = Location.parse(loaded["metadata-location"])
     assert orjson.loads(store_of(api).read(file, max_bytes=MIB)) == loaded["metadata"]
+
+
+def test_a_long_history_is_compressed_for_a_client_that_asks(local_api):
+    table = create_table(local_api.operator.new_tenant())
+    add_many(table, IDS)
+    plain = table.send("GET", headers={"Accept-Encoding": "identity"})
+    packed = table.send("GET", headers={"Accept-Encoding": "gzip"}, stream=True)
+    body = packed.raw.read()
+    assert (packed.headers["Content-Encoding"], "Content-Encoding" in plain.headers) == ("gzip", False)
+    assert gzip.decompress(body) == plain.content
+    assert len(body) < len(plain.content) / 3
 
 
 def test_an_append_decodes_no_sealed_snapshot(local_api, monkeypatch):

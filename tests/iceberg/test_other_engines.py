@@ -1,5 +1,6 @@
 """The requests that Trino and Flink make, as their sources have them."""
 
+from catalog_store.formats.iceberg.commit.create import RETRY_PROPERTIES
 from tests.iceberg.bodies import table_request, view_request
 
 
@@ -31,7 +32,7 @@ def test_flinks_connection_options_are_not_stored(tenant):
     own = {"write.upsert.enabled": "true", "write.parquet.compression-codec": "gzip"}
     for name, given in (("a", connection), ("b", {"credential": "id:secret"})):
         made = tenant.v1.post("namespaces/db/tables", table_request(name) | {"properties": given | own})
-        assert made["metadata"]["properties"] == own
+        assert made["metadata"]["properties"] == own | RETRY_PROPERTIES
 
 
 def test_a_namespace_has_no_functions(tenant):

@@ -67,6 +67,7 @@ def as_stream(table):
         ("'b'::ENUM('a', 'b')", "string", "b"),
         (f"'{ID}'::UUID", "uuid", ID),
         ("'[1.10]'::JSON", "variant", "[1.10]"),
+        ("TIME '01:02:03'", "time", 3_723_000_000),
         ("DATE '1500-01-01'", "date", date(1500, 1, 1)),
         (
             "'1969-12-31 23:59:59.999999'::TIMESTAMP_NS",
@@ -88,8 +89,6 @@ def test_duckdbs_types_keep_their_values(parquet, by_duckdb, expression, spelled
         ("INTERVAL 1 DAY", "has an interval"),
         ("[{'a': 1, 'b': INTERVAL 1 DAY}]", "has an interval"),
         ("{'a': 1}::VARIANT", "variant in binary form"),
-        ("TIME '01:02:03'", "no column can hold"),
-        ("TIMETZ '01:02:03+02'", "no column can hold"),
         ("'2020-01-01 00:00:00.000000001'::TIMESTAMP_NS", "more precise than a microsecond"),
         ("'infinity'::DATE", "outside the years"),
         ("'-infinity'::TIMESTAMP", "outside the years"),

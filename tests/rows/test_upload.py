@@ -108,8 +108,8 @@ def test_parquet_written_from_the_schema_carries_every_field_id():
 
 
 def test_a_type_that_cannot_be_carried_names_its_column():
-    with pytest.raises(InvalidInputError, match="'at.element' is time") as raised:
-        arrow_schema([Column("at", types.list_of(Primitive("time")))])
+    with pytest.raises(InvalidInputError, match="'at.element' is geometry") as raised:
+        arrow_schema([Column("at", types.list_of(Primitive("geometry")))])
     assert raised.value.field == "at"
 
 

@@ -5,8 +5,9 @@ from marshmallow import Schema, fields, missing, validate
 
 from app.api.access.grants import GrantTargetSchema
 from app.api.shared import API, TENANT, PagingSchema, Time, about, page_of, requested_page
+from app.web.admission import Anyone
 from app.web.context import catalog
-from app.web.routes import Anyone, Blueprint
+from app.web.routes import Blueprint
 from catalog_store.access.principals import Issued
 from catalog_store.model.access import GLOBAL_ROLES, TENANT_ROLES, Caller, Permission, Scope
 from catalog_store.model.errors import ConflictError

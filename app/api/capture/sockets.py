@@ -12,8 +12,9 @@ from app.api.capture import messages
 from app.api.capture.session import SocketSession
 from app.api.capture.status import OwnTenantSchema, scope_of
 from app.api.capture.websocket import WebSocket
-from app.web.context import catalog
-from app.web.routes import Anyone, Blueprint, bearer_token
+from app.web.admission import Anyone, bearer_token
+from app.web.context import catalog, current_call
+from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission
 from catalog_store.model.errors import InvalidInputError, RateLimitedError
 from catalog_store.model.limits import MAX_JSON_BODY_BYTES
@@ -39,7 +40,9 @@ def open_socket(caller: Caller, query: Mapping[str, Any]) -> Response:
     stream = request.environ.get("gunicorn.socket") or request.environ["werkzeug.socket"]
     with _place():
         socket = WebSocket(stream, "/ws", request.headers, MAX_JSON_BODY_BYTES)
-        with closing(SocketSession(catalog(), socket, bearer_token(), scope, destination)) as session:
+        with closing(
+            SocketSession(catalog(), socket, bearer_token(current_call()), scope, destination)
+        ) as session:
             shard = messages.shard_of(messages.Message(), request.headers.get(messages.SHARD_HEADER))
             session.identify(scope, request.headers.get(messages.SOURCE_HEADER) or None, shard)
             with suppress(OSError):

@@ -8,8 +8,9 @@ from marshmallow import Schema, fields
 
 from app.api.jobs.results import SPARK_CALL, Presenter, WaitSchema, answer, answer_again
 from app.api.shared import NamespaceName, about
-from app.web.context import catalog, json_response
-from app.web.routes import Anyone, Blueprint, bearer_token, parse_query
+from app.web.admission import Anyone, bearer_token
+from app.web.context import catalog, current_call, json_response
+from app.web.routes import Blueprint, parse_query
 from catalog_store.capture.job_kinds import FLUSH_REQUEST
 from catalog_store.capture.status import Status
 from catalog_store.jobs.kinds import result_of
@@ -124,7 +125,9 @@ def scope_of(caller: Caller, tenant: str | None, permission: Permission) -> Scop
     if caller.tenant_id is None:
         caller.require(permission)
     if tenant is not None:
-        scope = Scope(caller, catalog().authentication.authenticate(bearer_token(), tenant).scope().tenant)
+        scope = Scope(
+            caller, catalog().authentication.authenticate(bearer_token(current_call()), tenant).scope().tenant
+        )
     elif caller.tenant_id is not None:
         scope = catalog().authentication.home(caller)
     else:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from catalog_store.access.store import tenants as tenant_rows
 from catalog_store.catalog.store import tabulars as tabular_rows
+from catalog_store.db.hot_query import HotQuery
 from catalog_store.db.json_rows import JsonRow
 from catalog_store.db.schema import credentials, grants, jobs, principals, tabulars, tenants
 from catalog_store.model.access import JobLease
@@ -55,7 +56,7 @@ class CredentialLookup:
 
 
 @cache
-def _statement(dialect: str, with_tabular: bool) -> sa.Select[Any]:
+def _query(dialect: str, with_tabular: bool) -> HotQuery:
     now = sa.bindparam("now", type_=sa.BigInteger)
     unexpired = sa.or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > now)
     leased = sa.and_(
@@ -78,17 +79,18 @@ def _statement(dialect: str, with_tabular: bool) -> sa.Select[Any]:
         source = source.outerjoin(
             tabulars, sa.and_(tabulars.c.tenant_id == tenants.c.id, named, tabular_rows.IS_LIVE)
         )
-    return sa.select(_ROWS[with_tabular].expression(dialect)).select_from(source)
+    statement = sa.select(_ROWS[with_tabular].expression(dialect)).select_from(source)
+    return HotQuery(f"authenticate_{with_tabular}", statement, dialect)
 
 
 def look_up(
     connection: Connection, digest: str, tenant: str, table: TableName | None, *, now: int
 ) -> CredentialLookup:
-    parameters = {"digest": digest, "tenant": tenant, "now": now}
+    parameters: dict[str, str | int] = {"digest": digest, "tenant": tenant, "now": now}
     if table:
         parameters |= {"namespace": join_namespace(table.namespace), "table": table.name}
     with_tabular = table is not None
-    answer = connection.scalar(_statement(connection.dialect.name, with_tabular), parameters)
+    answer = _query(connection.dialect.name, with_tabular).scalar(connection, parameters)
     return (_remembered if len(answer) <= _LONGEST_REMEMBERED else _read)(answer, with_tabular)
 
 

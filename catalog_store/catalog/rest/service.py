@@ -46,6 +46,8 @@ class CommitRequest:
     name: TableName
     requirements: Sequence[Json]
     updates: Sequence[Json]
+    # The table of this name, if the request has read it.
+    found: Tabular | None = None
 
 
 class IcebergCatalog:
@@ -58,12 +60,18 @@ class IcebergCatalog:
         """Load the table, of any format, that came with the request's authentication. So a load is one query."""
         if scope.caller.lease:
             return self.tabulars.load(scope, name, Kind.TABLE, Permission.READ)
-        if scope.in_fleet:
+        return self._resources.documents.load(scope, self.authorised(scope, name, tabular, Permission.READ))
+
+    def authorised(
+        self, scope: Scope, name: TableName, tabular: Tabular | None, permission: Permission
+    ) -> Tabular:
+        """Return that table, if the caller has the permission. For a job, and in `fleet`, the name means another."""
+        if scope.in_fleet or scope.caller.lease:
             with self._resources.database.read() as connection:
                 tabular = find_tabular(connection, scope, name)
         tabular = visible(scope, name, tabular, Kind.TABLE)
-        scope.require_on(Permission.READ, tabular)
-        return self._resources.documents.load(scope, tabular)
+        scope.require_on(permission, tabular)
+        return tabular
 
     def load_by_id(self, scope: Scope, entry_id: str) -> LoadedTable:
         """What an earlier request made or changed, wherever it is now."""
@@ -74,16 +82,16 @@ class IcebergCatalog:
             raise CommitStateUnknownError("This request was applied, but its table can no longer be loaded.")
         return self._resources.documents.load(scope, tabular)
 
-    def content_for(
+    def document_for(
         self, scope: Scope, name: TableName, loaded: LoadedTable, *, only_refs: bool = False
-    ) -> bytes:
+    ) -> Document:
         """The metadata as this caller gets it."""
         if scope.caller.lease:
             pinned = trimmed.pinned_by_name(loaded.document.metadata, name.name)
-            return orjson.dumps(trimmed.for_worker(pinned, self._resources.settings))
+            return Document(orjson.dumps(trimmed.for_worker(pinned, self._resources.settings)))
         if only_refs:
-            return orjson.dumps(trimmed.only_referenced_snapshots(loaded.document.parsed))
-        return loaded.document.content
+            return loaded.document.with_only_refs
+        return loaded.document
 
     def create_table(
         self, scope: Scope, name: TableName, request: Json, *, staged: bool = False
@@ -259,7 +267,7 @@ def _table_change(request: CommitRequest) -> Change:
         requirements.ensure_requirements(loaded.document.parsed, request.requirements)
         return apply.update_table(loaded.document.parsed, request.updates, now_ms=now_ms())
 
-    return Edit(request.name, Kind.TABLE, transform)
+    return Edit(request.name, Kind.TABLE, transform, found=request.found)
 
 
 def _table_creation(name: TableName, updates: Sequence[Json], state: TabularState) -> Creation:

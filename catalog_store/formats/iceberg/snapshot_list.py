@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 import zstandard
 
+from catalog_store.formats import gzip_stream
 from catalog_store.formats.iceberg.shapes import Json
 
 _CHUNK_SNAPSHOTS = 128
@@ -39,6 +40,10 @@ class Chunk:
     def text(self) -> bytes:
         """The snapshots as JSON, each followed by a comma."""
         return zstandard.decompress(self.compressed)
+
+    @cached_property
+    def deflated(self) -> bytes:
+        return gzip_stream.deflated(self.text)
 
     @cached_property
     def snapshots(self) -> list[Json]:

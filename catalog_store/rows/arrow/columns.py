@@ -165,7 +165,7 @@ def _moments(array: pa.Array, target: pa.DataType) -> pa.Array:
     if per_day > wanted:
         coarse = pc.divide(ticks, per_day // wanted)
         inexact = pc.not_equal(pc.multiply(coarse, per_day // wanted), ticks)
-        _refuse_where(array, inexact, datetimes.HAS_TIME_OF_DAY if is_date else datetimes.TOO_PRECISE)
+        _refuse_where(array, inexact, datetimes.HAS_TIME_OF_DAY if is_date else datetimes.HAS_NANOSECONDS)
         ticks = coarse
     elif per_day < wanted:
         too_far = pc.greater(pc.abs(ticks), (2**63 - 1) // (wanted // per_day))

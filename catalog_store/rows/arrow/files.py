@@ -40,6 +40,8 @@ class _RowGroupPlan:
     # The sum of the columns' largest pages.
     page_bytes: int
     has_large_lists: bool
+    # Whether its columns fit in memory while all are being decoded.
+    is_small: bool
 
 
 def parquet_footer(path: Path) -> tuple[pq.FileMetaData, pa.Schema]:
@@ -64,7 +66,7 @@ def parquet_batches(path: Path, parquet_types: ParquetTypes, max_bytes: int) -> 
         options = {"metadata": metadata, "read_dictionary": plan.dictionaries}
         with _parquet_file(path, **options) as file, _parquet_file(path, "ns", **options) as in_nanos:
             finer = in_nanos.reader.iter_batches(plan.rows, [plan.index], int96_columns, use_threads=False)
-            for batch in file.iter_batches(plan.rows, row_groups=[plan.index], use_threads=False):
+            for batch in file.iter_batches(plan.rows, row_groups=[plan.index], use_threads=plan.is_small):
                 if int96_fields:
                     _ensure_nothing_finer(batch.select(list(int96_fields)), next(finer), row)
                 row += batch.num_rows
@@ -150,7 +152,9 @@ def _plan(metadata: pq.FileMetaData, index: int, sizes: Sequence[ChunkSize]) -> 
     )
     # Left as dictionaries, long values that repeat are measured before they are copied.
     dictionaries = [at for at, chunk in enumerate(chunks) if _is_dictionary_of_bytes(chunk)]
-    return _RowGroupPlan(index, max(1, rows), dictionaries, page_bytes, has_large_lists)
+    return _RowGroupPlan(
+        index, max(1, rows), dictionaries, page_bytes, has_large_lists, total <= _SAFE_BYTES // 4
+    )
 
 
 def _ensure_lists_fit(path: Path, plans: Sequence[_RowGroupPlan]) -> None:

@@ -1,6 +1,6 @@
 """Reads CSV as people save it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +14,7 @@ from catalog_store.rows.csv.blocks import Block, Grammar, count_lines
 from catalog_store.rows.csv.decimals import DecimalPointCheck
 from catalog_store.rows.csv.dialect import SAMPLE_ROWS, CsvDialect, find_dialect
 from catalog_store.rows.csv.header import is_number, is_total
+from catalog_store.rows.csv.replay import MAX_REPLAYED_BYTES, ParsedBlock, Replay
 from catalog_store.rows.csv.totals import ColumnSum, are_totals
 from catalog_store.rows.inference import CellProfile
 from catalog_store.rows.names import NameIndex
@@ -30,7 +31,7 @@ _NOT_AVAILABLE = "NA"
 class CsvChunk:
     def __init__(
         self,
-        block: Block,
+        parsed: ParsedBlock,
         grammar: Grammar,
         dialect: CsvDialect,
         options: ReadOptions,
@@ -38,12 +39,12 @@ class CsvChunk:
         *,
         keeps_null_rows: bool = False,
     ) -> None:
+        block, cells = parsed
         self._block = block
         self._grammar = grammar
         self._dialect = dialect
         self._options = options
         self._points = points
-        cells = grammar.parse(block)
         self._kept = pc.invert(_blank_rows(cells))
         if keeps_null_rows and self._kept.false_count:
             self._kept = pc.or_(self._kept, grammar.bare_records(block))
@@ -120,6 +121,7 @@ class CsvSource:
         self._path = path
         self._options = options
         self._dialect: CsvDialect | None = None
+        self._replay: Replay | None = None
 
     def chunks(self, columns: Sequence[Column]) -> Iterator[CsvChunk]:
         last = None
@@ -135,6 +137,8 @@ class CsvSource:
         index = NameIndex(known)
         chunks = self.chunks(known)
         profiles = {name: CellProfile(self._options) for name in next(chunks).names if not index.find(name)}
+        if profiles and self._path.stat().st_size <= MAX_REPLAYED_BYTES:
+            self._replay = Replay()
         lines: dict[AmbiguousValueError, int] = {}
         last = None
         for chunk in chunks if profiles else ():
@@ -171,10 +175,18 @@ class CsvSource:
         grammar = Grammar(dialect)
         keeps_null_rows = _keeps_null_rows(dialect, columns)
         points = DecimalPointCheck(dialect)
-        yield CsvChunk(Block("", dialect.last_line + 1), grammar, dialect, self._options, points)
-        for block in grammar.blocks(read_text(self._path, self._options.encoding)):
-            yield CsvChunk(block, grammar, dialect, self._options, points, keeps_null_rows=keeps_null_rows)
+        empty = Block("", dialect.last_line + 1)
+        yield CsvChunk((empty, grammar.parse(empty)), grammar, dialect, self._options, points)
+        for parsed in self._parsed_blocks(grammar):
+            yield CsvChunk(parsed, grammar, dialect, self._options, points, keeps_null_rows=keeps_null_rows)
         points.finish()
+
+    def _parsed_blocks(self, grammar: Grammar) -> Iterable[ParsedBlock]:
+        if self._replay and self._replay.is_whole:
+            return self._replay
+        blocks = grammar.blocks(read_text(self._path, self._options.encoding))
+        parsed = ((block, grammar.parse(block)) for block in blocks)
+        return self._replay.record(parsed) if self._replay else parsed
 
     def _sample(self) -> str:
         sample = ""

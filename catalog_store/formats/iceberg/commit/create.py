@@ -16,12 +16,15 @@ from catalog_store.formats.iceberg.schemas import (
 from catalog_store.formats.iceberg.shapes import Json, optional, required
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.limits import MAX_PROPERTIES
 from catalog_store.model.partitioning import IDENTITY, PartitionField, SortField
 from catalog_store.model.paths import resolve_path
 from catalog_store.model.tables import TableDefinition
 from catalog_store.model.types import Column
 
 _DEFAULT_PROPERTIES = {"write.parquet.compression-codec": "zstd"}
+# An append loses only to another's success, so a hundred clients that append at once all succeed.
+RETRY_PROPERTIES = {"commit.retry.num-retries": "100", "commit.retry.max-wait-ms": "2000"}
 
 
 def creation_updates(request: Json) -> list[Json]:
@@ -37,6 +40,9 @@ def creation_updates(request: Json) -> list[Json]:
         if field["source-id"] not in new_ids:
             raise InvalidInputError(f"Cannot find source column: {field['source-id']}", field="source-id")
         field["source-id"] = new_ids[field["source-id"]]
+    defaults = _DEFAULT_PROPERTIES
+    if len(defaults | RETRY_PROPERTIES | given) <= MAX_PROPERTIES:
+        defaults = defaults | RETRY_PROPERTIES
     location = optional(request, "location", str)
     return [
         {"action": "upgrade-format-version", "format-version": version},
@@ -44,7 +50,7 @@ def creation_updates(request: Json) -> list[Json]:
         *use_spec([{**field, "field-id": None} for field in spec]),
         {"action": "add-sort-order", "sort-order": {"fields": order}},
         {"action": "set-default-sort-order", "sort-order-id": -1},
-        {"action": "set-properties", "updates": {**_DEFAULT_PROPERTIES, **given}},
+        {"action": "set-properties", "updates": defaults | given},
         *([{"action": "set-location", "location": location}] if location else []),
     ]
 

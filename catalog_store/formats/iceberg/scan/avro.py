@@ -1,12 +1,13 @@
 """Reads an Avro file that a tenant wrote, in bounded memory.
 
-fastavro decodes the records. Its own file reader would inflate a block of any size and follow any schema,
+fastavro's own file reader would inflate a block of any size and follow any schema,
 and PyIceberg's does not check lengths against its buffer, so the blocks and the schema are handled here.
 """
 
 import bz2
 import lzma
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from io import BytesIO
@@ -17,6 +18,7 @@ import orjson
 import pyarrow as pa
 import zstandard
 
+from catalog_store.formats.iceberg.scan.avro_columns import ColumnDecoder, Columns
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model.limits import GIB, MAX_METADATA_BYTES, MIB
 
@@ -27,6 +29,7 @@ MAX_RECORD_BYTES = 2 * MIB
 
 # Short-lived records cost the garbage collector least.
 _BATCH_RECORDS = 100
+_BATCH_BYTES = MIB // 4
 _MAX_SCHEMA_BYTES = MIB // 4
 _MAGIC = b"Obj\x01"
 _PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
@@ -49,19 +52,33 @@ class AvroReader:
 
     def __init__(self, names_by_id: Mapping[int, str]) -> None:
         self._names_by_id = names_by_id
-        self._schema = lru_cache(maxsize=64)(self._parse_schema)
+        self._schema = lru_cache(maxsize=64)(lambda text: fastavro.parse_schema(self._plain_schema(text)))
+        self._decoder = lru_cache(maxsize=64)(lambda text: _compiled(orjson.dumps(self._plain_schema(text))))
 
     def read(self, content: bytes) -> tuple[Json, Iterator[list[Json]]]:
         """The schema as it is read, and the records in batches."""
         stream = BytesIO(content)
         header = _read_header(stream)
-        schema = self._schema(header["meta"]["avro.schema"])
+        schema: Any = self._schema(header["meta"]["avro.schema"])
         return schema, _batches(_blocks(stream, len(content), header), schema)
 
-    def _parse_schema(self, text: bytes) -> Any:
+    def read_columns(self, content: bytes) -> tuple[Json, Iterator[Columns]]:
+        """The same, with each batch as columns."""
+        stream = BytesIO(content)
+        header = _read_header(stream)
+        decoder = self._decoder(header["meta"]["avro.schema"])
+        return decoder.schema, _column_batches(_blocks(stream, len(content), header), decoder)
+
+    def _plain_schema(self, text: bytes) -> Any:
         if len(text) > _MAX_SCHEMA_BYTES:
             raise ValueError("its schema is too long")
-        return fastavro.parse_schema(_PlainSchema(self._names_by_id).rewrite(orjson.loads(text)))
+        return _PlainSchema(self._names_by_id).rewrite(orjson.loads(text))
+
+
+@lru_cache(maxsize=64)
+def _compiled(plain_schema: bytes) -> ColumnDecoder:
+    """Tables whose partitions differ only in their names share one."""
+    return ColumnDecoder(orjson.loads(plain_schema))
 
 
 def encode_like(original: bytes, schema: Any, records: Sequence[Json], meta: Mapping[str, str]) -> bytes:
@@ -170,6 +187,26 @@ def _inflate(codec: str, data: bytes, limit: int) -> bytes:
             size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(data[: last + 1]))
             return pa.decompress(data[:-4], min(size, limit), "snappy", asbytes=True)
     raise ValueError(f"its codec {codec} is unknown")
+
+
+def _column_batches(blocks: Iterator[tuple[int, bytes]], decoder: ColumnDecoder) -> Iterator[Columns]:
+    columns: Columns = defaultdict(list)
+    held = 0
+    for count, data in blocks:
+        start = 0
+        while count:
+            count, read = decoder.decode(
+                data[start : start + 2 * MAX_RECORD_BYTES], count, _BATCH_BYTES, columns
+            )
+            start += read
+            if (held := held + read) >= _BATCH_BYTES:
+                yield columns
+                columns = defaultdict(list)
+                held = 0
+        if start != len(data):
+            raise ValueError("a block is longer than its records")
+    if columns:
+        yield columns
 
 
 def _batches(blocks: Iterator[tuple[int, bytes]], schema: Any) -> Iterator[list[Json]]:

@@ -1,14 +1,15 @@
 """Decodes manifest lists and manifests of any format version into one layout."""
 
 import struct
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import accumulate, chain, compress, islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from catalog_store.formats.iceberg.scan.avro import AvroReader
+from catalog_store.formats.iceberg.scan.avro_columns import ITEM, Columns
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model.errors import DamagedTableError
 from catalog_store.model.limits import MIB
@@ -47,8 +48,9 @@ _FILE_FIELDS = {
 }
 # A live entry. `snapshot_id` is that of the snapshot that added the file, and `added_by` too if this manifest did.
 _NUMBERS = ("sequence_number", "file_sequence_number", "snapshot_id", "added_by")
-ENTRY = pa.schema([*_FILE_FIELDS.values(), *((name, pa.int64()) for name in _NUMBERS)])
-_ENTRY_TYPE = pa.struct(ENTRY)
+_FIELDS = [*_FILE_FIELDS.values(), *((name, pa.int64()) for name in _NUMBERS)]
+ENTRY = pa.schema(_FIELDS)
+_NO_ENTRIES = pa.RecordBatch.from_pylist([], ENTRY)
 _ENTRIES = AvroReader(
     {field_id: name for field_id, (name, _) in _FILE_FIELDS.items()}
     | {0: "status", 1: "snapshot_id", 2: "data_file", 3: "sequence_number", 4: "file_sequence_number"}
@@ -166,11 +168,14 @@ def read_manifest(files: TableFiles, manifest: Manifest, partition_fields: int) 
     with blamed_on(manifest.path):
         parts = []
         size = 0
-        for batch in _live_entries(files, manifest, partition_fields, content):
-            parts.append(pa.array(batch, _ENTRY_TYPE))
+        next_row_id = None if manifest.holds_deletes else manifest.first_row_id
+        for entries in _checked_entries(files, manifest, partition_fields, content):
+            if next_row_id is not None:
+                next_row_id = entries.number_rows(next_row_id)
+            parts.append(entries.to_arrow())
             if (size := size + parts[-1].get_total_buffer_size()) > MAX_DECODED_BYTES:
                 raise ValueError("it holds too much")
-        return pa.RecordBatch.from_struct_array(pa.chunked_array(parts, _ENTRY_TYPE).combine_chunks())
+        return parts[0] if len(parts) == 1 else pa.concat_batches([_NO_ENTRIES, *parts])
 
 
 def read_file_paths(files: TableFiles, manifest: Manifest, partition_fields: int) -> list[str]:
@@ -179,81 +184,153 @@ def read_file_paths(files: TableFiles, manifest: Manifest, partition_fields: int
     paths: list[str] = []
     size = 0
     with blamed_on(manifest.path):
-        for entry in chain.from_iterable(_live_entries(files, manifest, partition_fields, content)):
-            paths.append(entry["file_path"])
-            if (size := size + len(paths[-1])) > MAX_DECODED_BYTES:
+        for entries in _checked_entries(files, manifest, partition_fields, content):
+            paths += (added := entries.live("file_path"))
+            if (size := size + sum(map(len, added))) > MAX_DECODED_BYTES:
                 raise ValueError("it holds too much")
         return paths
 
 
-def _live_entries(
+def _checked_entries(
     files: TableFiles, manifest: Manifest, partition_fields: int, content: bytes
-) -> Iterator[list[Json]]:
-    """Yield rows of `ENTRY`, in batches."""
-    schema, batches = _ENTRIES.read(content)
-    flatten = _Flattener(files, manifest, _partition_packers(schema))
-    if len(flatten.packers) != partition_fields:
+) -> Iterator["_Entries"]:
+    schema, batches = _ENTRIES.read_columns(content)
+    packers = _partition_packers(schema)
+    if len(packers) != partition_fields:
         raise ValueError(f"its partitions do not fit spec {manifest.spec_id}")
+    allowed = {POSITION_DELETES, EQUALITY_DELETES} if manifest.holds_deletes else {DATA, None}
     count = 0
-    for batch in batches:
-        live = [flatten(entry) for entry in batch if entry["status"] != DELETED]
-        count += len(live)
-        yield live
+    for columns in batches:
+        entries = _Entries(columns, manifest, packers)
+        files.ensure_owned(paths := entries.live("file_path"))
+        if not allowed.issuperset(entries.live("content")):
+            raise ValueError("it mixes data files and delete files")
+        if any(None in entries.live(name) for name in ("file_format", "record_count", "file_size_in_bytes")):
+            raise ValueError("an entry lacks its format, row count or size")
+        count += len(paths)
+        yield entries
     # Avro cannot tell when whole blocks are missing. Some writers get one of these numbers wrong.
     if len(content) < manifest.length and count < (manifest.live_files or 0):
         raise ValueError("it is cut short")
 
 
-def _partition_packers(schema: Json) -> list[Callable[[Any], bytes]]:
+def _partition_packers(schema: Json) -> dict[str, Callable[[Any], bytes]]:
     for name in ("data_file", "partition"):
         schema = {field["name"]: field["type"] for field in schema["fields"]}[name]
-    packers = []
+    packers = {}
     for field in schema["fields"]:
         branches = field["type"] if isinstance(field["type"], list) else [field["type"]]
         known = [_PACKERS[branch] for branch in branches if isinstance(branch, str) and branch in _PACKERS]
-        packers.append(known[0] if known else bytes.__bytes__)
+        packers[field["name"]] = known[0] if known else bytes.__bytes__
     return packers
 
 
-class _Flattener:
-    """Turns each entry of one manifest, in order, into a row of `ENTRY`."""
+class _Entries:
+    """Some of a manifest's entries, deleted ones included, on their way to `ENTRY`."""
 
-    def __init__(self, files: TableFiles, manifest: Manifest, packers: list[Callable[[Any], bytes]]) -> None:
-        self._files = files
+    def __init__(
+        self, columns: Columns, manifest: Manifest, packers: dict[str, Callable[[Any], bytes]]
+    ) -> None:
+        self._columns = columns
         self._manifest = manifest
-        self._next_row_id = manifest.first_row_id
-        self.packers = packers
+        self._packers = packers
+        self._statuses = columns["status",]
+        self._is_live = [status != DELETED for status in self._statuses]
 
-    def __call__(self, entry: Json) -> Json:
-        manifest = self._manifest
-        row = entry["data_file"]
-        self._files.locate(row["file_path"])
-        content = row["content"] = row.get("content") or DATA
-        if content not in ((POSITION_DELETES, EQUALITY_DELETES) if manifest.holds_deletes else (DATA,)):
-            raise ValueError("it mixes data files and delete files")
-        if None in (row["file_format"], row["record_count"], row["file_size_in_bytes"]):
-            raise ValueError("an entry lacks its format, row count or size")
-        values = zip(self.packers, row["partition"].values(), strict=True)
-        row["partition"] = [None if value is None else pack(value) for pack, value in values]
-        sequence_number = entry.get("sequence_number")
-        row["sequence_number"] = manifest.sequence_number if sequence_number is None else sequence_number
-        row["snapshot_id"] = manifest.snapshot_id if entry["snapshot_id"] is None else entry["snapshot_id"]
-        row["file_sequence_number"] = entry.get("file_sequence_number")
-        if row["file_sequence_number"] is None and (entry["status"] == ADDED or not manifest.sequence_number):
-            row["file_sequence_number"] = manifest.sequence_number
-        if entry["status"] == ADDED:
-            row["added_by"] = row["snapshot_id"]
-        if self._next_row_id is not None and content == DATA and row.get("first_row_id") is None:
-            row["first_row_id"] = self._next_row_id
-            self._next_row_id += row["record_count"]
-        if content == POSITION_DELETES and row.get("referenced_data_file") is None:
-            row["referenced_data_file"] = _only_deleted_path(row)
-        return row
+    def live(self, name: str) -> list[Any]:
+        return list(compress(self._of_file(name), self._is_live))
+
+    def number_rows(self, next_row_id: int) -> int:
+        """Give the live files that have no first row id theirs, and return the id that follows."""
+        first_ids = self._columns["data_file", "first_row_id"] = self._of_file("first_row_id")
+        for at, rows in enumerate(self._of_file("record_count")):
+            if self._is_live[at] and first_ids[at] is None:
+                first_ids[at] = next_row_id
+                next_row_id += rows
+        return next_row_id
+
+    def to_arrow(self) -> pa.RecordBatch:
+        """Return the live ones. Arrow checks the types."""
+        given = self._inherited() | {
+            "content": [content or DATA for content in self._of_file("content")],
+            "partition": self._partitions(),
+        }
+        if self._manifest.holds_deletes:
+            given["referenced_data_file"] = self._referenced_files()
+        arrays = [
+            pa.array(given[name], kind) if name in given else self._array(name, kind)
+            for name, kind in _FIELDS
+        ]
+        entries = pa.RecordBatch.from_arrays(arrays, schema=ENTRY)
+        return entries if all(self._is_live) else entries.filter(self._is_live)
+
+    def _column(self, *place: str) -> list[Any]:
+        """An optional field that the writer's schema lacks is null."""
+        values = self._columns.get(place) or [None] * len(self._statuses)
+        if len(values) != len(self._statuses):
+            raise ValueError("its schema has a field twice")
+        return values
+
+    def _of_file(self, name: str) -> list[Any]:
+        return self._column("data_file", name)
+
+    def _array(self, name: str, kind: pa.DataType) -> pa.Array:
+        values = self._of_file(name)
+        if values.count(None) == len(values):
+            return pa.nulls(len(values), kind)
+        if not kind.num_fields:
+            return pa.array(values, kind)
+        offsets = pa.array(_starts(values), pa.int32())
+        item = ("data_file", name, ITEM)
+        if not isinstance(kind, pa.MapType):
+            return pa.ListArray.from_arrays(offsets, pa.array(self._columns[item], kind.value_type), kind)
+        keys = pa.array(self._columns[*item, "key"], kind.key_type)
+        return pa.MapArray.from_arrays(
+            offsets, keys, pa.array(self._columns[*item, "value"], kind.item_type), kind
+        )
+
+    def _partitions(self) -> Sequence[Sequence[bytes | None]]:
+        fields = [
+            [None if value is None else pack(value) for value in self._column("data_file", "partition", name)]
+            for name, pack in self._packers.items()
+        ]
+        return list(zip(*fields, strict=True)) or [()] * len(self._statuses)
+
+    def _inherited(self) -> dict[str, Sequence[Any]]:
+        number = self._manifest.sequence_number
+        snapshots = [
+            self._manifest.snapshot_id if one is None else one for one in self._column("snapshot_id")
+        ]
+        added = [status == ADDED for status in self._statuses]
+        file_numbers = zip(self._column("file_sequence_number"), added, strict=True)
+        return {
+            "sequence_number": [number if one is None else one for one in self._column("sequence_number")],
+            "file_sequence_number": [
+                number if one is None and (is_added or not number) else one for one, is_added in file_numbers
+            ],
+            "snapshot_id": snapshots,
+            "added_by": [one if is_added else None for one, is_added in zip(snapshots, added, strict=True)],
+        }
+
+    def _referenced_files(self) -> list[Any]:
+        """A file of position deletes that names none may have one path for both of its bounds."""
+        lower, upper = (self._deleted_paths(side) for side in ("lower_bounds", "upper_bounds"))
+        entries = zip(
+            self._of_file("referenced_data_file"), self._of_file("content"), lower, upper, strict=True
+        )
+        return [
+            low if named is None and content == POSITION_DELETES and low == high else named
+            for named, content, low, high in entries
+        ]
+
+    def _deleted_paths(self, side: str) -> Iterator[bytes | None]:
+        item = ("data_file", side, ITEM)
+        bounds = zip(self._columns[*item, "key"], self._columns[*item, "value"], strict=True)
+        for length in self._of_file(side):
+            yield dict(islice(bounds, length or 0)).get(DELETED_PATH_ID)
 
 
-def _only_deleted_path(row: Json) -> bytes | None:
-    lower, upper = (
-        next((bound["value"] for bound in row.get(side) or () if bound["key"] == DELETED_PATH_ID), None)
-        for side in ("lower_bounds", "upper_bounds")
-    )
-    return lower if lower == upper else None
+def _starts(lengths: list[int | None]) -> list[int | None]:
+    """Return offsets for Arrow, which takes a list for null where its offset is."""
+    starts = accumulate((length or 0 for length in lengths), initial=0)
+    return [None if length is None else start for start, length in zip(starts, [*lengths, 0], strict=True)]
