@@ -59,6 +59,7 @@ def compare(folder: Path) -> None:
 
 def _beside_release(folder: Path, today: tuple[Any, Any]) -> None:
     """Each new process of either side makes one plan, and the sides take turns."""
+    print()
     heading("a cold plan", "today", RELEASE, "times as fast")
     with _served(folder, 100_000, released_server) as released:
         for label, (document, _) in _FILTERS.items():
