@@ -44,6 +44,9 @@ def log_versions(
         stands_alone = row.epoch is None and inserts[row.key] > 1 and has_been_reset(row.source)
         ranked = rank(row.epoch or 0, row.sequence)
         yield RowVersion(row.key, row.source, ranked, row.matches, row.is_insert or stands_alone)
+        if stands_alone:
+            # Nor can the rows that have an epoch be known to go on from it.
+            yield RowVersion(row.key, row.source, rank(1, 0), matches=False, starts=True)
 
 
 class Life(NamedTuple):

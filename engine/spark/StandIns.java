@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.data.Record;
 import org.apache.iceberg.formats.BaseFormatModel;
 import org.apache.iceberg.formats.FormatModel;
 import org.apache.iceberg.formats.FormatModelRegistry;
@@ -58,6 +59,9 @@ public class StandIns implements SparkPlugin {
     Object model = models.get(key);
     Field reader = opened(BaseFormatModel.class, "readerFunction");
     reader.set(model, Wrapper.around(reader.get(model), BaseFormatModel.ReaderFunction.class));
+    // Equality deletes are read as these.
+    Object generic = models.get(Pair.of(FileFormat.PARQUET, Record.class));
+    reader.set(generic, Wrapper.around(reader.get(generic), BaseFormatModel.ReaderFunction.class));
     Field writer = opened(BaseFormatModel.class, "writerFunction");
     writer.set(model, Wrapper.around(writer.get(model), BaseFormatModel.WriterFunction.class));
     models.put(key, Wrapper.around(model, FormatModel.class));

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -122,7 +124,7 @@ def test_a_log_keeps_each_events_time_old_row_and_metadata(tenant):
         event(1, "UPDATE", 7, {"id": 7}, before={"id": 6}, timestamp=1766660000123, metadata={"by": "x"}),
         event(2, "DELETE", 7, before={"id": 7}, timestamp=1e300),
     )
-    own = {"id": 7, "_source": "a", "_source_row_id": "7", "_source_epoch": 0, "_unchanged": None}
+    own = {"id": 7, "_source": "a", "_source_row_id": "7", "_source_epoch": ANY, "_unchanged": None}
     assert tenant.table("t").rows(sort=["_sequence"]) == [
         own
         | {"_sequence": 1, "_operation": "UPDATE", "_timestamp": "2025-12-25T10:53:20.123000Z"}

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.capture.senders import Sender, event, insert
 from tests.clients.engines import attach_duckdb
 from tests.erasure.marker import erase
 from tests.feed import writers
@@ -154,3 +155,31 @@ def test_all_works_that_leaves_out_a_geometry(tenant, kind):
     [file] = map(pq.ParquetFile, stored_paths(table))
     assert file.schema.column(1).logical_type.type.startswith("GEO")
     assert {row["id"]: row["place"] for row in file.read().to_pylist()} == {1: POINT, 3: None}
+
+
+@pytest.mark.long
+def test_an_equality_delete_by_a_time_applies(tenant):
+    table = tenant.new_table({"id": "int64", "at": "time"}, "t")
+    writers.append(table, [{"id": n, "at": time(n)} for n in (1, 2)])
+    writers.upsert_by_equality(table, "at", [time(1)])
+    assert table.ids() == [2]
+
+
+@pytest.mark.long
+def test_nanoseconds_key_a_mirror_and_sort_it(tenant):
+    columns = {"at": "timestamptz_ns!", "id": "int64"}
+    table = tenant.new_table(columns, "t", primary_key=["at"], sort_by=["day(at)"])
+    sender = Sender(tenant)
+    sender.flush(insert(1, 1, at=NANOS), insert(2, 2, at="1969-12-31T23:59:59.999999999Z"))
+    sender.flush(event(3, "DELETE", "2"), insert(4, 3, at="2000-01-01T00:00:00Z"))
+    assert table.post("compact", {"min_files": 2})["files_rewritten"]
+    assert table.ids() == [1, 3]
+
+
+@pytest.mark.long
+def test_an_erasure_by_nanoseconds_reaches_a_logs_old_rows(tenant):
+    table = tenant.new_table({"id": "int64", "at": "timestamptz_ns"}, "t")
+    moved = event(1, "UPDATE", "1", {"id": 1, "at": "2000-01-01T00:00:00Z"}, before={"id": 1, "at": NANOS})
+    Sender(tenant, mode="log").flush(moved)
+    erase(table, {"at": NANOS})
+    assert [row["_before"] for row in table.rows()] == [None]

@@ -3,6 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
+from catalog_store.capture.model.ordering import rank
 from catalog_store.erasure.versions import Life, LiveRow, erased_lives, log_versions
 from tests.capture.debezium.envelopes import envelope, send
 from tests.capture.senders import Sender, delete, event, insert, update, without_own
@@ -136,9 +137,9 @@ def test_a_log_tells_rows_apart_whose_sequences_interleave_across_a_reset(tenant
 def test_rows_logged_with_no_epoch_are_not_taken_for_one_another():
     emails = {5: "bob", 10: "old", 15: "rob", 18: "ann"}
     rows = [LiveRow(email == "ann", at <= 10, "a", "5", None, at, "k") for at, email in emails.items()]
-    for has_been_reset, first in ((True, 18), (False, 10)):
+    for has_been_reset, life in ((True, Life(18, rank(1, 0) - 1)), (False, Life(10))):
         versions = list(log_versions(rows, {"a": has_been_reset}.get))
-        assert erased_lives([("k", 18)], versions) == {"k": [Life(first)]}
+        assert erased_lives([("k", 18)], versions) == {"k": [life]}
 
 
 @pytest.mark.long

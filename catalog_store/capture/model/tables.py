@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from catalog_store.capture.model.events import Mode
+from catalog_store.capture.model.events import MAX_SEQUENCE, Mode
 from catalog_store.model import types
 from catalog_store.model.types import Column
 
@@ -14,7 +14,7 @@ SOURCE = Column("_source", types.STRING)
 # Iceberg's Spark runtime cannot read a table that has a column named `_row_id`.
 ROW_ID = Column("_source_row_id", types.STRING)
 SEQUENCE = Column("_sequence", types.INT64)
-# How often the source had been reset, since each reset may start its sequences again.
+# See `logged_epoch`. Each reset of a source may start its sequences again.
 EPOCH = Column("_source_epoch", types.INT64)
 OPERATION = Column("_operation", types.STRING)
 TIMESTAMP = Column("_timestamp", types.TIMESTAMPTZ)
@@ -30,6 +30,11 @@ OWN_COLUMNS = {
 INFERRED = "Added by change capture."
 UNTYPED = "Added by change capture, which has seen only nulls in it."
 MAX_COLUMNS = 1_000
+
+
+def logged_epoch(epoch: int, table_created_at: int) -> int:
+    """Count a source's resets from when the table was made, so that a copy's own events follow those that it copied."""
+    return min(table_created_at + epoch, MAX_SEQUENCE)
 
 
 def is_mirror(properties: Mapping[str, str]) -> bool:

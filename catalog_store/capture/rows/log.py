@@ -43,7 +43,11 @@ def lay_out_log(flush_events: FlushEvents, layout: ColumnLayout) -> ColumnBuilde
 
 
 def log_rows(
-    flush_events: FlushEvents, builder: ColumnBuilder, columns: Sequence[Column], repeats: Collection[int]
+    flush_events: FlushEvents,
+    builder: ColumnBuilder,
+    columns: Sequence[Column],
+    repeats: Collection[int],
+    created_at: int,
 ) -> pa.Table:
     """Without the events that are refused, and the `repeats`."""
     events = flush_events.events
@@ -51,7 +55,7 @@ def log_rows(
         tables.SOURCE: flush_events.sources,
         tables.ROW_ID: flush_events.row_ids(),
         tables.SEQUENCE: flush_events.sequences,
-        tables.EPOCH: flush_events.of_parts(lambda part: part.epoch),
+        tables.EPOCH: flush_events.of_parts(lambda part: tables.logged_epoch(part.epoch, created_at)),
         tables.OPERATION: flush_events.operations,
         tables.TIMESTAMP: list(map(_microseconds, events)),
         tables.BEFORE: [_text(event.before) for event in events],
@@ -66,7 +70,9 @@ def log_rows(
     return rows.filter([index not in left_out for index in range(len(events))]) if left_out else rows
 
 
-def possible_repeats(flush_events: FlushEvents, highest_fading: Callable[[str, int], int | None]) -> pa.Table:
+def possible_repeats(
+    flush_events: FlushEvents, highest_fading: Callable[[str, int], int | None], created_at: int
+) -> pa.Table:
     """The events that are too old for the intake to know, as `SOUGHT_COLUMNS`. A null time matches any."""
     bounds = {origin: highest_fading(*origin) for origin in {(p.source, p.epoch) for p in flush_events.parts}}
     found: list[tuple[object, ...]] = []
@@ -78,7 +84,7 @@ def possible_repeats(flush_events: FlushEvents, highest_fading: Callable[[str, i
             bound = bounds[part.source, part.epoch]
             if bound is None:
                 continue
-            named_as = (part.source, part.epoch, row_id, event.operation)
+            named_as = (part.source, tables.logged_epoch(part.epoch, created_at), row_id, event.operation)
             time = _microseconds(event)
             if event.checks & Check.NOT_IN_LOG and time is not None:
                 if event.checked_from <= bound:

@@ -119,8 +119,10 @@ class LogRedaction:
 
 
 def emptied(entry: bytes) -> bytes:
-    """Return an entry of the same size that has no action."""
-    return b'{"commitInfo":{}}'.ljust(len(entry) - 1) + b"\n"
+    """Return an entry of the same size that has no action. Spark's search by time needs each in-commit timestamp."""
+    infos = [orjson.loads(line).get("commitInfo") or {} for line in entry.split(b"\n") if line.strip()]
+    kept = {key: value for info in infos for key, value in info.items() if key == "inCommitTimestamp"}
+    return orjson.dumps({"commitInfo": kept}).ljust(len(entry) - 1) + b"\n"
 
 
 def copies_of_state(log: DeltaLog, through: int) -> list[StoredFile]:

@@ -11,7 +11,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from catalog_store.formats.iceberg.metadata import TableMetadata
-from catalog_store.formats.iceberg.schemas import chains_by_id, read_transform
+from catalog_store.formats.iceberg.schemas import (
+    chains_by_id,
+    is_known_transform,
+    read_any_transform,
+    write_transform,
+)
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.model import types
 from catalog_store.model.partitioning import IDENTITY, Transform
@@ -84,13 +89,15 @@ class Clustering:
 
     def _value(self, field: Json) -> Column:
         chain = self._chains[field["source-id"]]
-        return F.expr(transformed(self._context, chain, read_transform(field["transform"])))
+        return F.expr(transformed(self._context, chain, read_any_transform(field["transform"])))
 
 
 def transformed(context: JobContext, chain: Sequence[types.Column], transform: Transform) -> str:
     """Return a column under one of Iceberg's transforms, as a Spark expression."""
     column = sql.column(chain)
-    if transform == IDENTITY:
+    # Only a sort order can have a transform that Spark lacks, and the column itself will do for that.
+    is_lacking = chain[-1].type in types.NANO_TIMESTAMPS or not is_known_transform(write_transform(transform))
+    if transform == IDENTITY or is_lacking:
         return column
     function = f"{sql.name(context.catalog_name)}.system.{transform.name}"
     if transform.width is None:

@@ -31,7 +31,9 @@ class LogTable:
         flushes = self._context.catalog.capture.flushes
         scope = self._context.claim.scope
         old = possible_repeats(
-            flush_events, lambda source, epoch: flushes.highest_fading(scope, source, epoch)
+            flush_events,
+            lambda source, epoch: flushes.highest_fading(scope, source, epoch),
+            self._table.tabular.created_at,
         )
         if not len(old) or self._table.branch_head(None) is None:
             return ()

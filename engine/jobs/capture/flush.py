@@ -200,7 +200,11 @@ class _Flush:
     def _append(self, table: Table, plan: _Plan) -> None:
         target = LogTable(self._context, table)
         rows = log_rows(
-            plan.flush_events, plan.builder, table.schema().columns, target.repeats(plan.flush_events)
+            plan.flush_events,
+            plan.builder,
+            table.schema().columns,
+            target.repeats(plan.flush_events),
+            table.tabular.created_at,
         )
         self._stage_outcome(table, plan, log_memories(self._parts))
         if len(rows):

@@ -16,7 +16,7 @@ from engine.context import JobContext
 from engine.formats import in_spark
 from engine.formats.base import Merge
 from engine.jobs.capture.mirror_rules import MirrorRules
-from engine.spark import sql
+from engine.spark import sql, ticks
 from engine.spark.terms import spell
 from engine.staging import stage, staged_value
 
@@ -40,7 +40,10 @@ class SparkMirror:
         rows = self._rows().join(F.broadcast(staged.toDF(*names)), names, "semi")
         selected = [*map(F.col, names), F.coalesce(SEQUENCE.name, F.lit(0))]
         if as_json:
-            selected.append(F.to_json(F.struct(*(sql.name(column.name) for column in as_json)), _EXACT_TIMES))
+            values = [
+                (one.name, sql.on_leaves(sql.name(one.name), one.type, ticks.AS_TEXT)) for one in as_json
+            ]
+            selected.append(F.to_json(F.expr(sql.struct(values)), _EXACT_TIMES))
         return rows.select(*selected).toDF(*(f"c{at}" for at in range(len(selected)))).toArrow()
 
     def unmatched(self, changes: pa.Table) -> Collection[int]:

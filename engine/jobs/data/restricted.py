@@ -15,7 +15,7 @@ from catalog_store.model.types import Column, StructType
 from catalog_store.rows.transport import is_binary
 from engine.context import JobContext
 from engine.formats.base import SparkTable
-from engine.spark import sql
+from engine.spark import sql, ticks
 from engine.spark.conditions import condition
 
 _SHA256_BLOCK_BYTES = 64
@@ -88,6 +88,7 @@ def _shown(context: JobContext, value: str, stored: Column, shown: Column, masks
 def _masked(context: JobContext, value: str, stored: Column, mask: Mask) -> str:
     if mask == Mask.NULL:
         return sql.cast("NULL", stored.type)
+    value = sql.on_leaves(value, stored.type, ticks.AS_TEXT)
     text = f"hex({value})" if is_binary(stored.type) else sql.cast(value, types.STRING)
     if mask == Mask.LAST4:
         return f"concat('****', right({text}, IF(length({text}) > 4, 4, 0)))"

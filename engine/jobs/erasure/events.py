@@ -99,6 +99,8 @@ class EventSearch:
         matching = self._matching(rows, options)
         keys = self._keys(rows)
         epochs = found.of_parts(lambda part: part.epoch)
+        if self._matcher.is_log:
+            epochs = [tables.logged_epoch(epoch, self._table.tabular.created_at) for epoch in epochs]
         given = [rows[at] for at in matching if self._has_fields(rows[at])]
         for values in zip(
             *(field_array(given, chain).to_pylist() for chain in self._matcher.fields), strict=True

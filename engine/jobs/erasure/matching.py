@@ -16,7 +16,7 @@ from catalog_store.model.tables import SchemaVersion
 from catalog_store.model.types import Column, DataType
 from catalog_store.rows.names import folded
 from engine.context import JobContext
-from engine.spark import sql
+from engine.spark import sql, ticks
 from engine.spark.conditions import all_of, condition
 
 Chain = tuple[Column, ...]
@@ -158,6 +158,8 @@ def _converted(value: str, old: DataType, new: DataType) -> str:
         return value
     if not (types.is_numeric(old) and types.is_numeric(new)):
         value = f"TRY_CAST({value} AS STRING)"
+    if new in types.TICKS:
+        return ticks.from_text(value, new)
     return (
         f"try_parse_json({value})" if new == types.VARIANT else f"TRY_CAST({value} AS {sql.type_name(new)})"
     )

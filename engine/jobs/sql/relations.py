@@ -1,6 +1,6 @@
 """Shows the session a query's tables, each as a temporary view, which has no metadata columns."""
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 from catalog_store.data.pinning import PinnedRead
@@ -16,7 +16,7 @@ from engine.formats import in_spark
 from engine.formats.base import SparkTable
 from engine.formats.iceberg.table import choose_reader
 from engine.jobs.data.restricted import pinned_again, restricted_rows
-from engine.spark import sql
+from engine.spark import sql, ticks
 
 
 def open_tables(context: JobContext, pinned: Sequence[PinnedTable]) -> list[PinnedRead]:
@@ -73,24 +73,5 @@ def _shown(column: Column, misjudged: Set[int]) -> str:
     value = name
     if any(leaf.type in (*types.FLOATS, types.UUID) or leaf.id in misjudged for leaf in leaves):
         value = f"element_at(array({name}), 1)"
-    value = sql.on_leaves(value, column.type, _FROM_TICKS)
+    value = sql.on_leaves(value, column.type, ticks.AS_SPARK_TYPES)
     return name if value == name else f"{value} AS {name}"
-
-
-def _time_of_day(micros: str) -> str:
-    seconds = f"CAST({micros} % 60000000 AS DECIMAL(8,0)) * 0.000001"
-    return f"make_time(int({micros} div 3600000000), int({micros} div 60000000 % 60), {seconds})"
-
-
-def _moment(nanos: str) -> str:
-    refusal = sql.text(
-        "SQL has only microseconds, and a timestamp has nanoseconds. Read it with the table's query."
-    )
-    return f"IF({nanos} % 1000 <> 0, raise_error({refusal}), timestamp_micros({nanos} div 1000))"
-
-
-_FROM_TICKS: dict[types.DataType, Callable[[str], str]] = {
-    types.TIME: _time_of_day,
-    types.TIMESTAMP_NS: lambda nanos: sql.cast(_moment(nanos), types.TIMESTAMP),
-    types.TIMESTAMPTZ_NS: _moment,
-}

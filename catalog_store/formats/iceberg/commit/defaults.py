@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import date, datetime, time
 from decimal import Decimal
 
-from catalog_store.model import types
+from catalog_store.model import ticks, types
 from catalog_store.model.errors import IllegalArgumentError
 from catalog_store.model.types import DataType
 
@@ -56,5 +56,7 @@ def _spelled(data_type: DataType, value: object) -> object:
         case types.Primitive(), str() if form := _TEXTS.get(str(data_type).removesuffix("_ns")):
             if re.fullmatch(form[0], value):
                 form[1](value)
+                if data_type in types.TICKS:
+                    ticks.from_iso(value, data_type)
                 return value
     raise ValueError(value)
