@@ -22,7 +22,7 @@ def tenant(s3_api):
 
 @pytest.fixture
 def calls(s3_api):
-    """Counts the answers given, as `POST plan 200`: the method, the route's last word and the status."""
+    """Counts the answers that Flask gives, as `POST plan 200`: the method, the route's last word and the status."""
     counts = Counter()
 
     def count(_app, response):

@@ -1,6 +1,6 @@
 import pyarrow as pa
 import pytest
-from flask import request
+from flask import has_request_context, request
 
 from catalog_store.model import types
 from catalog_store.model.location import Location
@@ -161,7 +161,8 @@ def test_spark_renews_credentials_that_are_about_to_expire(tenant, attach_spark,
 
     def expired_unless_renewed(credentials):
         stale = {"s3.session-token-expires-at-ms": "1", "s3.secret-access-key": "no longer valid"}
-        return settings(credentials) | ({} if request.path.endswith("/credentials") else stale)
+        is_renewal = has_request_context() and request.path.endswith("/credentials")
+        return settings(credentials) | ({} if is_renewal else stale)
 
     monkeypatch.setattr(TemporaryCredentials, "client_settings", expired_unless_renewed)
     sql = attach_spark(tenant)

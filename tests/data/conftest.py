@@ -30,7 +30,11 @@ def tenant(new_tenant):
     return new_tenant()
 
 
-@pytest.fixture(params=[ICEBERG_ON_FILES, ICEBERG_IN_A_BUCKET, DELTA_IN_A_BUCKET], ids="-".join)
+# In CI, Iceberg meets a bucket in `test_flights.py` and `test_existing_files.py`.
+_ICEBERG_IN_A_BUCKET = pytest.param(*ICEBERG_IN_A_BUCKET.values, marks=pytest.mark.exhaustive)
+
+
+@pytest.fixture(params=[ICEBERG_ON_FILES, _ICEBERG_IN_A_BUCKET, DELTA_IN_A_BUCKET], ids="-".join)
 def any_tenant(request):
     """For what differs between local files and a bucket. Delta meets local files through `tenant`."""
     table_format, stack = request.param

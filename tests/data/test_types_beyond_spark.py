@@ -118,7 +118,9 @@ def test_nanoseconds_are_kept(tenant):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("transform", "source_id"), [("day", 3), ("zorder[2]", 2)])
+@pytest.mark.parametrize(
+    ("transform", "source_id"), [pytest.param("day", 3, marks=pytest.mark.exhaustive), ("zorder[2]", 2)]
+)
 def test_a_table_whose_partitions_spark_cannot_work_out_is_read(tenant, transform, source_id):
     table = created(tenant, {"at": "timestamp"}, "day")
     table.write([{"id": 1, "at": "2024-01-31"}, {"id": 2, "at": "2025-01-31"}])

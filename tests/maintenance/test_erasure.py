@@ -51,7 +51,8 @@ def test_an_erasure_goes_on_after_it_has_stopped_at_each_step(rig, table_format)
     assert stopped == set(ERASURE_STEPS) - {"iceberg": {"log"}, "delta": set()}[table_format]
     [figures] = receipt["tables"]
     assert (receipt["state"], figures["rows_erased"], figures["events_erased"]) == ("complete", 1, 1)
-    assert figures["snapshots_expired"] == 1
+    # A Delta log loses the version that made the table too.
+    assert figures["snapshots_expired"] == (2 if table_format == "delta" else 1)
     assert found.places() == set()
     assert (table.ids(), table.ids(snapshot_id=earlier)) == ([1, 3], [1])
     table.write([{"id": 5, "email": "a"}])
