@@ -198,8 +198,9 @@ def pooled_table(layout: FileLayout, shares: Sequence[TenantTasks]) -> tuple[Jso
             )
         # Which deletes apply is settled, so their own partitions no longer matter.
         deletes += [delete | {"spec-id": 0, "partition": [None]} for delete in share.deletes]
-    document = StandIns(TableMetadata(_document(layout, spec_ids))).document()
-    return document, {"file-scan-tasks": tasks, "delete-files": deletes}
+    document = _document(layout, spec_ids)
+    shown = StandIns(TableMetadata(document)).applied_to(document)
+    return shown, {"file-scan-tasks": tasks, "delete-files": deletes}
 
 
 def _document(layout: FileLayout, spec_ids: Mapping[tuple[int, ...], int]) -> Json:

@@ -43,7 +43,7 @@ _SHORT_YEAR = re.compile(r"\d\d?/\d\d?/\d\d|\d\d?([- ])[a-z]{3}\1\d\d", _FLAGS)
 
 def parse_moment(text: str, date_format: str | None) -> date | datetime:
     """A `date` if the text has no time of day, and a naive `datetime` if it has no zone."""
-    spelled = text.strip().replace("\u202f", " ").replace("\u00a0", " ")
+    spelled = _with_plain_spaces(text)
     try:
         if len(spelled) > _LONGEST:
             raise ValueError(spelled)
@@ -79,7 +79,7 @@ def fit_moment(moment: date | datetime, data_type: DataType, text: str) -> date 
 
 def parse_time_of_day(text: str) -> int:
     """Return microseconds since midnight."""
-    spelled = text.strip().replace("\u202f", " ").replace("\u00a0", " ")
+    spelled = _with_plain_spaces(text)
     with suppress(ValueError):
         if len(spelled) <= _LONGEST and (clock := _CLOCK.fullmatch(f" {spelled}")):
             return ticks.of_time(_time(clock))
@@ -99,6 +99,10 @@ def parse_nanos(text: str, date_format: str | None) -> int:
         )
     except ValueError:
         raise BadValueError(text, OUTSIDE_NANO_YEARS) from None
+
+
+def _with_plain_spaces(text: str) -> str:
+    return text.strip().replace("\u202f", " ").replace("\u00a0", " ")
 
 
 def _by_format(spelled: str, date_format: str) -> date | datetime | None:

@@ -100,7 +100,7 @@ def _at_once(
 
 
 def _nanos(texts: pa.Array) -> pa.Array | None:
-    # Arrow lets a time outside the range of nanoseconds wrap around.
+    # Years near the ends of the range go value by value, where the range is checked to the nanosecond.
     if not all_match(texts, r"^(1[7-9]|2[01])"):
         return None
     zone = "UTC" if all_match(texts, "Z$") else None

@@ -30,9 +30,8 @@ class StandIns:
         specs = metadata.specs.values()
         self._voided = [field["transform"] for spec in specs for field in spec if self._is_voided(field)]
 
-    def document(self) -> Json:
-        """Return the metadata as Spark can open it."""
-        document = self._metadata.document
+    def applied_to(self, document: Json) -> Json:
+        """Return a document with this table's schemas and specs as Spark can open it."""
         properties = dict(document["properties"])
         if self._true_types:
             listed = "\n".join(f"{field_id}={kind}" for field_id, kind in self._true_types.items())

@@ -51,7 +51,7 @@ def for_worker(document: Json, settings: CoreSettings) -> Json:
         "properties": properties.for_worker(document["properties"]) | retries | paths | writer | reader,
         "snapshots": [s | current if s["snapshot-id"] in heads else s for s in document["snapshots"]],
     }
-    return StandIns(TableMetadata(document)).document()
+    return StandIns(metadata).applied_to(document)
 
 
 def spark_can_cluster(metadata: TableMetadata) -> bool:

@@ -101,16 +101,15 @@ class DeltaEraser(HistoryEraser):
                 self._log.replace_checkpoint(version, edit.state(state) or state, now_ms=now_ms())
         self._log.files.store.delete(file.location for file in parts)
         if entries:
-            self._rewrite(entries, listing)
+            self._rewrite(entries, listing, retired)
 
-    def _rewrite(self, entries: Mapping[int, bytes], listing: LogListing) -> None:
+    def _rewrite(self, entries: Mapping[int, bytes], listing: LogListing, retired: Set[int]) -> None:
         """Write the entries so that no engine answers a read by time with the wrong version.
 
         Engines date a version by its file, which a rewrite makes new. So all earlier entries are made new too, and
         Spark refuses a time before them. `deltalake` takes the oldest entry then, so that one is made unreadable.
         """
         store = self._log.files.store
-        retired = self._oldest_versions(listing)
         checkpoints = (parts for version in retired for parts in listing.checkpoints.get(version, ()))
         store.delete(file.location for parts in checkpoints for file in parts)
         earlier = [
