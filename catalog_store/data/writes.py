@@ -59,6 +59,7 @@ from catalog_store.model.types import Column
 from catalog_store.resources import Resources
 from catalog_store.rows.omissions import staged_columns
 from catalog_store.rows.options import ReadOptions
+from catalog_store.rows.preview import UploadPreview, preview_upload
 from catalog_store.rows.upload import Upload
 from catalog_store.rows.values import convert_value
 
@@ -124,18 +125,9 @@ class Writes:
 
     def upload(self, scope: Scope, name: TableName, load: Load, upload: Upload) -> Job:
         table = self.target(scope, name, load)
-        known = table.schema().columns if table else ()
-        added = upload.infer_columns(known) if table is None or load.merge_schema else ()
-        if table is None and has_origin_columns(added):
-            added = tuple(
-                replace(column, type=ORIGIN_COLUMNS.get(column.name, column.type)) for column in added
-            )
-        (ensure_unreserved if table else ensure_definable_names)(added)
+        known, added = _columns_for(table, load, upload)
         columns = (*known, *added)
-        if not columns:
-            raise InvalidInputError("The upload has no columns to make a table from.", field="create")
-        parse_filter(load.filter, columns)
-        key = table.schema().primary_key if table and load.mode == "upsert" else ()
+        key = _upsert_key(table, load)
         with spool_rows(upload.batches(columns, key), staged_columns(columns, key)) as spooled:
             if table is not None:
                 return self._stage(scope, table, load, upload, spooled, added)
@@ -146,6 +138,10 @@ class Writes:
                 return self._stage(scope, created, load, upload, spooled, (), created=True)
         # Another request made the table first, so the rows must fit the columns that it chose.
         return self.upload(scope, name, replace(load, create=None), upload)
+
+    def preview(self, scope: Scope, name: TableName, load: Load, upload: Upload) -> UploadPreview:
+        table = self.target(scope, name, load)
+        return preview_upload(upload, *_columns_for(table, load, upload), _upsert_key(table, load))
 
     def change_rows(
         self,
@@ -296,6 +292,27 @@ class Writes:
             with suppress(LakewardError), self._database.write() as connection:
                 jobs.abandon_preparing(connection, now=now_ms(), job_id=job.id)
             raise
+
+
+def _columns_for(
+    table: Table | None, load: Load, upload: Upload
+) -> tuple[Sequence[Column], Sequence[Column]]:
+    """Return the table's columns, and those that the upload adds."""
+    known = table.schema().columns if table else ()
+    added = upload.infer_columns(known) if table is None or load.merge_schema else ()
+    if table is None and has_origin_columns(added):
+        added = tuple(replace(column, type=ORIGIN_COLUMNS.get(column.name, column.type)) for column in added)
+    (ensure_unreserved if table else ensure_definable_names)(added)
+    columns = (*known, *added)
+    if not columns:
+        raise InvalidInputError("The upload has no columns to make a table from.", field="create")
+    upload.ensure_types_apply(columns)
+    parse_filter(load.filter, columns)
+    return known, added
+
+
+def _upsert_key(table: Table | None, load: Load) -> Sequence[str]:
+    return table.schema().primary_key if table and load.mode == "upsert" else ()
 
 
 def _is_small(load: Load, spooled: Spooled) -> bool:

@@ -38,7 +38,12 @@ _CLEAR_DATES = [
     )
 ]
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})", _FLAGS)
-_SHORT_YEAR = re.compile(r"\d\d?/\d\d?/\d\d|\d\d?([- ])[a-z]{3}\1\d\d", _FLAGS)
+_SHORT_YEAR = re.compile(r"\d\d?([-/.])\d\d?\1\d\d|\d\d?([- ])[a-z]{3}\2\d\d", _FLAGS)
+
+_SHORT_YEAR_FORMATS = (
+    *("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%m.%d.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),
+    *("%d-%b-%y", "%d %b %y"),
+)
 
 
 def parse_moment(text: str, date_format: str | None) -> date | datetime:
@@ -59,7 +64,7 @@ def parse_moment(text: str, date_format: str | None) -> date | datetime:
             raise BadValueError(text, f"does not match date_format={date_format}. Correct either.") from None
         raise BadValueError(
             text,
-            "is not a date or time. Write it as 2012-01-31 or 2012-01-31T09:30:00Z, or pass date_format.",
+            "is not a date or time. Write it as 2012-01-31 or 2012-01-31T09:30:00Z. Or pass date_format.",
         ) from None
 
 
@@ -131,11 +136,9 @@ def _day(spelled: str, date_format: str | None) -> date:
                 choices=_format_choices(spelled, f"%d{mark}%m{mark}%Y", f"%m{mark}%d{mark}%Y"),
             )
         return date(int(match[4]), low, high)
-    if _SHORT_YEAR.fullmatch(spelled):
+    if _SHORT_YEAR.fullmatch(spelled) and (choices := _format_choices(spelled, *_SHORT_YEAR_FORMATS)):
         raise AmbiguousValueError(
-            spelled,
-            "has a two-digit year. Pass date_format, such as %d/%m/%y.",
-            choices=_format_choices(spelled, "%d/%m/%y", "%m/%d/%y", "%d-%b-%y", "%d %b %y"),
+            spelled, "has a two-digit year. Pass date_format to say how it is written.", choices=choices
         )
     raise ValueError(spelled)
 

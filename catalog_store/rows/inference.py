@@ -1,7 +1,9 @@
 """Finds the type that holds every value of a CSV or JSON column."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import pyarrow as pa
@@ -27,6 +29,19 @@ _ISO_TYPES: dict[DataType, pa.DataType] = {
     types.TIMESTAMP: pa.timestamp("us"),
     types.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
 }
+_AMOUNT_PRECISION = 18
+_AMOUNT_SCALE = 2
+_AMOUNT_NAME = re.compile(
+    "amount|balance|cost|fee|paid|price|revenue|salary|sales|tax|total|betrag|kosten|preis|summe|umsatz",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Inferred:
+    type: DataType
+    # What a preview offers instead. A program that sends no `types` relies on the type above.
+    proposed: DataType | None = None
 
 
 class _Reading(ABC):
@@ -35,9 +50,10 @@ class _Reading(ABC):
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
         self.possible = True
-        self.ambiguity: AmbiguousValueError | None = None
+        # The first value that needs an option, and its row.
+        self.ambiguity: tuple[BadValueError, int] | None = None
 
-    def add(self, texts: pa.Array) -> None:
+    def add(self, texts: pa.Array, row_of: Callable[[int], int] = int) -> None:
         if not self.possible:
             return
         rest = self._add_at_once(texts)
@@ -45,7 +61,7 @@ class _Reading(ABC):
             try:
                 self._add_one(text)
             except AmbiguousValueError as problem:
-                self.ambiguity = self.ambiguity or problem.at(pc.index(texts, text).as_py())
+                self.ambiguity = self.ambiguity or (problem, row_of(pc.index(texts, text).as_py()))
             except BadValueError:
                 self.possible = False
                 return
@@ -59,7 +75,7 @@ class _Reading(ABC):
         """Raises BadValueError if the text rules this reading out."""
 
 
-class _Numbers(_Reading):
+class NumberReading(_Reading):
     def __init__(self, options: ReadOptions) -> None:
         super().__init__(options)
         self._whole_digits = self._scale = 0
@@ -75,6 +91,24 @@ class _Numbers(_Reading):
         if self._all_finite and self._whole_digits + self._scale <= MAX_DECIMAL_PRECISION:
             return DecimalType(MAX_DECIMAL_PRECISION, self._scale)
         return None
+
+    def inferred(self, name: str) -> Inferred | None:
+        """Cents are proposed as a decimal, since a float's sums show noise such as 3300.2999999999997."""
+        if (found := self.result()) is None:
+            return None
+        has_cents = self._scale == _AMOUNT_SCALE or (
+            self._scale < _AMOUNT_SCALE and _AMOUNT_NAME.search(name)
+        )
+        is_amount = found == types.FLOAT64 and has_cents and self._all_finite
+        return Inferred(found, self.exact_type() if is_amount else None)
+
+    def exact_type(self) -> DataType:
+        """Return a decimal that holds the values, with room for larger amounts."""
+        scale = max(self._scale, _AMOUNT_SCALE)
+        precision = max(self._whole_digits + scale, _AMOUNT_PRECISION)
+        if precision > MAX_DECIMAL_PRECISION or not self._all_finite:
+            return types.FLOAT64
+        return DecimalType(precision, scale)
 
     def _add_at_once(self, texts: pa.Array) -> pa.Array:
         texts = texts.drop_null().unique()
@@ -111,7 +145,7 @@ class _Numbers(_Reading):
         self._all_integers &= integers
 
 
-class _Moments(_Reading):
+class MomentReading(_Reading):
     def __init__(self, options: ReadOptions) -> None:
         super().__init__(options)
         self._kinds: set[DataType] = set()
@@ -140,41 +174,12 @@ class _Moments(_Reading):
         self._kinds.add(kind)
 
 
-class CellProfile:
-    """For CSV, where every cell is text and any other type is a reading of it."""
-
-    def __init__(self, options: ReadOptions) -> None:
-        self._numbers = _Numbers(options)
-        self._moments = _Moments(options)
-        self._has_values = False
-        self._all_booleans = True
-
-    def add(self, texts: pa.Array) -> None:
-        self._has_values |= texts.null_count < len(texts)
-        self._all_booleans = self._all_booleans and all_match(texts, "(?i)^(true|false)$")
-        self._numbers.add(texts)
-        self._moments.add(texts)
-
-    def ambiguity(self) -> AmbiguousValueError | None:
-        """Why a column that holds only numbers, or only dates, cannot be read as such."""
-        readings = (self._numbers, self._moments)
-        return next(
-            (reading.ambiguity for reading in readings if reading.possible and reading.ambiguity), None
-        )
-
-    def result(self) -> DataType:
-        if self._has_values and self._all_booleans:
-            return types.BOOLEAN
-        # Dates come first for date_format=%Y%m%d.
-        return self._moments.result() or self._numbers.result() or types.STRING
-
-
 class ValueProfile:
     """For JSON, where a value has a kind of its own. Only dates hide in strings."""
 
     def __init__(self, options: ReadOptions) -> None:
-        self._numbers = _Numbers(MACHINE_WRITTEN)
-        self._moments = _Moments(options)
+        self._numbers = NumberReading(MACHINE_WRITTEN)
+        self._moments = MomentReading(options)
         self._kinds: set[type] = set()
 
     def add(self, values: Sequence[object]) -> None:
@@ -187,8 +192,11 @@ class ValueProfile:
             self._moments.add(texts)
 
     def result(self) -> DataType:
+        return self.inferred("").type
+
+    def inferred(self, name: str) -> Inferred:
         if self._kinds <= {str}:
-            return self._moments.result() or types.STRING
+            return Inferred(self._moments.result() or types.STRING)
         if self._kinds <= {int, Number}:
-            return self._numbers.result() or types.VARIANT
-        return types.BOOLEAN if self._kinds == {bool} else types.VARIANT
+            return self._numbers.inferred(name) or Inferred(types.VARIANT)
+        return Inferred(types.BOOLEAN if self._kinds == {bool} else types.VARIANT)

@@ -37,7 +37,7 @@ def parse_number(text: str, decimal_mark: str | None, *, whole: bool = False) ->
         raise AmbiguousValueError(
             text,
             "is a number only if the decimal mark is a comma. If so, pass decimal=,",
-            choices=_decimal_choices(text),
+            choices=decimal_choices(text),
         )
     with_mark = " with a decimal comma" if decimal_mark == "," else ""
     raise BadValueError(text, f"is not a number{with_mark}. Correct it.")
@@ -46,8 +46,8 @@ def parse_number(text: str, decimal_mark: str | None, *, whole: bool = False) ->
 def unclear_decimal_mark(text: str) -> AmbiguousValueError:
     return AmbiguousValueError(
         text,
-        "could have thousands or a fraction. Name the decimal mark with decimal=. or decimal=,",
-        choices=_decimal_choices(text),
+        "could have thousands or a fraction. Pass decimal=. or decimal=, to name the decimal mark.",
+        choices=decimal_choices(text),
     )
 
 
@@ -74,7 +74,7 @@ def keeps_digits(number: Decimal, rounded: float) -> bool:
     return Decimal(f"{rounded:.{digits - 1}e}") == number
 
 
-def _decimal_choices(text: str) -> list[Choice]:
+def decimal_choices(text: str) -> list[Choice]:
     spelled = text.strip().replace("−", "-")
     readings = {".": _read(spelled), ",": _read(spelled.translate(_SWAP_MARKS))}
     return [

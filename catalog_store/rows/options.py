@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from catalog_store.model.errors import InvalidInputError
+from catalog_store.model.types import Column
 
 MAX_HEADER_ROW = 1000
+MAX_SKIPPED_LINES = 1000
+PERCENT_READINGS = ("fraction", "number")
 # Python has these codecs, but no file is saved in one.
 _NOT_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7")
 _PROBE = datetime(2012, 11, 23, tzinfo=UTC)
@@ -21,6 +24,13 @@ class ReadOptions:
     null: tuple[str, ...] = ()
     encoding: str = "utf-8"
     header_row: int | None = None
+    # With 0, a row that looks like units, or like a total, is loaded all the same.
+    skip_rows: int | None = None
+    skip_last: int | None = None
+    sheet: str | None = None
+    percent: str | None = None
+    # New columns whose types are not to be inferred.
+    types: tuple[Column, ...] = ()
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", "\\t"):
@@ -35,12 +45,21 @@ class ReadOptions:
                 f"header_row is a line's number, from 1 to {MAX_HEADER_ROW:,}, not {self.header_row}.",
                 field="header_row",
             )
+        for name in ("skip_rows", "skip_last"):
+            if not 0 <= (getattr(self, name) or 0) <= MAX_SKIPPED_LINES:
+                raise InvalidInputError(
+                    f"{name} is a number of lines, from 0 to {MAX_SKIPPED_LINES:,}.", field=name
+                )
+        if self.percent not in (None, *PERCENT_READINGS):
+            raise InvalidInputError(
+                f"percent is 'fraction' or 'number', not {self.percent!r}.", field="percent"
+            )
         if self.decimal not in (None, ".", ","):
             raise InvalidInputError(f"decimal is '.' or ',', not {self.decimal!r}.", field="decimal")
         if self.date_format is not None and not _spells_a_date(self.date_format):
             raise InvalidInputError(
-                "date_format is a strptime pattern with a year, a month and a day, such as %d/%m/%Y "
-                f"(in a URL, write each % as %25), not {self.date_format!r}.",
+                "date_format is a strptime pattern with a year, a month and a day, such as %d/%m/%Y, "
+                f"and not {self.date_format!r}. In a URL, write each % as %25.",
                 field="date_format",
             )
         if any(re.search(r"[\ud800-\udfff]", marker) for marker in self.null):

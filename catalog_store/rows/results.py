@@ -25,6 +25,8 @@ _NEEDS_QUOTES = r'^$|[",;|\t\r\n]|^[\s\x{feff}]|\s$'
 class WriteOptions:
     int64_as_string: bool = False
     escape_formulas: bool = True
+    # As spreadsheets expect CSV where numbers are written so: with semicolons between the cells.
+    decimal_comma: bool = False
 
 
 def encode_rows(
@@ -116,20 +118,21 @@ def _json(
 def _csv(
     batches: Iterable[pa.RecordBatch], columns: Sequence[Column], options: WriteOptions
 ) -> Iterator[bytes]:
+    delimiter = ";" if options.decimal_comma else ","
     # Readers skip a row of empty cells. In a column that is not text, "" is null too, and keeps the row.
     keeper = next((index for index, column in enumerate(columns) if not _is_text(column.type)), None)
     header = _cells(pa.array([column.name for column in columns]), types.STRING, options)
     if keeper is None:
         # With no such column, a quoted header tells an upload to keep those rows.
         header = pc.if_else(pc.starts_with(header, '"'), header, concatenate('"', header, '"'))
-    yield _join(header, ",") + b"\n"
+    yield _join(header, delimiter) + b"\n"
     for batch in batches:
         cells = [
             _cells(array, column.type, options) for array, column in zip(batch.columns, columns, strict=True)
         ]
-        lines = pc.binary_join_element_wise(*cells, ",")
+        lines = pc.binary_join_element_wise(*cells, delimiter)
         if keeper is not None:
-            empty = "," * (len(columns) - 1)
+            empty = delimiter * (len(columns) - 1)
             lines = pc.if_else(pc.equal(lines, empty), f'{empty[:keeper]}""{empty[keeper:]}', lines)
         yield _lines(lines)
 
@@ -140,6 +143,8 @@ def _is_text(data_type: DataType) -> bool:
 
 def _cells(array: pa.Array, data_type: DataType, options: WriteOptions) -> pa.Array:
     texts = plain_text(array, data_type, int64_as_string=options.int64_as_string)
+    if options.decimal_comma and types.is_numeric(data_type):
+        texts = pc.replace_substring(texts, ".", ",")
     if _is_text(data_type) and options.escape_formulas:
         texts = pc.if_else(pc.match_substring_regex(texts, _FORMULA), concatenate("'", texts), texts)
     if _is_text(data_type) or not types.is_scalar(data_type):

@@ -1,11 +1,12 @@
 """What `Upload` needs from the reader of a format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 import pyarrow as pa
 
-from catalog_store.model.types import Column, DataType
+from catalog_store.model.types import Column
+from catalog_store.rows.inference import Inferred
 from catalog_store.rows.omissions import Omitted
 
 
@@ -37,5 +38,8 @@ class RowSource(Protocol):
     def chunks(self, columns: Sequence[Column]) -> Iterator[Chunk]:
         """A file with a header and no rows gives one empty chunk, so that its names are checked."""
 
-    def infer(self, known: Sequence[Column]) -> dict[str, DataType]:
+    def infer(self, known: Sequence[Column]) -> dict[str, Inferred]:
         """The types of the columns that `known` lacks, in the upload's order."""
+
+    def found_options(self) -> Mapping[str, str | int]:
+        """The options that the file has settled by itself, once it has been read."""

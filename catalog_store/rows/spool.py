@@ -3,17 +3,21 @@
 import codecs
 import gzip
 import hashlib
+import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
 from catalog_store.model import limits
 from catalog_store.model.errors import InvalidInputError
-from catalog_store.rows.problems import upload_too_large
+from catalog_store.rows.problems import Choice, shortened, upload_too_large
 
 BLOCK_BYTES = limits.MIB
 _GZIP_MAGIC = b"\x1f\x8b"
+_USUAL_ENCODINGS = ("utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift_jis")
+_ODD_WORD = re.compile(r'[^\s,;|"]{0,20}[^\x00-\x7f][^\s,;|"]{0,20}')
 
 
 class _Body:
@@ -83,6 +87,7 @@ def read_text(path: Path, encoding: str) -> Iterator[str]:
 
 def _undecodable(path: Path, encoding: str) -> InvalidInputError:
     line = 1
+    block = b""
     decoder = codecs.getincrementaldecoder(encoding)()
     with path.open("rb") as file:
         try:
@@ -91,8 +96,21 @@ def _undecodable(path: Path, encoding: str) -> InvalidInputError:
         except UnicodeError:
             pass
     return InvalidInputError(
-        f"Line {line} is not {encoding} text. Save the file as UTF-8, or name its encoding, "
-        "such as encoding=cp1252 or encoding=utf-16.",
+        f"Line {line} is not {encoding} text. Save the file as UTF-8. "
+        "Or name its encoding, such as encoding=cp1252 or encoding=utf-16.",
         field="encoding",
         row=line,
+        choices=_encoding_choices(block),
     )
+
+
+def _encoding_choices(line: bytes) -> list[Choice]:
+    """Show the line's odd word in the usual encodings, so that the user can tell which is right."""
+    examples: dict[str, str] = {}
+    for encoding in _USUAL_ENCODINGS:
+        with suppress(UnicodeError):
+            text = codecs.getincrementaldecoder(encoding)().decode(line).strip()
+            odd_word = _ODD_WORD.search(text)
+            if text and "\0" not in text:
+                examples.setdefault(shortened(odd_word[0] if odd_word else text), encoding)
+    return [Choice(option="encoding", value=encoding, example=text) for text, encoding in examples.items()]

@@ -21,8 +21,8 @@ from catalog_store.rows.transport import arrow_type, is_binary
 Converter = Callable[[Any], Any]
 
 _BOOLEANS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0"), False),
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "wahr"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "falsch"), False),
 }
 _UUID = re.compile(r"(?:urn:uuid:|\{)?([0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12})\}?")
 

@@ -1,4 +1,5 @@
 import io
+import json
 
 import pytest
 
@@ -18,6 +19,7 @@ class Uploads:
 
     def open(self, body, **options):
         data = body.encode() if isinstance(body, str) else body
+        options["types"] = tuple(_columns(options.get("types", ())))
         return open_upload(io.BytesIO(data), self.row_format, ReadOptions(**options))
 
     def load(self, body, columns=None, **options):
@@ -31,10 +33,29 @@ class Uploads:
         with self.open(body, **options) as upload:
             return {column.name: str(column.type) for column in upload.infer_columns(_columns(known))}
 
+    def settle(self, body, columns=None, **options):
+        """Take each refusal's first choice. Returns the rows, and the options that were asked for."""
+        asked = []
+        while True:
+            try:
+                return self.load(body, columns, **options), asked
+            except InvalidInputError as error:
+                choice = error.details["choices"][0]
+                assert choice["option"] not in asked, error.message
+                asked.append(choice["option"])
+                options |= as_option(choice)
+
     def refusal(self, body, columns=None, kind=InvalidInputError, **options):
         with pytest.raises(kind) as raised:
             self.load(body, columns, **options)
         return raised.value
+
+
+def as_option(choice):
+    option = choice["option"]
+    if option == "types":
+        return {option: json.loads(choice["value"])}
+    return {option: (choice["value"],) if option == "null" else choice["value"]}
 
 
 def _columns(columns):

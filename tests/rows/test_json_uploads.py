@@ -89,7 +89,7 @@ def test_uploads_and_single_values_are_refused_alike(ndjson, text, spelled, word
 def test_a_malformed_row_is_refused_by_number(ndjson, json_array, row, words):
     for uploads, body in ((ndjson, f"{{}}\n{row}\n"), (json_array, f"[{{}},\n\n{row}]")):
         error = uploads.refusal(body, {"c": "variant"})
-        assert error.details == {"row": 2}
+        assert error.details["row"] == 2
         assert words.encode() in exact_json.dumps(error.to_record())
 
 

@@ -1,14 +1,21 @@
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
+import orjson
 from flask import Response, request
 from marshmallow import Schema, fields, validate
 
-from app.api.jobs.results import SPARK_CALL, WaitSchema, WriteResultSchema, answer, answer_again
+from app.api.jobs.results import (
+    SPARK_CALL,
+    ResultColumnSchema,
+    WaitSchema,
+    WriteResultSchema,
+    answer,
+    answer_again,
+)
 from app.api.shared import TABLE, SnapshotId, about, row_filter
 from app.web import idempotency
-from app.web.context import catalog, whole_body
+from app.web.context import catalog, json_response, whole_body
 from app.web.routes import Blueprint
 from catalog_store.data.job_kinds import DELETE, UPDATE, UPLOADS
 from catalog_store.data.writes import Load
@@ -16,8 +23,11 @@ from catalog_store.model import exact_json, limits
 from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, TooLargeError, UnsupportedMediaTypeError
 from catalog_store.model.names import TableName
-from catalog_store.rows.formats import MEDIA_TYPES, RowFormat
-from catalog_store.rows.upload import ReadOptions, Upload, open_upload
+from catalog_store.model.type_parser import parse_type
+from catalog_store.model.types import Column
+from catalog_store.rows.formats import UPLOAD_FORMATS, UPLOAD_MEDIA_TYPES, RowFormat, UploadFormat
+from catalog_store.rows.options import PERCENT_READINGS
+from catalog_store.rows.upload import ReadOptions, digest_of_upload, open_upload
 
 blueprint = Blueprint("rows", __name__, description="Writes, each a Spark job that is all or nothing")
 
@@ -33,7 +43,7 @@ _ANY_UPLOAD = {
                 if kind == RowFormat.JSON
                 else {"type": "string"}
             }
-            for kind in RowFormat
+            for kind in UPLOAD_FORMATS.values()
         },
     }
 }
@@ -60,6 +70,16 @@ class ReadOptionsSchema(Schema):
     header_row = fields.Integer(
         **about("The line of a CSV file's header, from 1. Lines above it are left out.")
     )
+    skip_rows = fields.Integer(
+        **about("Lines to leave out after the header. 0 loads a row that looks like units.")
+    )
+    skip_last = fields.Integer(
+        **about("Lines to leave out at the end. 0 loads a row that looks like a total.")
+    )
+    sheet = fields.String(**about("In a workbook. By default the only one with data."))
+    percent = fields.String(
+        validate=validate.OneOf(PERCENT_READINGS), **about("Whether `12%` is 0.12 or 12.")
+    )
 
 
 _READ_OPTIONS = tuple(ReadOptionsSchema().fields)
@@ -71,6 +91,27 @@ class UploadQuerySchema(WriteConditionsSchema, ReadOptionsSchema):
     create = fields.Boolean(load_default=False, **about("Make a missing table from the rows."))
     format = fields.String(load_default="iceberg", **about("The format of a table that `create` makes."))
     merge_schema = fields.Boolean(load_default=False, **about("Add the columns that the table lacks."))
+    types = fields.String(**about('Types for new columns, as JSON such as `{"amount": "decimal(12,2)"}`.'))
+    dry_run = fields.Boolean(
+        load_default=False, **about("Store nothing, and answer with how it would be read.")
+    )
+
+
+class PreviewColumnSchema(ResultColumnSchema):
+    new = fields.Boolean(**about("Whether the upload adds it."))
+    proposed_type = fields.String(allow_none=True, **about("What to send in `types` for exact sums."))
+
+
+class UploadResultSchema(WriteResultSchema):
+    """A dry run has the last four fields, and a load the others."""
+
+    columns = fields.List(fields.Nested(PreviewColumnSchema), **about("Those that the upload has."))
+    rows = fields.Integer()
+    sample = fields.Function(
+        lambda preview: [orjson.Fragment(row) for row in preview.sample],
+        **about("The first rows, as they would be stored.", type="array", items={"type": "object"}),
+    )
+    options = fields.Dict(**about("Those that were given, and those that the file has settled."))
 
 
 class RowDeletionSchema(Schema):
@@ -91,7 +132,7 @@ class FilesSchema(Schema):
 
 
 class ImportSchema(FilesSchema):
-    format = fields.String(required=True, validate=validate.OneOf([kind.value for kind in RowFormat]))
+    format = fields.String(required=True, validate=validate.OneOf(list(UPLOAD_FORMATS)))
     mode = fields.String(load_default="append", validate=validate.OneOf(_MODES))
     options = fields.Nested(ReadOptionsSchema)
 
@@ -100,10 +141,17 @@ def _conditions(query: Mapping[str, Any]) -> dict[str, Any]:
     return {key: query[key] for key in ("ref", "expected_snapshot_id") if key in query}
 
 
-@contextmanager
-def _uploaded(options: ReadOptions) -> Iterator[Upload]:
-    if request.mimetype not in MEDIA_TYPES:
-        known = ", ".join(kind.media_type for kind in RowFormat)
+def _declared_types(text: str) -> tuple[Column, ...]:
+    given = exact_json.loads(text, field="types")
+    if not isinstance(given, dict) or not all(isinstance(spelled, str) for spelled in given.values()):
+        raise InvalidInputError('types is an object, such as {"amount": "decimal(12,2)"}.', field="types")
+    return tuple(Column(name, parse_type(spelled, field="types")) for name, spelled in given.items())
+
+
+def _body_format() -> tuple[UploadFormat, bool]:
+    """Return what the headers call the body, and whether it is gzipped."""
+    if request.mimetype not in UPLOAD_MEDIA_TYPES:
+        known = ", ".join(kind.media_type for kind in UPLOAD_FORMATS.values())
         raise UnsupportedMediaTypeError(f"Content-Type must be one of: {known}.", field="Content-Type")
     if (coding := (request.content_encoding or "identity").lower()) not in ("identity", "gzip"):
         raise UnsupportedMediaTypeError(
@@ -113,16 +161,13 @@ def _uploaded(options: ReadOptions) -> Iterator[Upload]:
         raise TooLargeError(
             f"An upload holds at most {limits.MAX_UPLOAD_BYTES:,} bytes: use import for more."
         )
-    with open_upload(
-        whole_body(), MEDIA_TYPES[request.mimetype], options, gzipped=coding == "gzip"
-    ) as upload:
-        yield upload
+    return UPLOAD_MEDIA_TYPES[request.mimetype], coding == "gzip"
 
 
 def _uploaded_before(details: Mapping[str, Any], scope: Scope, table: TableName) -> Response:
-    with _uploaded(ReadOptions()) as upload:
-        if upload.digest != details["digest"]:
-            raise idempotency.other_request()
+    _, gzipped = _body_format()
+    if digest_of_upload(whole_body(), gzipped=gzipped) != details["digest"]:
+        raise idempotency.other_request()
     return answer_again(details, scope)
 
 
@@ -133,14 +178,16 @@ def _uploaded_before(details: Mapping[str, Any], scope: Scope, table: TableName)
     doc=_ANY_UPLOAD,
     streams_body=True,
     replay=_uploaded_before,
-    **_WRITE,
+    returns=UploadResultSchema,
+    others=SPARK_CALL,
 )
 def upload(scope: Scope, table: TableName, query: Mapping[str, Any]) -> Response:
-    """Append, overwrite or upsert rows, sent as JSON, NDJSON, CSV, Parquet or an Arrow stream."""
+    """Append, overwrite or upsert rows, sent as JSON, NDJSON, CSV, Parquet, Arrow, a workbook or a zip of one file."""
     given = {key: query[key] for key in _READ_OPTIONS if key in query}
     if charset := request.mimetype_params.get("charset"):
         given.setdefault("encoding", charset)
-    options = ReadOptions(null=tuple(given.pop("null", ())), **given)
+    declared = _declared_types(query.get("types", "{}"))
+    options = ReadOptions(null=tuple(given.pop("null", ())), types=declared, **given)
     bound = exact_json.loads(query["filter"], field="filter") if "filter" in query else None
     if "filter" in query and not isinstance(bound, dict):
         raise InvalidInputError('A filter is an object, such as {"id": 7}.', field="filter")
@@ -152,7 +199,12 @@ def upload(scope: Scope, table: TableName, query: Mapping[str, Any]) -> Response
         _conditions(query),
     )
     catalog().writes.target(scope, table, load)
-    with _uploaded(options) as rows:
+    body_format, gzipped = _body_format()
+    with open_upload(whole_body(), body_format, options, gzipped=gzipped) as rows:
+        if query["dry_run"]:
+            return json_response(
+                UploadResultSchema().dump(catalog().writes.preview(scope, table, load, rows))
+            )
         job = catalog().writes.upload(scope, table, load, rows)
     return answer(scope, job, query)
 

@@ -47,6 +47,10 @@ class WaitSchema(Schema):
 
 class PresentationSchema(WaitSchema):
     int64 = fields.String(validate=validate.OneOf(["number", "string"]), **about("`string` is for browsers."))
+    decimal = fields.String(
+        validate=validate.OneOf([".", ","]),
+        **about("With `,` CSV has decimal commas, and semicolons between its cells."),
+    )
     escape_formulas = fields.Boolean(
         **about("False leaves CSV text as it is, even if a spreadsheet would run it.")
     )
@@ -229,7 +233,9 @@ def rows_response(
         raise NotAcceptableError(
             "This result was cut short for JSON. Run the query again with this Accept header.", field="Accept"
         )
-    options = WriteOptions(asked.get("int64") == "string", asked.get("escape_formulas", True))
+    options = WriteOptions(
+        asked.get("int64") == "string", asked.get("escape_formulas", True), asked.get("decimal") == ","
+    )
     chunks = encode_rows(result.batches, result.columns, row_format, options)
     if row_format == RowFormat.JSON:
         shown = {**result_of(job), "columns": result.columns, "truncated": result.truncated}

@@ -1,6 +1,7 @@
 """The options that the client commands share."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -75,7 +76,11 @@ def pairs_option(flag: str, name: str, **options: Any) -> Callable[[Command], Co
     def split(_context: click.Context, _option: click.Parameter, values: Sequence[str]) -> dict[str, str]:
         if lone := [value for value in values if "=" not in value]:
             raise click.BadParameter(f"{lone[0]!r} is not {options['metavar']}.")
-        return dict(value.split("=", 1) for value in values)
+        pairs = dict(value.split("=", 1) for value in values)
+        if len(pairs) < len(values):
+            [(twice, _)] = Counter(value.partition("=")[0] for value in values).most_common(1)
+            raise click.BadParameter(f"{twice!r} is given twice.")
+        return pairs
 
     options.setdefault("metavar", "KEY=VALUE")
     return click.option(flag, name, multiple=True, callback=split, **options)

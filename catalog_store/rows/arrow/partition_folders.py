@@ -5,7 +5,8 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from catalog_store.model.types import Column, DataType
+from catalog_store.model.types import Column
+from catalog_store.rows.inference import Inferred
 from catalog_store.rows.names import NameIndex, folded
 from catalog_store.rows.omissions import Omitted
 from catalog_store.rows.options import MACHINE_WRITTEN
@@ -33,8 +34,11 @@ class PartitionedSource:
             own = set(map(folded, chunk.names))
             yield _PartitionedChunk(chunk, {name: text for name, text in known.items() if name not in own})
 
-    def infer(self, known: Sequence[Column]) -> dict[str, DataType]:
+    def infer(self, known: Sequence[Column]) -> dict[str, Inferred]:
         return self._source.infer(known)
+
+    def found_options(self) -> Mapping[str, str | int]:
+        return self._source.found_options()
 
 
 class _PartitionedChunk:

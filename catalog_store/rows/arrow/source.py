@@ -1,7 +1,7 @@
 """Reads Parquet and Arrow uploads, whose columns bring their own types."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,12 +10,14 @@ import pyarrow as pa
 from catalog_store.model import limits
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.types import Column, DataType
-from catalog_store.rows.arrays import bounded_slices
+from catalog_store.rows.arrays import bounded_slices, plain
 from catalog_store.rows.arrow import files
 from catalog_store.rows.arrow.columns import convert_array
 from catalog_store.rows.arrow.pandas_index import RangeIndex, named_range_index
 from catalog_store.rows.arrow.parquet_types import ParquetTypes
+from catalog_store.rows.column_formats import ColumnFormats, TextColumn, has_formats
 from catalog_store.rows.formats import RowFormat
+from catalog_store.rows.inference import Inferred
 from catalog_store.rows.names import NameIndex, as_field, folded
 from catalog_store.rows.omissions import Omitted, omitted_in_array
 from catalog_store.rows.options import ReadOptions
@@ -25,11 +27,17 @@ from catalog_store.rows.transport import column_type, ensure_not_encoded, noted_
 
 class ArrowChunk:
     def __init__(
-        self, names: list[str], arrays: Sequence[pa.Array], first_row: int, options: ReadOptions
+        self,
+        names: list[str],
+        arrays: Sequence[pa.Array],
+        first_row: int,
+        options: ReadOptions,
+        formats: ColumnFormats,
     ) -> None:
         self.names = names
         self._arrays = dict(zip(names, arrays, strict=True))
         self._first_row = first_row
+        self._formats = formats
         self._options = options
 
     def __len__(self) -> int:
@@ -42,7 +50,13 @@ class ArrowChunk:
         return None
 
     def convert(self, names: Sequence[str], column: Column) -> pa.Array:
+        if has_formats(column.type) and (texts := self.texts(names[0])) is not None:
+            return self._formats.convert(names[0], texts, column)
         return convert_array(self._arrays[names[0]], column, self._options)
+
+    def texts(self, name: str) -> pa.Array | None:
+        array = plain(self._arrays[name])
+        return array if array.type == pa.string() else None
 
     def omitted(self, names: Sequence[str], column: Column) -> Omitted:
         return omitted_in_array(self._arrays[names[0]], column, (column.name,))
@@ -56,24 +70,38 @@ class ArrowSource:
         self._is_parquet = row_format == RowFormat.PARQUET
         self._options = options
         self._max_bytes = max_bytes
+        self._formats = ColumnFormats(options, self.unit, self._text_columns)
         with self._reading():
             self._parquet = _parquet_types(path) if self._is_parquet else None
             self._schema = self._parquet.restored_schema() if self._parquet else files.stream_schema(path)
             self._index = self._find_index()
 
     def chunks(self, columns: Sequence[Column]) -> Iterator[ArrowChunk]:
+        yield from self._read()
+        self._formats.finish()
+
+    def infer(self, known: Sequence[Column]) -> dict[str, Inferred]:
+        index = NameIndex(known)
+        return {name: Inferred(found) for name, found in self._types().items() if not index.find(name)}
+
+    def found_options(self) -> Mapping[str, str | int]:
+        return {}
+
+    def _read(self) -> Iterator[ArrowChunk]:
         names = list(self._types())
-        yield ArrowChunk(names, [pa.nulls(0)] * len(names), 1, self._options)
+        yield ArrowChunk(names, [pa.nulls(0)] * len(names), 1, self._options, self._formats)
         with self._reading():
             for row, piece in self._pieces():
                 arrays = self._parquet.restore(piece.columns, row) if self._parquet else piece.columns
                 if self._index:
                     arrays.insert(0, self._index.array(row - 1, piece.num_rows))
-                yield ArrowChunk(names, arrays, row, self._options)
+                yield ArrowChunk(names, arrays, row, self._options, self._formats)
 
-    def infer(self, known: Sequence[Column]) -> dict[str, DataType]:
-        index = NameIndex(known)
-        return {name: found for name, found in self._types().items() if not index.find(name)}
+    def _text_columns(self) -> Iterator[TextColumn]:
+        for chunk in self._read():
+            for name in chunk.names:
+                if (texts := chunk.texts(name)) is not None:
+                    yield TextColumn(name, texts, chunk.row_number)
 
     def _pieces(self) -> Iterator[tuple[int, pa.RecordBatch]]:
         """Yield valid batches of a bounded size, each with the number of its first row."""

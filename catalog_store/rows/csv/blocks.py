@@ -14,6 +14,7 @@ import pyarrow.csv
 from catalog_store.model import limits
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.rows.csv.dialect import CsvDialect
+from catalog_store.rows.csv.footer import Footer
 from catalog_store.rows.problems import row_too_large, shown
 
 # Each repeated group is atomic, since before Python 3.11.5 `(?:…)*+` kept what a failed last try had consumed.
@@ -32,8 +33,9 @@ class Block:
 
 
 class Grammar:
-    def __init__(self, dialect: CsvDialect) -> None:
+    def __init__(self, dialect: CsvDialect, footer: Footer) -> None:
         self._dialect = dialect
+        self._footer = footer
         mark = re.escape(dialect.delimiter)
         # A quote opens a cell only at its start. Elsewhere, as in 5" disk, it is a character.
         start = rf"(?<![^{mark}\r\n])"
@@ -122,12 +124,17 @@ class Grammar:
             return record.text
         if cells < expected and not "".join(self._dialect.names[cells:]).strip():
             return record.text.rstrip("\r\n") + delimiter * (expected - cells) + "\n"
-        raise InvalidInputError(
+        error = InvalidInputError(
             f"Line {record.first_line} has {cells} cell{'s' * (cells != 1)}, but the header on line "
             f"{self._dialect.first_line} has {expected}: {shown(record.text.rstrip())}. Give every column "
-            f"a cell, quote the cells that hold {delimiter!r}, or pass delimiter or header_row if either is wrong.",
+            f"a cell, and quote the cells that hold {delimiter!r}. Pass delimiter or header_row if either is wrong.",
             row=record.first_line,
         )
+        # A note or a total starts with a word, where a row that was cut short may not.
+        is_wordy = cells < expected and record.text.lstrip('"#*- ')[:1].isalpha()
+        if is_wordy and (choices := self._footer.choices(record.first_line)):
+            error.details["choices"] = choices
+        raise error
 
     def _parse(self, text: str) -> list[pa.Array]:
         if self._dialect.is_spaced:

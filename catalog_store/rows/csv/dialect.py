@@ -11,7 +11,7 @@ from itertools import islice
 
 from catalog_store.model import limits
 from catalog_store.model.errors import InvalidInputError, TooLargeError
-from catalog_store.model.types import Column
+from catalog_store.model.types import STRING, Column
 from catalog_store.rows.csv.header import is_evidently_data, is_evidently_header, is_second_header
 from catalog_store.rows.names import NameIndex, folded, named_twice
 from catalog_store.rows.options import ReadOptions
@@ -26,6 +26,8 @@ _DELIMITERS = (",", ";", "\t", "|")
 _UNIT_SEPARATOR = "\x1f"
 # Excel's way to name the delimiter, in a line above the header.
 _SEP_LINE = re.compile(r'"?sep=([,;\t|])"?[\r\n]', re.IGNORECASE)
+# A name that is wrapped in its cell. A workbook's has U+FFFF for the break.
+_LINE_BREAK = re.compile(r" ?[\r\n\uffff]+ ?")
 _NUMERIC = re.compile(r"[-+]?\d[-+\d.,:/ ]*")
 
 
@@ -35,6 +37,7 @@ class CsvDialect:
     # A column that has no name is "".
     names: tuple[str, ...]
     first_line: int
+    # The last line above the rows.
     last_line: int
     # Whether a space follows every delimiter, as in `id, name`.
     is_spaced: bool
@@ -64,7 +67,39 @@ def find_dialect(sample: str, options: ReadOptions, columns: Sequence[Column]) -
     else:
         raise InvalidInputError("Line 1 is not a header. Start the file with the columns' names.", row=1)
     _ensure_usable(header)
+    if options.skip_rows != 0:
+        header = replace(header, last_line=header.last_line + (options.skip_rows or 0))
+        _ensure_no_units(header, _rows(lines, header.delimiter, header.last_line + 1), options, columns)
     return header
+
+
+def _ensure_no_units(
+    header: CsvDialect, rows: list[CsvDialect], options: ReadOptions, columns: Sequence[Column]
+) -> None:
+    """Refuse a first row of words above numbers or dates, unless the table has text columns for them."""
+    if not rows or not is_second_header(rows[0].names, [row.names for row in rows[1:]]):
+        return
+    first = rows[0]
+    index = NameIndex([*columns, *options.types])
+    below = [index.find(name) for name, cell in zip(header.names, first.names, strict=False) if cell.strip()]
+    is_null = all(cell.strip() in options.null for cell in first.filled)
+    if is_null or all(column and column.type == STRING for column in below):
+        return
+    skipped = first.last_line - header.last_line + (options.skip_rows or 0)
+    choices = [Choice(option="skip_rows", value=skipped, example=f"without line {first.first_line}")]
+    if not options.skip_rows:
+        choices.append(
+            Choice(option="skip_rows", value=0, example=shortened(f"with the row {_listed(first)}"))
+        )
+    if len(first.filled) == len(header.filled):
+        choices.append(_header_choice(first))
+    advice = " or ".join(f"{choice['option']}={choice['value']}" for choice in choices)
+    raise InvalidInputError(
+        f"Line {first.first_line} looks like units or a second header: {shown(_text(first))}. Pass {advice}.",
+        field="skip_rows",
+        row=first.first_line,
+        choices=choices,
+    )
 
 
 def _rows(lines: Sequence[str], delimiter: str, first_line: int) -> list[CsvDialect]:
@@ -82,9 +117,8 @@ def _rows(lines: Sequence[str], delimiter: str, first_line: int) -> list[CsvDial
                 is_spaced = len(cells) > 1 and line.count(f"{delimiter} ") == line.count(delimiter) > 0
                 quoted = delimiter.join('"' + cell.replace('"', '""') + '"' for cell in cells)
                 is_quoted = "".join(lines[lines_above:last_line]).rstrip("\r\n") == quoted
-                rows.append(
-                    CsvDialect(delimiter, tuple(cells), lines_above + 1, last_line, is_spaced, is_quoted)
-                )
+                names = tuple(_LINE_BREAK.sub(" ", cell) for cell in cells)
+                rows.append(CsvDialect(delimiter, names, lines_above + 1, last_line, is_spaced, is_quoted))
             if len(rows) == SAMPLE_ROWS:
                 break
             lines_above = last_line
@@ -133,28 +167,19 @@ def _by_shape(readings: list[list[CsvDialect]]) -> CsvDialect:
     if start:
         # "Doe, John" under a line of one cell is more likely a cell of the only column.
         may_be_prose = header.is_spaced and len(rows[start - 1].names) == 1
-        if may_be_prose or not is_evidently_header(header.names, below):
+        values = below[1:] if below and is_second_header(below[0], below[1:]) else below
+        if may_be_prose or not is_evidently_header(header.names, values):
             raise _unclear_header(rows[0], header)
     elif is_evidently_data(header.names, below):
         raise InvalidInputError(
             f"Line {header.first_line} looks like a row of values, not a header: {shown(_text(header))}. "
-            f"Put the columns' names above it, or pass header_row={header.first_line} if these are they.",
+            f"Put the columns' names above it. Pass header_row={header.first_line} if these are they.",
             field="header_row",
             row=header.first_line,
             choices=[_header_choice(header)],
         )
     elif _is_set_apart(rows) and is_evidently_header(below[0], below[1:]):
         raise _unclear_header(header, rows[1])
-    if below and is_second_header(below[0], below[1:]):
-        second = rows[start + 1]
-        raise InvalidInputError(
-            f"Line {second.first_line} looks like units or a second header: {shown(_text(second))}. Remove it, "
-            f"pass header_row={header.first_line} to load it as a row, or header_row={second.first_line} "
-            "if it is the header.",
-            field="header_row",
-            row=second.first_line,
-            choices=[_header_choice(header), _header_choice(second)],
-        )
     return header
 
 
@@ -244,7 +269,7 @@ def _ensure_usable(header: CsvDialect) -> None:
     for name in header.filled:
         if "\0" in name:
             raise InvalidInputError(
-                f"Line {line} has NUL bytes. If it is CSV, name its encoding, such as encoding=utf-16-le.",
+                f"Line {line} has NUL bytes, which no CSV has. If it is text, pass encoding=utf-16-le or such.",
                 field="encoding",
                 row=line,
             )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
+from catalog_store.rows.amounts import CURRENCY_CODES
 from catalog_store.rows.datetimes import parse_moment
 from catalog_store.rows.problems import AmbiguousValueError, BadValueError
 
@@ -12,7 +13,14 @@ Row = Sequence[str]
 _MISSING = frozenset(("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"))
 # Digits with any signs, separators and symbols, as in -1.5, $1,200 and 12%.
 _NUMERIC = re.compile(r"\W*+\d[\d\W]*+(?:[eE][-+]?\d+)?")
-_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+_CURRENCY_CODE = re.compile(rf"^(?:{CURRENCY_CODES}|[a-z]{{1,3}}\$)|(?:{CURRENCY_CODES})$", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-?)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt(?:ergebnis|betrag)?)(?: [^a-z]+)?:?",
+    re.IGNORECASE,
+)
+# What a row of units has under a column of text.
+_NO_UNIT = re.compile(r"[(\[].*[)\]]|-|text|units?|einheit", re.IGNORECASE)
+_SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]|#nv|(?:err|fehler):\d{3}")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -50,7 +58,9 @@ def is_evidently_data(row: Row, below: Sequence[Row]) -> bool:
 
 def is_second_header(row: Row, below: Sequence[Row]) -> bool:
     """Return whether a row has nothing but words above columns of values, as a row of units does."""
-    filled = [position for position, cell in enumerate(row) if cell.strip()]
+    filled = [
+        position for position, cell in enumerate(row) if cell.strip() and not _NO_UNIT.fullmatch(cell.strip())
+    ]
     if len(row) < 2 or len(below) < 2 or not is_evidently_header(row, below):
         return False
     return all(_value_kinds(below, position) for position in filled)
@@ -60,6 +70,12 @@ def is_total(row: Row) -> bool:
     """Return whether a row starts with a word such as Total, and goes on with nothing but numbers."""
     label, *rest = [cell for cell in row if cell.strip()] or [""]
     return bool(_TOTAL.fullmatch(label.strip())) and {_kind(cell) for cell in rest} == {_Kind.NUMBER}
+
+
+def is_note(row: Row) -> bool:
+    """Return whether a row of several cells has words in one, and nothing in the others."""
+    filled = [cell for cell in row if cell.strip()]
+    return len(row) > 1 and len(filled) == 1 and _kind(filled[0]) == _Kind.TEXT
 
 
 def is_number(cell: str) -> bool:
@@ -79,13 +95,13 @@ def _value_kinds(rows: Sequence[Row], position: int) -> set[_Kind]:
 
 def _kind(cell: str) -> _Kind:
     text = cell.strip().lower()
-    if text in _MISSING:
+    if text in _MISSING or _SPREADSHEET_ERROR.fullmatch(text):
         return _Kind.MISSING
-    if text in ("true", "false"):
+    if text in ("true", "false", "wahr", "falsch"):
         return _Kind.BOOLEAN
     if not text.isdigit() and _is_date(cell):
         return _Kind.DATE
-    return _Kind.NUMBER if _NUMERIC.fullmatch(text) else _Kind.TEXT
+    return _Kind.NUMBER if _NUMERIC.fullmatch(_CURRENCY_CODE.sub("", text)) else _Kind.TEXT
 
 
 def _is_date(cell: str) -> bool:

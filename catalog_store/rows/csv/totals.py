@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from catalog_store.model import types
 from catalog_store.model.types import Column
+from catalog_store.rows.column_formats import ColumnFormats
 from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.problems import BadValueError
 from catalog_store.rows.text_columns import convert_texts
@@ -22,9 +23,10 @@ _NUMBERS = Column("numbers", types.FLOAT64)
 class ColumnSum:
     """Adds up a whole column, its last cell included, to see whether that cell is the sum of the others."""
 
-    def __init__(self, last_cell: str, options: ReadOptions) -> None:
+    def __init__(self, name: str, last_cell: str, formats: ColumnFormats) -> None:
+        self._name = name
         self._last_cell = last_cell
-        self._mark = options.decimal or "."
+        self._formats = formats
         self._sum = 0.0
         self.addends = -1
 
@@ -42,16 +44,17 @@ class ColumnSum:
 
     def _rounding(self) -> float:
         """Return how far the sum may be off, since a spreadsheet adds the exact values and saves each one rounded."""
-        fraction = re.search(rf"[{self._mark}](\d+)", self._last_cell)
+        plain, options = self._formats.numbers(self._name, pa.array([self._last_cell]))
+        fraction = re.search(rf"[{options.decimal or '.'}](\d+)", plain[0].as_py())
         if fraction is None or self.addends == 1:
             return 0.0
         return (self.addends + 1) * 0.5 * 10.0 ** -len(fraction[1])
 
     def _read(self, texts: pa.Array) -> pa.Array:
         """Return the cells as numbers, without currency and percent signs, or nulls if any is no number."""
-        bare = pc.replace_substring_regex(texts, r"[\p{Sc}%]", "")
+        plain, options = self._formats.numbers(self._name, texts)
         try:
-            return convert_texts(bare, _NUMBERS, ReadOptions(decimal=self._mark))
+            return convert_texts(plain, _NUMBERS, ReadOptions(decimal=options.decimal or "."))
         except BadValueError:
             return pa.nulls(len(texts), pa.float64())
 

@@ -1,7 +1,7 @@
 """Reads JSON and NDJSON rows, a column at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from catalog_store.model import limits, types
 from catalog_store.model.errors import TooLargeError
-from catalog_store.model.types import Column, DataType
+from catalog_store.model.types import Column
+from catalog_store.rows.column_formats import ColumnFormats, TextColumn, has_formats
 from catalog_store.rows.formats import RowFormat
-from catalog_store.rows.inference import ValueProfile
+from catalog_store.rows.inference import Inferred, ValueProfile
 from catalog_store.rows.json.parsing import ensure_unicode
 from catalog_store.rows.json.splitting import array_rows, ndjson_rows
 from catalog_store.rows.names import NameIndex, as_field, folded, named_twice
@@ -33,8 +34,14 @@ _ABSENT = object()
 
 class JsonChunk:
     def __init__(
-        self, unit: str, numbers: list[int], rows: list[dict[str, Any]], options: ReadOptions
+        self,
+        unit: str,
+        numbers: list[int],
+        rows: list[dict[str, Any]],
+        options: ReadOptions,
+        formats: ColumnFormats,
     ) -> None:
+        self._formats = formats
         self._unit = unit
         self._numbers = numbers
         self._options = options
@@ -52,6 +59,9 @@ class JsonChunk:
 
     def convert(self, names: Sequence[str], column: Column) -> pa.Array:
         values = self._values(names, column.default)
+        if has_formats(column.type) and set(map(type, values)) - {NoneType} == {str}:
+            with suppress(UnicodeEncodeError):
+                return self._formats.convert(names[0], pa.array(values, pa.string()), column)
         with suppress(pa.ArrowInvalid, OverflowError, UnicodeEncodeError, BadValueError):
             if (array := convert_at_once(values, column, self._options)) is not None:
                 ensure_present(array, column)
@@ -91,8 +101,16 @@ class JsonSource:
         self._options = options
         self._split = array_rows if row_format == RowFormat.JSON else ndjson_rows
         self.unit = "Row" if row_format == RowFormat.JSON else "Line"
+        self._formats = ColumnFormats(options, self.unit, self._text_columns)
 
     def chunks(self, columns: Sequence[Column]) -> Iterator[JsonChunk]:
+        yield from self._read(columns)
+        self._formats.finish()
+
+    def found_options(self) -> Mapping[str, str | int]:
+        return {}
+
+    def _read(self, columns: Sequence[Column]) -> Iterator[JsonChunk]:
         max_rows = _CHUNK_CELLS // max(1, sum(1 for _ in types.walk(columns)))
         numbers: list[int] = []
         rows: list[dict[str, Any]] = []
@@ -102,17 +120,17 @@ class JsonSource:
             rows.append(row)
             size += length
             if size >= BLOCK_BYTES or len(rows) >= max_rows:
-                yield JsonChunk(self.unit, numbers, rows, self._options)
+                yield JsonChunk(self.unit, numbers, rows, self._options, self._formats)
                 numbers = []
                 rows = []
                 size = 0
         if rows:
-            yield JsonChunk(self.unit, numbers, rows, self._options)
+            yield JsonChunk(self.unit, numbers, rows, self._options, self._formats)
 
-    def infer(self, known: Sequence[Column]) -> dict[str, DataType]:
+    def infer(self, known: Sequence[Column]) -> dict[str, Inferred]:
         index = NameIndex(known)
         profiles: dict[str, tuple[str, ValueProfile]] = {}
-        for chunk in self.chunks(known):
+        for chunk in self._read(known):
             new_names = [name for name in chunk.names if not index.find(name)]
             values = _present_values(chunk.rows) if new_names else {}
             for name in new_names:
@@ -120,7 +138,19 @@ class JsonSource:
                     self._ensure_can_add(name, chunk, len(known) + len(profiles))
                     profiles[folded(name)] = (name, ValueProfile(self._options))
                 profiles[folded(name)][1].add(values[name])
-        return {name: profile.result() for name, profile in profiles.values()}
+        return {name: profile.inferred(name) for name, profile in profiles.values()}
+
+    def _text_columns(self) -> Iterator[TextColumn]:
+        for chunk in self._read(()):
+            texts = defaultdict(list)
+            numbers = defaultdict(list)
+            for index, row in enumerate(chunk.rows):
+                for name, value in row.items():
+                    if type(value) is str:
+                        texts[name].append(value.encode(errors="replace"))
+                        numbers[name].append(chunk.row_number(index))
+            for name, some in texts.items():
+                yield TextColumn(name, pa.array(some, pa.string()), numbers[name].__getitem__)
 
     def _ensure_can_add(self, name: str, chunk: JsonChunk, column_count: int) -> None:
         try:

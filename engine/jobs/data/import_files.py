@@ -10,7 +10,7 @@ from catalog_store.jobs.private_tables import spool_rows
 from catalog_store.model.errors import InvalidInputError, JobCancelledError, LakewardError, TooLargeError
 from catalog_store.model.limits import MAX_IMPORT_FILE_BYTES
 from catalog_store.model.location import Location
-from catalog_store.rows.formats import RowFormat
+from catalog_store.rows.formats import UPLOAD_FORMATS
 from catalog_store.rows.omissions import staged_columns
 from catalog_store.rows.upload import ReadOptions, open_upload
 from engine.context import JobContext
@@ -40,7 +40,7 @@ def run(context: JobContext, parameters: ImportParameters) -> CommitResult:
                 catalog.resources.warehouse.store(scope.tenant, location).open(location) as stream,
                 open_upload(
                     stream,
-                    RowFormat(parameters["format"]),
+                    UPLOAD_FORMATS[parameters["format"]],
                     options,
                     max_bytes=MAX_IMPORT_FILE_BYTES,
                     folders=location.parent.parts,

@@ -1,0 +1,124 @@
+import gzip
+import io
+import zipfile
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from catalog_store.model import limits
+from catalog_store.model.errors import InvalidInputError, TooLargeError
+from catalog_store.rows.formats import Container
+from catalog_store.rows.upload import ReadOptions, open_upload
+
+SAVED = Path(__file__).with_name("libreoffice")
+ORDERS = (SAVED / "orders-en-US.xlsx").read_bytes()
+SHEET = "xl/worksheets/sheet1.xml"
+
+
+@pytest.fixture
+def xlsx(uploads):
+    return uploads(Container.XLSX)
+
+
+@pytest.fixture
+def zips(uploads):
+    return uploads(Container.ZIP)
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def with_rows(*rows):
+    """The saved workbook, with these rows of XML for its sheet's."""
+    with zipfile.ZipFile(io.BytesIO(ORDERS)) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    before, _, rest = files[SHEET].partition(b"<sheetData>")
+    after = rest.partition(b"</sheetData>")[2]
+    content = "".join(f'<row r="{number}">{cells}</row>' for number, cells in rows)
+    return zipped(files | {SHEET: before + f"<sheetData>{content}</sheetData>".encode() + after})
+
+
+def text(address, value):
+    return f'<c r="{address}" t="inlineStr"><is><t>{value}</t></is></c>'
+
+
+@pytest.mark.parametrize("tag", ["en-US", "en-GB", "de-DE"])
+def test_a_workbook_needs_no_option_in_any_locale(xlsx, tag):
+    assert xlsx.load((SAVED / f"orders-{tag}.xlsx").read_bytes()) == [
+        (1, "Zoë Müller", "01067", date(2026, 3, 1), 1100.1, 1212.5, 0.125, True),
+        (2, "Bo, Jr", "10115", date(2026, 3, 15), 2200.2, 0.25, 0.0, False),
+        (3, "Ed", "SW1A 1AA", date(2026, 4, 2), -999.99, None, 0.1, True),
+    ]
+
+
+def test_a_report_is_asked_about_by_the_sheets_own_row_numbers(xlsx):
+    report = (SAVED / "report.xlsx").read_bytes()
+    rows, asked = xlsx.settle(report)
+    assert asked == ["sheet", "skip_rows", "skip_last", "null"]
+    assert rows == [("North", 0.3, 0.15, "two\nlines"), ("South", 1.125, None, None), ("West", 4, 2, None)]
+    options = {"sheet": "March", "skip_rows": 1, "skip_last": 1}
+    assert xlsx.refusal(report, **options).message.startswith("Line 7, column 'Per parcel': '#DIV/0!'")
+    assert "Net weight" in xlsx.infer(report, null=("#DIV/0!",), **options)
+    assert [one["value"] for one in xlsx.refusal(report, sheet="May").details["choices"]] == [
+        "March",
+        "Rates",
+    ]
+
+
+def test_a_comma_in_a_text_cell_does_not_change_the_numbers_beside_it(xlsx):
+    body = with_rows((1, text("A1", "n")), (2, '<c r="A2"><v>1.125</v></c>'), (3, text("A3", "2,5")))
+    assert xlsx.settle(body) == ([(1.125,), (2.5,)], ["decimal"])
+
+
+@pytest.mark.parametrize("result", ["", "<v/>", "<v></v>"])
+def test_a_formula_that_was_never_worked_out_is_not_taken_for_null(xlsx, result):
+    body = with_rows((1, text("A1", "n")), (2, f'<c r="A2"><f>1+1</f>{result}</c>'))
+    assert "A2 has a formula whose result was never saved" in xlsx.refusal(body).message
+
+
+# Calamine refuses the first grid by itself, and asks for 3 GB for the second.
+@pytest.mark.parametrize("row", [1048576, 6000])
+def test_cells_far_apart_are_refused_and_spare_the_server(xlsx, row):
+    body = with_rows((1, text("A1", "n")), (row, text(f"XFD{row}", "x")))
+    assert "far from the others" in xlsx.refusal(body, kind=TooLargeError).message
+
+
+def test_a_zip_of_one_file_loads_whatever_the_request_calls_it(zips, csv):
+    archive = zipped({"export/a.csv": "id\n1\n", "__MACOSX/export/._a.csv": "x", "export/.DS_Store": "x"})
+    assert zips.load(archive) == csv.load(archive) == [(1,)]
+    assert csv.load(zipped({"rows": "id\n1\n"})) == [(1,)]
+    assert zips.load(zipped({"a.ndjson.gz": gzip.compress(b'{"id": 2}')})) == [(2,)]
+    assert len(zips.load(zipped({"orders.xlsx": ORDERS}))) == len(csv.load(ORDERS)) == 3
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (zipped({"a.csv": "id", "b.csv": "id"}), "holds 2 files, such as 'a.csv', 'b.csv'"),
+        (zipped({}), "holds no file"),
+        (zipped({"a.pdf": "id"}), "does not say which format"),
+        (zipped({"a.zip": zipped({"a.csv": "id"})}), "another zip"),
+        (zipped({"a.csv": "id"}, zipfile.ZIP_BZIP2), "unusual compression"),
+        (zipped({"a.csv": "id\n1\n"})[:-9], "not a whole, valid zip"),
+        (zipped({"a.csv": "id\n1\n"}, zipfile.ZIP_STORED).replace(b"id\n1", b"id\n2"), "CRC"),
+        (zipped({"mimetype": "x", "content.xml": "x"}), "OpenDocument"),
+        (zipped({"xl/workbook.xml": "<"}), "not a whole, valid .xlsx"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old .xls workbook"),
+        (b"id\n1\n", "not a .zip"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_any_other_archive_is_refused_for_what_it_is(zips, body, words):
+    assert words in zips.refusal(body, kind=InvalidInputError).message
+
+
+def test_a_zip_is_limited_by_what_it_expands_to():
+    bomb = io.BytesIO(zipped({"a.csv": "0" * 2 * limits.MIB}))
+    with pytest.raises(TooLargeError), open_upload(bomb, Container.ZIP, ReadOptions(), max_bytes=limits.MIB):
+        pass
