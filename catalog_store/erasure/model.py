@@ -34,6 +34,7 @@ class TableStep(StrEnum):
 
 class TableFigures(TypedDict, total=False):
     rows_erased: int
+    rows_in_doubt: int
     events_erased: int
     snapshots_expired: int
     snapshots_kept: int
@@ -89,6 +90,7 @@ class Progress(Struct):
     """What a table's job notes before each step that a second attempt could not find out about."""
 
     events: int = 0
+    rows_in_doubt: int = 0
     snapshots: set[int] = set()
     refs: set[str] = set()
     released: set[str] = set()

@@ -169,6 +169,7 @@ def _queued(connection: Connection, request: Job, table: ErasureTable) -> Erasur
         request.owner,
         request.actor,
         now_ms(),
+        actor_spans_tenants=request.actor_spans_tenants,
     )
     enqueue(connection, job, TableErasureParameters(erasure_id=table.erasure_id, place=table.place))
     if table.rounds > 1:

@@ -39,14 +39,25 @@ def log_versions(
     rows: Sequence[LiveRow], has_been_reset: Callable[[str | None], bool]
 ) -> Iterator[RowVersion]:
     """Rows with no epoch cannot be put in order across a reset. Where their id was reused, each stands alone."""
-    inserts = Counter(row.key for row in rows if row.is_insert and row.epoch is None)
-    for row in rows:
-        stands_alone = row.epoch is None and inserts[row.key] > 1 and has_been_reset(row.source)
+    for row, stands_alone in _with_doubt(rows, has_been_reset):
         ranked = rank(row.epoch or 0, row.sequence)
         yield RowVersion(row.key, row.source, ranked, row.matches, row.is_insert or stands_alone)
         if stands_alone:
             # Nor can the rows that have an epoch be known to go on from it.
             yield RowVersion(row.key, row.source, rank(1, 0), matches=False, starts=True)
+
+
+def count_in_doubt(rows: Sequence[LiveRow], has_been_reset: Callable[[str | None], bool]) -> int:
+    """Count the versions that stay only because they stand alone, and so may be the person's."""
+    return sum(stands_alone and not row.matches for row, stands_alone in _with_doubt(rows, has_been_reset))
+
+
+def _with_doubt(
+    rows: Sequence[LiveRow], has_been_reset: Callable[[str | None], bool]
+) -> Iterator[tuple[LiveRow, bool]]:
+    inserts = Counter(row.key for row in rows if row.is_insert and row.epoch is None)
+    for row in rows:
+        yield row, row.epoch is None and inserts[row.key] > 1 and has_been_reset(row.source)
 
 
 class Life(NamedTuple):

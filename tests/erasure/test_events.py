@@ -4,7 +4,7 @@ import pytest
 import sqlalchemy as sa
 
 from catalog_store.capture.model.ordering import rank
-from catalog_store.erasure.versions import Life, LiveRow, erased_lives, log_versions
+from catalog_store.erasure.versions import Life, LiveRow, count_in_doubt, erased_lives, log_versions
 from tests.capture.debezium.envelopes import envelope, send
 from tests.capture.senders import Sender, delete, event, insert, update, without_own
 from tests.erasure.marker import Marker, database_of, erase
@@ -140,6 +140,7 @@ def test_rows_logged_with_no_epoch_are_not_taken_for_one_another():
     for has_been_reset, life in ((True, Life(18, rank(1, 0) - 1)), (False, Life(10))):
         versions = list(log_versions(rows, {"a": has_been_reset}.get))
         assert erased_lives([("k", 18)], versions) == {"k": [life]}
+        assert count_in_doubt(rows, {"a": has_been_reset}.get) == 3 * has_been_reset
 
 
 @pytest.mark.long

@@ -56,6 +56,10 @@ class ErasedTableSchema(Schema):
     table = fields.String(attribute="name.name")
     complete = fields.Function(lambda table: table.step == TableStep.DONE, metadata={"type": "boolean"})
     rows_erased = _figure("rows_erased", "Of the rows that the table had now.")
+    rows_in_doubt = _figure(
+        "rows_in_doubt",
+        "Rows that release 0.1 logged under an id of the person's, and that stay. Check them.",
+    )
     events_erased = _figure("events_erased", "Buffered and unrouted events, and dead letters.")
     snapshots_expired = _figure("snapshots_expired", "Those that held the rows.")
     snapshots_kept = _figure("snapshots_kept", "Those that did not.")

@@ -38,6 +38,11 @@ def erase(api: Connection, tables: Sequence[tuple[Address, Any]], **request: Any
         return
     figures = ("rows_erased", "events_erased", "snapshots_expired", "snapshots_kept", "refs")
     output.listing(receipt["tables"], "namespace", "table", *figures, empty="")
+    for table in (table for table in receipt["tables"] if table.get("rows_in_doubt")):
+        rows = output.count(table["rows_in_doubt"], "logged row")
+        output.note(
+            f"{table['table']} keeps {rows} with an id that the person has had. Check whose they are."
+        )
     if receipt["dry_run"]:
         click.echo("\nThis was a dry run, and nothing has changed.")
         return

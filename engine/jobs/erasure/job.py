@@ -86,6 +86,7 @@ class _TableErasure:
         search = self._search
         return {
             "rows_erased": search.count_live(table)[0] if table.branch_head(None) in holding else 0,
+            "rows_in_doubt": search.rows_in_doubt,
             "events_erased": search.events.count(search.lives),
             "snapshots_expired": len(holding),
             "snapshots_kept": len(table.snapshots()) - len(holding),
@@ -131,6 +132,7 @@ class _TableErasure:
 
     def _note(self, released: Iterable[Location]) -> None:
         self._progress.findings = self._search.findings()
+        self._progress.rows_in_doubt = max(self._progress.rows_in_doubt, self._search.rows_in_doubt)
         self._progress.released.update(map(str, released))
         self._catalog.erasures.note_progress(self._context.claim, self._request, self._progress)
 
@@ -145,6 +147,7 @@ class _TableErasure:
         table = self._context.open_table()
         return {
             "finished": True,
+            "rows_in_doubt": progress.rows_in_doubt,
             "events_erased": progress.events,
             "snapshots_expired": len(progress.snapshots),
             "snapshots_kept": len(table.snapshots()),

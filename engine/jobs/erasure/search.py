@@ -22,6 +22,7 @@ from catalog_store.erasure.versions import (
     Life,
     LiveRow,
     RowVersion,
+    count_in_doubt,
     erased_lives,
     log_versions,
     whole_keys,
@@ -62,6 +63,7 @@ class Search:
         self.events = EventSearch(context, table, self.matcher, captured)
         self.matched = self.events.matched
         self.lives: ErasedLives = {}
+        self.rows_in_doubt = 0
         # They outlast the rows and events that they were read from.
         self._versions: Sequence[RowVersion] = ()
         if earlier and earlier.schema_id == self.matcher.schema.schema_id:
@@ -187,6 +189,8 @@ class Search:
         # Of rows that share a key, one that does not match comes last, and so stays.
         found.sort(key=lambda row: not row.matches)
         if matcher.is_log:
+            in_doubt = count_in_doubt(found, self._captured.has_been_reset)
+            self.rows_in_doubt = max(self.rows_in_doubt, in_doubt)
             yield from log_versions(found, self._captured.has_been_reset)
             return
         names = {str(key[-1]) for key in self.matched.keys.values()} | self.matched.keys.keys()
