@@ -119,11 +119,16 @@ components:
           type: string
         actor:
           type: string
+        actor_spans_tenants:
+          description: False for a tenant's own principal. Null for the server's own work.
+          type:
+          - boolean
+          - 'null'
         at:
           format: date-time
           type: string
         count:
-          description: One actor's like refusals or reads in one hour share a record.
+          description: One actor's like refusals or reads of a target in one hour share a record.
           type: integer
         details:
           additionalProperties: {}
@@ -910,6 +915,11 @@ components:
           items:
             $ref: '#/components/schemas/DataFile'
           type: array
+        from_row_count:
+          description: Null when only a scan can tell.
+          type:
+          - integer
+          - 'null'
         from_snapshot_id:
           type:
           - string
@@ -928,6 +938,10 @@ components:
             additionalProperties: {}
             type: object
           type: array
+        to_row_count:
+          type:
+          - integer
+          - 'null'
         to_snapshot_id:
           type:
           - string
@@ -964,6 +978,9 @@ components:
     DroppedEntry:
       additionalProperties: false
       properties:
+        created_at:
+          format: date-time
+          type: string
         dropped_at:
           format: date-time
           type: string
@@ -1013,6 +1030,9 @@ components:
     DroppedTenant:
       additionalProperties: false
       properties:
+        created_at:
+          format: date-time
+          type: string
         dropped_at:
           format: date-time
           type: string
@@ -1078,6 +1098,9 @@ components:
           type: array
         rows_erased:
           description: Of the rows that the table had now.
+          type: integer
+        rows_in_doubt:
+          description: Rows that release 0.1 logged under an id of the person's, and that stay. Check them.
           type: integer
         snapshots_expired:
           description: Those that held the rows.
@@ -1528,6 +1551,10 @@ components:
           type:
           - array
           - 'null'
+        dropped:
+          description: There, and true, while its table is dropped. It returns if the table does.
+          readOnly: true
+          type: boolean
         filter:
           additionalProperties: {}
           description: A filter in MongoDB's syntax.
@@ -1562,6 +1589,10 @@ components:
           type:
           - string
           - 'null'
+        warning:
+          description: 'When it is made: why it changes nothing.'
+          readOnly: true
+          type: string
       required:
       - namespace
       - role
@@ -1981,6 +2012,8 @@ components:
           - csv
           - parquet
           - arrow
+          - xlsx
+          - zip
           type: string
         mode:
           default: append
@@ -2207,6 +2240,32 @@ components:
       required:
       - partition_by
       type: object
+    PastRollback:
+      additionalProperties: false
+      properties:
+        at:
+          format: date-time
+          type: string
+        from_snapshot_id:
+          type: string
+        to_snapshot_id:
+          type: string
+      type: object
+    PastRollbackPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/PastRollback'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
+      type: object
     Plan:
       additionalProperties: false
       properties:
@@ -2247,6 +2306,24 @@ components:
           type:
           - string
           - 'null'
+      type: object
+    PreviewColumn:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        new:
+          description: Whether the upload adds it.
+          type: boolean
+        nullable:
+          type: boolean
+        proposed_type:
+          description: What to send in `types` for exact sums.
+          type:
+          - string
+          - 'null'
+        type:
+          type: string
       type: object
     Principal:
       additionalProperties: false
@@ -2459,6 +2536,21 @@ components:
           items:
             type: string
           type: array
+        percent:
+          description: Whether `12%` is 0.12 or 12.
+          enum:
+          - fraction
+          - number
+          type: string
+        sheet:
+          description: In a workbook. By default the only one with data.
+          type: string
+        skip_last:
+          description: Lines to leave out at the end. 0 loads a row that looks like a total.
+          type: integer
+        skip_rows:
+          description: Lines to leave out after the header. 0 loads a row that looks like units.
+          type: integer
       type: object
     Ref:
       additionalProperties: false
@@ -2595,6 +2687,24 @@ components:
           type: integer
         replayed:
           type: integer
+      type: object
+    Report:
+      additionalProperties: false
+      properties:
+        dry_run:
+          type: boolean
+        items:
+          items:
+            $ref: '#/components/schemas/TenantOutcome'
+          type: array
+        next_page_token:
+          type:
+          - string
+          - 'null'
+        version:
+          type: integer
+      required:
+      - items
       type: object
     ResultColumn:
       additionalProperties: false
@@ -2772,6 +2882,31 @@ components:
           type: string
         version:
           type: integer
+      type: object
+    RolloutSummary:
+      additionalProperties: false
+      properties:
+        dry_run:
+          type: boolean
+        job:
+          $ref: '#/components/schemas/Job'
+        version:
+          type: integer
+      type: object
+    RolloutSummaryPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/RolloutSummary'
+          type: array
+        next_page_token:
+          readOnly: true
+          type:
+          - string
+          - 'null'
+      required:
+      - items
       type: object
     Rotation:
       additionalProperties: false
@@ -3665,6 +3800,11 @@ components:
     TableOutcome:
       additionalProperties: false
       properties:
+        from_row_count:
+          description: In a dry run, if metadata can tell.
+          type:
+          - integer
+          - 'null'
         from_snapshot_id:
           type:
           - string
@@ -3672,6 +3812,9 @@ components:
         namespace:
           description: Nested levels are joined by U+001F. A request may give a list of levels instead.
           type: string
+        needs_force:
+          description: Whether it was skipped only because it mirrors a source.
+          type: boolean
         reason:
           description: Why it was skipped, or emptied.
           type:
@@ -3686,6 +3829,10 @@ components:
           type: string
         table:
           type: string
+        to_row_count:
+          type:
+          - integer
+          - 'null'
         to_snapshot_id:
           type:
           - string
@@ -4063,21 +4210,6 @@ components:
         tenant:
           type: string
       type: object
-    TenantOutcomePage:
-      additionalProperties: false
-      properties:
-        items:
-          items:
-            $ref: '#/components/schemas/TenantOutcome'
-          type: array
-        next_page_token:
-          readOnly: true
-          type:
-          - string
-          - 'null'
-      required:
-      - items
-      type: object
     TenantPage:
       additionalProperties: false
       properties:
@@ -4321,6 +4453,42 @@ components:
           - 'null'
       required:
       - items
+      type: object
+    UploadResult:
+      additionalProperties: false
+      properties:
+        columns:
+          description: Those that the upload has.
+          items:
+            $ref: '#/components/schemas/PreviewColumn'
+          type: array
+        files_added:
+          type: integer
+        options:
+          additionalProperties: {}
+          description: Those that were given, and those that the file has settled.
+          type: object
+        retries:
+          description: How often the write met a conflict and tried again.
+          type: integer
+        rows:
+          type: integer
+        rows_deleted:
+          type: integer
+        rows_updated:
+          type: integer
+        rows_written:
+          type: integer
+        sample:
+          description: The first rows, as they would be stored.
+          items:
+            type: object
+          readOnly: true
+          type: array
+        snapshot_id:
+          type:
+          - string
+          - 'null'
       type: object
     Usage:
       additionalProperties: false
@@ -5217,7 +5385,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/TenantOutcomePage'
+                $ref: '#/components/schemas/Report'
           description: OK
         '400':
           $ref: '#/components/responses/BAD_REQUEST'
@@ -5255,6 +5423,15 @@ paths:
           enum:
           - number
           - string
+          type: string
+      - description: With `,` CSV has decimal commas, and semicolons between its cells.
+        in: query
+        name: decimal
+        required: false
+        schema:
+          enum:
+          - .
+          - ','
           type: string
       - description: False leaves CSV text as it is, even if a spreadsheet would run it.
         in: query
@@ -5513,6 +5690,15 @@ paths:
           enum:
           - number
           - string
+          type: string
+      - description: With `,` CSV has decimal commas, and semicolons between its cells.
+        in: query
+        name: decimal
+        required: false
+        schema:
+          enum:
+          - .
+          - ','
           type: string
       - description: False leaves CSV text as it is, even if a spreadsheet would run it.
         in: query
@@ -6026,6 +6212,45 @@ paths:
       tags:
       - rollouts
       x-needs: provision
+  /api/v1/templates/{template}/rollouts:
+    get:
+      operationId: rollouts_list_all
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RolloutSummaryPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List a template's rollouts and their dry runs, newest first, for as long as their jobs are kept.
+      tags:
+      - rollouts
+      x-needs: provision
+    parameters:
+    - in: path
+      name: template
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /api/v1/templates/{template}/versions:
     get:
       operationId: templates_list_versions
@@ -6138,6 +6363,13 @@ paths:
         schema:
           pattern: ^[^\x00-\x1f]{0,255}$
           type: string
+      - description: Only those whose template has a later version.
+        in: query
+        name: behind
+        required: false
+        schema:
+          default: false
+          type: boolean
       responses:
         '200':
           content:
@@ -7454,6 +7686,15 @@ paths:
           enum:
           - number
           - string
+          type: string
+      - description: With `,` CSV has decimal commas, and semicolons between its cells.
+        in: query
+        name: decimal
+        required: false
+        schema:
+          enum:
+          - .
+          - ','
           type: string
       - description: False leaves CSV text as it is, even if a spreadsheet would run it.
         in: query
@@ -8879,6 +9120,15 @@ paths:
           - number
           - string
           type: string
+      - description: With `,` CSV has decimal commas, and semicolons between its cells.
+        in: query
+        name: decimal
+        required: false
+        schema:
+          enum:
+          - .
+          - ','
+          type: string
       - description: False leaves CSV text as it is, even if a spreadsheet would run it.
         in: query
         name: escape_formulas
@@ -9106,6 +9356,57 @@ paths:
       tags:
       - history
       x-needs: write
+  /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/rollbacks:
+    get:
+      operationId: history_list_rollbacks
+      parameters:
+      - in: query
+        name: page_size
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - in: query
+        name: page_token
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PastRollbackPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/BAD_REQUEST'
+        default:
+          $ref: '#/components/responses/DEFAULT_ERROR'
+      summary: List when an Iceberg table went back to a snapshot, newest first. A Delta table's rollbacks are snapshots.
+      tags:
+      - history
+      x-needs: describe
+    parameters:
+    - in: path
+      name: tenant
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: namespace
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: table
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /api/v1/tenants/{tenant}/namespaces/{namespace}/tables/{table}/rows:
     parameters:
     - in: path
@@ -9169,6 +9470,33 @@ paths:
         required: false
         schema:
           type: integer
+      - description: Lines to leave out after the header. 0 loads a row that looks like units.
+        in: query
+        name: skip_rows
+        required: false
+        schema:
+          type: integer
+      - description: Lines to leave out at the end. 0 loads a row that looks like a total.
+        in: query
+        name: skip_last
+        required: false
+        schema:
+          type: integer
+      - description: In a workbook. By default the only one with data.
+        in: query
+        name: sheet
+        required: false
+        schema:
+          type: string
+      - description: Whether `12%` is 0.12 or 12.
+        in: query
+        name: percent
+        required: false
+        schema:
+          enum:
+          - fraction
+          - number
+          type: string
       - description: Seconds to wait before answering 202.
         in: query
         name: wait
@@ -9227,6 +9555,19 @@ paths:
         schema:
           default: false
           type: boolean
+      - description: 'Types for new columns, as JSON such as `{"amount": "decimal(12,2)"}`.'
+        in: query
+        name: types
+        required: false
+        schema:
+          type: string
+      - description: Store nothing, and answer with how it would be read.
+        in: query
+        name: dry_run
+        required: false
+        schema:
+          default: false
+          type: boolean
       - $ref: '#/components/parameters/IdempotencyKey'
       requestBody:
         content:
@@ -9241,7 +9582,13 @@ paths:
           application/vnd.apache.parquet:
             schema:
               type: string
+          application/vnd.openxmlformats-officedocument.spreadsheetml.sheet:
+            schema:
+              type: string
           application/x-ndjson:
+            schema:
+              type: string
+          application/zip:
             schema:
               type: string
           text/csv:
@@ -9254,7 +9601,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/WriteResult'
+                $ref: '#/components/schemas/UploadResult'
           description: OK
         '202':
           content:
@@ -9266,7 +9613,8 @@ paths:
           $ref: '#/components/responses/BAD_REQUEST'
         default:
           $ref: '#/components/responses/DEFAULT_ERROR'
-      summary: Append, overwrite or upsert rows, sent as JSON, NDJSON, CSV, Parquet or an Arrow stream.
+      summary: Append, overwrite or upsert rows, sent as JSON, NDJSON, CSV, Parquet, Arrow, a workbook or a zip
+        of one file.
       tags:
       - rows
       x-needs: write
@@ -10271,6 +10619,15 @@ paths:
           enum:
           - number
           - string
+          type: string
+      - description: With `,` CSV has decimal commas, and semicolons between its cells.
+        in: query
+        name: decimal
+        required: false
+        schema:
+          enum:
+          - .
+          - ','
           type: string
       - description: False leaves CSV text as it is, even if a spreadsheet would run it.
         in: query

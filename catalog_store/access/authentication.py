@@ -123,7 +123,12 @@ class Authentication:
         root = (holder and holder.issued_for) or digest
         if self._is_operator(digest, holder):
             return Caller(
-                OPERATOR, OPERATOR, OPERATOR, client_id=None if holder else OPERATOR, secret_digest=root
+                OPERATOR,
+                OPERATOR,
+                OPERATOR,
+                client_id=None if holder else OPERATOR,
+                secret_digest=root,
+                spans_tenants=True,
             )
         if holder and holder.lease and holder.tenant_id:
             return Caller.for_job(holder.lease, str(holder.name), holder.tenant_id)
@@ -145,6 +150,7 @@ class Authentication:
                 grants,
                 client_id,
                 secret_digest=root,
+                spans_tenants=holder.tenant_id is None,
             )
         return None
 
@@ -174,7 +180,15 @@ class Authentication:
             for one in listed
             if one.state == TabularState.LIVE and scope.can_query(one)
         )
-        return Caller(BROWSER_KEY + digest[:32], maker.name, "none", tenant.id, grants, maker_key=maker.key)
+        return Caller(
+            BROWSER_KEY + digest[:32],
+            maker.name,
+            "none",
+            tenant.id,
+            grants,
+            maker_key=maker.key,
+            spans_tenants=maker.spans_tenants,
+        )
 
     def _spanning_job(self, lease: JobLease, actor: str) -> Caller:
         """Its private tables are in `global`, and it reads the tenants' through the warehouse `fleet`."""
@@ -193,4 +207,6 @@ class Authentication:
                 identity.tenant.ensure_means(connection, tenant)
             tenant_id = tenant.id
         key = f"oidc:{tenant_id}:{digest_of(identity.subject)}"
-        return Caller(key, f"oidc:{identity.subject[:200]}", identity.role, tenant_id)
+        return Caller(
+            key, f"oidc:{identity.subject[:200]}", identity.role, tenant_id, spans_tenants=tenant_id is None
+        )

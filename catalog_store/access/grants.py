@@ -12,7 +12,7 @@ from catalog_store.catalog import audit
 from catalog_store.catalog.lookup import existing_namespace, existing_tabular
 from catalog_store.catalog.tables import Tables
 from catalog_store.model import exact_json
-from catalog_store.model.access import Permission, Scope, covers
+from catalog_store.model.access import GRANT_ROLES, TENANT_ROLES, Permission, Scope, covers
 from catalog_store.model.errors import (
     ConflictError,
     ForbiddenError,
@@ -35,6 +35,8 @@ class GrantReport:
     terms: Terms
     # Whether a restriction fits its table as that is now. None with no restriction, or if the table cannot be opened.
     applies: bool | None = None
+    # For a grant that has just been made: whether its principal's role allows all of that anyway.
+    is_redundant: bool = False
 
 
 class Grants:
@@ -69,7 +71,8 @@ class Grants:
             _ensure_no_overlap(principal, grant, held)
             principals.save_grant(connection, principal, grant, namespace_id)
             _record(connection, scope, "grant.set", name, grant)
-        return GrantReport(grant, terms, True if restrictions else None), same is None
+        is_redundant = GRANT_ROLES[role] <= TENANT_ROLES[principal.role]
+        return GrantReport(grant, terms, True if restrictions else None, is_redundant), same is None
 
     def revoke(self, scope: Scope, name: str, grant_id: str) -> None:
         grant = self._existing(scope, name, grant_id)
@@ -81,7 +84,7 @@ class Grants:
         scope.require(Permission.ADMINISTER)
         with self._database.read() as connection:
             principal = existing_principal(connection, scope.caller, scope.tenant.id, name)
-            return principals.list_grants(connection, principal.id, page)
+            return principals.list_grants(connection, principal.id, page, with_dropped=True)
 
     def _existing(self, scope: Scope, name: str, grant_id: str) -> Grant:
         for grant in self._held(scope, name, PageRequest()).items:
@@ -108,6 +111,8 @@ class Grants:
         if not grant.restrictions:
             return GrantReport(grant, {})
         [restriction] = grant.restrictions
+        if grant.is_on_dropped:
+            return GrantReport(grant, restriction["terms"])
         # A grant on a damaged table must still show, so that it can be revoked.
         with suppress(LakewardError):
             name = TableName(grant.namespace, str(grant.table))

@@ -54,6 +54,8 @@ class Principals:
         _ensure_role(role, tenant_id)
         if name in (OPERATOR, "system", "anonymous") or name.startswith("oidc:"):
             raise InvalidInputError(f"{name!r} is reserved: the audit log uses it for others.", field="name")
+        if name != name.strip():
+            raise InvalidInputError("A principal's name cannot start or end with a space.", field="name")
         issued = Issued(
             Principal(new_id(), tenant_id, ensure_name(name, field="name"), role, now_ms()), new_secret()
         )

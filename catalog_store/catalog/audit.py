@@ -1,5 +1,7 @@
 """The audit log. A record is written in the transaction of its change, and refusals and reads are counted."""
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from threading import Lock, Timer
@@ -19,6 +21,9 @@ from catalog_store.model.names import TableName
 from catalog_store.model.records import AuditRecord, Page, PageRequest, Tabular
 
 _FLUSH_SECONDS = 1.0
+# For each actor, hour and process. Whoever is refused must not be able to fill the log.
+MAX_REFUSED_TARGETS = 100
+_OTHER_TARGETS = "other targets"
 
 
 def append(
@@ -32,7 +37,11 @@ def append(
 ) -> None:
     if caller.lease:
         details["job_id"] = caller.lease.job_id
-    store.append(connection, _record(caller, tenant_id, action, str(target), details))
+        store.append_for_job(
+            connection, _record(caller, tenant_id, action, str(target), details), caller.lease.job_id
+        )
+    else:
+        store.append(connection, _record(caller, tenant_id, action, str(target), details))
 
 
 def lifetime(tabular: Tabular) -> dict[str, Any]:
@@ -78,6 +87,7 @@ def _record(
         "tenant_id": tenant_id,
         "at": now_ms(),
         "actor": caller.name,
+        "actor_spans_tenants": caller.spans_tenants,
         "action": action,
         "target": target,
         "details": details,
@@ -91,6 +101,8 @@ class AuditLog:
         self._lock = Lock()
         self._flushing = Lock()
         self._counted: dict[str, dict[str, Any]] = {}
+        self._hour = 0
+        self._refused_targets = defaultdict[str, set[str]](set)
 
     def list(self, scope: Scope, page: PageRequest, equal: Mapping[str, str]) -> Page[AuditRecord]:
         scope.require(Permission.ADMINISTER)
@@ -106,8 +118,12 @@ class AuditLog:
             return store.list_audit(connection, tenant_id, page, equal)
 
     def note_refusal(self, caller: Caller, action: str, target: str, reason: str) -> None:
-        record = partial(_record, caller, caller.tenant_id, action, target[:500], {"reason": reason[:500]})
-        self._count(f"{caller.maker_key or caller.key}|{action}", record)
+        actor = caller.maker_key or caller.key
+        target = self._listed_target(actor, target[:500])
+        record = partial(_record, caller, caller.tenant_id, action, target, {"reason": reason[:500]})
+        # The key is indexed, and so must be short.
+        digest = hashlib.sha256(target.encode(errors="replace")).hexdigest()[:16]
+        self._count(f"{actor}|{action}|{digest}", record)
 
     def note_read(self, scope: Scope, tabular: Tabular, through: str) -> None:
         """Note who read a table, and by which kind of call. What they asked for is left out."""
@@ -127,6 +143,16 @@ class AuditLog:
                 self._counted = {}
             if counted:
                 self._store(counted)
+
+    def _listed_target(self, actor: str, target: str) -> str:
+        with self._lock:
+            if self._hour != (hour := now_ms() // HOUR_MS):
+                self._hour = hour
+                self._refused_targets.clear()
+            listed = self._refused_targets[actor]
+            if len(listed) < MAX_REFUSED_TARGETS:
+                listed.add(target)
+            return target if target in listed else _OTHER_TARGETS
 
     def _count_use(
         self, scope: Scope, action: str, target: str, details: Mapping[str, Any], target_id: str

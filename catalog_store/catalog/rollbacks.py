@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from catalog_store.catalog.formats.base import TableFormat, TableFormats
-from catalog_store.catalog.tables import Difference, row_count_change
+from catalog_store.catalog.tables import Difference
 from catalog_store.formats.base import Table
 from catalog_store.jobs.job_steps import ensure_expected_snapshot
 from catalog_store.model.access import Permission, Scope
@@ -44,17 +44,20 @@ class Rollbacks:
         damage = None
         try:
             files = table.diff(table.resolve(NOW).snapshot_id, target.snapshot_id)
-            rows = row_count_change(table, head, target.snapshot_id)
+            rows_before = table.row_count(head)
+            rows_after = table.row_count(target.snapshot_id)
         except DamagedTableError as error:
             # A rollback is the way out of damage, so damage must not stop its preview.
             damage = error.message
             files = FileDiff((), ())
-            rows = None
+            rows_before = rows_after = None
         schema_changes = describe_changes(before.columns, after.columns)
         return RollbackPreview(
             _preview_id(table_format, table, point),
             target,
-            Difference(head, target.snapshot_id, files.added, files.removed, rows, schema_changes),
+            Difference(
+                head, target.snapshot_id, files.added, files.removed, rows_before, rows_after, schema_changes
+            ),
             _layout_changes(before, after),
             damage,
         )

@@ -37,15 +37,16 @@ class Difference:
     to_snapshot_id: int | None
     added_files: Sequence[DataFile]
     removed_files: Sequence[DataFile]
-    row_count_change: int | None
+    # None when only a scan can tell.
+    from_row_count: int | None
+    to_row_count: int | None
     schema_changes: Sequence[Mapping[str, str]]
 
-
-def row_count_change(table: Table, from_snapshot_id: int | None, to_snapshot_id: int | None) -> int | None:
-    """None when only a scan can tell."""
-    before = table.row_count(from_snapshot_id)
-    after = table.row_count(to_snapshot_id)
-    return None if before is None or after is None else after - before
+    @property
+    def row_count_change(self) -> int | None:
+        if self.from_row_count is None or self.to_row_count is None:
+            return None
+        return self.to_row_count - self.from_row_count
 
 
 def read_definition(request: Mapping[str, Any]) -> TableDefinition:
@@ -149,6 +150,7 @@ class Tables:
             after.snapshot_id,
             files.added,
             files.removed,
-            row_count_change(table, before.snapshot_id, after.snapshot_id),
+            table.row_count(before.snapshot_id),
+            table.row_count(after.snapshot_id),
             describe_changes(before.schema.columns, after.schema.columns),
         )

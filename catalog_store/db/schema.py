@@ -176,6 +176,7 @@ jobs = Table(
     Column("staged_bytes", BigInteger, nullable=False, server_default="0"),
     Column("shared_bytes", BigInteger),
     Column("reuse_key", Text),
+    Column("actor_spans_tenants", Boolean),
     Index(None, "reuse_key", "state", sqlite_where=_REUSABLE, postgresql_where=_REUSABLE),
     unique_where("uq_jobs_one_writer", "entry_id", where="state = 'running' AND lane = 'write'"),
     Index(None, "state", "lane"),
@@ -249,6 +250,7 @@ audit = Table(
     required("count", BigInteger),
     # Its place in the stream of events, once it has been given one. A counted record is no event.
     Column("position", BigInteger),
+    Column("actor_spans_tenants", Boolean),
     Index(None, "tenant_id", "id"),
     Index(None, "position", sqlite_where=_NUMBERED, postgresql_where=_NUMBERED),
     Index(None, "tenant_id", "position", sqlite_where=_NUMBERED, postgresql_where=_NUMBERED),

@@ -63,7 +63,9 @@ class Fleet:
 
     def take_target(self, claim: Claim, name: TableName, columns: Sequence[Column]) -> Claim:
         """Makes the table of `global` if it is missing, and returns the claim as that of a job which writes to it."""
-        scope = Scope(Caller(claim.job.owner, claim.job.actor, OPERATOR), claim.scope.tenant)
+        scope = Scope(
+            Caller(claim.job.owner, claim.job.actor, OPERATOR, spans_tenants=True), claim.scope.tenant
+        )
         ensure_unreserved([column for column in columns if column.name not in RESERVED_COLUMNS], field="into")
         parameters = dict(claim.parameters)
         definition = define_table(columns)

@@ -13,6 +13,7 @@ from catalog_store.model.tables import (
     FileDiff,
     PointInTime,
     Ref,
+    Rollback,
     SchemaVersion,
     Snapshot,
     TableDefinition,
@@ -110,6 +111,10 @@ class Table(ABC):
 
     @abstractmethod
     def snapshot(self, snapshot_id: int) -> Snapshot: ...
+
+    def rollbacks(self) -> Sequence[Rollback]:
+        """Newest first. Empty where the format makes a snapshot of each."""
+        return ()
 
     @abstractmethod
     def ancestry(self, snapshot_id: int | None) -> list[int]:

@@ -32,7 +32,17 @@ _QUEUE_RETRY_MS = 5_000
 
 
 def new_job(caller: Caller, tenant_id: str | None, target_id: str | None, kind: AnyJobKind) -> Job:
-    return Job(new_id(), tenant_id, target_id, kind.name, kind.lane, caller.key, caller.name, now_ms())
+    return Job(
+        new_id(),
+        tenant_id,
+        target_id,
+        kind.name,
+        kind.lane,
+        caller.key,
+        caller.name,
+        now_ms(),
+        actor_spans_tenants=caller.spans_tenants,
+    )
 
 
 def enqueue(connection: Connection, job: Job, parameters: Mapping[str, Any]) -> Job:
@@ -61,7 +71,12 @@ def note_failure(connection: Connection, job: Job) -> None:
         error = LakewardError.from_record(dict(job.error or {}))
         details = {"kind": job.kind, "error": error.type_name, "table_id": job.tenant_id and job.entry_id}
         audit.append(
-            connection, replace(SYSTEM, name=job.actor), job.tenant_id, "job.failed", job.id, **details
+            connection,
+            replace(SYSTEM, name=job.actor, spans_tenants=job.actor_spans_tenants),
+            job.tenant_id,
+            "job.failed",
+            job.id,
+            **details,
         )
 
 
@@ -116,6 +131,13 @@ class Jobs:
             found = jobs.list_all(
                 connection, tenant_id, page, owner=None if sees_all else caller.key, state=state
             )
+        return Page([self._as_seen_by(caller, job) for job in found.items], found.next_key)
+
+    def list_for(self, caller: Caller, target_id: str, page: PageRequest) -> Page[Job]:
+        """The jobs that span tenants, and work on one template or source."""
+        owner = None if caller.has(Permission.OPERATE) else caller.key
+        with self._database.read() as connection:
+            found = jobs.list_all(connection, None, page, owner=owner, state=None, target_id=target_id)
         return Page([self._as_seen_by(caller, job) for job in found.items], found.next_key)
 
     def wait(self, realm: Scope | Caller, job: Job, seconds: float) -> Job:

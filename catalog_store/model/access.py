@@ -85,6 +85,8 @@ class Caller:
     secret_digest: str | None = field(default=None, repr=False)
     # Set for a browser's token: the `key` of the caller who made it.
     maker_key: str | None = None
+    # Whether `name` is one that spans tenants, since a tenant's own principal may have the same. None if unknown.
+    spans_tenants: bool | None = None
 
     @classmethod
     def for_job(cls, lease: JobLease, actor: str, tenant_id: str) -> "Caller":

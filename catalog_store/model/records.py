@@ -107,6 +107,8 @@ class Grant:
     table: str | None = None
     # A stored grant has at most one. A browser's token has its maker's, and then its own.
     restrictions: tuple[Restriction, ...] = ()
+    # Such a grant allows nothing until its table is restored.
+    is_on_dropped: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,6 +229,7 @@ class Job:
     shared_bytes: int | None = None
     # Queries that have the same one give the same result, so only one of them needs to run.
     reuse_key: str | None = None
+    actor_spans_tenants: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -234,6 +237,8 @@ class AuditRecord:
     id: int
     at: int
     actor: str
+    # None for the server's own work, and in what release 0.1 recorded.
+    actor_spans_tenants: bool | None
     action: str
     target: str
     refused: bool

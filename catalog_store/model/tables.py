@@ -62,6 +62,13 @@ class Snapshot:
 
 
 @dataclass(frozen=True, slots=True)
+class Rollback:
+    at_ms: int
+    from_snapshot_id: int
+    to_snapshot_id: int
+
+
+@dataclass(frozen=True, slots=True)
 class Ref:
     name: str
     type: str

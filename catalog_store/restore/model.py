@@ -20,3 +20,8 @@ class TableOutcome:
     from_snapshot_id: int | None = None
     to_snapshot_id: int | None = None
     reason: str | None = None
+    # In a dry run, for a table that changes. None when only a scan can tell.
+    from_row_count: int | None = None
+    to_row_count: int | None = None
+    # Whether it was skipped only because it mirrors a source.
+    needs_force: bool = False

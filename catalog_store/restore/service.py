@@ -23,6 +23,7 @@ from catalog_store.model.clock import now_ms, rfc3339
 from catalog_store.model.errors import (
     CommitFailedError,
     ConflictError,
+    DamagedTableError,
     InvalidInputError,
     NoSuchSnapshotError,
     NoSuchTableError,
@@ -100,7 +101,10 @@ class Restores:
                     edits.append(Edit(tabular.name, Kind.TABLE, partial(transform, tabular.id, True)))
             except (ConflictError, InvalidInputError, NoSuchSnapshotError, NoSuchTableError) as refusal:
                 outcomes[tabular.id] = TableOutcome(
-                    tabular.name, RestoreStatus.SKIPPED, reason=refusal.message
+                    tabular.name,
+                    RestoreStatus.SKIPPED,
+                    reason=refusal.message,
+                    needs_force=refusal.field == "force",
                 )
         ensure_as_previewed(expected_preview_id, preview_id(), scope.tenant.name)
         if dry_run:
@@ -131,16 +135,28 @@ class Restores:
             return document, TableOutcome(tabular.name, RestoreStatus.UNCHANGED, before, before)
         if is_mirror(metadata.properties) and not force:
             raise ConflictError(
-                'It mirrors a source, which will not send the later changes again: add "force": true.'
+                'It mirrors a source, which will not send the later changes again: add "force": true.',
+                field="force",
             )
+        rows = (None, None) if write else _row_counts(table, past.snapshot_id)
         if not empties:
-            return document, TableOutcome(tabular.name, RestoreStatus.RESTORED, before, past.snapshot_id)
+            return document, TableOutcome(
+                tabular.name, RestoreStatus.RESTORED, before, past.snapshot_id, None, *rows
+            )
         after = None
         if write:
             document = update_table(document, restore.emptying_updates(table, now_ms()), now_ms=now_ms())
             after = document["current-snapshot-id"]
         reason = "It was made after that moment." if tabular.created_at > as_of else "It had no rows then."
-        return document, TableOutcome(tabular.name, RestoreStatus.EMPTIED, before, after, reason)
+        return document, TableOutcome(tabular.name, RestoreStatus.EMPTIED, before, after, reason, *rows)
+
+
+def _row_counts(table: IcebergTable, snapshot_id: int | None) -> tuple[int | None, int | None]:
+    try:
+        return table.row_count(table.branch_head(None)), table.row_count(snapshot_id)
+    except DamagedTableError:
+        # A restore may be the way out of that damage.
+        return None, None
 
 
 def _gone_for_good(connection: Connection, scope: Scope, as_of: int) -> Iterator[TableOutcome]:

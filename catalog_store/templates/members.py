@@ -34,9 +34,17 @@ class Members:
             return with_templates(connection, [report])[0]
 
     def list(
-        self, caller: Caller, page: PageRequest, *, search: str | None, template: str | None
+        self,
+        caller: Caller,
+        page: PageRequest,
+        *,
+        search: str | None,
+        template: str | None,
+        behind: bool = False,
     ) -> Page[MemberReport]:
         where = [templates.made_from(template)] if template else []
+        if behind:
+            where.append(templates.is_behind())
         found = self._tenants.list(caller, page, search=search, where=where)
         with self._database.read() as connection:
             return Page(with_templates(connection, found.items), found.next_key)

@@ -88,7 +88,9 @@ class RolloutRun:
         self._asked = cast(RolloutParameters, claim.parameters)
         self._stopped = stopped
         # What the job may do was settled when it was submitted. Its id leads from the audit log to its report.
-        self._caller = Caller(f"job:{claim.job.id}", claim.job.actor, OPERATOR, request_id=claim.job.id)
+        self._caller = Caller(
+            f"job:{claim.job.id}", claim.job.actor, OPERATOR, request_id=claim.job.id, spans_tenants=True
+        )
         with self._database.read() as connection:
             self._content = contents.get(connection, str(claim.job.entry_id), self._asked["version"])
             self._previewed = _previewed(connection, self._asked.get("preview_job_id"))

@@ -1,6 +1,7 @@
 """Rollouts as their callers see them. `rollout_run` is the worker's side."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -18,6 +19,13 @@ from catalog_store.templates.model.reports import TenantOutcome
 from catalog_store.templates.model.templates import TemplateVersion
 from catalog_store.templates.store import rollouts, templates
 from catalog_store.templates.versions import TEMPLATES_LOCK, existing_version
+
+
+@dataclass(frozen=True, slots=True)
+class RolloutSummary:
+    job: Job
+    version: int
+    dry_run: bool
 
 
 class Rollouts:
@@ -68,6 +76,27 @@ class Rollouts:
                 preview_job_id=expected_preview_id,
             )
             return enqueue(connection, job, parameters)
+
+    def list(self, caller: Caller, name: str, page: PageRequest) -> Page[RolloutSummary]:
+        caller.require(Permission.PROVISION)
+        with self._database.read() as connection:
+            template_id = existing_version(connection, name, None).template_id
+        found = self._jobs.list_for(caller, template_id, page)
+        with self._database.read() as connection:
+            asked = [exact_json.loads(jobs.parameters(connection, job.id)) for job in found.items]
+        summaries = [
+            RolloutSummary(job, one["version"], one["dry_run"])
+            for job, one in zip(found.items, asked, strict=True)
+            # The job may just have expired.
+            if one
+        ]
+        return Page(summaries, found.next_key)
+
+    def summary(self, caller: Caller, job_id: str) -> RolloutSummary:
+        job = self._jobs.get(caller, job_id)
+        with self._database.read() as connection:
+            asked = exact_json.loads(jobs.parameters(connection, job.id))
+        return RolloutSummary(job, asked["version"], asked["dry_run"])
 
     def report(
         self, caller: Caller, job_id: str, page: PageRequest, status: str | None = None

@@ -84,7 +84,8 @@ class Cloning:
         )
         # Without the quota, which the source may be over.
         self._scope = Scope(
-            Caller(claim.job.owner, claim.job.actor, OPERATOR), replace(tenant, quota=Quota())
+            Caller(claim.job.owner, claim.job.actor, OPERATOR, spans_tenants=True),
+            replace(tenant, quota=Quota()),
         )
         self._tenant = tenant
 

@@ -83,12 +83,12 @@ def test_the_log_is_filtered_and_paged_newest_first(tenant):
     assert tenant.get("audit?page_token=YWJj", expect=400)["field"] == "page_token"
 
 
-def test_refusals_share_one_record_an_hour_for_each_caller_and_route(api, tenant, monkeypatch):
+def test_refusals_share_one_record_an_hour_for_each_caller_route_and_target(api, tenant, monkeypatch):
     reader, other = tenant.new_principal("reader", "r"), api.operator.new_tenant()
     for hour, times in ((1, 5), (1, 2), (2, 1)):
         monkeypatch.setattr(audit, "now_ms", lambda hour=hour: hour * HOUR_MS)
-        for index in range(times):
-            reader.delete(f"namespaces/n{index}", expect=403)
+        for _ in range(times):
+            reader.delete("namespaces/n0", expect=403)
         api.catalog.audit_log.flush()
     with_token(other, reader.token).get(expect=404)
 
@@ -107,10 +107,43 @@ def test_unknown_tokens_and_spanning_principals_are_in_the_operators_log(own_api
     monkeypatch.setattr(audit, "now_ms", lambda: HOUR_MS)
     own_api.operator.post("/api/v1/principals", {"name": "watcher", "role": "metrics"})
     for _ in range(10):
-        Client(own_api.url, unique("lw_")).get(f"/api/v1/tenants/{unique()}", expect=401)
+        Client(own_api.url, unique("lw_")).get("/api/v1/tenants/acme", expect=401)
     records = own_api.operator.get("/api/v1/audit")["items"]
     assert [(r["actor"], r["action"], r["count"]) for r in records] == [
         ("anonymous", "GET /api/v1/tenants/<tenant>", 10),
         ("operator", "principal.create", 1),
     ]
     assert "lw_" not in str(records)
+
+
+def test_each_refused_target_has_its_own_record_up_to_a_bound(tenant, monkeypatch):
+    monkeypatch.setattr(audit, "now_ms", lambda: HOUR_MS)
+    monkeypatch.setattr(audit, "MAX_REFUSED_TARGETS", 2)
+    reader = tenant.new_principal("reader", "r")
+    for name in "abcda":
+        reader.delete(f"namespaces/{name}", expect=403)
+    counts = {one["target"].rpartition("/")[2]: one["count"] for one in tenant.get("audit?actor=r")["items"]}
+    assert counts == {"a": 2, "b": 1, "other targets": 2}
+
+
+def test_a_tenants_principal_is_told_from_one_of_the_same_name_that_spans_tenants(own_api):
+    tenant = own_api.operator.new_tenant()
+    name = unique()
+    spanning = own_api.operator.post("/api/v1/principals", {"name": name, "role": "operator"})
+    for client in (tenant.new_principal("writer", name), with_token(tenant, spanning["client_secret"])):
+        client.post(
+            f"namespaces/db/tables/{tenant.new_table(ID).name}/rows/delete?wait=0",
+            {"filter": {"id": 1}},
+            expect=202,
+        )
+        claim = own_api.catalog.job_queue.claim("write")
+        with own_api.catalog.resources.database.write() as connection:
+            audit.append(connection, claim.scope.caller, claim.job.tenant_id, "table.commit", "by a job")
+    records = tenant.get(f"audit?actor={name}")["items"][::-1]
+    assert [(record["action"], record["actor_spans_tenants"]) for record in records] == [
+        ("job.submit", False),
+        ("table.commit", False),
+        ("job.submit", True),
+        ("table.commit", True),
+    ]
+    assert tenant.post("principals", {"name": f" {name}", "role": "reader"}, expect=400)["field"] == "name"

@@ -29,6 +29,10 @@ blueprint = Blueprint(
 )
 
 _GRANTS = f"{TENANT}/principals/{{name}}/grants"
+_REDUNDANT = (
+    "The principal's role allows this on every table already, and a grant takes nothing away. "
+    "To limit it to its grants, give it the role none."
+)
 
 
 class RestrictionSchema(Schema):
@@ -62,6 +66,10 @@ class GrantSchema(RestrictionSchema, GrantTargetSchema):
         dump_only=True,
         **about("False once a restriction no longer fits its table, so that its reader is refused."),
     )
+    dropped = fields.Boolean(
+        dump_only=True, **about("There, and true, while its table is dropped. It returns if the table does.")
+    )
+    warning = fields.String(dump_only=True, **about("When it is made: why it changes nothing."))
 
 
 class TokenTableSchema(RestrictionSchema):
@@ -88,7 +96,12 @@ class BrowserTokenSchema(Schema):
 
 def _shown(report: GrantReport) -> dict[str, Any]:
     target = {key: getattr(report.grant, key) for key in ("id", "role", "namespace", "table")}
-    return target | dict(report.terms) | ({} if report.applies is None else {"applies": report.applies})
+    notes = {
+        "applies": report.applies,
+        "dropped": report.grant.is_on_dropped or None,
+        "warning": _REDUNDANT if report.is_redundant else None,
+    }
+    return target | dict(report.terms) | {name: note for name, note in notes.items() if note is not None}
 
 
 @blueprint.serve(f"GET {_GRANTS}", Permission.ADMINISTER, query=PagingSchema, returns=page_of(GrantSchema))

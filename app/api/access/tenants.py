@@ -119,6 +119,7 @@ class TenantSchema(Schema):
 class TenantQuerySchema(PagingSchema):
     search = fields.String(validate=_PRINTABLE, **about("Only names that contain this text."))
     template = fields.String(validate=_PRINTABLE, **about("Only the tenants of this template."))
+    behind = fields.Boolean(load_default=False, **about("Only those whose template has a later version."))
 
 
 class DropTenantSchema(Schema):
@@ -134,7 +135,11 @@ class DropTenantSchema(Schema):
 def list_all(caller: Caller, query: Mapping[str, Any]) -> Page[MemberReport]:
     """List tenants, with their usage."""
     return catalog().templates.members.list(
-        caller, requested_page(query), search=query.get("search"), template=query.get("template")
+        caller,
+        requested_page(query),
+        search=query.get("search"),
+        template=query.get("template"),
+        behind=query["behind"],
     )
 
 

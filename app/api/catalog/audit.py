@@ -25,10 +25,15 @@ class AuditRecordSchema(Schema):
     id = fields.String()
     at = Time()
     actor = fields.String()
+    actor_spans_tenants = fields.Boolean(
+        allow_none=True, **about("False for a tenant's own principal. Null for the server's own work.")
+    )
     action = fields.String(**about("Such as `table.commit`. For a refusal, the method and route."))
     target = fields.String()
     refused = fields.Boolean()
-    count = fields.Integer(**about("One actor's like refusals or reads in one hour share a record."))
+    count = fields.Integer(
+        **about("One actor's like refusals or reads of a target in one hour share a record.")
+    )
     details = fields.Dict()
     request_id = fields.String(allow_none=True)
 

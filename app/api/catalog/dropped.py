@@ -26,6 +26,7 @@ def _restorable_until(dropped: Tabular | Tenant) -> str:
 class DroppedTenantSchema(Schema):
     id = fields.String()
     name = fields.String()
+    created_at = Time()
     dropped_at = Time()
     restorable_until = fields.Function(_restorable_until, metadata={"type": "string", "format": "date-time"})
     purge = fields.Boolean(**about("Whether its files are deleted after that."))

@@ -27,7 +27,7 @@ from catalog_store.model.access import Permission, Scope
 from catalog_store.model.errors import InvalidInputError, NoSuchSnapshotError
 from catalog_store.model.names import TableName
 from catalog_store.model.records import Page
-from catalog_store.model.tables import NOW, PointInTime, Ref, Snapshot
+from catalog_store.model.tables import NOW, PointInTime, Ref, Rollback, Snapshot
 
 blueprint = Blueprint("history", __name__, description="Snapshots, diffs, rollback, tags and branches")
 
@@ -69,6 +69,8 @@ class DiffSchema(Schema):
     to_snapshot_id = SnapshotId(allow_none=True)
     added_files = fields.List(fields.Nested(DataFileSchema))
     removed_files = fields.List(fields.Nested(DataFileSchema))
+    from_row_count = fields.Integer(allow_none=True, **about("Null when only a scan can tell."))
+    to_row_count = fields.Integer(allow_none=True)
     row_count_change = fields.Integer(allow_none=True)
     schema_changes = fields.List(fields.Dict(), **about("Each is `{change, column, from?, to?}`."))
 
@@ -102,6 +104,12 @@ class RollbackResultSchema(SnapshotSchema):
     damage = fields.String(
         allow_none=True, **about("In a dry run: why the files and rows could not be compared.")
     )
+
+
+class PastRollbackSchema(Schema):
+    at = Time(attribute="at_ms")
+    from_snapshot_id = SnapshotId()
+    to_snapshot_id = SnapshotId()
 
 
 class RefSchema(Schema):
@@ -185,6 +193,15 @@ def roll_back(
         "layout_changes": preview.layout_changes,
         "damage": preview.damage,
     }
+
+
+@blueprint.serve(
+    f"GET {TABLE}/rollbacks", Permission.DESCRIBE, query=PagingSchema, returns=page_of(PastRollbackSchema)
+)
+def list_rollbacks(scope: Scope, table: TableName, query: Mapping[str, Any]) -> Page[Rollback]:
+    """List when an Iceberg table went back to a snapshot, newest first. A Delta table's rollbacks are snapshots."""
+    rollbacks = catalog().tables.get(scope, table).rollbacks()
+    return cut_page(rollbacks, lambda one: f"{one.at_ms}-{one.to_snapshot_id}", requested_page(query))
 
 
 @blueprint.serve(f"GET {TABLE}/refs", Permission.DESCRIBE, query=PagingSchema, returns=page_of(RefSchema))

@@ -29,6 +29,9 @@ class TableOutcomeSchema(Schema):
     from_snapshot_id = SnapshotId(allow_none=True)
     to_snapshot_id = SnapshotId(allow_none=True)
     reason = fields.String(allow_none=True, **about("Why it was skipped, or emptied."))
+    from_row_count = fields.Integer(allow_none=True, **about("In a dry run, if metadata can tell."))
+    to_row_count = fields.Integer(allow_none=True)
+    needs_force = fields.Boolean(**about("Whether it was skipped only because it mirrors a source."))
 
 
 class TenantRestoreResultSchema(Schema):

@@ -5,15 +5,17 @@ from flask import Response
 from marshmallow import Schema, fields, validate
 
 from app.api import previews
-from app.api.jobs.results import SPARK_CALL, Presenter, WaitSchema, answer, answer_again
+from app.api.jobs.results import SPARK_CALL, JobSchema, Presenter, WaitSchema, answer, answer_again
 from app.api.shared import API, PagingSchema, about, page_of, requested_page
 from app.api.templates.templates import TEMPLATE
 from app.web.context import catalog, json_response
+from app.web.paging import page_token
 from app.web.routes import Blueprint
 from catalog_store.model.access import Caller, Permission, Scope
 from catalog_store.model.records import Job, Page, PageRequest
 from catalog_store.templates.job_kinds import ROLLOUT
-from catalog_store.templates.model.reports import RolloutStatus, TenantOutcome
+from catalog_store.templates.model.reports import RolloutStatus
+from catalog_store.templates.rollouts import RolloutSummary
 
 blueprint = Blueprint("rollouts", __name__, description="Brings tenants up to their template")
 
@@ -58,6 +60,19 @@ class RolloutResultSchema(Schema):
     next_page_token = fields.String(allow_none=True, dump_default=None, **about("Always null."))
 
 
+class RolloutSummarySchema(Schema):
+    job = fields.Nested(JobSchema)
+    version = fields.Integer()
+    dry_run = fields.Boolean()
+
+
+class ReportSchema(Schema):
+    version = fields.Integer()
+    dry_run = fields.Boolean()
+    items = fields.List(fields.Nested(TenantOutcomeSchema), required=True)
+    next_page_token = fields.String(allow_none=True)
+
+
 class ReportQuerySchema(PagingSchema):
     status = fields.String(validate=validate.OneOf(_STATUSES))
 
@@ -89,11 +104,30 @@ def roll_out(caller: Caller, template: str, query: Mapping[str, Any], body: Mapp
 
 
 @blueprint.serve(
+    f"GET {TEMPLATE}/rollouts",
+    Permission.PROVISION,
+    query=PagingSchema,
+    returns=page_of(RolloutSummarySchema),
+)
+def list_all(caller: Caller, template: str, query: Mapping[str, Any]) -> Page[RolloutSummary]:
+    """List a template's rollouts and their dry runs, newest first, for as long as their jobs are kept."""
+    return catalog().templates.rollouts.list(caller, template, requested_page(query))
+
+
+@blueprint.serve(
     f"GET {API}/jobs/{{job_id}}/report",
     Permission.PROVISION,
     query=ReportQuerySchema,
-    returns=page_of(TenantOutcomeSchema),
+    returns=ReportSchema,
 )
-def report(caller: Caller, job_id: str, query: Mapping[str, Any]) -> Page[TenantOutcome]:
+def report(caller: Caller, job_id: str, query: Mapping[str, Any]) -> dict[str, Any]:
     """List what a rollout has done to each tenant so far, even if it is running or was cancelled."""
-    return catalog().templates.rollouts.report(caller, job_id, requested_page(query), query.get("status"))
+    rollouts = catalog().templates.rollouts
+    page = rollouts.report(caller, job_id, requested_page(query), query.get("status"))
+    summary = rollouts.summary(caller, job_id)
+    return {
+        "version": summary.version,
+        "dry_run": summary.dry_run,
+        "items": page.items,
+        "next_page_token": page_token(page.next_key),
+    }

@@ -93,4 +93,6 @@ def grant(
         raise click.UsageError("Give either --namespace or --table.")
     request = given(role=role, namespace=target.namespace, table=target.table, **terms)
     granted = api.call("POST", f"{_path(target.tenant, name)}/grants", request)
+    if "warning" in granted:
+        output.note(f"Warning: {granted['warning']}")
     output.done(granted, f"{name} is a {'restricted ' if given(**terms) else ''}{role} of {target}.")

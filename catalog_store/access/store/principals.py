@@ -69,22 +69,28 @@ def delete_expired_credentials(connection: Connection, *, before: int) -> None:
     connection.execute(sa.delete(credentials).where(credentials.c.expires_at < before))
 
 
-def list_grants(connection: Connection, principal_id: str, page: PageRequest) -> Page[Grant]:
-    """A grant on a dropped table is kept for its restore, but shows nowhere until then."""
+def list_grants(
+    connection: Connection, principal_id: str, page: PageRequest, *, with_dropped: bool = False
+) -> Page[Grant]:
+    """A grant on a dropped table is kept for its restore, and allows nothing until then."""
+    states = (TabularState.LIVE, TabularState.DROPPED) if with_dropped else (TabularState.LIVE,)
     namespace = sa.func.coalesce(tabulars.c.namespace, namespaces.c.name).label("namespace")
     query = (
-        sa.select(grants, namespace, tabulars.c.name)
+        sa.select(grants, namespace, tabulars.c.name, tabulars.c.state)
         .select_from(
             grants.outerjoin(tabulars).outerjoin(namespaces, namespaces.c.id == grants.c.namespace_id)
         )
         .where(grants.c.principal_id == principal_id)
-        .where(sa.or_(grants.c.entry_id.is_(None), tabulars.c.state == TabularState.LIVE))
+        .where(sa.or_(grants.c.entry_id.is_(None), tabulars.c.state.in_(states)))
     )
 
     def build(row: RowMapping) -> Grant:
         levels = split_namespace(row["namespace"])
         restrictions = (exact_json.loads(row["restriction"]),) if row["restriction"] else ()
-        return Grant(row["id"], row["role"], levels, row["entry_id"], row["name"], restrictions)
+        is_on_dropped = row["state"] == TabularState.DROPPED
+        return Grant(
+            row["id"], row["role"], levels, row["entry_id"], row["name"], restrictions, is_on_dropped
+        )
 
     return fetch_page(connection, query, grants.c.id, page, build)
 

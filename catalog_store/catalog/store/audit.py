@@ -9,16 +9,27 @@ from sqlalchemy import Connection, RowMapping
 
 from catalog_store.db.database import upsert_for
 from catalog_store.db.queries import fetch_page
-from catalog_store.db.schema import audit
+from catalog_store.db.schema import audit, jobs
 from catalog_store.model.records import AuditRecord, Page, PageRequest
 
 # Starts the key of a counted record that is no refusal.
 USE = "use|"
 _APPEND = sa.insert(audit)
+_APPEND_FOR_JOB = _APPEND.values(
+    actor_spans_tenants=sa.select(jobs.c.actor_spans_tenants)
+    .where(jobs.c.id == sa.bindparam("job_id"))
+    .scalar_subquery()
+)
 
 
 def append(connection: Connection, record: Mapping[str, Any]) -> None:
     connection.execute(_APPEND, {**record, "count": 1})
+
+
+def append_for_job(connection: Connection, record: Mapping[str, Any], job_id: str) -> None:
+    """A job's token does not say what kind of actor asked for the job."""
+    values = {name: value for name, value in record.items() if name != "actor_spans_tenants"}
+    connection.execute(_APPEND_FOR_JOB, {**values, "count": 1, "job_id": job_id})
 
 
 @cache
@@ -35,7 +46,17 @@ def add_counts(connection: Connection, records: Sequence[Mapping[str, Any]]) -> 
 def _from_row(row: RowMapping) -> AuditRecord:
     values = {
         name: row[name]
-        for name in ("id", "at", "actor", "action", "target", "count", "details", "request_id")
+        for name in (
+            "id",
+            "at",
+            "actor",
+            "actor_spans_tenants",
+            "action",
+            "target",
+            "count",
+            "details",
+            "request_id",
+        )
     }
     key = row["refusal_key"]
     return AuditRecord(**values, refused=key is not None and not key.startswith(USE))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
+from itertools import pairwise
 
 from catalog_store.formats.base import Table
 from catalog_store.formats.iceberg import properties
@@ -23,6 +24,7 @@ from catalog_store.model.tables import (
     FileDiff,
     PointInTime,
     Ref,
+    Rollback,
     SchemaVersion,
     Snapshot,
     TableDefinition,
@@ -151,6 +153,15 @@ class IcebergTable(Table):
         if (ref := self.ref(branch)).type != "branch":
             raise InvalidInputError(f"{branch!r} is a tag, and only a branch can be written to.", field="ref")
         return ref.snapshot_id
+
+    def rollbacks(self) -> Sequence[Rollback]:
+        found = []
+        been_current = set()
+        for before, entry in pairwise(self._document["snapshot-log"]):
+            been_current.add(before["snapshot-id"])
+            if entry["snapshot-id"] != before["snapshot-id"] and entry["snapshot-id"] in been_current:
+                found.append(Rollback(entry["timestamp-ms"], before["snapshot-id"], entry["snapshot-id"]))
+        return found[::-1]
 
     def earliest_as_of_ms(self) -> int | None:
         return next((entry["timestamp-ms"] for entry in self._document["snapshot-log"]), None)

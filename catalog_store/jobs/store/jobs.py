@@ -101,12 +101,18 @@ def parameters(connection: Connection, job_id: str) -> bytes:
 
 
 def list_all(
-    connection: Connection, tenant_id: str | None, page: PageRequest, *, owner: str | None, state: str | None
+    connection: Connection,
+    tenant_id: str | None,
+    page: PageRequest,
+    *,
+    owner: str | None,
+    state: str | None,
+    target_id: str | None = None,
 ) -> Page[Job]:
     query = sa.select(jobs.c.position, *_COLUMNS).where(
         jobs.c.tenant_id == tenant_id, jobs.c.state != JobState.PREPARING
     )
-    for column, value in ((jobs.c.owner, owner), (jobs.c.state, state)):
+    for column, value in ((jobs.c.owner, owner), (jobs.c.state, state), (jobs.c.entry_id, target_id)):
         query = query if value is None else query.where(column == value)
     return fetch_page(connection, query, jobs.c.position, page, _from_row)
 

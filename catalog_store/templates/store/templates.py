@@ -141,6 +141,16 @@ def made_from(name: str) -> sa.ColumnElement[bool]:
     return sa.exists().where(_members.tenant_id == tenants.c.id, _members.template_id == named)
 
 
+def is_behind() -> sa.ColumnElement[bool]:
+    """A condition on `tenants`: their template has a later version."""
+    versions = template_versions.c
+    return sa.exists().where(
+        _members.tenant_id == tenants.c.id,
+        versions.template_id == _members.template_id,
+        versions.version > _members.version,
+    )
+
+
 def names_for(connection: Connection, tenant_ids: Sequence[str]) -> dict[str, tuple[str, int]]:
     """The template and version of each that has one."""
     return {row.tenant_id: (row.name, row.version) for row in connection.execute(_NAMES, {"ids": tenant_ids})}

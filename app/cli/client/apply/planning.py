@@ -194,7 +194,9 @@ class Planner:
         self, path: str, label: str, grant: Grant, held: Sequence[Mapping[str, Any]]
     ) -> Iterator[Change]:
         target = {"namespace": join_namespace(grant.levels), "table": grant.table}
-        current = next((one for one in held if target.items() <= one.items()), None)
+        current = next(
+            (one for one in held if target.items() <= one.items() and not one.get("dropped")), None
+        )
         kept = {key: current.get(key) for key in ("role", *TERMS)} if current else {}
         wanted = stated(grant, "role", *TERMS)
         if (masks := wanted.get("masks")) is not None:

@@ -352,6 +352,7 @@ def _stored_caller(caller: Caller) -> Json:
         "role": caller.role,
         "lease": lease and [lease.job_id, lease.attempt, lease.entry_id, lease.writes],
         "request_id": caller.request_id,
+        "spans_tenants": caller.spans_tenants,
         "request_key": request and [request.key, request.fingerprint],
     }
 
@@ -364,6 +365,7 @@ def _read_caller(stored: Json, tenant_id: str) -> Caller:
         tenant_id,
         lease=stored["lease"] and JobLease(*stored["lease"]),
         request_id=stored["request_id"],
+        spans_tenants=stored.get("spans_tenants"),
         request_key=stored["request_key"] and RequestKey(*stored["request_key"]),
     )
 

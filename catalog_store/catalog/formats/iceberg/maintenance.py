@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from catalog_store.catalog.changes import Edit
@@ -20,7 +21,7 @@ from catalog_store.formats.iceberg.scan.segments import SnapshotFiles
 from catalog_store.formats.iceberg.shapes import Json
 from catalog_store.formats.iceberg.table import IcebergTable
 from catalog_store.jobs.private_tables import TARGET, job_table
-from catalog_store.model.access import OPERATOR, SYSTEM, Caller, Scope
+from catalog_store.model.access import SYSTEM, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import CommitFailedError, DamagedTableError, InvalidInputError, NotFoundError
 from catalog_store.model.filters import EVERYTHING, Filter
@@ -163,7 +164,8 @@ class IcebergMaintenance(TableMaintenance):
     @property
     def scope_past_the_job(self) -> Scope:
         """For a commit besides the one that the job may make."""
-        return Scope(Caller(SYSTEM.key, self.scope.caller.name, OPERATOR), self.scope.tenant)
+        caller = self.scope.caller
+        return Scope(replace(SYSTEM, name=caller.name, spans_tenants=caller.spans_tenants), self.scope.tenant)
 
     def at(self, stored: LoadedTable) -> "IcebergMaintenance":
         """Return the maintenance of the table as a commit has left it."""
