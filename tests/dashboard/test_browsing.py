@@ -47,7 +47,7 @@ def test_a_revoked_principal_is_signed_out_at_its_next_step(tenant, visit):
     visitor = visit(tenant.new_principal("reader", "leaver"))
     visitor.expect_refusal(401)
     tenant.delete("principals/leaver")
-    visitor.follow("db")
+    visitor.page.get_by_role("link", name="db", exact=True).click()
     visitor.sees_title("Sign in")
     expect(visitor.main).to_contain_text("Your session has ended.")
 
@@ -112,7 +112,7 @@ def test_a_tenants_principal_sees_only_what_it_was_granted(local_api, tenant, vi
     guest = tenant.new_principal("none", "guest")
     tenant.post("principals/guest/grants", {"role": "reader", "namespace": "db", "table": "open"})
     visitor = visit(guest)
-    expect(links(visitor)).to_have_text(["Tables", "Jobs", "Settings"])
+    expect(links(visitor)).to_have_text(["Tables", "SQL", "Jobs", "Settings"])
     expect(visitor.column(1)).to_have_text(["open"])
     visitor.open(page_of(table, f"/snapshots?snapshot={table.snapshots()[1]['snapshot_id']}"))
     expect(visitor.page.locator(".tabs a")).to_have_text(TABS)
@@ -154,8 +154,8 @@ def test_a_restricted_reader_is_offered_only_what_it_may_open_and_an_admin_sees_
 
 def test_each_role_can_open_every_link_that_it_is_offered(local_api, tenant, visit):
     append(table := tenant.new_table(ID, "t"), [1])
-    reader = ["Tables", "Ingestion", "Jobs", "Settings"]
-    managing = ["Jobs", "Principals", "Audit log", "Dropped tables", "Settings"]
+    reader = ["Tables", "SQL", "Ingestion", "Jobs", "Settings"]
+    managing = ["Jobs", "Principals", "Audit log", "Erasures", "Dropped tables", "Settings"]
     offered = [
         (tenant.new_principal("reader"), reader, TABS),
         (spanning(local_api, "analyst"), [*reader, "Tenants", "Query", "Templates", "Jobs"], TABS),

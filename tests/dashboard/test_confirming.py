@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from catalog_store.capture.model.tables import MODE_PROPERTY
 from catalog_store.model.clock import DAY_MS, now_ms
 from catalog_store.model.records import Lane
 from tests.dashboard.visitor import field_time, page_of
@@ -93,7 +94,7 @@ def test_a_rollback_shows_the_rows_and_columns_that_go_from_the_table_as_it_is(t
     visitor.expect_refusal(409)
     append(table, [4, 5, 6, 7, 8])
     visitor.press("Roll back to it")
-    expect(visitor.figure("Rows", visitor.dialog)).to_have_text("−7")
+    expect(visitor.figure("Rows after", visitor.dialog)).to_have_text("1 (−7)")
 
     table.patch("schema", {"add": [{"name": "note", "type": "string"}]})
     table.put("partition-spec", {"partition_by": ["id"]})
@@ -114,13 +115,20 @@ def test_replacing_all_rows_says_how_many_and_spares_those_that_came_since(own_a
     visitor.expect_refusal(409)
     visitor.choose_file("new.csv", "id\n9\n")
     visitor.fill({"Mode": "overwrite"})
-    expect(visitor.dialog.get_by_text("This removes the 3 rows")).to_be_visible()
-    append(table, [4])
     visitor.submit("Load")
-    expect(visitor.dialog.get_by_text("This removes the 4 rows")).to_be_visible()
+    visitor.press("Go back")
+    visitor.submit("Load")
+    expect(visitor.question).to_contain_text(
+        "This removes the 3 rows that the table has now, and leaves the file's 1 row."
+    )
+    append(table, [4])
+    visitor.press("Replace all rows", visitor.question)
+    expect(visitor.alert).to_contain_text("The table changed meanwhile, so nothing was done.")
     assert tenant.get("jobs")["items"] == []
 
     visitor.submit("Load")
+    expect(visitor.question).to_contain_text("This removes the 4 rows")
+    visitor.press("Replace all rows", visitor.question)
     parameters = own_api.next_claim(Lane.WRITE).parameters
     assert (parameters["mode"], str(parameters["expected_snapshot_id"])) == (
         "overwrite",
@@ -156,10 +164,59 @@ def test_a_rollout_leaves_a_tenant_that_its_dry_run_skipped(own_api, visit):
     own_api.operator.put(member.base, {"state": "active"})
     visitor.submit("Roll out")
     templates.run_rollout(own_api, own_api.next_claim(Lane.CATALOG))
-    expect(visitor.dialog).to_contain_text("The dry run did not show this.")
+    expect(visitor.main).to_contain_text("The dry run did not show this.")
     assert templates.columns_of(member.table("t")) == ID
 
     template.submit()
     visitor.open("/jobs")
     visitor.press("Cancel")
     expect(visitor.toast).to_have_text("The job was cancelled, and keeps what its report lists.")
+
+
+def test_a_rollout_keeps_its_own_report_even_when_cancelled(own_api, visit):
+    template = templates.Template(own_api, templates.table("t", {**ID, "old": "string"}))
+    first, second = template.new_tenant(), template.new_tenant()
+    template.change(templates.table("t", ID))
+    visitor = visit(own_api.operator, page_of(template))
+    visitor.expect_refusal(409)
+    visitor.press("Roll out")
+    visitor.submit("Preview")
+    templates.run_rollout(own_api, own_api.next_claim(Lane.CATALOG))
+    expect(visitor.dialog).to_contain_text("db.t, column old: it is dropped")
+    expect(visitor.dialog.get_by_role("heading")).to_be_focused()
+    visitor.submit("Roll out")
+    visitor.press("Cancel job")
+    visitor.sees_title("Rollout")
+    expect(visitor.main).to_contain_text("No tenant was reached")
+
+    template.change(templates.table("t", {**ID, "old": "string", "note": "string"}))
+    template.roll_out(tenants=[first.name])
+    visitor.open(page_of(template))
+    expect(visitor.column(1, visitor.card("Latest rollouts"))).to_have_text(
+        ["Rollout of version 3", "Rollout of version 2", "Dry run of version 2"]
+    )
+    visitor.follow("Rollout of version 3")
+    expect(visitor.main.locator("td")).to_have_text([first.name, "updated", "db.t note added"])
+    visitor.page.go_back()
+    visitor.follow("1", visitor.figure("On an older version"))
+    expect(visitor.column(1)).to_have_text([second.name])
+
+
+def test_a_mirror_is_restored_to_the_time_that_is_shown_for_a_commit(tenant, table, visit):
+    table.v1.post("", {"updates": [{"action": "set-properties", "updates": {MODE_PROPERTY: "mirror"}}]})
+    visitor = visit(tenant, page_of(table, "/snapshots"))
+    visitor.expect_refusal(400)
+    shown = visitor.main.locator("td time").last.inner_text()
+    visitor.follow("Settings")
+    visitor.press("Restore to a time")
+    visitor.submit("Preview", {"Time (UTC)": "2999-01-01T00:00"})
+    expect(visitor.alert).to_have_text("“Time (UTC)” is in the future.")
+    visitor.submit("Preview", {"Time (UTC)": field_time(shown.replace(" ", "T"))})
+    expect(visitor.column(2, visitor.dialog)).to_contain_text("tick “Restore the mirrors too”.")
+    visitor.dialog.get_by_label("Restore the mirrors too").check()
+    expect(visitor.dialog.locator("td")).to_have_text(
+        ["db.orders", "restored", snapshot_ids(table)[0], "3", "1"]
+    )
+    visitor.submit("Restore")
+    expect(visitor.toast).to_have_text("Restored 1 table.")
+    assert read_ids(table) == [1]

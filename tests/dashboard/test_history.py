@@ -26,28 +26,30 @@ def test_the_chart_is_walked_by_keyboard_and_a_rollback_can_be_undone(tenant, ta
     bars = visitor.page.get_by_role("navigation", name="Rows at each snapshot").get_by_role("link")
     heights = [bar.locator("span").bounding_box()["height"] for bar in bars.all()]
     assert [round(6 * height / heights[-1]) for height in heights] == [2, 5, 6]
-    expect(visitor.figure("Rows")).to_have_text("+1")
+    expect(visitor.figure("Rows after")).to_have_text("6 (+1)")
 
     bars.last.press("ArrowLeft")
-    expect(visitor.figure("Rows", visitor.card(middle))).to_have_text("+3")
+    expect(visitor.figure("Rows after", visitor.card(middle))).to_have_text("5 (+3)")
     visitor.page.keyboard.press("ArrowLeft")
     expect(visitor.card(oldest)).to_be_visible()
     visitor.fill({"Changes since": newest})
-    expect(visitor.figure("Rows")).to_have_text("−4")
+    expect(visitor.figure("Rows after")).to_have_text("2 (−4)")
 
     visitor.press("Roll back to it")
-    expect(visitor.figure("Rows", visitor.dialog)).to_have_text("−4")
+    expect(visitor.dialog.locator(".figures dd")).to_contain_text(["6", "2 (−4)"])
+    expect(visitor.dialog).to_contain_text(f"snapshot {oldest}")
     visitor.page.keyboard.press("Escape")
     assert read_ids(table) == [1, 2, 3, 4, 5, 6]
     visitor.press("Roll back to it")
     visitor.submit("Roll back")
     expect(visitor.column(2).last).to_have_text(f"{oldest}current")
+    expect(visitor.card("Latest rollbacks").locator("td code")).to_have_text([newest, oldest])
     assert read_ids(table) == [1, 2]
 
     bars.last.click()
     visitor.press("Roll back to it")
     visitor.submit("Roll back")
-    expect(visitor.column(2).first).to_have_text(f"{newest}current")
+    expect(visitor.main.locator("tr.selected td").nth(1)).to_have_text(f"{newest}current")
     assert read_ids(table) == [1, 2, 3, 4, 5, 6]
 
 
@@ -96,6 +98,7 @@ def test_a_faulty_query_names_its_field(tenant, table, visit):
     for label, text, message in [
         ("Filter", "{id: 1}", "The filter is not JSON"),
         ("Filter", '{"absent": 1}', "absent"),
+        ("Aggregates", "min(id) as m, max(id) as m", "Two aggregates are named m."),
         ("Aggregates", "sum id", "“sum id” is not like count(*)"),
     ]:
         visitor.fill({"Filter": "", label: text})

@@ -55,10 +55,7 @@ def test_a_principal_is_made_granted_rotated_and_deleted_and_the_log_shows_it(te
     visitor = visit(tenant, page_of(tenant, "/principals"))
 
     def shown_secret():
-        secret = visitor.figure("Client secret", visitor.dialog).inner_text().strip()
-        visitor.press("Done")
-        expect(visitor.dialog).to_have_count(0)
-        return Client(tenant.url, secret, table.base)
+        return Client(tenant.url, visitor.take_secret(), table.base)
 
     visitor.press("New principal")
     visitor.submit("Create principal", {"Name": "bi", "Role": "none"})

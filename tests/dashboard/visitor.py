@@ -33,6 +33,7 @@ class Visitor:
         page.on("pageerror", lambda error: self.complaints.append(error.stack))
         page.on("request", self._requested)
         self.main, self.dialog = page.locator("main"), page.get_by_role("dialog")
+        self.question = page.get_by_role("alertdialog")
         self.toast, self.alert = page.locator("#toasts > *").last, page.get_by_role("alert")
 
     def expect_refusal(self, *statuses):
@@ -68,6 +69,10 @@ class Visitor:
             control = self.page.get_by_label(re.compile(f"^{re.escape(label)}")).and_(
                 self.page.locator("input, select, textarea")
             )
+            expect(control.first).to_be_attached()
+            exact = self.page.locator("label").filter(has=self.page.get_by_text(label, exact=True))
+            if (named := exact.locator("input, select, textarea")).count():
+                control = named
             is_list = control.last.evaluate("control => control.tagName") == "SELECT"
             (control.last.select_option if is_list else control.last.fill)(value)
 
@@ -77,10 +82,26 @@ class Visitor:
         self.fill(fields or {})
         self.press(action, self.dialog)
 
-    def choose_file(self, name, text):
-        self.press("Load a file")
-        file = {"name": name, "mimeType": "application/octet-stream", "buffer": text.encode()}
-        self.dialog.get_by_label("File").set_input_files(file)
+    def choose_file(self, name, content):
+        """Also waits for its preview."""
+        if not self.dialog.count():
+            self.press("Load a file")
+        data = content.encode() if isinstance(content, str) else content
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": data}
+        self.dialog.get_by_label("File", exact=True).set_input_files(file)
+        self.settle()
+
+    def choose(self, example):
+        """Answers the preview's question."""
+        self.dialog.get_by_role("group", name="Read it as").get_by_text(example, exact=True).click()
+        self.settle()
+
+    def take_secret(self, name="Client secret"):
+        secret = self.figure(name, self.dialog).inner_text().strip()
+        self.dialog.get_by_label("I have copied the secret").check()
+        self.press("Done")
+        expect(self.dialog).to_have_count(0)
+        return secret
 
     def card(self, title):
         return self.page.locator(".card").filter(has=self.page.get_by_role("heading", name=title))

@@ -8,7 +8,7 @@ import * as session from "./lib/session.js";
 import { failedPage } from "./pages/failed.js";
 import { signInPage } from "./pages/sign-in.js";
 import { closeDialogs } from "./parts/dialog.js";
-import { problem } from "./parts/feedback.js";
+import { problem, showWaiting } from "./parts/feedback.js";
 import { listenForShortcuts } from "./parts/shortcuts.js";
 import { sidebar } from "./parts/sidebar.js";
 import { currentPage } from "./routes.js";
@@ -24,7 +24,7 @@ async function render({ top = null, notice } = {}) {
   if (!session.me || location.href !== shown) closeDialogs();
   shown = location.href;
   app.ariaBusy = "true";
-  const content = session.me ? await currentPage(signal).catch(failedPage) : signInPage(notice);
+  const content = session.me ? await loadPage(signal).catch(failedPage) : signInPage(notice);
   if (signal.aborted) return;
   const main = h("main", { tabindex: -1 }, content);
   const keptFocus = refill(app, session.me && sidebar(), main);
@@ -33,6 +33,13 @@ async function render({ top = null, notice } = {}) {
   const names = [...main.querySelectorAll(".tabs [aria-current], h1, .crumbs a")].reverse();
   document.title = [...names.map((element) => element.textContent), "Lakeward"].join(" · ");
   app.ariaBusy = "false";
+}
+
+async function loadPage(signal) {
+  const isFirst = !app.querySelector(".sidebar");
+  if (isFirst) fill(app, sidebar(), h("main", {}, h("p.loading", {}, "Loading…")));
+  else await session.update();
+  return currentPage(signal);
 }
 
 /** The session has ended, or another tab has replaced it. */
@@ -57,6 +64,7 @@ function showAlone(error) {
 
 try {
   if (!keepsDigits) throw new Error("This browser would round 64-bit numbers. Use a newer one.");
+  sessionEvents.addEventListener("limited", ({ detail }) => showWaiting(detail.message, detail.turn));
   await session.resume();
   sessionEvents.addEventListener("refused", checkSession);
   listenForShortcuts();

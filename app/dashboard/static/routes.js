@@ -6,14 +6,18 @@ import { currentQuery, namespacePath, tablePath, tenantPath } from "./lib/paths.
 import { match } from "./lib/router.js";
 import { auditPage } from "./pages/audit.js";
 import { droppedPage } from "./pages/dropped.js";
+import { erasuresPage } from "./pages/erasures.js";
 import { fleetQueryPage } from "./pages/fleet-query.js";
 import { homePage } from "./pages/home.js";
 import { ingestionPage } from "./pages/ingestion.js";
+import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
 import { namespacePage, tablesPage } from "./pages/namespaces.js";
 import { principalPage } from "./pages/principal.js";
 import { principalsPage } from "./pages/principals.js";
 import { settingsPage } from "./pages/settings.js";
+import { sourcePage, sourcesPage } from "./pages/sources/pages.js";
+import { sqlPage } from "./pages/sql.js";
 import { inTable } from "./pages/table/frame.js";
 import { healthTab } from "./pages/table/health.js";
 import { overviewTab } from "./pages/table/overview.js";
@@ -23,6 +27,8 @@ import { schemaTab } from "./pages/table/schema.js";
 import { snapshotsTab } from "./pages/table/snapshots.js";
 import { templatePage, templatesPage } from "./pages/templates.js";
 import { tenantsPage } from "./pages/tenants.js";
+import { viewPage } from "./pages/view.js";
+import { webhookPage, webhooksPage } from "./pages/webhooks.js";
 
 const TENANT = "/tenants/:tenant";
 const NAMESPACE = `${TENANT}/namespaces/:namespace`;
@@ -36,7 +42,12 @@ const PAGES = {
   "/query": fleetQueryPage,
   "/templates": templatesPage,
   "/templates/:name": templatePage,
+  "/sources": sourcesPage,
+  "/sources/:name": sourcePage,
+  "/webhooks": webhooksPage,
+  "/webhooks/:name": webhookPage,
   ...inEitherRealm("/jobs", jobsPage),
+  ...inEitherRealm("/jobs/:name", jobPage),
   ...inEitherRealm("/principals", principalsPage),
   ...inEitherRealm("/principals/:name", principalPage),
   ...inEitherRealm("/audit", auditPage),
@@ -44,7 +55,10 @@ const PAGES = {
   [TENANT]: tablesPage,
   [`${TENANT}/ingestion`]: ingestionPage,
   [`${TENANT}/settings`]: settingsPage,
+  [`${TENANT}/sql`]: sqlPage,
+  [`${TENANT}/erasures`]: erasuresPage,
   [NAMESPACE]: namespacePage,
+  [`${NAMESPACE}/views/:name`]: viewPage,
   [TABLE]: inTable(overviewTab),
   [`${TABLE}/query`]: inTable(queryTab),
   [`${TABLE}/snapshots`]: inTable(snapshotsTab),

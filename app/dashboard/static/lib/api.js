@@ -14,6 +14,7 @@ export const call = async (method, path, { query, ...options } = {}) =>
 
 export const get = (path, query) => call("GET", path, { query });
 export const post = (path, body) => call("POST", path, { body });
+export const file = async (path) => (await send("GET", url(path))).blob();
 
 /** Every page of a list that is known to be short. */
 export async function all(path, query) {

@@ -45,9 +45,17 @@ export function changesTo(subject, keys = new Map()) {
     patch: (path, body) => once(api.call, "PATCH", path, { body }),
     remove: (path, query) => once(api.call, "DELETE", path, { query }),
     /** A job, shown in `progress`. */
-    run: (progress, path, options) => once(progress.run, "POST", path, options),
+    run: (progress, path, options, method = "POST") => once(progress.run, method, path, options),
     /** A dry run that needs no job. */
-    preview: (path, body) => api.call("POST", path, { body: { ...body, dry_run: true }, headers: expected }),
+    preview: (path, body, method = "POST") =>
+      api.call(method, path, { body: { ...body, dry_run: true }, headers: expected }),
+    /** An upload's dry run. */
+    rehearse: (path, { query, headers, ...options }) =>
+      api.call("POST", path, {
+        ...options,
+        query: { ...query, dry_run: true },
+        headers: { ...expected, ...headers },
+      }),
   };
 }
 

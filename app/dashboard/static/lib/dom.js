@@ -18,6 +18,12 @@ export function h(selector, attributes = {}, ...children) {
   return fill(element, children);
 }
 
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return fill(element, children);
+}
+
 export function fill(element, ...children) {
   element.replaceChildren(...present(children));
   return element;

@@ -34,7 +34,8 @@ export function duration(seconds) {
   return minutes < 60 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-export const utc = (time) => new Date(time).toISOString().slice(0, 19).replace("T", " ");
+/** To the millisecond, or a query at the time that is shown for a commit would miss it. */
+export const utc = (time) => new Date(time).toISOString().slice(0, -1).replace("T", " ");
 
 export function relative(time) {
   const seconds = (new Date(time) - Date.now()) / 1000;
@@ -42,7 +43,13 @@ export function relative(time) {
   return unit ? RELATIVE.format(Math.round(seconds / length), unit) : "just now";
 }
 
-export const dotted = (namespace) => namespace.replaceAll("\x1f", ".");
+/** Shows the spaces that a page would swallow, so that every name can be told apart and clicked. */
+export const named = (name) =>
+  name.replace(/^[\s\p{Cf}]+|[\s\p{Cf}]+$|\s{2,}/gu, (unseen) => "␣".repeat(unseen.length));
+
+export const dotted = (namespace) => namespace.split("\x1f").map(named).join(".");
+
+export const qualified = (namespace, name) => `${dotted(namespace)}.${named(name)}`;
 
 export const words = (name) => name.replaceAll("_", " ");
 

@@ -1,11 +1,15 @@
 /** Requests with the session's proof, and their failures as errors that people can read. */
 
+import { duration } from "./format.js";
 import { parse } from "./json.js";
 
 export class RequestError extends Error {
-  constructor({ message, code, field, choices, job_id: jobId }, requestId) {
+  constructor(
+    { message, code, field, choices, problems, job_id: jobId, retry_after_ms: retryAfterMs },
+    requestId,
+  ) {
     super(message);
-    Object.assign(this, { code, field, choices, jobId, requestId });
+    Object.assign(this, { code, field, choices, problems, jobId, retryAfterMs, requestId });
   }
 
   /** Whether the request may have been applied all the same. A job's own failure leaves no doubt. */
@@ -17,10 +21,12 @@ export class RequestError extends Error {
 const NO_ANSWER = 0;
 const RATE_LIMITED = 429;
 const ATTEMPTS_WHEN_LIMITED = 8;
+const LONGEST_WAIT_SECONDS = 30;
 const ATTEMPTS_WHEN_UNANSWERED = 3;
 let csrfToken = "none";
+let lastTurn = Promise.resolve();
 
-/** Announces `refused` when the server no longer takes the session. */
+/** Announces `refused` when the server no longer takes the session, and `limited` while a request waits its turn. */
 export const sessionEvents = new EventTarget();
 
 export function useCsrfToken(token) {
@@ -47,12 +53,26 @@ export async function send(method, url, { body, headers, signal } = {}) {
     const response = await fetchWhole(url, request);
     if (response?.ok) return response;
     const failure = response ? await failureOf(response) : unanswered();
-    if (failure.code === RATE_LIMITED && attempt < ATTEMPTS_WHEN_LIMITED)
-      await pause(Number(response.headers.get("Retry-After") ?? 1));
+    const seconds = failure.retryAfterMs / 1000 || Number(response?.headers.get("Retry-After") ?? 1);
+    if (failure.code === RATE_LIMITED && attempt < ATTEMPTS_WHEN_LIMITED && seconds <= LONGEST_WAIT_SECONDS)
+      await waitTurn(failure, seconds);
+    else if (failure.code === RATE_LIMITED)
+      throw Object.assign(failure, {
+        message: `${failure.message} Try again in ${duration(Math.max(seconds, 1))}.`,
+      });
     else if (isRepeatable && failure.leavesDoubt && attempt < ATTEMPTS_WHEN_UNANSWERED)
       await pause(attempt / 4);
     else throw failure;
   }
+}
+
+/** One after another, since requests that all tried again at once would refuse each other. */
+function waitTurn(failure, seconds) {
+  lastTurn = lastTurn.then(() => pause(seconds));
+  sessionEvents.dispatchEvent(
+    new CustomEvent("limited", { detail: { message: failure.message, turn: lastTurn } }),
+  );
+  return lastTurn;
 }
 
 /** Null if the answer does not come, or breaks off. */

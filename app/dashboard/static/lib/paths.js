@@ -11,11 +11,16 @@ export const namespacePath = (tenant, namespace) => `${tenantPath(tenant)}/names
 export const tablePath = (tenant, namespace, table) =>
   `${namespacePath(tenant, namespace)}/tables/${escaped(table)}`;
 
+export const viewPath = (tenant, namespace, view) =>
+  `${namespacePath(tenant, namespace)}/views/${escaped(view)}`;
+
 export const memberPath = (collection, name) => `${collection}/${escaped(name)}`;
 
-/** Leaves out what is empty. */
+/** Leaves out what is empty, and repeats a name for each value of a list. */
 export function withQuery(url, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  const given = Object.entries(query)
+    .flatMap(([name, values]) => [values].flat().map((value) => [name, value]))
+    .filter(([, value]) => value != null && value !== "");
   return given.length ? `${url}?${new URLSearchParams(given)}` : url;
 }
 

@@ -19,6 +19,14 @@ async function adopt(response) {
 
 export const resume = async () => adopt(await send("GET", URL));
 
+/** Takes in a role or a grant that has changed since the last page. */
+export async function update() {
+  const known = me;
+  const now = await api.get("/me");
+  const { permissions } = now.role === known.role ? known : ((await bodyOf(await send("GET", URL))) ?? known);
+  if (me === known) me = { ...now, permissions };
+}
+
 export const signIn = async (token) => adopt(await send("POST", URL, { body: { token } }));
 
 export async function signOut() {
@@ -27,6 +35,9 @@ export async function signOut() {
 }
 
 export const can = (permission) => me.permissions.includes(permission);
+
+export const isMe = (tenant, principal) =>
+  principal.name === me.name && (tenant?.name ?? null) === (me.tenant ?? null);
 
 /** In a tenant, and perhaps a namespace or a table there, where grants and the tenant's state count too. */
 export function canIn({ tenant, namespace, table }, permission) {

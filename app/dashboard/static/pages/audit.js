@@ -23,12 +23,18 @@ const narrowing = (name, record) =>
     dotted(record[name]),
   );
 
+/** A tenant's own principal may have the name of one that spans tenants. */
+const who = ({ tenant }, record) => [
+  narrowing("actor", record),
+  tenant && record.actor_spans_tenants && h("small", {}, "Spans tenants"),
+];
+
 const refusal = (record) =>
   record.refused && h("div.row", {}, badge("refused"), quiet(plural(record.count, "time")));
 
-const COLUMNS = [
+const columns = (view) => [
   ["Time (UTC)", (record) => moment(record.at)],
-  ["Who", (record) => narrowing("actor", record), "name"],
+  ["Who", (record) => who(view, record), "name"],
   ["Action", (record) => narrowing("action", record), "name"],
   ["Target", (record) => narrowing("target", record), "name"],
   ["Details", (record) => [refusal(record), pairs(record.details)], "prose"],
@@ -47,6 +53,6 @@ export async function auditPage(view) {
       about: !view.tenant && "What belongs to no one tenant. Each tenant has a log of its own.",
     }),
     searchForm(FILTERS),
-    card(null, pagedGrid(COLUMNS, page, none)),
+    card(null, pagedGrid(columns(view), page, none)),
   ];
 }

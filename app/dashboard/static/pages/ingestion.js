@@ -3,9 +3,9 @@
 import * as api from "../lib/api.js";
 import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
-import { bytes, count, dotted, duration, percent, plural } from "../lib/format.js";
+import { bytes, count, duration, percent, plural, qualified } from "../lib/format.js";
 import { ROOT } from "../lib/paths.js";
-import { canIn } from "../lib/session.js";
+import { can, canIn } from "../lib/session.js";
 import { button } from "../parts/controls.js";
 import { toTenant } from "../parts/crumbs.js";
 import { announce } from "../parts/dialog.js";
@@ -14,7 +14,8 @@ import { grid } from "../parts/grid.js";
 import { jobProgress } from "../parts/job-progress.js";
 import { card, figures, heading, later, live } from "../parts/page.js";
 import { ago, badge, bar, quiet } from "../parts/values.js";
-import { deadLettersCard } from "./dead-letters.js";
+import { deadLetterCards } from "./dead-letters.js";
+import { capturePolicyCard } from "./policies.js";
 
 const REFRESH_SECONDS = 3;
 
@@ -32,28 +33,38 @@ export async function ingestionPage(view) {
   const { tenant, signal } = view;
   const progress = jobProgress();
   async function flush() {
-    const { eventsFlushed, deadLetters, errors } = await changesTo({}).run(progress, "/flush", {
-      query: { tenant: tenant.name },
-    });
-    if (errors.length) throw new Error(`${errors[0].table}: ${errors[0].message}`);
-    const refused = deadLetters ? ` ${plural(deadLetters, "event")} went to the dead letters.` : "";
-    await announce(`Wrote ${plural(eventsFlushed, "event")} to the tables.${refused}`);
+    const result = await changesTo({}).run(progress, "/flush", { query: { tenant: tenant.name } });
+    if (result.errors.length) throw new Error(`${result.errors[0].table}: ${result.errors[0].message}`);
+    return result;
   }
-  const status = async () => statusOf(view, await api.get("/status", { tenant: tenant.name }));
+  async function flushNow() {
+    const { eventsFlushed, deadLetters } = await flush();
+    const refused = deadLetters ? ` ${plural(deadLetters, "event")} went to the dead letters.` : "";
+    await announce(
+      `Wrote ${plural(eventsFlushed, "event")} to the tables.${refused}`,
+      deadLetters ? "warn" : "good",
+    );
+  }
+  const letters = can("read") || !can("describe") ? await deadLetterCards(view, flush) : () => null;
+  // Together, so that the count of dead letters and their list agree.
+  const load = async () => [
+    can("describe") && statusOf(view, await api.get("/status", { tenant: tenant.name })),
+    tenant.state !== "suspended" && (await letters()),
+  ];
   return [
     heading("Ingestion", {
       crumbs: toTenant(view),
-      actions: canIn(view, "write") && button("Flush now", flush),
+      actions: canIn(view, "write") && button("Flush now", flushNow),
     }),
     progress.element,
-    await live(status, signal, REFRESH_SECONDS),
-    canIn(view, "read") && later(deadLettersCard(view)),
+    await live(load, signal, REFRESH_SECONDS),
+    can("describe") && later(capturePolicyCard(view, can("administer"))),
   ];
 }
 
 function statusOf({ realm }, { buffer, tables, sourceStates, dedupStats, deadLetters, lastFlushTime }) {
   const backlogColumns = [
-    ["Table", ({ namespace, table }) => `${dotted(namespace)}.${table}`, "name"],
+    ["Table", ({ namespace, table }) => qualified(namespace, table), "name"],
     ["State", ({ error }) => [badge(error ? "failed" : "queued"), error && h("small", {}, error)], "prose"],
     ["Events", (backlog) => count(backlog.eventCount), "number"],
     ["Size", (backlog) => bytes(backlog.totalSizeBytes), "number"],

@@ -3,9 +3,10 @@
 import * as api from "../lib/api.js";
 import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
-import { UNKNOWN, capitalized, dotted, duration, percent, words } from "../lib/format.js";
-import { namespacePath, tablePath } from "../lib/paths.js";
+import { UNKNOWN, capitalized, duration, percent, qualified, words } from "../lib/format.js";
+import { memberPath, namespacePath, tablePath } from "../lib/paths.js";
 import { can, me } from "../lib/session.js";
+import { inPlainWords } from "../lib/wording.js";
 import { button, switcher } from "../parts/controls.js";
 import { toTenant } from "../parts/crumbs.js";
 import { announce } from "../parts/dialog.js";
@@ -26,7 +27,7 @@ export async function jobsPage(view) {
     [
       "Job",
       (job) => [
-        h("strong", {}, capitalized(words(job.kind))),
+        link(memberPath(`${realm}/jobs`, job.id), capitalized(words(job.kind))),
         h("small", { title: job.id }, job.id.slice(0, 8)),
       ],
     ],
@@ -63,10 +64,10 @@ async function tablesById({ tenant, realm }) {
 
 const tableLink = (tenant, table) =>
   table
-    ? link(tablePath(tenant.name, table.namespace, table.name), `${dotted(table.namespace)}.${table.name}`)
+    ? link(tablePath(tenant.name, table.namespace, table.name), qualified(table.namespace, table.name))
     : quiet(UNKNOWN);
 
-const stateOf = (job) => [
+export const stateOf = (job) => [
   h(
     "div.row",
     {},
@@ -74,16 +75,17 @@ const stateOf = (job) => [
     job.state === "running" && [progressBar(job), percent(job.progress)],
     job.attempts > 1 && quiet(`attempt ${job.attempts}`),
   ),
-  job.state !== "cancelled" && job.error && h("small", {}, job.error.message),
+  job.state !== "cancelled" && job.error && h("small", {}, inPlainWords(job.error.message)),
 ];
 
-const secondsOf = ({ started_at, finished_at }) =>
+export const secondsOf = ({ started_at, finished_at }) =>
   started_at && finished_at && (new Date(finished_at) - new Date(started_at)) / 1000;
 
-const mayCancel = (job) =>
-  ["queued", "running"].includes(job.state) && (can("administer") || job.submitted_by === me.name);
+export const isUnfinished = ({ state }) => ["queued", "running"].includes(state);
 
-function cancelButton(realm, { id }) {
+export const mayCancel = (job) => isUnfinished(job) && (can("administer") || job.submitted_by === me.name);
+
+export function cancelButton(realm, { id }) {
   async function cancel() {
     const { state, error } = await changesTo({}).remove(`${realm}/jobs/${id}`);
     // Only the server knows what stays: a rollout keeps what it has done.

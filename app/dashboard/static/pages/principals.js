@@ -2,7 +2,7 @@
 
 import { changesTo } from "../lib/changes.js";
 import { memberPath } from "../lib/paths.js";
-import { button, field, input } from "../parts/controls.js";
+import { button, field, input, nameOf } from "../parts/controls.js";
 import { roleField, showSecret } from "../parts/credentials.js";
 import { toTenant } from "../parts/crumbs.js";
 import { ask } from "../parts/dialog.js";
@@ -37,7 +37,7 @@ function newPrincipal(tenant, path) {
     title: "New principal",
     fields: [field("Name", input("name", { required: true })), roleField(tenant)],
     action: "Create principal",
-    run: (values) => changes.post(path, values),
+    run: (values) => changes.post(path, { ...values, name: nameOf(values) }),
     then: showSecret,
   });
 }

@@ -10,9 +10,11 @@ import { button, checkbox, field, input, invalid, select } from "../parts/contro
 import { toTenant } from "../parts/crumbs.js";
 import { ask } from "../parts/dialog.js";
 import { toast } from "../parts/feedback.js";
-import { card, facts, heading, padded } from "../parts/page.js";
+import { card, facts, heading, later, padded } from "../parts/page.js";
 import { badge, code, codes, copyable, moment, quiet, usage } from "../parts/values.js";
+import { tenantPolicyCard } from "./policies.js";
 import { restoreTenant } from "./restore.js";
+import { cloneTenant, exportTenant } from "./transfer.js";
 
 const GIB = 1024 ** 3;
 const STATES = [
@@ -35,6 +37,8 @@ export function settingsPage(view) {
   ]);
   const actions = [
     can("administer") && canIn(view, "write") && button("Restore to a time", () => restoreTenant(view)),
+    can("provision") && tenant.state !== "suspended" && button("Clone", () => cloneTenant(view)),
+    can("administer") && canIn(view, "read") && button("Export", () => exportTenant(view)),
     can("provision") && button("Drop tenant", () => drop(view)),
   ];
   return [
@@ -45,6 +49,7 @@ export function settingsPage(view) {
       card("Tenant", padded(details), edit("Change state", changeState)),
       can("describe") && card("Usage and quota", padded(quotaOf(tenant)), edit("Change quota", changeQuota)),
     ),
+    can("describe") && later(tenantPolicyCard(view, can("administer"))),
     properties.length > 0 && card("Properties", padded(facts(properties))),
   ];
 }

@@ -2,14 +2,14 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, dotted } from "../lib/format.js";
+import { count, qualified } from "../lib/format.js";
 import { ROOT, memberPath } from "../lib/paths.js";
 import { can } from "../lib/session.js";
 import { button } from "../parts/controls.js";
 import { empty } from "../parts/feedback.js";
-import { loadPage, pagedGrid } from "../parts/grid.js";
+import { grid, loadPage, pagedGrid } from "../parts/grid.js";
 import { card, figures, heading } from "../parts/page.js";
-import { ago, link, tag } from "../parts/values.js";
+import { ago, badge, link, tag } from "../parts/values.js";
 import { rollOut } from "./rollout.js";
 import { columnsGrid } from "./table/columns.js";
 
@@ -19,6 +19,17 @@ const COLUMNS = [
   ["Tenants", ({ tenants }) => count(tenants), "number"],
   ["Behind", ({ tenants_behind }) => count(tenants_behind), "number"],
   ["Changed", ({ created_at }) => ago(created_at), "number"],
+];
+const ROLLOUTS_SHOWN = 10;
+const ROLLOUT_COLUMNS = [
+  [
+    "Report",
+    ({ job, version, dry_run }) =>
+      link(memberPath("/jobs", job.id), `${dry_run ? "Dry run" : "Rollout"} of version ${version}`),
+  ],
+  ["State", ({ job }) => badge(job.state)],
+  ["By", ({ job }) => job.submitted_by, "name"],
+  ["Submitted", ({ job }) => ago(job.created_at), "number"],
 ];
 
 export async function templatesPage() {
@@ -36,10 +47,9 @@ export async function templatesPage() {
 export async function templatePage({ name }) {
   const path = memberPath("/templates", name);
   const template = await api.get(path);
+  const rollouts = can("provision") ? await api.get(`${path}/rollouts`, { page_size: ROLLOUTS_SHOWN }) : null;
   const tableCards = ({ name: namespace, tables }) =>
-    tables.map((table) =>
-      card([`${dotted(namespace)}.${table.name}`, tag(table.format)], columnsGrid(table)),
-    );
+    tables.map((table) => card([qualified(namespace, table.name), tag(table.format)], columnsGrid(table)));
   return [
     heading(template.name, {
       crumbs: [["/templates", "Templates"]],
@@ -52,10 +62,14 @@ export async function templatePage({ name }) {
     }),
     figures([
       ["Tenants", link("/tenants", count(template.tenants), { template: template.name })],
-      ["On an older version", count(template.tenants_behind)],
+      [
+        "On an older version",
+        link("/tenants", count(template.tenants_behind), { template: template.name, behind: true }),
+      ],
       ["Changed", ago(template.created_at)],
       ["By", template.created_by],
     ]),
+    rollouts?.items.length > 0 && card("Latest rollouts", grid(ROLLOUT_COLUMNS, rollouts.items)),
     h("div.columns", {}, template.namespaces.map(tableCards)),
   ];
 }

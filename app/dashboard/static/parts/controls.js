@@ -4,7 +4,9 @@ import { fill, h } from "../lib/dom.js";
 import { RequestError } from "../lib/http.js";
 import { currentQuery, here } from "../lib/paths.js";
 import { go } from "../lib/router.js";
-import { problem, toast } from "./feedback.js";
+import { problem, toastError } from "./feedback.js";
+
+const SHOWN_TIME = /^\s*(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d{1,3})?)?)(?:Z| UTC)?\s*$/;
 
 /** If its action fails, the reason is shown. */
 export function button(text, action, { kind, id, label } = {}) {
@@ -14,7 +16,7 @@ export function button(text, action, { kind, id, label } = {}) {
     try {
       await action();
     } catch (error) {
-      toast(error.message, "bad");
+      toastError(error);
     } finally {
       element.ariaDisabled = null;
     }
@@ -37,17 +39,32 @@ export const select = (name, options, chosen, attributes) =>
     options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
   );
 
-export const checkbox = (name, label) => h("label.check", {}, h("input", { type: "checkbox", name }), label);
+export const checkbox = (name, label, attributes) =>
+  h("label.check", {}, h("input", { type: "checkbox", name, ...attributes }), h("span", {}, label));
 
 /** A time field's value is read as UTC, as every time is shown. */
 export const timeInput = (name, attributes) =>
-  input(name, { type: "datetime-local", step: "any", ...attributes });
+  input(name, { type: "datetime-local", step: 0.001, onpaste: pasteTime, ...attributes });
+
+/** The browser's own field takes no pasted text, and a commit's time is tedious to type. */
+function pasteTime(event) {
+  const [, day, time] = SHOWN_TIME.exec(event.clipboardData.getData("text")) ?? [];
+  if (day) event.target.value = `${day}T${time}`;
+}
+
+export const momentOf = (value) => (value ? `${value}Z` : undefined);
+
+/** The form's field `name`, without the spaces around it. */
+export function nameOf({ name }) {
+  if (!name.trim()) throw invalid("name", "Give it a name.");
+  return name.trim();
+}
 
 export const invalid = (name, message) => new RequestError({ message, field: name });
 
 /** Shows a failure above the buttons, and marks the field that the server named. */
 export function form(fields, buttons, submit) {
-  const failure = h("div");
+  const failure = h("div.failure");
   async function onsubmit(event) {
     event.preventDefault();
     if (element.ariaBusy) return;
@@ -57,7 +74,8 @@ export function form(fields, buttons, submit) {
     try {
       await submit(Object.fromEntries(new FormData(element, event.submitter)));
     } catch (error) {
-      fill(failure, problem(error));
+      if (error.name === "AbortError") return;
+      fill(failure, problem(error, labelsOf(element))).scrollIntoView({ block: "nearest" });
       markInvalid(element, error);
     } finally {
       element.ariaBusy = null;
@@ -67,10 +85,18 @@ export function form(fields, buttons, submit) {
   return element;
 }
 
+/** By the name that the API knows each field by. */
+export function labelsOf(element) {
+  const labelled = [...element.querySelectorAll("label [name]")];
+  const textOf = (control) => control.closest("label").querySelector("span").textContent;
+  return Object.fromEntries(labelled.map((control) => [control.name.split(".").at(-1), textOf(control)]));
+}
+
 export function markInvalid(element, error) {
-  const steps = error.field?.split(/[.[]/) ?? [];
-  const control = steps.map((step) => element.elements.namedItem(step)).find(Boolean);
+  const steps = error.field ? [error.field, ...error.field.split(/[.[]/)] : [];
+  const control = steps.map((step) => element.elements.namedItem(step)).find((one) => one instanceof Element);
   if (!control) return;
+  control.closest("details")?.setAttribute("open", "");
   control.ariaInvalid = "true";
   control.focus();
 }

@@ -2,8 +2,8 @@
 
 import { h } from "../lib/dom.js";
 import { refresh } from "../lib/router.js";
-import { field, select } from "./controls.js";
-import { tell } from "./dialog.js";
+import { checkbox, field, select } from "./controls.js";
+import { closer, open } from "./dialog.js";
 import { notice } from "./feedback.js";
 import { facts } from "./page.js";
 import { copyable } from "./values.js";
@@ -20,6 +20,12 @@ const ACROSS_TENANTS = {
   metrics: "reads /metrics",
   operator: "does everything",
 };
+const GRACES = [
+  [0, "At once"],
+  [3600, "In an hour"],
+  [86400, "In a day"],
+  [604800, "In a week"],
+];
 
 export function roleField(tenant, chosen) {
   const roles = Object.entries(tenant ? IN_TENANT : ACROSS_TENANTS);
@@ -33,16 +39,35 @@ export function roleField(tenant, chosen) {
   );
 }
 
-/** The page is refreshed only afterwards: whoever rotates their own secret is signed out by that. */
-export function showSecret({ name, client_id, client_secret }) {
-  const dialog = tell(
-    `The secret of ${name}`,
+export const graceField = (hint) => field("The old secret ends", select("grace", GRACES), hint);
+
+/**
+ * It closes only once the visitor says that the secrets are copied, and not on Escape or a stray Enter.
+ * The page is refreshed only afterwards: whoever rotates their own secret is signed out by that.
+ */
+export function showOnce(title, secrets, hint) {
+  const done = closer("Done", { class: "primary", disabled: true });
+  const content = h(
+    "div.stack",
+    {},
     notice("warn", "Copy it now. It is shown only this once."),
-    facts([
-      ["Client id", copyable(client_id)],
-      ["Client secret", copyable(client_secret)],
-    ]),
-    h("small", {}, "The secret signs in here, and is the bearer token for the API."),
+    facts(secrets.map(([name, secret]) => [name, copyable(secret)])),
+    h("small", {}, hint),
+    checkbox(null, "I have copied the secret", {
+      onchange: ({ target }) => (done.disabled = !target.checked),
+    }),
+    h("div.buttons", {}, done),
   );
-  dialog.addEventListener("close", refresh);
+  const onkeydown = (event) => event.key === "Escape" && event.preventDefault();
+  open(title, content, { closedby: "none", onkeydown }).addEventListener("close", refresh);
 }
+
+export const showSecret = ({ name, client_id, client_secret }) =>
+  showOnce(
+    `The secret of ${name}`,
+    [
+      ["Client id", client_id],
+      ["Client secret", client_secret],
+    ],
+    "The secret signs in here, and is the bearer token for the API.",
+  );

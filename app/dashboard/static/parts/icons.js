@@ -1,6 +1,7 @@
 /** Line drawings on a 16 by 16 grid. */
 
-const SVG = "http://www.w3.org/2000/svg";
+import { svg } from "../lib/dom.js";
+
 const PATHS = {
   tenants: "M2.5 13.5v-11h7v11M9.5 6.5h4v7M1.5 13.5h13M5 5.5h2M5 8h2M5 10.5h2",
   table: "M2 3h12v10H2zM2 6.5h12M6 6.5V13",
@@ -19,14 +20,13 @@ const PATHS = {
   copy: "M5.5 5.5h8v8h-8zM3 10.5h-.5v-8h8V3",
   check: "M3 8.5l3.5 3.5L13 4.5",
   warning: "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1",
+  sql: "M2 3h12v10H2zM4.5 6l2 2-2 2M8.5 10h3",
+  database:
+    "M13 4c0 1.1-2.2 2-5 2s-5-.9-5-2 2.2-2 5-2 5 .9 5 2v8c0 1.1-2.2 2-5 2s-5-.9-5-2V4M3 8c0 1.1 2.2 2 5 2s5-.9 5-2",
+  webhook: "M14 2L2 7l4.5 2.5L9 14zM14 2L6.5 9.5",
+  eraser: "M5.5 13.5L2 10l7.5-7.5L14 7l-6.5 6.5M5.5 13.5H14M5 7l4.5 4.5",
   history: "M2.5 8a5.5 5.5 0 1 0 1.7-4L2.5 5.7M2.5 2.7v3h3M8 5.5V8l2 1.2",
 };
 
-export function icon(name) {
-  const svg = document.createElementNS(SVG, "svg");
-  svg.setAttribute("viewBox", "0 0 16 16");
-  svg.classList.add("icon");
-  svg.ariaHidden = "true";
-  svg.appendChild(document.createElementNS(SVG, "path")).setAttribute("d", PATHS[name]);
-  return svg;
-}
+export const icon = (name) =>
+  svg("svg", { viewBox: "0 0 16 16", class: "icon", "aria-hidden": "true" }, svg("path", { d: PATHS[name] }));

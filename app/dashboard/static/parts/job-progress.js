@@ -9,7 +9,7 @@ import { button } from "./controls.js";
 export const progressBar = (job) =>
   h("progress", { "aria-label": "Progress", value: job.progress > 0 ? job.progress : null });
 
-/** `element` goes on the page, and `follow` and `run` are the API's. */
+/** `element` goes on the page, and `follow` and `run` are the API's. `address` gives the last call's job, if it had one. */
 export function jobProgress() {
   const element = h("div", { role: "status" });
   const state = h("div.row");
@@ -24,9 +24,10 @@ export function jobProgress() {
   }
 
   const watched = (call) => (method, path, options) => {
+    address = undefined;
     if (options.body instanceof Blob)
       fill(element, h("div.progress", {}, h("div.row", {}, progressBar({}), "Uploading…")));
     return call(method, path, { ...options, onJob }).finally(() => fill(element));
   };
-  return { element, follow: watched(api.follow), run: watched(api.run) };
+  return { element, follow: watched(api.follow), run: watched(api.run), address: () => address };
 }

@@ -1,6 +1,7 @@
 /** The pieces that a page is laid out from. */
 
 import { h, refill } from "../lib/dom.js";
+import { named } from "../lib/format.js";
 import { pause } from "../lib/http.js";
 import { pageUrl } from "../lib/paths.js";
 import { currentPath } from "../lib/router.js";
@@ -14,7 +15,7 @@ export function heading(title, { crumbs = [], badges, about, actions } = {}) {
     "header.heading",
     {},
     h("nav.crumbs", { "aria-label": "Breadcrumbs" }, trail),
-    h("div.row", {}, h("h1", {}, title), badges, h("div.actions", {}, actions)),
+    h("div.row", {}, h("h1", {}, named(title)), badges, h("div.actions", {}, actions)),
     about && h("p.quiet", {}, about),
   );
 }
@@ -55,13 +56,13 @@ export function later(loading) {
   return slot;
 }
 
-/** A part that loads again every few seconds, for as long as it can be seen. */
-export async function live(load, signal, seconds) {
+/** A part that loads again every few seconds, for as long as it can be seen and is not done. */
+export async function live(load, signal, seconds, isDone = () => false) {
   const slot = h("div.stack", {}, await load());
   (async () => {
-    for (await pause(seconds); !signal.aborted; await pause(seconds)) {
+    for (await pause(seconds); !signal.aborted && !isDone(); await pause(seconds)) {
       if (document.hidden) continue;
-      const fresh = h("div.stack", {}, await load().catch(problem));
+      const fresh = h("div.stack", {}, await load().catch((error) => problem(error)));
       const isBeingRead = !getSelection().isCollapsed && slot.contains(getSelection().anchorNode);
       if (!isBeingRead && !fresh.isEqualNode(slot)) refill(slot, [...fresh.childNodes]);
     }

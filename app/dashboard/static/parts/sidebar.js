@@ -1,6 +1,7 @@
 /** The links to every page that the role may open, and who is signed in. */
 
 import { h } from "../lib/dom.js";
+import { named } from "../lib/format.js";
 import { ROOT, pageUrl, tenantPath } from "../lib/paths.js";
 import { currentPath, go, match } from "../lib/router.js";
 import { can, me, signOut } from "../lib/session.js";
@@ -14,22 +15,31 @@ const THEMES = [
   ["dark", "Dark theme"],
 ];
 
-// Each is its path, name, icon, and the permission that it needs.
+// Each is its path, name, icon, and the permission or the test that it needs.
 const ACROSS_TENANTS = [
   ["/tenants", "Tenants", "tenants", "list tenants"],
   ["/query", "Query", "search", "read across tenants"],
+  ["/sources", "Sources", "database", "operate"],
   ["/templates", "Templates", "template", "list tenants"],
   ["/jobs", "Jobs", "jobs", "list tenants"],
   ["/principals", "Principals", "key", "operate"],
+  ["/webhooks", "Webhooks", "webhook", "operate"],
   ["/audit", "Audit log", "audit", "operate"],
   ["/dropped", "Dropped tenants", "dropped", "provision"],
 ];
 const IN_TENANT = [
   ["", "Tables", "table"],
-  ["/ingestion", "Ingestion", "ingestion", "describe"],
+  ["/sql", "SQL", "sql", () => can("read") || me.grants.length > 0],
+  [
+    "/ingestion",
+    "Ingestion",
+    "ingestion",
+    () => can("describe") || me.grants.some((grant) => grant.table === null),
+  ],
   ["/jobs", "Jobs", "jobs"],
   ["/principals", "Principals", "key", "administer"],
   ["/audit", "Audit log", "audit", "administer"],
+  ["/erasures", "Erasures", "eraser", "administer"],
   ["/dropped", "Dropped tables", "dropped", "administer"],
   ["/settings", "Settings", "settings"],
 ];
@@ -37,7 +47,7 @@ const IN_TENANT = [
 export const brand = () => [h("img", { src: `${ROOT}/ui/static/logo.svg`, alt: "" }), "Lakeward"];
 
 function group(title, base, entries, isOpen) {
-  const offered = entries.filter(([, , , permission]) => !permission || can(permission));
+  const offered = entries.filter(([, , , need]) => !need || (typeof need === "string" ? can(need) : need()));
   const current = isOpen && offered.findLast(([path]) => `${currentPath()}/`.startsWith(`${base}${path}/`));
   const item = ([path, name, symbol]) =>
     h(
@@ -63,7 +73,7 @@ function account() {
     h(
       "div.account",
       {},
-      h("div", {}, h("strong", {}, me.name), h("small", {}, `Role: ${me.role}`)),
+      h("div", {}, h("strong", {}, named(me.name)), h("small", {}, `Role: ${me.role}`)),
       button("Sign out", leave, { kind: "small" }),
     ),
   );

@@ -1,19 +1,42 @@
 /** Single values: times, states, ids, amounts against a limit. */
 
 import { fill, h } from "../lib/dom.js";
-import { UNKNOWN, relative, utc, words } from "../lib/format.js";
+import { UNKNOWN, named, relative, utc, words } from "../lib/format.js";
 import { asText } from "../lib/json.js";
 import { pageUrl } from "../lib/paths.js";
 import { icon } from "./icons.js";
 
 const TONES = {
-  good: ["active", "succeeded", "current", "added", "healthy", "connected", "updated", "restored"],
-  busy: ["running"],
-  warn: ["read_only", "queued", "needs_maintenance", "skipped", "retyped", "renamed"],
-  bad: ["suspended", "failed", "refused", "dropped", "removed", "damaged"],
+  good: [
+    "active",
+    "succeeded",
+    "current",
+    "added",
+    "healthy",
+    "connected",
+    "updated",
+    "restored",
+    "streaming",
+    "complete",
+    "delivered",
+  ],
+  busy: ["running", "copying"],
+  warn: [
+    "read_only",
+    "queued",
+    "needs_maintenance",
+    "skipped",
+    "retyped",
+    "renamed",
+    "paused",
+    "waiting",
+    "started",
+    "behind",
+  ],
+  bad: ["suspended", "failed", "refused", "dropped", "removed", "damaged", "failing"],
 };
 
-export const link = (path, text, query) => h("a", { href: pageUrl(path, query) }, text);
+export const link = (path, text, query) => h("a", { href: pageUrl(path, query) }, named(text));
 
 export const code = (text) => h("code", {}, text);
 

@@ -6,7 +6,7 @@ import { field, input } from "../parts/controls.js";
 export const DEFAULT_LIMIT = 100;
 const MAX_LIMIT = 10000;
 
-export function filterField(value, columns = []) {
+export function filterField(value, columns = [], label = "Filter") {
   const example = JSON.stringify({ [columns[0]?.name ?? "id"]: { $ne: null } }).replaceAll(":", ": ");
   const box = h(
     "textarea",
@@ -14,7 +14,7 @@ export function filterField(value, columns = []) {
     value,
   );
   return field(
-    "Filter",
+    label,
     box,
     "MongoDB's syntax: $eq $ne $gt $gte $lt $lte $in $nin $exists $regex $not $and $or $nor.",
   );

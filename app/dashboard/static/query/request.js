@@ -1,7 +1,7 @@
 /** Turns the query form's text into a request for the API. */
 
 import { parse } from "../lib/json.js";
-import { invalid } from "../parts/controls.js";
+import { invalid, momentOf } from "../parts/controls.js";
 
 // A name is bare, or in double quotes if it holds a comma or a bracket.
 const QUOTED = String.raw`"(?:[^"]|"")*"`;
@@ -35,12 +35,16 @@ function aggregatesOf(text) {
     const usual = column === "*" ? name : `${name}_${column.replaceAll(".", "_")}`;
     return [alias ? unquoted(alias) : usual, { [`$${name}`]: column }];
   });
+  const [twice] =
+    entries.find(([name], index) => entries.findIndex(([other]) => other === name) < index) ?? [];
+  if (twice)
+    throw invalid("aggregate", `Two aggregates are named ${twice}. Give one another name with “as”.`);
   return entries.length ? Object.fromEntries(entries) : undefined;
 }
 
-export const pointOf = ({ snapshot_id, as_of, ref }) => ({
+const pointOf = ({ snapshot_id, as_of, ref }) => ({
   snapshot_id,
-  as_of: as_of ? `${as_of}Z` : undefined,
+  as_of: momentOf(as_of),
   ref,
 });
 

@@ -1,14 +1,13 @@
 /** A query's rows, and how many files it did not have to read. */
 
 import { h } from "../lib/dom.js";
-import { count, percent, plural } from "../lib/format.js";
+import { count, named, percent, plural } from "../lib/format.js";
 import { asText } from "../lib/json.js";
 import { empty } from "../parts/feedback.js";
 import { longGrid } from "../parts/grid.js";
 import { bar, quiet } from "../parts/values.js";
 
 const ROWS_PER_PAGE = 100;
-const NUMERIC = /^(int|float|decimal)/;
 
 export function pruning(read, total, verb) {
   if (!total) return quiet(`${verb} ${plural(read, "file")}.`);
@@ -26,15 +25,20 @@ export function pruning(read, total, verb) {
   );
 }
 
+export const isNumeric = ({ type }) => /^(int|float|decimal)/.test(type);
+
+const cell = (value) =>
+  value === null ? h("span.quiet", {}, h("i", {}, "null")) : h("span", {}, asText(value));
+
+/** A grid's column for one of a result. */
+export const valueColumn = (column) => [
+  [h("strong", {}, named(column.name)), h("small", {}, column.type)],
+  (row) => cell(row[column.name]),
+  isNumeric(column) ? "value number" : "value",
+];
+
 export function rowsGrid({ columns, rows }) {
   if (!rows.length)
     return empty("search", "No rows match", "Loosen the filter, or try another point in time.");
-  const cell = (value) =>
-    value === null ? h("span.quiet", {}, h("i", {}, "null")) : h("span", {}, asText(value));
-  const column = ({ name, type }) => [
-    [h("strong", {}, name), h("small", {}, type)],
-    (row) => cell(row[name]),
-    NUMERIC.test(type) ? "value number" : "value",
-  ];
-  return longGrid(columns.map(column), rows, ROWS_PER_PAGE);
+  return longGrid(columns.map(valueColumn), rows, ROWS_PER_PAGE);
 }

@@ -1,15 +1,15 @@
 /** A query form above its result. The query is kept in the address, so it can be shared and gone back to. */
 
-import * as api from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { withQuery } from "../lib/paths.js";
 import { go } from "../lib/router.js";
-import { button, form, markInvalid } from "../parts/controls.js";
+import { form, labelsOf, markInvalid } from "../parts/controls.js";
 import { problem } from "../parts/feedback.js";
 import { jobProgress } from "../parts/job-progress.js";
 import { card, padded } from "../parts/page.js";
 import { quiet } from "../parts/values.js";
+import { downloadButton } from "./download.js";
 import { pruning, rowsGrid } from "./results.js";
 
 /**
@@ -40,7 +40,7 @@ export function workbench({ query, signal }, { path, name, fields, requestOf, no
       plural(result.rows.length, "row"),
       result.rows.length === body.limit && quiet("at the limit"),
     ];
-    const save = button("Download all as CSV", () => download(path, body, name), { kind: "small" });
+    const save = downloadButton({ path, name, body, result, job: progress.address() });
     return [
       files_scanned !== undefined &&
         card(null, padded(pruning(files_scanned, files_total, "Read"), notesOn(result))),
@@ -50,7 +50,7 @@ export function workbench({ query, signal }, { path, name, fields, requestOf, no
 
   function failed(error) {
     markInvalid(element, error);
-    return problem(error);
+    return problem(error, labelsOf(element));
   }
 
   if (query.limit)
@@ -58,11 +58,4 @@ export function workbench({ query, signal }, { path, name, fields, requestOf, no
       .catch(failed)
       .then((content) => fill(outcome, content));
   return [card(null, padded(element)), outcome];
-}
-
-async function download(path, body, name) {
-  const request = { body: { ...body, limit: undefined }, headers: { Accept: "text/csv" } };
-  const href = URL.createObjectURL(await (await api.follow("POST", path, request)).blob());
-  h("a", { href, download: `${name}.csv` }).click();
-  URL.revokeObjectURL(href);
 }

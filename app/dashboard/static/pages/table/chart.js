@@ -13,7 +13,7 @@ export const MEASURES = new Map([
 
 export const operation = (name) => h("span.operation", { "data-operation": name }, name);
 
-/** As an option of a list. The id's start tells apart those of one second. */
+/** As an option of a list. The id's start is enough to know it by. */
 export const snapshotOption = ({ snapshot_id: id, committed_at, operation }) => [
   id,
   `${utc(committed_at)} · ${operation} · ${id.length > 6 ? `${id.slice(0, 6)}…` : id}`,

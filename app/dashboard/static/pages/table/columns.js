@@ -1,6 +1,7 @@
 /** A schema's columns. */
 
 import { h } from "../../lib/dom.js";
+import { named } from "../../lib/format.js";
 import { longGrid } from "../../parts/grid.js";
 import { code, quiet, tag } from "../../parts/values.js";
 
@@ -9,7 +10,7 @@ export function columnsGrid({ columns, primary_key: key = [] }) {
     key.includes(name) ? tag("primary key") : nullable === false ? tag("required") : quiet("nullable");
   return longGrid(
     [
-      ["Column", ({ name, doc }) => [h("strong", {}, name), doc && h("small", {}, doc)], "name"],
+      ["Column", ({ name, doc }) => [h("strong", {}, named(name)), doc && h("small", {}, doc)], "name"],
       ["Type", ({ type }) => code(type), "name"],
       ["", rules, "number"],
     ],

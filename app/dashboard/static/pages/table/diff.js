@@ -24,20 +24,30 @@ const amount = (files) => [
 
 export const diffOf = async (path, from, to) => shownDiff(await api.get(`${path}/diff`, { from, to }));
 
-export function shownDiff(diff) {
+const rows = (known) => (known === null ? quiet("Only a query can tell") : count(known));
+
+/** `titles` name the number of rows on each side. */
+export function shownDiff(diff, titles = ["Rows before", "Rows after"]) {
   const files = [
     ...diff.added_files.map((file) => ({ ...file, change: "added" })),
     ...diff.removed_files.map((file) => ({ ...file, change: "removed" })),
   ];
   return [
     figures([
+      [titles[0], rows(diff.from_row_count)],
       [
-        "Rows",
-        diff.row_count_change === null ? quiet("Only a query can tell") : signed(diff.row_count_change),
+        titles[1],
+        [
+          rows(diff.to_row_count),
+          Boolean(diff.row_count_change) && quiet(` (${signed(diff.row_count_change)})`),
+        ],
       ],
       ["Files added", amount(diff.added_files)],
       ["Files removed", amount(diff.removed_files)],
     ]),
+    diff.row_count_change === 0 &&
+      files.length > 0 &&
+      quiet("The number of rows is the same, but their files are not, so their values may differ."),
     diff.schema_changes.length > 0 && changeList(diff.schema_changes),
     files.length > 0 &&
       h(

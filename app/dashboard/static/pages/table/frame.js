@@ -1,11 +1,16 @@
 /** The heading and the tabs around each of a table's pages. */
 
+import { changesTo } from "../../lib/changes.js";
+import { tablePath } from "../../lib/paths.js";
 import { canIn } from "../../lib/session.js";
+import { button } from "../../parts/controls.js";
 import { toNamespace } from "../../parts/crumbs.js";
 import { problem } from "../../parts/feedback.js";
 import { heading, tabs } from "../../parts/page.js";
-import { uploadButton } from "../../parts/upload.js";
+import { rename } from "../../parts/tabulars.js";
+import { uploadButton } from "../../upload/dialog.js";
 import { tag } from "../../parts/values.js";
+import { dropTable } from "./definition.js";
 
 export const inTable = (tab) => async (view) => {
   const { table, path } = view;
@@ -15,7 +20,13 @@ export const inTable = (tab) => async (view) => {
     heading(table.name, {
       crumbs: toNamespace(view),
       badges: [tag(table.format), table.restricted && tag("restricted")],
-      actions: canIn(view, "write") && uploadButton(view),
+      actions: [
+        canIn(view, "write") && uploadButton(view),
+        canIn(view, "define") && [
+          button("Rename", () => rename(view, changesTo(view), table.name, tablePath)),
+          button("Drop", () => dropTable(view)),
+        ],
+      ],
     }),
     tabs([
       [path, "Overview"],

@@ -9,6 +9,7 @@ import { empty, notice } from "../../parts/feedback.js";
 import { grid } from "../../parts/grid.js";
 import { card, figures, later } from "../../parts/page.js";
 import { ago, badge, code, link, quiet } from "../../parts/values.js";
+import { tablePolicyCard } from "../policies.js";
 import { TASKS } from "./maintenance.js";
 
 const JOB_COLUMNS = [
@@ -18,8 +19,10 @@ const JOB_COLUMNS = [
 ];
 
 // The check lists the table's folder, which can take a while.
-export const healthTab = async (view) =>
-  later(api.get(`${view.path}/health`).then((health) => report(view, health)));
+export const healthTab = async (view) => [
+  later(api.get(`${view.path}/health`).then((health) => report(view, health))),
+  later(tablePolicyCard(view, canIn(view, "write"))),
+];
 
 function report(view, health) {
   const task = (name, kind) =>

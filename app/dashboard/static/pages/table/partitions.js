@@ -5,10 +5,12 @@ import { h } from "../../lib/dom.js";
 import { bytes, count, plural } from "../../lib/format.js";
 import { here } from "../../lib/paths.js";
 import { canIn } from "../../lib/session.js";
+import { button } from "../../parts/controls.js";
 import { empty } from "../../parts/feedback.js";
 import { grid, longGrid } from "../../parts/grid.js";
 import { card, later } from "../../parts/page.js";
 import { badge, bar, codes, pairs, quiet } from "../../parts/values.js";
+import { changePartitioning } from "./definition.js";
 
 // Every file is fetched to be counted, so a larger table waits to be asked.
 const FILES_LISTED_UNASKED = 20000;
@@ -22,7 +24,12 @@ const SPEC_COLUMNS = [
 export async function partitionsTab(view) {
   const specs = await api.all(`${view.path}/partition-specs`);
   return [
-    card("Partitioning", grid(SPEC_COLUMNS, specs)),
+    card(
+      "Partitioning",
+      grid(SPEC_COLUMNS, specs),
+      canIn(view, "define") &&
+        button("Change partitioning", () => changePartitioning(view), { kind: "small" }),
+    ),
     canIn(view, "read") && later(partitionsCard(view)),
   ];
 }

@@ -8,7 +8,7 @@ import { go } from "../../lib/router.js";
 import { checkbox } from "../../parts/controls.js";
 import { confirmPreview } from "../../parts/dialog.js";
 import { notice, toast } from "../../parts/feedback.js";
-import { quiet } from "../../parts/values.js";
+import { code, quiet } from "../../parts/values.js";
 import { shownDiff } from "./diff.js";
 import { changeList } from "./schema-changes.js";
 
@@ -19,18 +19,20 @@ const listed = (names) => names.join(", ") || "none";
 const layoutLine = ({ field, from, to }) =>
   h("div.row", {}, LAYOUT_NAMES[field], quiet(`${listed(from)} → ${listed(to)}`));
 
-const show = ({ diff, layout_changes, damage }) => [
+const show = ({ snapshot_id, diff, layout_changes, damage }) => [
   h(
     "p",
     {},
-    "Readers will see the rows and the columns of that time. From the table as it is now, this changes:",
+    "Readers will see the rows and the columns of snapshot ",
+    code(snapshot_id),
+    ". From the table as it is now, this changes:",
   ),
   damage
     ? [
         notice("warn", `The rows cannot be compared. ${damage}`),
         diff.schema_changes.length > 0 && changeList(diff.schema_changes),
       ]
-    : shownDiff(diff),
+    : shownDiff(diff, ["Rows now", "Rows after"]),
   layout_changes.length > 0 && h("div.lines", {}, layout_changes.map(layoutLine)),
   h("p", {}, "Later snapshots stay. Rolling back to one brings back its rows, and the columns that it had."),
 ];

@@ -7,16 +7,31 @@ import { memberPath } from "../../lib/paths.js";
 import { canIn } from "../../lib/session.js";
 import { switcher } from "../../parts/controls.js";
 import { empty } from "../../parts/feedback.js";
-import { loadPage, pagedGrid } from "../../parts/grid.js";
+import { grid, loadPage, pagedGrid } from "../../parts/grid.js";
 import { card } from "../../parts/page.js";
-import { uploadButton } from "../../parts/upload.js";
+import { uploadButton } from "../../upload/dialog.js";
 import { badge, code, moment, tag } from "../../parts/values.js";
 import { MEASURES, chart, operation, snapshotUrl } from "./chart.js";
 import { snapshotCard } from "./snapshot.js";
 
+const ROLLBACKS_SHOWN = 10;
+
+const snapshotLink = (snapshot_id) => h("a", { href: snapshotUrl({ snapshot_id }) }, code(snapshot_id));
+
+// Iceberg makes no snapshot of a rollback.
+const ROLLBACK_COLUMNS = [
+  ["Rolled back (UTC)", ({ at }) => moment(at)],
+  ["From snapshot", ({ from_snapshot_id }) => snapshotLink(from_snapshot_id)],
+  ["To snapshot", ({ to_snapshot_id }) => snapshotLink(to_snapshot_id)],
+];
+
 export async function snapshotsTab(view) {
   const { table, path, query } = view;
-  const [page, refs] = await Promise.all([loadPage(`${path}/snapshots`), api.all(`${path}/refs`)]);
+  const [page, refs, rollbacks] = await Promise.all([
+    loadPage(`${path}/snapshots`),
+    api.all(`${path}/refs`),
+    api.get(`${path}/rollbacks`, { page_size: ROLLBACKS_SHOWN }),
+  ]);
   const snapshots = page.items;
   if (!snapshots.length) {
     const advice = "Each write makes a snapshot, which you can query, compare and roll back to.";
@@ -51,6 +66,7 @@ export async function snapshotsTab(view) {
   return [
     card("History", chart(snapshots, selected, MEASURES.get(measure)), measures),
     snapshotCard(view, selected, snapshots, labels(selected)),
+    rollbacks.items.length > 0 && card("Latest rollbacks", grid(ROLLBACK_COLUMNS, rollbacks.items)),
     card(null, pagedGrid(columns, page, null, { isSelected: (snapshot) => snapshot === selected })),
   ];
 }
