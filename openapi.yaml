@@ -4820,7 +4820,7 @@ components:
       type: http
 info:
   title: Lakeward
-  version: 0.1.0
+  version: 0.2.0
 openapi: 3.1.0
 paths:
   /api/v1/audit:

@@ -13,7 +13,7 @@ from catalog_store.catalog.job_kinds import PURGE
 from catalog_store.catalog.lookup import ensure_name_free
 from catalog_store.catalog.namespaces import make_missing
 from catalog_store.catalog.store import tabulars
-from catalog_store.catalog.tabulars import changed
+from catalog_store.catalog.tabulars import changed, ensure_stays_restricted
 from catalog_store.db.database import lock_globally
 from catalog_store.jobs.service import enqueue, new_job
 from catalog_store.jobs.store import jobs
@@ -79,6 +79,7 @@ class DroppedTabulars:
                 raise ConflictError(f"{tabular.name} is being purged.")
             make_missing(connection, scope, name.namespace)
             ensure_name_free(connection, scope, name, tabular.kind)
+            ensure_stays_restricted(connection, tabular, name.namespace)
             for other in tabulars.find_overlapping(connection, scope, tabular.locations):
                 if other.state != TabularState.DROPPED:
                     raise ConflictError(f"The location of {tabular.name} now belongs to {other.name}.")

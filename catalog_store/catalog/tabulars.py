@@ -58,7 +58,7 @@ class Tabulars:
                     f"Cannot rename {source} to {target}. {holder.kind.title()} already exists"
                 )
             if target.namespace != source.namespace:
-                _ensure_stays_restricted(connection, tabular, target.namespace)
+                ensure_stays_restricted(connection, tabular, target.namespace)
             if dry_run:
                 return
             tabulars.swap(connection, scope, tabular, changed(tabular, name=target))
@@ -126,11 +126,11 @@ def changed(tabular: Tabular, **values: object) -> Tabular:
     return replace(tabular, version=tabular.version + 1, updated_at=now_ms(), **values)  # type: ignore[arg-type]
 
 
-def _ensure_stays_restricted(connection: Connection, tabular: Tabular, namespace: Namespace) -> None:
+def ensure_stays_restricted(connection: Connection, tabular: Tabular, namespace: Namespace) -> None:
     """Under a reader's wider grant, a table that was dropped and made again would be read whole."""
     for granted in principals.namespaces_beside_restriction(connection, tabular.id):
         if namespace[: len(granted)] == granted:
             raise ConflictError(
                 f"A principal has a restriction on {tabular.name}, and a grant on all of {show_namespace(granted)}. "
-                "Revoke one of the two before you move it there."
+                "Revoke one of the two first."
             )

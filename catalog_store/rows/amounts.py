@@ -3,24 +3,42 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-CURRENCY_CODES = "AUD|BRL|CAD|CHF|CNY|DKK|EUR|GBP|INR|JPY|NOK|PLN|SEK|USD"
-CURRENCY = rf"(?:[A-Z]{{0,3}}\p{{Sc}}|{CURRENCY_CODES})"
+CURRENCY_CODES = "AUD|BRL|CAD|CHF|CNY|DKK|EUR|GBP|INR|JPY|NOK|PLN|SEK|USD|kr|zł|Kč"
+# Not the cent, which is a hundredth.
+CURRENCY = rf"(?:[A-Z]{{0,3}}[^\P{{Sc}}¢]|{CURRENCY_CODES})"
 _SPACE = r"[ \x{a0}\x{202f}]*"
-_LEADING_CURRENCY = rf"^([-−(]?){_SPACE}{CURRENCY}{_SPACE}([-−(]?[\d.,])"
+_LEADING_CURRENCY = rf"^\+?([-−(]?){_SPACE}{CURRENCY}{_SPACE}([-−(]?[\d.,])"
 _TRAILING_CURRENCY = rf"([\d)]){_SPACE}{CURRENCY}(\)?)$"
-_PARENTHESES = r"^\(([\d.,][^()]*)\)$"
+_NEGATIVE = r"^(?:\(([\d.,][^()]*)\)|([\d.,]*[.,]\d+)-)$"
 PERCENT = rf"(\d){_SPACE}%$"
 
 
 def without_currency(texts: pa.Array) -> pa.Array:
-    """Also turns an accountant's parentheses into a minus."""
+    """Also turns an accountant's parentheses, or closing minus, into a leading minus."""
     for pattern in (_LEADING_CURRENCY, _TRAILING_CURRENCY):
         texts = pc.replace_substring_regex(texts, pattern, r"\1\2")
-    return pc.replace_substring_regex(texts, _PARENTHESES, r"-\1")
+    return pc.replace_substring_regex(texts, _NEGATIVE, r"-\1\2")
 
 
 def without_percent(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, PERCENT, r"\1")
+
+
+def as_fractions(texts: pa.Array, decimal_mark: str | None) -> pa.Array:
+    """Divide numbers by a hundred, but leave any whose comma is yet to be settled."""
+    thousands = r"[.'’ \x{a0}\x{202f}]" if decimal_mark == "," else r"[,'’ \x{a0}\x{202f}]"
+    is_grouped = pc.match_substring_regex(
+        texts, rf"^[-+−]?[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+(?:[.,]\d+)?$"
+    )
+    ungrouped = pc.if_else(is_grouped, pc.replace_substring_regex(texts, thousands, ""), texts)
+    fractions = pc.binary_join_element_wise(ungrouped, "e-2", "")
+    return fractions if decimal_mark else pc.if_else(pc.match_substring(texts, ","), texts, fractions)
+
+
+def are_plain_numbers(texts: pa.Array) -> bool:
+    """A quick test, since a pattern takes longer to compile than a short column does to match."""
+    digits = pc.replace_substring(pc.ascii_ltrim(texts, "-"), ".", "")
+    return not pc.ascii_is_decimal(digits).false_count
 
 
 def currencies(texts: pa.Array) -> pa.Array:

@@ -1,6 +1,7 @@
 """Tells a workbook from a zip, whatever the upload calls itself, and takes a zip's one file out."""
 
 import io
+import os
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
@@ -26,6 +27,11 @@ class _BoundedReads(io.FileIO):
             raise TooLargeError("The zip lists too many files. Send one that holds a single file.")
         return super().read(size)
 
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        if whence == io.SEEK_SET and not 0 <= offset <= os.fstat(self.fileno()).st_size:
+            raise zipfile.BadZipFile("an offset lies outside the file")
+        return super().seek(offset, whence)
+
 
 def true_format(path: Path, declared: UploadFormat) -> UploadFormat:
     with path.open("rb") as file:
@@ -41,7 +47,7 @@ def true_format(path: Path, declared: UploadFormat) -> UploadFormat:
     try:
         with _BoundedReads(path) as raw, zipfile.ZipFile(raw) as archive:
             names = set(archive.namelist())
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeError, OverflowError) as error:
         raise _damaged(error) from None
     if {"mimetype", "content.xml"} <= names:
         raise InvalidInputError(f"The body is an OpenDocument file. {_SAVE_AS}")
@@ -64,7 +70,9 @@ def extract(path: Path, target: IO[bytes], declared: UploadFormat, max_bytes: in
 
 
 def _only_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    members = [one for one in archive.infolist() if not one.is_dir() and not _is_clutter(one.filename)]
+    members = [
+        one for one in archive.infolist() if not one.filename.endswith("/") and not _is_clutter(one.filename)
+    ]
     if len(members) != 1:
         some = ", ".join(shown(one.filename) for one in members[:3])
         problem = f"{len(members):,} files, such as {some}" if members else "no file"

@@ -23,7 +23,7 @@ from catalog_store.rows.options import ReadOptions
 from catalog_store.rows.problems import AmbiguousValueError, BadValueError, Choice, shown
 from catalog_store.rows.text_columns import convert_texts
 
-_FORMATTED_NUMBER = rf"^[^a-z]*(?:[,%(]|{amounts.CURRENCY})[^a-z]*$"
+_FORMATTED_NUMBER = rf"^[^a-z]*(?:[,%(]|\d-$|{amounts.CURRENCY})[^a-z]*$"
 _YEAR_LAST = r"^\s*\d\d?[-/.]\d\d?[-/.]"
 _TWO_PARTS_AND_YEAR = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})(\D|$)"
 
@@ -108,7 +108,7 @@ class ColumnFormats:
             if mark == ",":
                 texts = _with_decimal_point(texts)
         if options.percent == "fraction":
-            texts = pc.if_else(is_percent, pc.binary_join_element_wise(texts, "e-2", ""), texts)
+            texts = pc.if_else(is_percent, amounts.as_fractions(texts, options.decimal), texts)
         return texts, options
 
     def dates(self, name: str, texts: pa.Array) -> pa.Array:
@@ -234,7 +234,7 @@ class ColumnFormats:
 
 
 def _has_formatted_number(texts: pa.Array) -> bool:
-    if not pc.ascii_is_decimal(texts).false_count:
+    if amounts.are_plain_numbers(texts):
         return False
     return bool(pc.match_substring_regex(texts, _FORMATTED_NUMBER).true_count)
 

@@ -38,7 +38,7 @@ _CLEAR_DATES = [
     )
 ]
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})", _FLAGS)
-_SHORT_YEAR = re.compile(r"\d\d?([-/.])\d\d?\1\d\d|\d\d?([- ])[a-z]{3}\2\d\d", _FLAGS)
+_SHORT_YEAR = re.compile(r"\d\d?/\d\d?/\d\d|\d\d([-.])\d\d\1\d\d|\d\d?([- ])[a-z]{3}\2\d\d", _FLAGS)
 
 _SHORT_YEAR_FORMATS = (
     *("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%m.%d.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),

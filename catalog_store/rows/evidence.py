@@ -21,7 +21,7 @@ _POINT = rf"^{_SIGN}(?:[\d,{_SPACING}]*\.\d+(?:[eE][+-]?\d+)?|\d{{1,3}}(?:,\d{{2
 _MONTH = r"(?:0?[1-9]|1[0-2])"
 _ONLY_A_DAY = r"(?:1[3-9]|2\d|3[01])"
 _YEAR = r"(?:\d{4}|\d\d)(?:\D|$)"
-_MAY_BE_A_VALUE = r"^[^a-z]{0,8}\d"
+_MAY_BE_A_VALUE = rf"^(?:[^a-z\d]|{amounts.CURRENCY_CODES})*\d"
 
 
 class Clue(Enum):

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -52,6 +53,8 @@ class _Reading(ABC):
         self.possible = True
         # The first value that needs an option, and its row.
         self.ambiguity: tuple[BadValueError, int] | None = None
+        # The value that ruled it out, and what gives its row.
+        self.misfit: tuple[BadValueError, Callable[[], int]] | None = None
 
     def add(self, texts: pa.Array, row_of: Callable[[int], int] = int) -> None:
         if not self.possible:
@@ -62,8 +65,9 @@ class _Reading(ABC):
                 self._add_one(text)
             except AmbiguousValueError as problem:
                 self.ambiguity = self.ambiguity or (problem, row_of(pc.index(texts, text).as_py()))
-            except BadValueError:
+            except BadValueError as problem:
                 self.possible = False
+                self.misfit = (problem, partial(row_of, pc.index(texts, text).as_py()))
                 return
 
     @abstractmethod

@@ -36,7 +36,7 @@ def parse_number(text: str, decimal_mark: str | None, *, whole: bool = False) ->
     if decimal_mark is None and _read(spelled.translate(_SWAP_MARKS)) is not None:
         raise AmbiguousValueError(
             text,
-            "is a number only if the decimal mark is a comma. If so, pass decimal=,",
+            "is a number only if the decimal mark is a comma. Pass decimal=, if it is.",
             choices=decimal_choices(text),
         )
     with_mark = " with a decimal comma" if decimal_mark == "," else ""

@@ -29,7 +29,7 @@ class BadValueError(Exception):
 
     def __init__(self, value: object, reason: str, index: int = 0, *, choices: Sequence[Choice] = ()) -> None:
         super().__init__(f"{shown(value)} {reason}")
-        self._value = value
+        self.value = value
         self._reason = reason
         self.index = index
         self.choices = list(choices)
@@ -41,14 +41,14 @@ class BadValueError(Exception):
 
     def about(self, value: object) -> Self:
         """Quote the value as the user wrote it."""
-        self._value = value
+        self.value = value
         self.args = (f"{shown(value)} {self._reason}",)
         return self
 
     def advise(self, advice: str, *choices: Choice) -> None:
         self._reason += f" {advice}"
         self.choices += choices
-        self.about(self._value)
+        self.about(self.value)
 
     def inside(self, *names: str) -> Self:
         self.path = (*names, *self.path)

@@ -194,7 +194,7 @@ def open_upload(
         if isinstance(found, RowFormat):
             source = _source(Path(file.name), found, options, max_bytes)
         else:
-            source = WorkbookSource(Path(file.name), Path(new_file().name), options)
+            source = WorkbookSource(Path(file.name), Path(new_file().name), options, max_bytes)
         yield Upload(PartitionedSource(source, folders) if folders else source, digest, options)
 
 

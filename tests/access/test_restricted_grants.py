@@ -79,19 +79,6 @@ def test_no_wider_right_can_stand_beside_a_restriction(tenant, table):
     )
 
 
-def test_a_restriction_wins_when_its_table_is_restored_under_a_wider_grant(tenant, table):
-    tenant.post("namespaces", {"name": "open"})
-    reader = restricted(table, columns=["id"])
-    table.patch("", {"namespace": "open"})
-    tenant.table("t", "open").delete()
-    tenant.post(f"principals/{reader.principal}/grants", {"role": "writer", "namespace": "open"})
-    tenant.post(f"dropped/{tenant.get('dropped')['items'][0]['id']}/restore")
-    moved = reader.table("t", "open")
-    assert [column["name"] for column in moved.get()["columns"]] == ["id"]
-    for client, method, path in ((moved.v1, "GET", ""), (moved, "GET", "changes"), (moved, "DELETE", "")):
-        assert "may only query" in client.call(method, path, expect=403)["message"]
-
-
 def test_a_restricted_reader_is_shown_its_columns_and_no_figure(table):
     reader = restricted(table, columns=["id", "amount"], masks={"amount": "hash"})
     shown = reader.table("t").get()
@@ -174,3 +161,18 @@ def test_reads_are_counted_by_reader_and_table_without_their_values(tenant, tabl
     assert sum(record["refused"] for record in log) <= 2
     assert sum(record["count"] for record in log if record["action"] == "token.create") == 3
     assert "ann@" not in str(log)
+
+
+def test_a_restore_does_not_bring_a_restriction_under_a_wider_grant(local_api):
+    tenant = local_api.operator.new_tenant()
+    table = tenant.new_table({"id": "int64"})
+    tenant.new_principal("none", "bi")
+    grant = {"role": "reader", "namespace": "db"}
+    tenant.post("principals/bi/grants", grant | {"table": table.name, "filter": {"id": 1}})
+    table_id = table.get()["id"]
+    table.delete()
+    tenant.post("principals/bi/grants", grant)
+    assert "Revoke one of the two" in tenant.post(f"dropped/{table_id}/restore", expect=409)["message"]
+    [hidden] = (one for one in tenant.get("principals/bi/grants")["items"] if one.get("dropped"))
+    tenant.delete(f"principals/bi/grants/{hidden['id']}")
+    tenant.post(f"dropped/{table_id}/restore")

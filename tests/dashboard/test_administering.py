@@ -30,6 +30,18 @@ def test_a_restricted_grant_is_made_and_changed_and_holds_with_no_reload(tenant,
     admin.submit("Save", {"Access to email": "shown"})
     expect(admin.column(4)).not_to_contain_text("Masked")
     assert terms() == [{"id": 7}, ["id", "email"], None]
+    admin.press("Add a grant")
+    admin.fill({"Table": "orders"})
+    expect(admin.dialog.get_by_label("Only the rows")).to_have_value('{"id":7}')
+    admin.submit("Grant", {"Role": "writer"})
+    expect(admin.question).to_contain_text("bi will see every row and every column of orders")
+    tenant.post(
+        "principals/bi/grants", {"role": "reader", "namespace": "db", "table": "orders", "columns": ["id"]}
+    )
+    admin.press("Lift it")
+    expect(admin.alert).to_contain_text("The grant changed meanwhile")
+    admin.press("Close")
+    assert terms() == [None, ["id"], None]
     guest.follow("Tables")
     guest.follow("orders")
     expect(guest.page.locator(".tabs a")).to_have_text(["Overview", "Query"])

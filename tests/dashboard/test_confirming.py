@@ -119,7 +119,7 @@ def test_replacing_all_rows_says_how_many_and_spares_those_that_came_since(own_a
     visitor.press("Go back")
     visitor.submit("Load")
     expect(visitor.question).to_contain_text(
-        "This removes the 3 rows that the table has now, and leaves the file's 1 row."
+        "This removes the 3 rows that the table has now, and loads the file's 1 row."
     )
     append(table, [4])
     visitor.press("Replace all rows", visitor.question)

@@ -7,7 +7,7 @@ from catalog_store.model.errors import UnavailableError
 from catalog_store.model.records import Lane
 from tests.dashboard.visitor import page_of
 from tests.support.lost_answers import losing_answers
-from tests.support.tables import ID
+from tests.support.tables import ID, append
 
 pytestmark = pytest.mark.long
 
@@ -91,3 +91,17 @@ def test_a_secret_is_rotated_once_though_the_answer_is_lost(own_api, visitor):
     assert len(tenant.get("audit?action=principal.rotate")["items"]) == 1
     visitor.submit("Rotate")
     expect(visitor.figure("Client secret", visitor.dialog)).to_be_visible()
+
+
+def test_an_overwrite_that_is_tried_again_spares_what_was_written_since(own_api, visitor):
+    visitor.choose_file(*ROWS)
+    visitor.fill({"Mode": "overwrite"})
+    with losing_answers(own_api, "GET", "/result"):
+        visitor.submit("Load")
+        visitor.press("Replace all rows", visitor.question)
+        finish_load(own_api)
+        expect(visitor.alert).to_contain_text(IN_DOUBT)
+    append(own_api.tenant.table("orders"), [3])
+    visitor.submit("Load")
+    expect(visitor.toast).to_contain_text("the earlier attempt had arrived")
+    assert count_jobs(own_api) == 1

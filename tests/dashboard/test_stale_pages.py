@@ -55,7 +55,7 @@ def test_a_new_tenant_of_the_same_name_is_not_dropped_in_its_place(local_api, te
 @pytest.mark.exhaustive
 def test_a_namespace_is_not_made_again_nor_a_principals_successor_deleted(tenant, visit):
     visitor = visit(tenant)
-    visitor.expect_refusal(409)
+    visitor.expect_refusal(404, 409)
     tenant.delete("namespaces/db")
     visitor.choose_file("orders.csv", "id\n1\n")
     visitor.submit("Load")

@@ -1,4 +1,4 @@
-"""Writes the archive of a release: `python -m tests.releases.record 0.1`. A released one is never written again.
+"""Writes the archive of a release: `python -m tests.releases.record 0.2`. A released one is never written again.
 
 It holds a small data directory, what the API answered about it, and the release's routes, flags and settings.
 """
@@ -13,9 +13,12 @@ from pathlib import Path
 from app.cli.main import cli
 from catalog_store.settings import Settings
 from tests.api.openapi_checks import openapi_document
-from tests.support.client import Tenant
+from tests.capture.senders import Sender, insert
+from tests.sources.apps import App
+from tests.support.client import Client, Tenant
 from tests.support.servers import Server
-from tests.support.tables import view_request
+from tests.support.services import Postgres
+from tests.support.tables import ID, view_request
 
 ARCHIVES = Path(__file__).parent
 # Iceberg's metadata spells out every path, so the directory opens only where it was written.
@@ -77,7 +80,6 @@ def fill(operator):
     tenant.post("cdc?namespace=app", FLUSHED)
     tenant.post("cdc?namespace=app", batch(3, (6, "INSERT", "d", {"id": "four"})))
     tenant.post("/flush")
-    tenant.post("cdc?namespace=app", BUFFERED)
     paths += [
         "cdc/sources",
         "cdc/dead-letters",
@@ -87,6 +89,68 @@ def fill(operator):
     return tenant, [*paths, "/v1/acme/namespaces/db/tables/iceberg", "/api/v1/templates/saas", "audit"]
 
 
+def fill_with_later_formats(server, tenant):
+    """What release 0.2 began to store. Returns the paths whose answers must stay."""
+    operator = server.operator
+    times = tenant.new_table({"id": "int64", "at": "time", "ns": "timestamp_ns"}, "times")
+    times.write([{"id": n, "at": "09:30:00", "ns": "2026-01-01T00:00:00.000000001"} for n in (1, 2)])
+    tenant.post("erase", {"tables": [{"namespace": "db", "table": "times", "filter": {"id": 1}}]})
+    tenant.post("namespaces/db/views", {"name": "prices", "sql": "SELECT id, price FROM iceberg"})
+    restriction = {"filter": {"id": 1}, "columns": ["id", "count"], "masks": {"count": "hash"}}
+    tenant.post(
+        "principals/bi/grants", {"role": "reader", "namespace": "db", "table": "iceberg", **restriction}
+    )
+    # Enough snapshots for the oldest to be sealed in a chunk.
+    history = tenant.new_table(
+        ID, "history", properties={"write.metadata.delete-after-commit.enabled": "true"}
+    )
+    for number in range(150):
+        history.write([{"id": number}])
+    Sender(tenant, "logger", mode="log").flush(insert(1, 1, "log"))
+    # No source of this directory can fail, so nothing is ever sent.
+    operator.put("/api/v1/webhooks/alerts", {"url": "https://alerts.invalid/in", "types": ["source.failed"]})
+    postgres = Postgres()
+    try:
+        app = App(server, postgres.new_database())
+        app.run(
+            "CREATE TABLE orders (id int PRIMARY KEY, customer int); ALTER TABLE orders REPLICA IDENTITY FULL"
+        )
+        app.run("INSERT INTO orders VALUES (1, 7), (2, NULL)")
+        app.add(tenant_name="c-{value}")
+        app.sync()
+        app.pause()
+    finally:
+        postgres.remove()
+    return [
+        "erasures",
+        "events",
+        "namespaces/db/views/prices",
+        f"{history.base}/snapshots?page_size=1000",
+        "/api/v1/webhooks/alerts",
+        app.source.base,
+        f"{app.source.base}/unrouted",
+        "/api/v1/tenants/c-7/namespaces/default/tables/orders",
+    ]
+
+
+def queue_writes(tenant):
+    """One waits in the database, and an overwrite in the warehouse. Returns their jobs' ids."""
+    table = tenant.new_table(ID, "queued")
+    writes = (([{"id": 1}], "overwrite"), ([{"id": 2}], "append"))
+    return [table.write(rows, mode=mode, wait=0, expect=202)["id"] for rows, mode in writes]
+
+
+def answer_of(client, path):
+    """A source's lag grows for as long as the archive is kept."""
+    return {key: value for key, value in client.get(path).items() if key != "lag_seconds"}
+
+
+def ask(server, tenant, query):
+    """`query` is a principal's secret, or null for the admin, and its SQL."""
+    secret, sql = query
+    return Client(server.url, secret or tenant.token, tenant.base).post("sql", {"sql": sql})["rows"]
+
+
 def rows_and_changes(tenant):
     """What takes Spark: the rows of every snapshot, and what a stored consumer has yet to read."""
     found = {}
@@ -94,6 +158,17 @@ def rows_and_changes(tenant):
         found[table.name] = [table.rows(snapshot_id=s["snapshot_id"]) for s in table.snapshots()]
         found[f"{table.name} changes"] = table.get("changes?consumer=etl")["items"]
     return found
+
+
+def queries(tenant):
+    restricted = tenant.post("principals/bi/rotate")["client_secret"]
+    return [
+        (restricted, "SELECT * FROM db.iceberg"),
+        (None, "SELECT * FROM db.prices ORDER BY id"),
+        (None, "SELECT id, at FROM db.times"),
+        (None, "SELECT sum(id) AS total FROM db.history"),
+        (None, "SELECT id, _source_epoch FROM db.log"),
+    ]
 
 
 def as_recorded(url, operator, credential):
@@ -111,10 +186,20 @@ def record(release):
         server = Server(HOME, FOREVER)
         try:
             tenant, paths = fill(server.operator)
+            paths += fill_with_later_formats(server, tenant)
+            tenant.post("cdc?namespace=app", BUFFERED)
             credential = {"client_id": tenant.client_id, "client_secret": tenant.token}
             _, operator = as_recorded(server.url, server.operator, credential)
             recorded = {"credential": credential, "rows": rows_and_changes(tenant)}
-            recorded["answers"] = {path: operator.get(path) for path in paths}
+            recorded["queries"] = [[query, ask(server, tenant, query)] for query in queries(tenant)]
+            server.stop()
+            server.arguments.append("--no-worker")
+            server.start()
+            recorded["jobs"] = queue_writes(tenant)
+            # The audit log last, since reading a table adds to it.
+            recorded["answers"] = {
+                path: answer_of(operator, path) for path in sorted(paths, key="audit".__eq__)
+            }
         finally:
             server.stop()
         recorded |= {"openapi": openapi_document(), "flags": list(flags_and_settings())}

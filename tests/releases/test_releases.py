@@ -13,12 +13,15 @@ from tests.releases.record import (
     FLUSHED,
     FOREVER,
     HOME,
+    answer_of,
     as_recorded,
+    ask,
     flags_and_settings,
     rows_and_changes,
 )
 from tests.support.servers import Server
 from tests.support.services import ROOT
+from tests.support.tables import read_ids
 
 # By archive, the breaks that users gain from, each with words from its upgrade step in the changelog.
 MEANT = {
@@ -76,13 +79,18 @@ def test_its_data_directory_opens_whole(archive, server):
     tenant, operator = as_recorded(server.url, server.operator, recorded["credential"])
     # The audit log first, since reading a table adds to it.
     paths = sorted(recorded["answers"], key=lambda path: path != "audit")
-    answers = {path: operator.get(path) for path in paths}
+    answers = {path: answer_of(operator, path) for path in paths}
     assert limited_to(recorded["answers"], answers) == recorded["answers"]
 
     server.stop()
     server.arguments.remove("--no-worker")
     server.start()
     assert limited_to(recorded["rows"], rows_and_changes(tenant)) == recorded["rows"]
+    for query, rows in recorded.get("queries", ()):
+        assert ask(server, tenant, query) == rows
+    if "jobs" in recorded:
+        assert [tenant.get(f"jobs/{job_id}/result")["rows_written"] for job_id in recorded["jobs"]] == [1, 1]
+        assert read_ids(tenant.table("queued")) == [1, 2]
     assert tenant.post("cdc?namespace=app", FLUSHED)["status"] == "duplicate"
     assert tenant.post("/flush")["success"]
     assert tenant.table("users", "app").ids() == [1, 3]

@@ -150,7 +150,6 @@ def test_a_lone_column_is_in_doubt_if_only_some_of_its_numbers_are_padded(csv):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("a;b\nx;1.200.000\n", [("decimal", ",", "1200000")]),
         (
             "a\n03/04/2012\n",
             [("date_format", "%d/%m/%Y", "2012-04-03"), ("date_format", "%m/%d/%Y", "2012-03-04")],

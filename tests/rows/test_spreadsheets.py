@@ -133,6 +133,8 @@ def test_an_error_quotes_the_cell_as_it_was_written(csv):
         (["1.200,50 €", "3 €"], 2, [Decimal("1200.50"), Decimal(3)]),
         (["CHF 1'200.50", "CHF -3"], 2, [Decimal("1200.50"), Decimal(-3)]),
         (["5", "(3)"], 3, [5, -3]),
+        (["$          5.00", "+$7.00", "$3.00-"], 2, [5, 7, -3]),
+        (["5,50 kr", "7 kr"], 2, [Decimal("5.5"), 7]),
     ],
 )
 def test_what_would_make_a_column_text_is_refused_with_two_ways_out(csv, blocks, cells, line, settled):
@@ -149,9 +151,9 @@ def test_one_choice_settles_every_amount_and_keeps_the_types_that_were_given(csv
     assert json.loads(choices(error)[0][1]) == {"id": "int32", "net": "decimal(18,2)", "tax": "decimal(18,3)"}
 
 
-@pytest.mark.parametrize(("percent", "expected"), [("fraction", [0.125, 1]), ("number", [12.5, 100])])
+@pytest.mark.parametrize(("percent", "expected"), [("fraction", [0.125, 12]), ("number", [12.5, 1200])])
 def test_percentages_are_read_as_the_option_says(csv, percent, expected):
-    body = column("12,5 %", "100 %")
+    body = column("12,5 %", "1.200 %")
     columns = {"id": "int32", "c": "float64"}
     assert choices(csv.refusal(body, columns)) == [("percent", "fraction"), ("percent", "number")]
     assert values(csv.load(body, columns, percent=percent)) == expected
@@ -167,6 +169,8 @@ def test_percentages_are_read_as_the_option_says(csv, percent, expected):
         ["#DIV/0!", "a word"],
         ["$5 off", "$6"],
         ["1,2,3", "4,5"],
+        ["1.2.10", "1.3.11"],
+        ["50¢", "3.50"],
         ["20-13-45", "01-02-03"],
         ["3/15/2026", "15/3/2026", "soon"],
     ],
@@ -183,6 +187,9 @@ def test_real_text_still_loads(csv, blocks, cells):
         ("Patients\n\nid,weight\n\n,[kg]\n1,70.5\n2,80\n", ["skip_rows"]),
         ("id,weight\n1,70.5\n2,80\nTotal,150.5\n,\n\n", ["skip_last"]),
         ("id,weight\r\n1,70.5\r\n2,80\r\n\r\nTotal,150.5\r\n\r\nPrinted on Monday,\r\n", ["skip_last"]),
+        ("id,weight\n1,70.5\n2,80\nTotal,150.5\nAverage,75.25\n2026-03-01,\n", ["skip_last"]),
+        ("id,weight\n1,70.5\n2,80\nTotal (2 rows),150.5\n", ["skip_last"]),
+        ("id,weight\n,1/min\n1,70.5\n2,80\n", ["skip_rows"]),
         ("id,weight\n1,70.5\n2,80\n\nPrinted on Monday,\n", ["skip_last"]),
         ("id,weight\n,kg\n1,70.5\n2,80\nPrinted on Monday", ["skip_rows", "skip_last"]),
     ],
@@ -207,3 +214,28 @@ def test_each_encoding_is_offered_with_the_word_that_it_gives(csv):
     offered = csv.refusal("name\nŁódź\n".encode("cp1250")).details["choices"]
     assert {"option": "encoding", "value": "cp1250", "example": "Łódź"} in offered
     assert csv.settle("name\nŁódź\n".encode("utf-16")) == ([("Łódź",)], ["encoding"])
+
+
+@pytest.mark.parametrize(
+    ("body", "options"),
+    [
+        ("a;c\n1.200;1.5\n950;2.25\n", {"decimal": ","}),
+        ("a;c\n1.200;1,5\n950;2\n", {"decimal": "."}),
+        ("a;c\n1/2/2026;3/15/2026\n", {"date_format": "%d/%m/%Y"}),
+    ],
+)
+def test_an_option_for_one_column_does_not_make_another_text(csv, blocks, body, options):
+    error = csv.refusal(body, **options)
+    assert (error.field, error.details["row"], choices(error)) == ("c", 2, [("types", '{"c": "string"}')])
+
+
+def test_a_code_that_looks_like_a_date_can_stay_text(csv):
+    assert choices(csv.refusal(column("20-01-12", "30-12-45")))[-1] == ("types", '{"c": "string"}')
+
+
+def test_a_unit_is_known_under_a_column_of_text_too(csv):
+    assert csv.settle("site,temp\nname,°C\na,70\nb,71\n") == ([("a", 70), ("b", 71)], ["skip_rows"])
+
+
+def test_no_choice_leaves_out_good_rows(csv):
+    assert "choices" not in csv.refusal("s,n\na,1\nb\nc,3\nd,4\n").details

@@ -78,7 +78,7 @@ def test_a_comma_in_a_text_cell_does_not_change_the_numbers_beside_it(xlsx):
 
 @pytest.mark.parametrize("result", ["", "<v/>", "<v></v>"])
 def test_a_formula_that_was_never_worked_out_is_not_taken_for_null(xlsx, result):
-    body = with_rows((1, text("A1", "n")), (2, f'<c r="A2"><f>1+1</f>{result}</c>'))
+    body = with_rows((1, text("A1", "n")), (2, f'<c s="0" r="A2"><f>1+1</f>{result}</c>'))
     assert "A2 has a formula whose result was never saved" in xlsx.refusal(body).message
 
 
@@ -111,6 +111,8 @@ def test_a_zip_of_one_file_loads_whatever_the_request_calls_it(zips, csv):
         (zipped({"xl/workbook.xml": "<"}), "not a whole, valid .xlsx"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old .xls workbook"),
         (b"id\n1\n", "not a .zip"),
+        (zipped({"a.csv": "id"})[:-6] + b"\xff\0\0\0\0\0", "not a whole, valid zip"),
+        (zipped({"a.csv": "id"}).replace(b"a.csv", b"\0.csv"), "does not say which format"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -118,7 +120,38 @@ def test_any_other_archive_is_refused_for_what_it_is(zips, body, words):
     assert words in zips.refusal(body, kind=InvalidInputError).message
 
 
-def test_a_zip_is_limited_by_what_it_expands_to():
-    bomb = io.BytesIO(zipped({"a.csv": "0" * 2 * limits.MIB}))
-    with pytest.raises(TooLargeError), open_upload(bomb, Container.ZIP, ReadOptions(), max_bytes=limits.MIB):
+@pytest.mark.parametrize("is_workbook", [False, True])
+def test_a_zip_is_limited_by_what_it_expands_to(is_workbook):
+    long = "x" * 2 * limits.MIB
+    bomb = io.BytesIO(with_rows((1, text("A1", long))) if is_workbook else zipped({"a.csv": long}))
+    with (
+        pytest.raises(TooLargeError, match="larger than"),
+        open_upload(bomb, Container.ZIP, ReadOptions(), max_bytes=limits.MIB),
+    ):
         pass
+
+
+def numbers(*spelled):
+    cells = [(row, f'<c r="A{row}"><v>{number}</v></c>') for row, number in enumerate(spelled, 2)]
+    return with_rows((1, text("A1", "n")), *cells)
+
+
+def test_a_workbooks_numbers_lose_their_noise_and_no_digit(xlsx):
+    assert xlsx.load(numbers("3300.2999999999997", "1712345678.123456")) == [(3300.3,), (1712345678.123456,)]
+    assert xlsx.load(numbers("1234567890123456", "1E+17")) == [(1234567890123456,), (10**17,)]
+    assert "more digits than a workbook keeps" in xlsx.refusal(numbers("12345678901234568")).message
+
+
+def test_text_that_may_have_thousands_is_not_taken_for_a_typed_number(xlsx):
+    body = with_rows((1, text("A1", "n")), (2, text("A2", "1.200")), (3, '<c r="A3"><v>1.125</v></c>'))
+    assert xlsx.refusal(body).details["row"] == 2
+    assert xlsx.load(body, decimal=",") == [(1200,), (1.125,)]
+
+
+def test_the_zeros_that_a_library_writes_for_formulas_are_not_taken_for_results(xlsx):
+    body = with_rows((1, text("A1", "n")), (2, '<c r="A2"><f>1-1</f><v>0</v></c>'))
+    assert xlsx.load(body) == [(0,)]
+    with zipfile.ZipFile(io.BytesIO(body)) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    files["xl/workbook.xml"] = files["xl/workbook.xml"].replace(b"<calcPr ", b'<calcPr fullCalcOnLoad="1" ')
+    assert "never saved" in xlsx.refusal(zipped(files)).message

@@ -157,10 +157,15 @@ class IcebergTable(Table):
     def rollbacks(self) -> Sequence[Rollback]:
         found = []
         been_current = set()
+        made_at = {key: snapshot["timestamp-ms"] for key, snapshot in self.metadata.snapshots.items()}
         for before, entry in pairwise(self._document["snapshot-log"]):
-            been_current.add(before["snapshot-id"])
-            if entry["snapshot-id"] != before["snapshot-id"] and entry["snapshot-id"] in been_current:
-                found.append(Rollback(entry["timestamp-ms"], before["snapshot-id"], entry["snapshot-id"]))
+            left = before["snapshot-id"]
+            entered = entry["snapshot-id"]
+            been_current.add(left)
+            # The log may no longer reach back to when a tagged snapshot was current.
+            is_older = entered in made_at and made_at[entered] < made_at.get(left, 0)
+            if entered != left and (entered in been_current or is_older):
+                found.append(Rollback(entry["timestamp-ms"], left, entered))
         return found[::-1]
 
     def earliest_as_of_ms(self) -> int | None:

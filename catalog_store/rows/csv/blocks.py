@@ -4,9 +4,8 @@ Arrow's own streaming reader knows no line numbers, and lets an unclosed quote s
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import pyarrow as pa
 import pyarrow.csv
@@ -79,7 +78,7 @@ class Grammar:
         try:
             return self._parse(block.text)
         except pa.ArrowInvalid:
-            return self._parse("".join(self._evened(record) for record in self._each_record(block)))
+            return self._parse("".join(self._evened(record, block) for record in self._each_record(block)))
 
     def bare_records(self, block: Block) -> pa.Array:
         """Return which records have a cell for each column, and nothing in any."""
@@ -88,8 +87,11 @@ class Grammar:
             [record.text.rstrip("\r\n") == bare for record in self._each_record(block)], pa.bool_()
         )
 
-    def line_of(self, block: Block, index: int) -> int:
-        return next(islice(self._each_record(block), index, None)).first_line
+    def lines_of(self, block: Block) -> Sequence[int]:
+        """Return the line on which each record starts."""
+        if '"' not in block.text:
+            return range(block.first_line, block.first_line + count_lines(block.text))
+        return [record.first_line for record in self._each_record(block)]
 
     def _whole_records(self, text: str) -> int:
         if '"' not in text:
@@ -114,12 +116,12 @@ class Grammar:
             yield Block(record[0], line)
             line += count_lines(record[0])
 
-    def _evened(self, record: Block) -> str:
+    def _evened(self, record: Block, block: Block) -> str:
         if self._blank.fullmatch(record.text):
             return "\r\n"
         delimiter = self._dialect.delimiter
         expected = len(self._dialect.names)
-        cells = self._quoted_cell.sub("", record.text).count(delimiter) + 1
+        cells = self._count_cells(record)
         if cells == expected:
             return record.text
         if cells < expected and not "".join(self._dialect.names[cells:]).strip():
@@ -132,9 +134,21 @@ class Grammar:
         )
         # A note or a total starts with a word, where a row that was cut short may not.
         is_wordy = cells < expected and record.text.lstrip('"#*- ')[:1].isalpha()
-        if is_wordy and (choices := self._footer.choices(record.first_line)):
+        if (
+            is_wordy
+            and not self._has_rows_below(record, block)
+            and (choices := self._footer.choices(record.first_line))
+        ):
             error.details["choices"] = choices
         raise error
+
+    def _count_cells(self, record: Block) -> int:
+        return self._quoted_cell.sub("", record.text).count(self._dialect.delimiter) + 1
+
+    def _has_rows_below(self, record: Block, block: Block) -> bool:
+        below = (one for one in self._each_record(block) if one.first_line > record.first_line)
+        width = len(self._dialect.names)
+        return any(self._count_cells(one) >= width and not self._blank.fullmatch(one.text) for one in below)
 
     def _parse(self, text: str) -> list[pa.Array]:
         if self._dialect.is_spaced:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +16,7 @@ from catalog_store.rows.csv.blocks import Grammar
 from catalog_store.rows.csv.cells import NOT_AVAILABLE, NULLS, are_stand_ins, null_choice, without
 from catalog_store.rows.csv.dialect import CsvDialect
 from catalog_store.rows.csv.footer import MAX_FOOTER_LINES, Footer
-from catalog_store.rows.csv.header import is_note, is_total
+from catalog_store.rows.csv.header import may_close_file
 from catalog_store.rows.csv.replay import ParsedBlock
 from catalog_store.rows.omissions import Omitted, omitted_in_array
 from catalog_store.rows.options import ReadOptions
@@ -54,7 +55,11 @@ class CsvChunk:
         return self._kept.true_count
 
     def row_number(self, index: int) -> int:
-        return self._file.grammar.line_of(self._block, pc.indices_nonzero(self._kept)[index].as_py())
+        return self._lines[index].as_py()
+
+    @cached_property
+    def _lines(self) -> pa.Array:
+        return pa.array(self._file.grammar.lines_of(self._block), pa.int64()).filter(self._kept)
 
     def first_mention(self, name: str) -> int:
         return self._file.dialect.first_line
@@ -91,8 +96,7 @@ class CsvChunk:
         """Return the last rows, as far back as each looks like a total or a note."""
         start = len(self)
         while start > max(0, len(self) - MAX_FOOTER_LINES):
-            cells = self.row(start - 1)
-            if not is_total(cells) and not is_note(cells):
+            if not may_close_file(self.row(start - 1)):
                 break
             start -= 1
         return range(start, len(self))
@@ -107,7 +111,7 @@ class CsvChunk:
                 problem.advise(f"If the rows end above it, pass skip_last={choice['value']}.", choice)
         is_word = len(text) < 10 and not any(map(str.isdigit, text))
         if is_word or are_stand_ins(pa.array([text])).true_count:
-            problem.advise(f"If it stands for no value, pass null={text}", null_choice(text))
+            problem.advise(f"If it stands for no value in any column, pass null={text}", null_choice(text))
 
     def _ensure_unused(self, position: int, texts: pa.Array) -> None:
         if (index := first_true(pc.not_equal(pc.utf8_trim_whitespace(texts), ""))) is not None:

@@ -18,6 +18,14 @@ _TOTAL = re.compile(
     r"(?:(?:grand |sub-?)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt(?:ergebnis|betrag)?)(?: [^a-z]+)?:?",
     re.IGNORECASE,
 )
+_SUMMARY = re.compile(
+    r"(?:(?:grand |sub-?)?totals?|sum|average|mean|median|count|min(?:imum)?|max(?:imum)?"
+    r"|\w*summe|gesamt\w*|mittelwert|durchschnitt|anzahl)\b",
+    re.IGNORECASE,
+)
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[°%‰$€£].{0,3}|\w{1,3}/\w{1,4}|[kmcµ]?[gmls][²³23]?|k?Wh?|h|min|pcs|EUR|USD|GBP"
+)
 # What a row of units has under a column of text.
 _NO_UNIT = re.compile(r"[(\[].*[)\]]|-|text|units?|einheit", re.IGNORECASE)
 _SPREADSHEET_ERROR = re.compile(r"#[\w/]+[!?]|#nv|(?:err|fehler):\d{3}")
@@ -58,12 +66,16 @@ def is_evidently_data(row: Row, below: Sequence[Row]) -> bool:
 
 def is_second_header(row: Row, below: Sequence[Row]) -> bool:
     """Return whether a row has nothing but words above columns of values, as a row of units does."""
-    filled = [
-        position for position, cell in enumerate(row) if cell.strip() and not _NO_UNIT.fullmatch(cell.strip())
-    ]
-    if len(row) < 2 or len(below) < 2 or not is_evidently_header(row, below):
+    if len(row) < 2 or len(below) < 2:
         return False
-    return all(_value_kinds(below, position) for position in filled)
+    filled = {position: cell.strip() for position, cell in enumerate(row) if cell.strip()}
+    above_values = {position: cell for position, cell in filled.items() if _value_kinds(below, position)}
+    if above_values and all(
+        _UNIT.fullmatch(cell) and _kind(cell) == _Kind.TEXT for cell in above_values.values()
+    ):
+        return True
+    others = [cell for position, cell in filled.items() if position not in above_values]
+    return is_evidently_header(row, below) and all(map(_NO_UNIT.fullmatch, others))
 
 
 def is_total(row: Row) -> bool:
@@ -72,10 +84,10 @@ def is_total(row: Row) -> bool:
     return bool(_TOTAL.fullmatch(label.strip())) and {_kind(cell) for cell in rest} == {_Kind.NUMBER}
 
 
-def is_note(row: Row) -> bool:
-    """Return whether a row of several cells has words in one, and nothing in the others."""
-    filled = [cell for cell in row if cell.strip()]
-    return len(row) > 1 and len(filled) == 1 and _kind(filled[0]) == _Kind.TEXT
+def may_close_file(row: Row) -> bool:
+    """Return whether a row starts with a word such as Total or Average, or fills just one of several cells."""
+    filled = [cell.strip() for cell in row if cell.strip()]
+    return len(row) > 1 and bool(filled) and (len(filled) == 1 or bool(_SUMMARY.match(filled[0])))
 
 
 def is_number(cell: str) -> bool:

@@ -1,15 +1,16 @@
 """Finds the types of a CSV file's new columns, and refuses what would turn numbers or dates into text unseen."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from catalog_store.model import types
 from catalog_store.model.errors import InvalidInputError
 from catalog_store.model.types import DataType
+from catalog_store.rows import amounts
 from catalog_store.rows.arrays import first_true, null_where
 from catalog_store.rows.column_formats import ColumnFormats
 from catalog_store.rows.csv.cells import SPREADSHEET_ERROR, are_stand_ins, null_choice
@@ -23,6 +24,8 @@ from catalog_store.rows.problems import BadValueError, Choice, shortened, shown
 from catalog_store.rows.text_columns import all_match
 
 _KEEP_AS_TEXT = "Pass types to keep it as text."
+# Such as a sort code, or an IP address.
+_MAY_BE_A_CODE = re.compile(r"\d\d([-.])\d\d\1\d\d|\d+(?:\.\d{3}){2,}")
 
 
 class CellProfile:
@@ -34,14 +37,20 @@ class CellProfile:
         self.moments = MomentReading(options)
         # The first cell, such as #DIV/0!, that is neither a value nor sure to be null.
         self.stand_in: Witness | None = None
+        # As they would be with no option, so that one meant for another column does not make this one text.
+        self._unprompted = {
+            reading: type(reading)(ReadOptions())
+            for reading, option in ((self.numbers, options.decimal), (self.moments, options.date_format))
+            if option
+        }
         self._formats = formats
         self._has_values = False
         self._all_booleans = True
 
     def add(self, texts: pa.Array, row_of: Callable[[int], int]) -> None:
-        if self._has_values and not self.is_typed:
+        if self._has_values and not self.is_typed and not self.contradiction():
             return
-        if pc.ascii_is_decimal(texts).false_count:
+        if not amounts.are_plain_numbers(texts):
             stand_ins = are_stand_ins(texts)
             if self.stand_in is None and (index := first_true(stand_ins)) is not None:
                 self.stand_in = Witness(row_of(index), texts[index].as_py())
@@ -53,6 +62,13 @@ class CellProfile:
             self.numbers.add(plain, row_of)
         if self.moments.possible:
             self.moments.add(self._formats.dates(self.name, texts), row_of)
+        for unprompted in self._unprompted.values():
+            unprompted.add(texts)
+
+    def contradiction(self) -> tuple[BadValueError, Callable[[], int]] | None:
+        """Return the value that does not fit an option, in a column that would be numbers or dates without it."""
+        misfits = (reading.misfit for reading, unprompted in self._unprompted.items() if unprompted.possible)
+        return None if self.is_typed else next(filter(None, misfits), None)
 
     @property
     def is_typed(self) -> bool:
@@ -85,6 +101,11 @@ class CsvInference:
             last = chunk
         if last is not None:
             self._add_closing_rows(last, is_new_table)
+        for profile in self._profiles:
+            if contradiction := profile.contradiction():
+                problem, find_row = contradiction
+                problem.advise(_KEEP_AS_TEXT, self._type_choice({profile.name: types.STRING}, "text"))
+                raise problem.in_row(profile.name.strip(), "Line", find_row())
         typed = [profile for profile in self._profiles if profile.is_typed]
         for profile in typed:
             self._ensure_clear(profile)
@@ -109,7 +130,9 @@ class CsvInference:
             if is_total(cells) and (is_new_table or retyped):
                 problem = "looks like a total of the rows above it."
             elif retyped:
-                problem = f"looks like a note, and would make the column {shown(retyped[0])} text."
+                problem = (
+                    f"looks like a note or a summary, and would make the column {shown(retyped[0])} text."
+                )
             else:
                 continue
             raise self._file.footer.refusal(chunk.row_number(index), problem, filter(None, cells))
@@ -123,7 +146,7 @@ class CsvInference:
             if profile.moments.possible:
                 formats.ensure_one_date_order(name)
         except InvalidInputError as error:
-            choices = error.details.get("choices") or [self._type_choice({name: types.STRING}, "text")]
+            choices = [*error.details.get("choices", ()), self._type_choice({name: types.STRING}, "text")]
             details = {**error.details, "choices": choices}
             raise InvalidInputError(
                 f"{error.message} {_KEEP_AS_TEXT}", field=error.field, **details
@@ -131,8 +154,10 @@ class CsvInference:
         for reading in (profile.numbers, profile.moments):
             if reading.possible and reading.ambiguity:
                 problem, row = reading.ambiguity
-                problem.advise(_KEEP_AS_TEXT)
-                raise formats.narrowed(name, problem).in_row(name.strip(), "Line", row)
+                formats.narrowed(name, problem).advise(_KEEP_AS_TEXT)
+                if _MAY_BE_A_CODE.fullmatch(str(problem.value)):
+                    problem.choices.append(self._type_choice({name: types.STRING}, str(problem.value)))
+                raise problem.in_row(name.strip(), "Line", row)
         if profile.stand_in and profile.result().type != types.STRING:
             row, text = profile.stand_in
             what = "a spreadsheet's error" if all_match(pa.array([text]), SPREADSHEET_ERROR) else "no value"
@@ -140,7 +165,7 @@ class CsvInference:
                 text, f"is {what}, in a column that is otherwise {profile.result().type}."
             )
             problem.advise(
-                f"Pass null={text} to read it as null, or pass types to keep the column as text.",
+                f"Pass null={text} to read it as null in every column, or pass types to keep the column as text.",
                 null_choice(text),
                 self._type_choice({name: types.STRING}, "text"),
             )
@@ -149,16 +174,16 @@ class CsvInference:
     def _ensure_no_amounts(self, numeric: Sequence[CellProfile]) -> None:
         """A number cannot keep its currency, so the user must ask for that. One answer settles every such column."""
         formats = self._file.formats
-        amounts = [profile for profile in numeric if Clue.AMOUNT in formats.clues(profile.name)]
-        if not amounts:
+        signed = [profile for profile in numeric if Clue.AMOUNT in formats.clues(profile.name)]
+        if not signed:
             return
-        name = amounts[0].name
+        name = signed[0].name
         row, text = formats.clues(name)[Clue.AMOUNT]
         plain, options = formats.numbers(name, pa.array([text]))
         number = parse_number(plain[0].as_py(), options.decimal)
         choices = [
-            self._type_choice({one.name: one.numbers.exact_type() for one in amounts}, str(number)),
-            self._type_choice({one.name: types.STRING for one in amounts}, shortened(text)),
+            self._type_choice({one.name: one.numbers.exact_type() for one in signed}, str(number)),
+            self._type_choice({one.name: types.STRING for one in signed}, shortened(text)),
         ]
         problem = BadValueError(
             text,

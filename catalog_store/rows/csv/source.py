@@ -34,11 +34,13 @@ class CsvSource:
 
     def chunks(self, columns: Sequence[Column]) -> Iterator[CsvChunk]:
         last = None
+        rows = 0
         for chunk in self._read(columns):
+            rows += len(chunk)
             last = chunk if len(chunk) else last
             yield chunk
         if last is not None and self._options.skip_last != 0:
-            self._ensure_no_total(last, columns)
+            self._ensure_no_total(last, rows - len(last), columns)
         self._open(columns).formats.finish()
 
     def infer(self, known: Sequence[Column]) -> dict[str, Inferred]:
@@ -59,6 +61,9 @@ class CsvSource:
         delimiter = {"delimiter": dialect.delimiter} if len(dialect.names) > 1 else {}
         return {**delimiter, "header_row": dialect.first_line}
 
+    def _find_dialect(self, columns: Sequence[Column]) -> CsvDialect:
+        return find_dialect(self._sample(), self._options, columns)
+
     def _points(self, dialect: CsvDialect) -> Points:
         if len(dialect.names) > 1 and dialect.delimiter == ",":
             return Points.USUALLY_DECIMAL
@@ -72,21 +77,21 @@ class CsvSource:
     def _open(self, columns: Sequence[Column]) -> CsvFile:
         """The header is found once, so that rows are read by the one from which their columns were inferred."""
         if self._file is None:
-            dialect = find_dialect(self._sample(), self._options, columns)
+            dialect = self._find_dialect(columns)
             footer = Footer(self._whole_text, self._options)
             formats = ColumnFormats(self._options, self.unit, self._text_columns, self._points(dialect))
             self._file = CsvFile(dialect, Grammar(dialect, footer), self._options, formats, footer)
         return self._file
 
-    def _ensure_no_total(self, last: CsvChunk, columns: Sequence[Column]) -> None:
+    def _ensure_no_total(self, last: CsvChunk, rows_above: int, columns: Sequence[Column]) -> None:
         totals = [index for index in last.closing_rows() if is_total(last.row(index))]
-        if totals and self._adds_up(last.row(totals[0]), columns):
+        if totals and self._adds_up(last.row(totals[0]), rows_above + totals[0] + 1, columns):
             cells = filter(None, last.row(totals[0]))
             footer = self._open(columns).footer
             raise footer.refusal(last.row_number(totals[0]), "is the total of the rows above it.", cells)
 
-    def _adds_up(self, total: Sequence[str], columns: Sequence[Column]) -> bool:
-        """Return whether a row's numbers are sums of their columns. This reads the file once more."""
+    def _adds_up(self, total: Sequence[str], rows: int, columns: Sequence[Column]) -> bool:
+        """Return whether a row's numbers are sums of those above it. It is the last of the first `rows`."""
         file = self._open(columns)
         sums = {
             name: ColumnSum(name, cell.strip(), file.formats)
@@ -95,7 +100,8 @@ class CsvSource:
         }
         for chunk in self._read(columns):
             for name, column_sum in sums.items():
-                column_sum.add(chunk.values(name))
+                column_sum.add(chunk.values(name)[: max(rows, 0)])
+            rows -= len(chunk)
         return are_totals(list(sums.values()))
 
     def _read(self, columns: Sequence[Column]) -> Iterator[CsvChunk]:

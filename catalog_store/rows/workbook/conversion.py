@@ -11,8 +11,10 @@ import re
 import resource
 import sys
 import zipfile
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
 from xml.etree import ElementTree
@@ -30,12 +32,18 @@ from python_calamine import (
 LINE_BREAK = "\uffff"
 # A spreadsheet shows and saves this many. Further ones are the noise of its arithmetic.
 _DIGITS = 15
-_FORMULA_WITHOUT_RESULT = re.compile(
-    rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
-)
+_CLEARLY_FEWER_DIGITS = 13
+_FORMULA_CELL = re.compile(rb"<c ([^>]*)><f[^<]*(?:</f>)?(?:(<v ?/>)|<v>([^<]*)</v>)?</c>")
+_THOUSANDS_OR_FRACTION = re.compile(r"\W*[1-9]\d{0,2}\.\d{3}\W*")
 
 
-def _convert(source: str, target: str, name: str | None, decimal_mark: str) -> dict[str, Any]:
+class _RefusalError(Exception):
+    """Its argument is the process's answer."""
+
+
+def _convert(
+    source: str, target: str, name: str | None, decimal_mark: str | None, max_bytes: int
+) -> dict[str, Any]:
     with Path(source).open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
     sheets = [one for one in workbook.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
@@ -49,7 +57,7 @@ def _convert(source: str, target: str, name: str | None, decimal_mark: str) -> d
     if cell := _formula_without_result(source, str(name)):
         return {"uncalculated": cell}
     with Path(target).open("w", encoding="utf-8", newline="") as file:
-        _write(_sheet(workbook, str(name)), file, decimal_mark)
+        _write(_sheet(workbook, str(name)), file, decimal_mark, max_bytes)
     return {"sheet": name}
 
 
@@ -58,17 +66,34 @@ def _sheet(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
 
 
 def _first_row(sheet: CalamineSheet) -> list[str]:
-    rows = sheet.to_python(nrows=1, preserve_errors=True)
-    return [_text(cell, ".").replace(LINE_BREAK, " ") for row in rows for cell in row if cell != ""]
+    rows = sheet.to_python(nrows=1)
+    return [str(cell).removesuffix(".0").replace("\n", " ") for row in rows for cell in row if cell != ""]
 
 
-def _write(sheet: CalamineSheet, file: TextIO, decimal_mark: str) -> None:
+def _write(sheet: CalamineSheet, file: TextIO, decimal_mark: str | None, max_bytes: int) -> None:
     if sheet.start is None:
         return
     writer = csv.writer(file, lineterminator="\n")
-    for row in sheet.iter_rows(preserve_errors=True):
-        cells = [_text(cell, decimal_mark) for cell in row]
-        writer.writerow(cells if any(cells) else [])
+    size = 0
+    rows: Iterable[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for line, row in enumerate(rows, 1):
+        for cell in row:
+            # Once it is in the CSV, such text looks like a typed number.
+            if decimal_mark is None and isinstance(cell, str) and _THOUSANDS_OR_FRACTION.fullmatch(cell):
+                raise _RefusalError({"unclear": cell, "line": line})
+            if isinstance(cell, float) and abs(cell) >= 2**53 and float(f"{cell:.{_DIGITS}g}") != cell:
+                raise _RefusalError({"inexact": repr(cell), "line": line})
+        cells = [_text(cell, decimal_mark or ".") for cell in row]
+        size += writer.writerow(cells if any(cells) else [])
+        if size > max_bytes:
+            raise _RefusalError({"too_long": True})
+
+
+def _number(cell: float) -> str:
+    rounded = Decimal(f"{cell:.{_DIGITS}g}")
+    is_noise = len(rounded.normalize().as_tuple().digits) <= _CLEARLY_FEWER_DIGITS
+    number = rounded if is_noise and not cell.is_integer() else Decimal(repr(cell))
+    return f"{number.to_integral_value():f}" if cell.is_integer() and abs(cell) < 2**63 else str(number)
 
 
 def _text(cell: object, decimal_mark: str) -> str:
@@ -77,39 +102,62 @@ def _text(cell: object, decimal_mark: str) -> str:
             return re.sub(r"\r\n?|\n", LINE_BREAK, cell)
         case bool():
             return str(cell).lower()
-        case float() if cell.is_integer() and abs(cell) < 2**53:
-            return str(int(cell))
         case float():
-            return f"{cell:.{_DIGITS}g}".replace(".", decimal_mark)
+            return _number(cell).replace(".", decimal_mark)
         case timedelta():
-            minutes, seconds = divmod(round(abs(cell).total_seconds()), 60)
-            return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+            minutes, seconds = divmod(round(abs(cell).total_seconds(), 3), 60)
+            clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+            return "-" * (cell.days < 0) + clock.removesuffix(".000")
         case CellError():
             return cell.value
     return str(cell)
 
 
 def _formula_without_result(source: str, name: str) -> str | None:
-    """Return such a cell's address. Libraries write them, and calamine reads them as empty."""
+    """Return such a cell's address. Libraries write them with no result or with 0, which calamine passes on."""
     with zipfile.ZipFile(source) as archive:
-        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet")
-        [sheet] = (one for one in sheets if one.get("name") == name)
+        workbook = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        [sheet] = (one for one in workbook.iterfind("{*}sheets/{*}sheet") if one.get("name") == name)
         [link] = (value for key, value in sheet.items() if key.endswith("}id"))
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         [target] = (one.attrib["Target"] for one in links if one.get("Id") == link)
-        found = _FORMULA_WITHOUT_RESULT.search(archive.read(posixpath.join("xl", target).lstrip("/")))
-    return found[1].decode() if found else None
+        content = archive.read(posixpath.join("xl", target).lstrip("/"))
+    may_be_placeholders = workbook.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+    first = None
+    for cell in _FORMULA_CELL.finditer(content):
+        attributes, empty, result = cell.groups()
+        is_text = b't="str"' in attributes and (empty or result is not None)
+        if not result and not is_text:
+            return _address(attributes)
+        first = first or attributes
+        may_be_placeholders &= result == b"0"
+    return _address(first) if first and may_be_placeholders else None
+
+
+def _address(attributes: bytes) -> str:
+    found = re.search(rb'\br="(\w+)"', attributes)
+    return found[1].decode() if found else "that has no address"
 
 
 def _main() -> None:
     request = json.load(sys.stdin)
+    max_memory = request.pop("max_memory")
     # macOS refuses the limit on memory.
     with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_AS, (request["max_bytes"],) * 2)
+        resource.setrlimit(resource.RLIMIT_AS, (max_memory, max_memory))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
-        answer = _convert(request["source"], request["target"], request["sheet"], request["decimal_mark"])
-    except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError, ValueError) as error:
+        answer = _convert(**request)
+    except _RefusalError as refusal:
+        [answer] = refusal.args
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        ElementTree.ParseError,
+        KeyError,
+        ValueError,
+        OverflowError,
+    ) as error:
         answer = {"too_large": True} if "Cell limit exceeded" in str(error) else {"damage": str(error)}
     except MemoryError:
         answer = {"too_large": True}

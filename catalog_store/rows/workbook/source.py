@@ -1,9 +1,10 @@
 """Reads one sheet of an .xlsx workbook, by the rules of a CSV file whose lines are the sheet's rows."""
 
 import json
+import re
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from threading import BoundedSemaphore
@@ -14,12 +15,14 @@ import pyarrow.compute as pc
 
 from catalog_store.model import limits
 from catalog_store.model.errors import InvalidInputError, TooLargeError
+from catalog_store.model.types import Column
 from catalog_store.rows.column_formats import Points
 from catalog_store.rows.csv.blocks import Block, Grammar
 from catalog_store.rows.csv.dialect import CsvDialect
 from catalog_store.rows.csv.source import CsvSource
+from catalog_store.rows.numbers import unclear_decimal_mark
 from catalog_store.rows.options import ReadOptions
-from catalog_store.rows.problems import Choice, shortened, shown
+from catalog_store.rows.problems import Choice, shortened, shown, upload_too_large
 from catalog_store.rows.workbook import conversion
 
 MAX_MEMORY_BYTES = 2 * limits.GIB
@@ -30,13 +33,16 @@ _CONVERSIONS = BoundedSemaphore(2)
 
 
 class WorkbookSource(CsvSource):
-    def __init__(self, path: Path, scratch: Path, options: ReadOptions) -> None:
+    def __init__(self, path: Path, scratch: Path, options: ReadOptions, max_bytes: int) -> None:
         """The sheet is written to `scratch`."""
-        self._sheet = _convert(path, scratch, options)
+        self._sheet = _convert(path, scratch, options, max_bytes)
         super().__init__(scratch, replace(options, delimiter=",", encoding="utf-8"))
 
     def found_options(self) -> Mapping[str, str | int]:
         return {"sheet": self._sheet, "header_row": super().found_options()["header_row"]}
+
+    def _find_dialect(self, columns: Sequence[Column]) -> CsvDialect:
+        return replace(super()._find_dialect(columns), is_spaced=False)
 
     def _points(self, dialect: CsvDialect) -> Points:
         return Points.ALWAYS_DECIMAL
@@ -48,14 +54,15 @@ class WorkbookSource(CsvSource):
         return [pc.replace_substring(texts, conversion.LINE_BREAK, "\n") for texts in cells]
 
 
-def _convert(path: Path, target: Path, options: ReadOptions) -> str:
+def _convert(path: Path, target: Path, options: ReadOptions, max_bytes: int) -> str:
     """Return the name of the sheet that was written."""
     request = {
         "source": str(path),
         "target": str(target),
-        "sheet": options.sheet,
-        "decimal_mark": options.decimal or ".",
-        "max_bytes": MAX_MEMORY_BYTES,
+        "name": options.sheet,
+        "decimal_mark": options.decimal,
+        "max_bytes": max_bytes,
+        "max_memory": MAX_MEMORY_BYTES,
     }
     answer = _run(request)
     if "sheets" in answer:
@@ -65,6 +72,20 @@ def _convert(path: Path, target: Path, options: ReadOptions) -> str:
             f"The cell {answer['uncalculated']} has a formula whose result was never saved. "
             "Open the workbook in a spreadsheet, and save it again."
         )
+    if "unclear" in answer:
+        problem = unclear_decimal_mark(re.sub(r"[^\d.]", "", answer["unclear"])).about(answer["unclear"])
+        line = answer["line"]
+        raise InvalidInputError(
+            f"Line {line}: the text {problem}", field="decimal", row=line, choices=problem.choices
+        )
+    if "inexact" in answer:
+        raise InvalidInputError(
+            f"Line {answer['line']} has a number with more digits than a workbook keeps: {answer['inexact']}. "
+            "Store it as text.",
+            row=answer["line"],
+        )
+    if "too_long" in answer:
+        raise upload_too_large(max_bytes)
     if "damage" in answer:
         raise InvalidInputError(f"The body is not a whole, valid .xlsx workbook: {answer['damage'][:200]}")
     if "too_large" in answer:

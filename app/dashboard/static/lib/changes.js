@@ -7,6 +7,10 @@ const SAY_NOTHING_OF_THE_KEY = [401, 403, 429];
 const NO_ANSWER = "The server's answer did not arrive, so this may have been done, or may still be running.";
 const RESEND = "Send it again to find out: it will not be done twice.";
 
+/** Whether a failure shows that the request was not applied, now or earlier. */
+export const settlesDoubt = (error) =>
+  !error.leavesDoubt && Boolean(error.jobId || !SAY_NOTHING_OF_THE_KEY.includes(error.code));
+
 /** Keeps keys for as long as the tab is open, even over a reload. */
 export const keysOfTab = {
   get: (request) => sessionStorage.getItem(`key ${request}`),
@@ -34,7 +38,7 @@ export function changesTo(subject, keys = new Map()) {
       return result;
     } catch (error) {
       if (error.leavesDoubt) error.message = `${error.requestId ? error.message : NO_ANSWER} ${RESEND}`;
-      else if (error.jobId || !SAY_NOTHING_OF_THE_KEY.includes(error.code)) keys.delete(request);
+      if (settlesDoubt(error)) keys.delete(request);
       throw error;
     }
   }

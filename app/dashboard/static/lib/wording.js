@@ -21,12 +21,14 @@ const USUAL_WORDS = {
   allowed_locations: "other locations",
 };
 
-/** `labels` has the label of each of a form's fields, by its name. */
-export function inPlainWords(message, labels = {}) {
+/** `labels` has the label of each of a form's fields, by its name. `field` is the one that the error blames. */
+export function inPlainWords(message, labels = {}, field = "") {
+  const blamed = [...field.split(/[.[]/), "allowed_locations"];
   return message.replace(FIELD, (whole, ...rest) => {
     const { ticked, verb, flag, faulty, bare } = rest.at(-1);
     const name = ticked ?? flag ?? faulty ?? bare;
-    if (!name) return whole;
+    // Any other plain word may be a column's name.
+    if (!name || !(ticked || flag || whole.endsWith("=") || blamed.includes(name))) return whole;
     if (Object.hasOwn(labels, name)) {
       const tick = verb?.replace("Add", "Tick").replace("add", "tick") ?? "";
       return `${tick}“${labels[name]}”${whole.endsWith("=") ? " " : ""}`;

@@ -59,7 +59,7 @@ function controls(scope, path, page, flush) {
       `view-${letter.id}`,
     ),
     mayWrite(letter) && [
-      small("Replay", () => replay(changes, path, flush, { ids: [letter.id], namespace: letter.namespace })),
+      small("Replay", () => replay(changes, path, flush, letter.namespace, letter)),
       small("Discard", () => discard(changes, memberPath(path, letter.id))),
     ],
   ];
@@ -76,25 +76,22 @@ function controls(scope, path, page, flush) {
   const replayAll =
     canIn(scope, "write") &&
     page.items.length > 0 &&
-    small("Replay all", () => replay(changes, path, flush, { namespace: scope.namespace }));
+    small("Replay all", () => replay(changes, path, flush, scope.namespace));
   return { columns, replayAll };
 }
 
 /** Only a flush shows whether the events fit now, so this waits for one. */
-async function replay(changes, path, flush, request) {
-  const newest = async () =>
-    (await api.get(path, { namespace: request.namespace, page_size: MOST_COUNTED })).items;
-  // A letter that comes back has a new id, and all else as before.
-  const identity = ({ source, received_at, event }) => JSON.stringify([source, received_at, event]);
+async function replay(changes, path, flush, namespace, only) {
+  const request = { namespace, ids: only && [only.id] };
+  const newest = async () => (await api.get(path, { namespace, page_size: MOST_COUNTED })).items;
   const before = await newest();
   const { replayed, remaining } = await changes.post(`${path}/replay`, request);
   try {
     await flush();
+    // A letter that comes back has a new id. One that was replayed alone also keeps its time.
     const ids = new Set(before.map(({ id }) => id));
-    const known = new Set(before.map(identity));
-    const isBack = (letter) =>
-      !ids.has(letter.id) && (replayed > MOST_COUNTED || known.has(identity(letter)));
-    const back = (await newest()).filter(isBack).length;
+    const isBack = ({ id, received_at }) => !ids.has(id) && (!only || received_at === only.received_at);
+    const back = Math.min((await newest()).filter(isBack).length, replayed);
     const rest = remaining ? ` The buffer had no room for ${plural(remaining, "other")}.` : "";
     const atLeast = back === MOST_COUNTED ? "at least " : "";
     if (back) toast(`Of ${plural(replayed, "event")}, ${atLeast}${back} failed again.${rest}`, "bad");

@@ -26,7 +26,7 @@ export function fleetQueryPage(view) {
   const { query } = view;
   const fields = [
     h(
-      "div.fields",
+      "div.fields.roomy",
       {},
       textField(query, "namespace", "Namespace", "sales", { required: true }),
       textField(query, "table", "Table", "orders", { required: true }),

@@ -8,7 +8,7 @@ import { asText } from "../lib/json.js";
 import { memberPath, tablePath, viewPath } from "../lib/paths.js";
 import { refresh } from "../lib/router.js";
 import { button, field, invalid, select } from "../parts/controls.js";
-import { announce, ask } from "../parts/dialog.js";
+import { announce, ask, beSure, stayOpen } from "../parts/dialog.js";
 import { empty, notice, problem, toast } from "../parts/feedback.js";
 import { grid, loadPage, pagedGrid } from "../parts/grid.js";
 import { card } from "../parts/page.js";
@@ -76,20 +76,23 @@ function limitsOf({ filter, columns, masks, applies }) {
   return limits.length ? limits : quiet("Everything");
 }
 
-/** With `held`, its target is fixed. */
-async function setGrant(subject, realm, path, held) {
+const isRestricted = ({ filter, columns, masks }) => Boolean(filter || columns || masks);
+
+/** With `listed`, its target is fixed. A target that has a grant already starts from that one, which is replaced. */
+async function setGrant(subject, realm, path, listed) {
   const { tenant, principal } = subject;
   const changes = changesTo(subject);
-  const namespaces = held ? [[held.namespace, dotted(held.namespace)]] : await namespaceOptions(realm);
-  const role = select("role", ROLES, held?.role, { onchange: () => load(showRestriction) });
+  const namespaces = listed ? [[listed.namespace, dotted(listed.namespace)]] : await namespaceOptions(realm);
+  const role = select("role", ROLES, listed?.role, { onchange: () => load(showRestriction) });
   const namespace = select("namespace", namespaces, null, {
     required: true,
     onchange: () => load(listTables),
   });
-  const table = select("table", [], null, { onchange: () => load(showRestriction) });
-  const warning = h("div");
+  const table = select("table", [], null, { onchange: () => load(showTarget) });
+  const warning = h("div.stack.tight");
   const slot = h("div.stack");
   let tabulars = [];
+  let held;
   let loading = Promise.resolve();
   // Null until the table's columns are shown, so that a restricted grant is never sent without its restriction.
   let termsOf = null;
@@ -109,18 +112,35 @@ async function setGrant(subject, realm, path, held) {
       ["", "All, and those in nested namespaces"],
       ...tabulars.map(({ name }) => [name, named(name)]),
     ];
-    const offered = held ? all.filter(([name]) => name === (held.table ?? "")) : all;
-    if (!offered.length) throw invalid("table", `${held.table} is no longer there.`);
+    const offered = listed ? all.filter(([name]) => name === (listed.table ?? "")) : all;
+    if (!offered.length) throw invalid("table", `${listed.table} is no longer there.`);
     fill(
       table,
       offered.map(([value, text]) => h("option", { value }, text)),
     );
+    await showTarget();
+  }
+
+  const isOnTarget = (grant) =>
+    !grant.dropped && grant.namespace === namespace.value && (grant.table ?? "") === table.value;
+  const heldNow = async () => (await api.all(path)).find(isOnTarget);
+
+  async function showTarget() {
+    held = await heldNow();
+    if (listed && !held) throw invalid("table", "This grant has been revoked meanwhile.");
+    if (held) role.value = held.role;
     await showRestriction();
   }
 
   async function showRestriction() {
     const advice = `${principal.name} has the role ${principal.role}, which allows this on every table already. A grant takes nothing away: to limit it to its grants, change its role to none.`;
-    fill(warning, addsNothing(principal, role.value) && notice("warn", advice));
+    fill(
+      warning,
+      addsNothing(principal, role.value) && notice("warn", advice),
+      held &&
+        !listed &&
+        notice("warn", `${principal.name} has a grant on this already. It is shown here, and is replaced.`),
+    );
     const target = tabulars.find(({ name }) => name === table.value);
     if (!target || role.value !== "reader" || principal.role !== "none") {
       fill(slot);
@@ -138,19 +158,30 @@ async function setGrant(subject, realm, path, held) {
   load(listTables);
   await loading;
   ask({
-    title: held ? "Change the grant" : "Add a grant",
+    title: listed ? "Change the grant" : "Add a grant",
     fields: [
-      h("div.fields.three", {}, field("Role", role), field("Namespace", namespace), field("Table", table)),
+      h("div.fields.roomy", {}, field("Role", role), field("Namespace", namespace), field("Table", table)),
       warning,
       slot,
     ],
-    action: held ? "Save" : "Grant",
+    action: listed ? "Save" : "Grant",
     wide: true,
-    async run(values) {
+    async run() {
       await loading;
-      if (!termsOf) throw invalid("table", "The table could not be looked up, so nothing was granted.");
-      const target = { role: values.role, namespace: values.namespace, table: values.table || null };
-      return changes.post(path, { ...target, ...termsOf(values) });
+      if (!termsOf) throw stayOpen(slot);
+      const terms = termsOf();
+      const grant = { role: role.value, namespace: namespace.value, table: table.value || null, ...terms };
+      if (held && isRestricted(held) && !isRestricted(terms))
+        await beSure({
+          title: "Lift the restriction?",
+          text: `${principal.name} will see every row and every column of ${held.table}, unmasked.`,
+          action: "Lift it",
+        });
+      if (JSON.stringify(await heldNow()) !== JSON.stringify(held)) {
+        load(showTarget);
+        throw invalid("table", "The grant changed meanwhile, so nothing was done. Above is what it is now.");
+      }
+      return changes.post(path, grant);
     },
     then(granted) {
       if (granted.warning) toast("Granted, but it adds nothing to the role.", "warn");
@@ -170,12 +201,12 @@ function restrictionFields(columns, held) {
       select(null, TREATMENTS, treatmentOf(name), { "aria-label": `Access to ${name}` }),
     ]),
   );
-  const listed = [
+  const shownColumns = [
     ["Column", ({ name, type }) => [h("strong", {}, named(name)), h("small", {}, type)], "name"],
     ["For this reader", ({ name }) => pickers.get(name)],
   ];
 
-  function termsOf({ filter }) {
+  function termsOf() {
     const chosen = [...pickers].map(([name, { value }]) => [name, value]);
     const shown = chosen.filter(([, treatment]) => treatment !== "hidden");
     if (!shown.length) throw invalid("columns", "Show at least one column.");
@@ -186,12 +217,12 @@ function restrictionFields(columns, held) {
       ...[...masks].filter(isOnField),
     ];
     return {
-      filter: filterOf(filter),
+      filter: filterOf(filter.querySelector("textarea").value),
       columns: held.columns || shown.length < chosen.length ? shown.map(([name]) => name) : undefined,
       masks: masked.length ? Object.fromEntries(masked) : undefined,
     };
   }
 
   const filter = filterField(held.filter && asText(held.filter), columns, "Only the rows that match");
-  return { fields: [filter, grid(listed, columns)], termsOf };
+  return { fields: [filter, grid(shownColumns, columns)], termsOf };
 }

@@ -75,7 +75,9 @@ export const stateOf = (job) => [
     job.state === "running" && [progressBar(job), percent(job.progress)],
     job.attempts > 1 && quiet(`attempt ${job.attempts}`),
   ),
-  job.state !== "cancelled" && job.error && h("small", {}, inPlainWords(job.error.message)),
+  job.state !== "cancelled" &&
+    job.error &&
+    h("small", {}, inPlainWords(job.error.message, {}, job.error.field)),
 ];
 
 export const secondsOf = ({ started_at, finished_at }) =>

@@ -13,12 +13,13 @@ import { listOf } from "../query/request.js";
 const MIB = 1024 ** 2;
 
 // Each kind shows a value, makes its control, and reads the control's text.
-const amount = (unit = 1) => ({
+const amount = (unit = 1, min = 0, max = null) => ({
   show: (value) => (value == null ? "Not set" : count(value / unit)),
   control: (name, value, placeholder) =>
     input(name, {
       type: "number",
-      min: 0,
+      min,
+      max,
       step: "any",
       value: value == null ? null : value / unit,
       placeholder,
@@ -58,7 +59,7 @@ const NAMES = {
 // Each is its path in the API's document, its label and its kind.
 const COMPACTION = [
   ["compaction.enabled", "Automatic compaction", onOrOff()],
-  ["compaction.target_file_size_bytes", "Target file size (MiB)", amount(MIB)],
+  ["compaction.target_file_size_bytes", "Target file size (MiB)", amount(MIB, 1 / 64, 16384)],
   ["compaction.min_files", "Small files worth compacting", amount()],
 ];
 const CLUSTERING = [

@@ -64,12 +64,20 @@ export async function sqlPage(view) {
       copyable(location.origin + location.pathname + fragmentOf(valuesNow())),
     );
   const definable = namespaces.filter(([namespace]) => canIn({ tenant, namespace }, "define"));
-  const saveAsView = () => newView({ tenant, namespace: valuesNow().namespace }, editor.value, definable);
+  function saveAsView() {
+    const { sql, namespace, as_of, parameters } = valuesNow();
+    if (as_of || parameters.trim())
+      throw new Error("A view has no time and no parameters. Clear those fields first.");
+    // A view finds its tables in its own namespace, so in any other it would be another query.
+    const possible = definable.filter(([name]) => !namespace || name === namespace);
+    if (!possible.length) throw new Error("You cannot make a view in the namespace that the tables are in.");
+    newView({ tenant, namespace }, sql, possible);
+  }
   const usualNamespace = asked.namespace ?? (namespaces.length === 1 ? namespaces[0][0] : "");
   const fields = [
     field("Query", editor, "One SELECT in Spark SQL."),
     h(
-      "div.fields.three",
+      "div.fields.roomy",
       {},
       field(
         "Tables are in",

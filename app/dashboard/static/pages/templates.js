@@ -69,7 +69,11 @@ export async function templatePage({ name }) {
       ["Changed", ago(template.created_at)],
       ["By", template.created_by],
     ]),
-    rollouts?.items.length > 0 && card("Latest rollouts", grid(ROLLOUT_COLUMNS, rollouts.items)),
+    rollouts?.items.length > 0 &&
+      card(
+        can("operate") ? "Latest rollouts" : "Your latest rollouts",
+        grid(ROLLOUT_COLUMNS, rollouts.items),
+      ),
     h("div.columns", {}, template.namespaces.map(tableCards)),
   ];
 }

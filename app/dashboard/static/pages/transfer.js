@@ -21,7 +21,7 @@ const FORMATS = [
   ["csv", "CSV, which cannot be imported again"],
 ];
 
-const momentField = () => field("As of (UTC)", timeInput("as_of"), "Leave it empty for now.");
+const momentField = () => field("As of (UTC)", timeInput("as_of"), "Empty means the present.");
 
 export function cloneTenant({ tenant, realm }) {
   const changes = changesTo({ tenant });

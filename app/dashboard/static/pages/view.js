@@ -24,12 +24,25 @@ const queryField = (sql) =>
     "One SELECT in Spark SQL. A table that is named without a namespace is in the view's.",
   );
 
+/** The server takes no view's id as a condition, so each change looks first. */
+function changesToView(tenant, path, id) {
+  const changes = changesTo({ tenant });
+  const checked =
+    (method) =>
+    async (...request) => {
+      if ((await api.get(path)).id !== id)
+        throw new Error("This is now another view of the same name. Reload the page.");
+      return changes[method](...request);
+    };
+  return { put: checked("put"), patch: checked("patch"), remove: checked("remove") };
+}
+
 export async function viewPage(view) {
   const { tenant, realm, namespace, name } = view;
   const path = viewPath(tenant.name, namespace, name);
   const stored = await api.get(path);
   const scope = { ...view, path, table: stored };
-  const changes = () => changesTo({ tenant });
+  const changes = () => changesToView(tenant, path, stored.id);
   const actions = [
     canIn(scope, "read") &&
       h(
@@ -80,7 +93,7 @@ function changeQuery(changes, path, { name, sql }) {
     action: "Save",
     wide: true,
     async run(values) {
-      // The call would make a dropped view again, and replaces the properties.
+      // The call replaces the properties.
       const { properties } = await api.get(path);
       await changes.put(path, { sql: values.sql, properties });
       return "Saved the query.";

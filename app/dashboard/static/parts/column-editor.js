@@ -8,7 +8,7 @@ import { typePicker } from "./type-picker.js";
 /** `rows()` gives each as `{ original, name, type, required, key }`. Only a new table's can be made its key. */
 export function columnEditor(columns, { withKey = false } = {}) {
   const readers = new Map();
-  const titles = ["Name", "Type", "Required", withKey && "Key", ""].filter((title) => title !== false);
+  const titles = ["Column", "Type", "Required", withKey && "Key", ""].filter((title) => title !== false);
   const list = h("div.column-editor", { class: withKey && "with-key" });
   list.append(
     h(
@@ -20,7 +20,12 @@ export function columnEditor(columns, { withKey = false } = {}) {
 
   function add(original) {
     const label = `column ${list.childElementCount}`;
-    const name = input(null, { "aria-label": `Name of ${label}`, value: original?.name, required: true });
+    const name = input(null, {
+      "aria-label": `Name of ${label}`,
+      value: original?.name,
+      placeholder: "Its name",
+      required: true,
+    });
     const type = typePicker(`Type of ${label}`, original?.type ?? "string");
     const box = (title, checked) =>
       h("input", { type: "checkbox", "aria-label": `${title}: ${label}`, checked });

@@ -26,7 +26,9 @@ export const closer = (text, attributes) =>
     text,
   );
 
-export const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+/** But for one with a secret, which is shown only once. */
+export const closeDialogs = () =>
+  document.querySelectorAll("dialog:not([closedby])").forEach((dialog) => dialog.close());
 
 export function tell(title, ...content) {
   return open(title, h("div.stack", {}, content, h("div.buttons", {}, closer("Done"))));

@@ -18,9 +18,12 @@ export function problem(error, labels, isQuestion = false) {
   // A fault of the page itself belongs in the console too, with its stack.
   if (error instanceof TypeError) reportError(error);
   const trace = error.code >= 500 && error.requestId && h("small", {}, `Request ${error.requestId}`);
-  return Object.assign(notice(isQuestion ? "warn" : "bad", inPlainWords(error.message, labels), trace), {
-    role: "alert",
-  });
+  return Object.assign(
+    notice(isQuestion ? "warn" : "bad", inPlainWords(error.message, labels, error.field), trace),
+    {
+      role: "alert",
+    },
+  );
 }
 
 export function toast(message, tone = "good") {
@@ -28,7 +31,7 @@ export function toast(message, tone = "good") {
   setTimeout(() => element.remove(), TOAST_MS);
 }
 
-export const toastError = (error) => toast(inPlainWords(error.message), "bad");
+export const toastError = (error) => toast(inPlainWords(error.message, {}, error.field), "bad");
 
 /** Says why the page is slow, until the last waiting request has had its turn. */
 export async function showWaiting(reason, turn) {

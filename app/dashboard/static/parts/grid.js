@@ -12,16 +12,28 @@ const PAGE_SIZE = 50;
 export function grid(columns, items, { isSelected } = {}) {
   const shown = columns.filter(Boolean);
   const titles = shown.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title));
+  // On a phone such a row becomes a block of labelled values, so that none is out of sight.
+  const has = (name) => shown.some(([, , kind]) => kind?.includes(name));
+  const stacks =
+    !has("value") &&
+    (shown.length > 4 || (shown.length > 2 && has("prose")) || (shown.length > 3 && !has("narrow")));
   const row = (item, index) =>
     h(
       "tr",
       { class: isSelected?.(item) && "selected" },
-      shown.map(([, cell, kind]) => h("td", { class: kind }, cell(item, index))),
+      shown.map(([title, cell, kind]) =>
+        h("td", { class: kind, "data-title": stacks && title }, cell(item, index)),
+      ),
     );
   return h(
     "div.scroll",
     {},
-    h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, items.map(row))),
+    h(
+      "table",
+      { class: stacks && "stacks" },
+      h("thead", {}, h("tr", {}, titles)),
+      h("tbody", {}, items.map(row)),
+    ),
   );
 }
 

@@ -5,9 +5,9 @@ import { input, select } from "./controls.js";
 
 const USUAL = {
   string: "text",
-  int64: "whole number",
-  "decimal(18,2)": "exact amount",
-  float64: "measurement",
+  int64: "integer",
+  "decimal(18,2)": "amount",
+  float64: "number",
   boolean: "true or false",
   date: "day",
   timestamp: "day and time",

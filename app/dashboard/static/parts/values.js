@@ -31,7 +31,7 @@ const TONES = {
     "paused",
     "waiting",
     "started",
-    "behind",
+    "emptied",
   ],
   bad: ["suspended", "failed", "refused", "dropped", "removed", "damaged", "failing"],
 };
@@ -55,7 +55,7 @@ export function badge(state) {
   return h("span.badge", { class: tone }, words(state));
 }
 
-export const codes = (texts) => (texts?.length ? h("span.row", {}, texts.map(code)) : quiet("None"));
+export const codes = (texts) => (texts?.length ? h("span.row.codes", {}, texts.map(code)) : quiet("None"));
 
 function plainly(value) {
   if (Array.isArray(value)) return value.map(asText).join(", ");

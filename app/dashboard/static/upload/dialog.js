@@ -1,10 +1,10 @@
 /** The dialog that loads a file into a table, after a preview. */
 
 import * as api from "../lib/api.js";
-import { changesTo, keysOfTab } from "../lib/changes.js";
+import { changesTo, keysOfTab, settlesDoubt } from "../lib/changes.js";
 import { fill, h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
-import { pageUrl, tablePath } from "../lib/paths.js";
+import { namespacePath, pageUrl, tablePath } from "../lib/paths.js";
 import { go } from "../lib/router.js";
 import { button, field, input, invalid, nameOf, select } from "../parts/controls.js";
 import { ask, beSure, stayOpen } from "../parts/dialog.js";
@@ -49,6 +49,8 @@ function upload(view) {
     onchange,
   });
   let suggested = "";
+  // If they cannot be listed, the preview says why.
+  const neighbours = table ? [] : api.all(`${namespacePath(tenant.name, namespace)}/tables`).catch(() => []);
 
   function onchange() {
     if (name.value === suggested) name.value = suggested = suggestedName(chooser.files[0]?.name ?? "");
@@ -64,13 +66,12 @@ function upload(view) {
 
   async function dryRun(options, signal) {
     if (!chooser.files.length) return null;
-    const read = await changes.rehearse(`${pathOf()}/rows`, { ...requestOf(options), signal });
-    const exists = !table && read.columns.some((column) => !column.new);
+    const exists = !table && (await neighbours).some((one) => one.name === name.value.trim());
     fill(
       existing,
       exists && notice("warn", `The table ${name.value.trim()} exists. These rows are added to its own.`),
     );
-    return read;
+    return changes.rehearse(`${pathOf()}/rows`, { ...requestOf(options), signal });
   }
 
   async function run() {
@@ -78,15 +79,26 @@ function upload(view) {
     if (!read) throw stayOpen(preview.element);
     const path = pathOf();
     const request = requestOf(preview.query());
-    if (request.query.mode === "overwrite")
-      request.query.expected_snapshot_id = await confirmOverwrite(view, read);
-    const forgetTypes = keepTypes(path, request, read);
+    const { query, body } = request;
+    // A load that is in doubt must be sent as the same request again, though it may have changed the table.
+    const slot = `load ${JSON.stringify([path, body.name, body.size, query.mode])}`;
+    const inDoubt = JSON.parse(sessionStorage.getItem(slot));
+    if (inDoubt && !read.columns.some((column) => column.new)) query.types = inDoubt.types;
+    if (query.mode === "overwrite")
+      query.expected_snapshot_id = inDoubt?.expected_snapshot_id ?? (await confirmOverwrite(view, read));
+    sessionStorage.setItem(slot, JSON.stringify(query));
     let isReplay = false;
-    const result = await changes
-      .run(progress, `${path}/rows`, { ...request, onReplay: () => (isReplay = true) })
-      .catch(explain);
-    forgetTypes();
-    return { path, result, isReplay };
+    try {
+      const result = await changes.run(progress, `${path}/rows`, {
+        ...request,
+        onReplay: () => (isReplay = true),
+      });
+      sessionStorage.removeItem(slot);
+      return { path, result, isReplay };
+    } catch (error) {
+      if (settlesDoubt(error)) sessionStorage.removeItem(slot);
+      throw explained(error);
+    }
   }
 
   const dialog = ask({
@@ -138,32 +150,20 @@ async function confirmOverwrite(view, read) {
   const rows = row_count === null ? "all the rows" : `the ${plural(row_count, "row")}`;
   await beSure({
     title: `Replace all rows of ${name}?`,
-    text: `This removes ${rows} that the table has now, and leaves the file's ${plural(read.rows, "row")}.`,
+    text: `This removes ${rows} that the table has now, and loads the file's ${plural(read.rows, "row")}.`,
     action: "Replace all rows",
   });
   return snapshot_id ?? "none";
 }
 
-/**
- * A load that is sent again must be the same request. If its first attempt made the table, the preview has no new
- * columns left to give types to, so those are remembered. This gives what forgets them.
- */
-function keepTypes(path, { body, query }, read) {
-  const slot = `types ${JSON.stringify([path, body.name, body.size])}`;
-  if (!read.columns.some((column) => column.new) && sessionStorage.getItem(slot) !== null)
-    query.types = sessionStorage.getItem(slot) || null;
-  sessionStorage.setItem(slot, query.types ?? "");
-  return () => sessionStorage.removeItem(slot);
-}
-
-function explain(error) {
+function explained(error) {
   if (error.field === "expected_snapshot_id")
-    throw invalid(
+    return invalid(
       "mode",
       "The table changed meanwhile, so nothing was done. Load again to see what would go.",
     );
-  if (error.field !== "Idempotency-Key") throw error;
-  throw invalid(
+  if (error.field !== "Idempotency-Key") return error;
+  return invalid(
     "file",
     "The earlier attempt had arrived, with another version of this file. Send again to load this one too.",
   );

@@ -17,7 +17,7 @@ const MEANINGS = {
   skip_rows: (count) => (count ? "Leave it out" : "Load it"),
   skip_last: (count) => (count ? "Leave the end out" : "Load it"),
   sheet: (name) => `The sheet ${name}`,
-  null: (text) => `${text} means no value`,
+  null: (text) => `${text} means no value, in any column`,
   percent: (reading) => (reading === "fraction" ? "Store fractions" : "Store the number as it stands"),
   merge_schema: () => "Add the file's new columns to the table",
   types: (spelled) =>

@@ -11,7 +11,7 @@ export const LABELS = {
   tables: "Tables",
   tenant: "Tenant",
   tenant_column: "Tenant column",
-  tenant_per_schema: "Each schema goes to its own tenant",
+  tenant_per_schema: "A tenant for each schema",
   tenant_name: "Tenant names",
   create_tenants: "Make the tenants that are missing",
   template: "Template for them",

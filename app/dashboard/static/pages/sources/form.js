@@ -14,9 +14,20 @@ import { formatField } from "../table/definition.js";
 import { LABELS, findings } from "./checks.js";
 
 const ROUTINGS = [
-  ["tenant_column", "Each row goes to the tenant that a column names"],
+  ["tenant_column", "A tenant for each value of a column"],
   ["tenant_per_schema", LABELS.tenant_per_schema],
-  ["tenant", "All rows go to one tenant"],
+  ["tenant", "One tenant for all rows"],
+];
+// Another value would be another source.
+const FIXED = [
+  "routing",
+  "tenant",
+  "tenant_column",
+  "tenant_name",
+  "namespace",
+  "format",
+  "publication",
+  "slot",
 ];
 const LISTS = ["tables", "shared_tables", "exclude_tables", "exclude_columns"];
 
@@ -103,6 +114,8 @@ export async function editSource(source) {
     run,
     then: (path) => go(pageUrl(path)),
   });
+  const { elements } = dialog.querySelector("form");
+  for (const name of source ? FIXED : []) elements[name]?.setAttribute("disabled", "");
   const shown = requestOf(Object.fromEntries(new FormData(dialog.querySelector("form"))));
 }
 

@@ -103,6 +103,11 @@ async function report(source, path) {
     ["Slot", code(source.slot)],
     ["Publication", code(source.publication)],
   ]);
+  // A table keeps the state that it will go on from.
+  const isStopped = ["paused", "failed"].includes(source.state);
+  const tables = source.tables.map((table) =>
+    isStopped && table.state === "streaming" ? { ...table, state: "stopped" } : table,
+  );
   const none = padded(
     quiet(source.state === "copying" ? "Its tables are being looked up." : "It has no tables."),
   );
@@ -118,7 +123,7 @@ async function report(source, path) {
       ["Rows without a tenant", count(source.unrouted_rows)],
       ["Dead letters", count(source.dead_letters)],
     ]),
-    card("Tables", source.tables.length ? grid(TABLE_COLUMNS, source.tables) : none),
+    card("Tables", tables.length ? grid(TABLE_COLUMNS, tables) : none),
     source.unrouted_rows > 0 && (await unroutedCard(path)),
     card("Details", padded(details)),
   ];

@@ -6,6 +6,7 @@ import { h } from "../../lib/dom.js";
 import { plural } from "../../lib/format.js";
 import { namespacePath, pageUrl, tablePath } from "../../lib/paths.js";
 import { go } from "../../lib/router.js";
+import { canIn } from "../../lib/session.js";
 import { columnEditor } from "../../parts/column-editor.js";
 import { checkbox, field, input, invalid, nameOf, select } from "../../parts/controls.js";
 import { ask, beSure } from "../../parts/dialog.js";
@@ -101,6 +102,11 @@ export function changeColumns(view) {
       const change = schemaChangeOf(table.columns, editor.rows());
       if (!Object.keys(change).length) return "Left the columns as they are.";
       const { breaking } = await changes.preview(`${path}/schema`, change, "PATCH");
+      if (breaking.length && !canIn(view, "write"))
+        throw invalid(
+          null,
+          `Only a writer can make this change to ${breaking[0].column}: ${breaking[0].reason}.`,
+        );
       if (breaking.length)
         await beSure({
           title: `Migrate ${table.name}?`,
@@ -133,7 +139,7 @@ export function changePartitioning(view) {
     async run(values) {
       if (values.partition_by === table.partition_by.join(", ")) return "Left the partitioning as it is.";
       await changes.put(`${path}/partition-spec`, { partition_by: partitioningOf(values.partition_by) });
-      return "New files are partitioned so from now on.";
+      return "Saved the partitioning, which holds for new files.";
     },
   });
 }
