@@ -9,6 +9,7 @@ import sys
 import tarfile
 import tempfile
 from pathlib import Path
+from urllib.parse import quote
 
 from app.cli.main import cli
 from catalog_store.settings import Settings
@@ -107,11 +108,14 @@ def fill_with_later_formats(server, tenant):
     for number in range(150):
         history.write([{"id": number}])
     Sender(tenant, "logger", mode="log").flush(insert(1, 1, "log"))
-    # No source of this directory can fail, so nothing is ever sent.
-    operator.put("/api/v1/webhooks/alerts", {"url": "https://alerts.invalid/in", "types": ["source.failed"]})
-    postgres = Postgres()
+    # No test deletes a template, so nothing is ever sent.
+    operator.put("/api/v1/webhooks/alerts", {"url": "https://alerts.invalid/in", "types": ["template.delete"]})
+    # Even a paused source connects. By a socket in this folder, it can never reach another server.
+    (sockets := HOME / "sockets").mkdir()
+    sockets.chmod(0o777)
+    postgres = Postgres(socket_folder=sockets)
     try:
-        app = App(server, postgres.new_database())
+        app = App(server, postgres.new_database().replace("127.0.0.1", quote(str(sockets), safe="")))
         app.run(
             "CREATE TABLE orders (id int PRIMARY KEY, customer int); ALTER TABLE orders REPLICA IDENTITY FULL"
         )
@@ -141,8 +145,8 @@ def queue_writes(tenant):
 
 
 def answer_of(client, path):
-    """A source's lag grows for as long as the archive is kept."""
-    return {key: value for key, value in client.get(path).items() if key != "lag_seconds"}
+    """Without what a source says of its database, which is gone."""
+    return {key: value for key, value in client.get(path).items() if key not in ("lag_seconds", "error")}
 
 
 def ask(server, tenant, query):

@@ -45,7 +45,8 @@ def find_program(name):
 
 
 class Postgres:
-    def __init__(self, standby_of=None):
+    def __init__(self, standby_of=None, socket_folder=""):
+        self._socket_folder = socket_folder
         self._programs = Path(find_program("initdb")).resolve().parent
         self._folder = Path(tempfile.mkdtemp(prefix="lakeward-postgres-"))
         # Postgres refuses to run as root.
@@ -73,7 +74,8 @@ class Postgres:
         self.start()
 
     def start(self):
-        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        sockets = f"-c listen_addresses=127.0.0.1 -c unix_socket_directories={self._socket_folder}"
+        options = f"-p {self.port} {sockets} -c fsync=off"
         self._run("pg_ctl", "--wait", "--log", "log", "--options", options, "start")
 
     def stop(self, mode="fast"):

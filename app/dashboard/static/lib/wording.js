@@ -22,8 +22,8 @@ const USUAL_WORDS = {
 };
 
 /** `labels` has the label of each of a form's fields, by its name. `field` is the one that the error blames. */
-export function inPlainWords(message, labels = {}, field = "") {
-  const blamed = [...field.split(/[.[]/), "allowed_locations"];
+export function inPlainWords(message, labels = {}, field = null) {
+  const blamed = [...(field ?? "").split(/[.[]/), "allowed_locations"];
   return message.replace(FIELD, (whole, ...rest) => {
     const { ticked, verb, flag, faulty, bare } = rest.at(-1);
     const name = ticked ?? flag ?? faulty ?? bare;

@@ -75,6 +75,7 @@ function confirm({ tenant, realm }, preview) {
     ],
     action: "Restore",
     danger: true,
+    wide: true,
     async run(values, { preview_id, force = false }) {
       const request = {
         as_of,
