@@ -297,6 +297,11 @@ def test_a_source_is_checked_added_watched_and_dropped(local_server, postgres, v
         visitor.submit("Verify")
         expect(visitor.dialog).to_contain_text("No differences in 1 table, with 1 row.")
         visitor.press("Done")
+        visitor.press("Copy again")
+        with visitor.page.expect_response("**/resync") as answer:
+            visitor.submit("Copy again", {"Table": "public.orders"})
+        assert answer.value.request.post_data_json == {"tables": ["public.orders"]}
+        expect(visitor.toast).to_have_text("The copy has started.")
 
         visitor.press("Pause")
         visitor.submit("Pause")

@@ -109,7 +109,9 @@ def fill_with_later_formats(server, tenant):
         history.write([{"id": number}])
     Sender(tenant, "logger", mode="log").flush(insert(1, 1, "log"))
     # No test deletes a template, so nothing is ever sent.
-    operator.put("/api/v1/webhooks/alerts", {"url": "https://alerts.invalid/in", "types": ["template.delete"]})
+    operator.put(
+        "/api/v1/webhooks/alerts", {"url": "https://alerts.invalid/in", "types": ["template.delete"]}
+    )
     # Even a paused source connects. By a socket in this folder, it can never reach another server.
     (sockets := HOME / "sockets").mkdir()
     sockets.chmod(0o777)
