@@ -30,7 +30,7 @@ WEAKEST = {
     ("reader", "analyst provisioner"): """
         GET T/N, GET T/N/tables, GET T/TB, GET T/TB/schemas, GET T/TB/schemas/<schema_id>, GET T/TB/schema,
         GET T/TB/partition-specs, GET T/TB/partition-spec, GET T/TB/snapshots,
-        GET T/TB/snapshots/<snapshot_id>, GET T/TB/refs, GET T/TB/refs/<name>,
+        GET T/TB/snapshots/<snapshot_id>, GET T/TB/rollbacks, GET T/TB/refs, GET T/TB/refs/<name>,
         GET T/jobs/<job_id>, DELETE T/jobs/<job_id>, GET T/jobs/<job_id>/result,
         HEAD P/N, GET P/N, GET P/N/tables, HEAD P/TB, GET P/N/views, HEAD P/VW,
         GET P/N/functions, GET P/N/functions/<function>""",

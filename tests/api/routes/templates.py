@@ -8,7 +8,7 @@ WEAKEST = {
         GET /api/v1/templates, GET {TEMPLATE}, GET {TEMPLATE}/versions, GET {TEMPLATE}/versions/<version>""",
     (None, "provisioner"): f"""
         PUT {TEMPLATE}, DELETE {TEMPLATE}, DELETE {TEMPLATE}/versions/<version>, POST {TEMPLATE}/rollout,
-        GET /api/v1/jobs/<job_id>/report""",
+        GET {TEMPLATE}/rollouts, GET /api/v1/jobs/<job_id>/report""",
 }
 BODIES = {"POST T/restore": {"as_of": "2020-01-01T00:00:00Z"}, f"PUT {TEMPLATE}": CONTENT}
 
