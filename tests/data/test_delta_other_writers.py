@@ -10,6 +10,7 @@ from tests.formats.delta.outside import (
     action_in,
     append_with_deltalake,
     ids_in_deltalake,
+    plain_spark_settings,
     register,
     run_in_another_spark,
     spark_settings,
@@ -64,8 +65,7 @@ def test_another_spark_goes_on_using_its_tables_after_we_have_changed_them(tmp_p
     clustered, counted = (f"delta.`{tmp_path}/tables/{name}`" for name in ("clustered", "counted"))
     run_in_another_spark(
         tmp_path,
-        {},
-        None,
+        plain_spark_settings(),
         f"CREATE TABLE {clustered} (id BIGINT, at TIMESTAMP, state STRING DEFAULT 'new', note STRING) "
         "USING delta CLUSTER BY (at) TBLPROPERTIES ('delta.feature.allowColumnDefaults' = 'supported', "
         "'delta.enableDeletionVectors' = 'true', 'delta.enableInCommitTimestamps' = 'true', "
@@ -94,10 +94,9 @@ def test_another_spark_goes_on_using_its_tables_after_we_have_changed_them(tmp_p
     finally:
         server.stop()
 
-    seen, _ = run_in_another_spark(
+    seen = run_in_another_spark(
         tmp_path,
-        {},
-        None,
+        plain_spark_settings(),
         f"ALTER TABLE {clustered} SET TBLPROPERTIES ('delta.checkpointInterval' = '100')",
         f"OPTIMIZE {clustered}",
         f"SELECT id, state FROM {clustered} WHERE `seen at` > '2024-01-01' "

@@ -11,6 +11,8 @@ from pathlib import Path
 import pyarrow as pa
 from deltalake import DeltaTable, write_deltalake
 
+from catalog_store.settings import read_settings
+from engine.spark.jars import ensure_jars
 from tests.clients.engines import printed
 from tests.support.services import ROOT
 
@@ -74,6 +76,16 @@ def write_entry(table, version, *actions):
 def action_in(table, version, kind):
     lines = map(json.loads, entry_path(table, version).read_text().splitlines())
     return next(line[kind] for line in lines if kind in line)
+
+
+def plain_spark_settings():
+    """Delta's runtime as it comes."""
+    return {
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, ensure_jars(read_settings()))),
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.sql.session.timeZone": "UTC",
+    }
 
 
 def spark_settings(table):
