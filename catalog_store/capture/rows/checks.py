@@ -1,9 +1,9 @@
 """Refuses the events that a mirror could only apply by guessing. See `events.Check`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from catalog_store.capture.model.events import Check
+from catalog_store.capture.model.events import Check, Event
 from catalog_store.capture.model.ordering import SourceProgress, rank
 from catalog_store.capture.rows.flush_events import FlushEvents, indices_of
 from catalog_store.capture.rows.keys import RowName
@@ -78,7 +78,7 @@ def refuse_shared_keys(
     for name in checked:
         # The sequence of the row that has the key, or None while there is none.
         holder = in_table.get(name)
-        indices = sorted(by_row[name], key=lambda index: events[index].sequence)
+        indices = sorted(_without_rereads(events, by_row[name]), key=lambda index: events[index].sequence)
         for index in indices:
             event = events[index]
             if holder is not None and holder > event.sequence:
@@ -92,3 +92,19 @@ def refuse_shared_keys(
                 )
             else:
                 holder = None if event.operation == "DELETE" else event.sequence
+
+
+def _without_rereads(events: Sequence[Event], indices: Sequence[int]) -> Iterator[int]:
+    """Leave out, of one row's events, those that an insert of their own transaction came before and overrules.
+
+    Debezium fetches large values anew when it reads a change again, so that may differ from its first coming.
+    """
+    inserted: dict[float, int] = {}
+    for index in indices:
+        event = events[index]
+        if event.timestamp is not None and event.operation != "DELETE":
+            if event.sequence < inserted.get(event.timestamp, 0):
+                continue
+            if event.operation == "INSERT":
+                inserted[event.timestamp] = event.sequence
+        yield index

@@ -50,6 +50,21 @@ CASES = {
         [pg("c", 10, 1, "fetched anew"), pg("d", 20, 1), pg("c", 30, 1, "new")],
         {1: "new"},
     ),
+    **{
+        f"a_changed_key_that_is_replayed_{name}": Case(
+            [
+                pg("c", 10, 1, "large"),
+                [pg("d", 20, 1), pg("c", 20, 2, "large"), pg("c", 30, 3, "a")],
+                [pg("d", 20, 1), pg("c", 20, 2, fetched), pg("c", 30, 3, "a")],
+            ],
+            [],
+            {2: "large", 3: "a"},
+        )
+        for name, fetched in (("with_a_later_value", "later"), ("after_its_row_has_gone", PLACEHOLDER))
+    },
+    "a_key_of_more_columns_that_comes_late": Case(
+        [pg("c", 30, 1, "line 2", ts_ms=2000), pg("c", 10, 1, "line 1")], [], {1: "line 1"}, ("`key`",)
+    ),
     "a_commit_that_a_restarted_connector_missed": Case(
         [pg("c", 10, 1, "old"), pg("d", 120, 1, last_commit=20, txId=7)],
         [pg("c", 110, 1, "new", last_commit=20, txId=8)],
