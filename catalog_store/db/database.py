@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 import psycopg
 import sqlalchemy as sa
+import tenacity
 from sqlalchemy import Connection, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -125,6 +126,17 @@ def _roll_back(connection: Connection) -> None:
         connection.invalidate()
 
 
+def _is_busy(error: BaseException) -> bool:
+    return isinstance(error, sqlite3.Error) and error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+
+
+# To change a new file's journal mode, SQLite does not wait for another process that is doing so.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception(_is_busy),
+    stop=tenacity.stop_after_delay(_WAIT_SECONDS),
+    wait=tenacity.wait_random(0.01, 0.05),
+    reraise=True,
+)
 def _configure_sqlite(connection: Any, _record: object) -> None:
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")

@@ -1,9 +1,12 @@
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from threading import Timer
 
 import pytest
 import sqlalchemy as sa
 
-from catalog_store.db.database import lock_globally
+from catalog_store.db.database import Database, lock_globally
 from catalog_store.db.migrate import upgrade
 from catalog_store.db.schema import job_steps, workers
 from catalog_store.model.errors import CommitStateUnknownError
@@ -106,3 +109,13 @@ def test_a_restart_between_two_requests_fails_neither(own_postgres, new_api):
     own_postgres.stop()
     own_postgres.start()
     tenant.post("namespaces", {"name": "later"}, expect=201)
+
+
+def test_a_new_sqlite_file_is_waited_for_while_another_server_sets_it_up(tmp_path):
+    database = Database(f"sqlite:///{tmp_path}/catalog.db")
+    with closing(sqlite3.connect(tmp_path / "catalog.db", check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        Timer(0.3, other.rollback).start()
+        with database.read() as connection:
+            assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+    database.close()
