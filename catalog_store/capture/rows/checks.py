@@ -105,6 +105,7 @@ def _without_rereads(events: Sequence[Event], indices: Sequence[int]) -> Iterato
         if event.timestamp is not None and event.operation != "DELETE":
             if event.sequence < inserted.get(event.timestamp, 0):
                 continue
-            if event.operation == "INSERT":
+            # An insert that lacks a large value is kept as an update.
+            if event.operation == "INSERT" or event.checks & Check.NEW_KEY:
                 inserted[event.timestamp] = event.sequence
         yield index

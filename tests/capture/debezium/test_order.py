@@ -29,6 +29,10 @@ def my(op, file, pos, key, value, *, number=0, **source):
     return envelope(op, None, row(key, value), **place | source)
 
 
+def changed_key(value):
+    return [pg("d", 20, 1), pg("c", 20, 2, value), pg("c", 30, 3, "a")]
+
+
 class Case(NamedTuple):
     # The requests before the first flush, and those before the second.
     first: list
@@ -52,16 +56,18 @@ CASES = {
     ),
     **{
         f"a_changed_key_that_is_replayed_{name}": Case(
-            [
-                pg("c", 10, 1, "large"),
-                [pg("d", 20, 1), pg("c", 20, 2, "large"), pg("c", 30, 3, "a")],
-                [pg("d", 20, 1), pg("c", 20, 2, fetched), pg("c", 30, 3, "a")],
-            ],
+            [pg("c", 10, 1, "large"), changed_key("large"), changed_key(fetched)],
             [],
             {2: "large", 3: "a"},
         )
         for name, fetched in (("with_a_later_value", "later"), ("after_its_row_has_gone", PLACEHOLDER))
     },
+    "a_changed_key_that_gets_its_value_from_a_replay": Case(
+        [pg("c", 10, 1, "large"), changed_key(PLACEHOLDER), changed_key("large")], [], {2: "large", 3: "a"}
+    ),
+    "a_changed_key_that_gets_its_value_from_a_later_flush": Case(
+        [pg("c", 10, 1, "large"), changed_key(PLACEHOLDER)], [changed_key("large")], {2: "large", 3: "a"}
+    ),
     "a_key_of_more_columns_that_comes_late": Case(
         [pg("c", 30, 1, "line 2", ts_ms=2000), pg("c", 10, 1, "line 1")], [], {1: "line 1"}, ("`key`",)
     ),
