@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 import zipfile
 from datetime import date
 from pathlib import Path
@@ -13,6 +14,8 @@ from catalog_store.rows.upload import ReadOptions, open_upload
 
 SAVED = Path(__file__).with_name("libreoffice")
 ORDERS = (SAVED / "orders-en-US.xlsx").read_bytes()
+CODES = (SAVED / "codes.xlsx").read_bytes()
+EARLY = (SAVED / "early.xlsx").read_bytes()
 SHEET = "xl/worksheets/sheet1.xml"
 
 
@@ -34,10 +37,21 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
     return buffer.getvalue()
 
 
-def with_rows(*rows):
+def unzipped(body):
+    with zipfile.ZipFile(io.BytesIO(body)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def with_prefixes(body):
+    """As Microsoft's Open XML SDK writes a sheet."""
+    files = unzipped(body)
+    prefixed = re.sub(rb"<(/?)(\w+[ />])", rb"<\1x:\2", files[SHEET]).replace(b"xmlns=", b"xmlns:x=")
+    return zipped(files | {SHEET: prefixed})
+
+
+def with_rows(*rows, saved=ORDERS):
     """The saved workbook, with these rows of XML for its sheet's."""
-    with zipfile.ZipFile(io.BytesIO(ORDERS)) as archive:
-        files = {name: archive.read(name) for name in archive.namelist()}
+    files = unzipped(saved)
     before, _, rest = files[SHEET].partition(b"<sheetData>")
     after = rest.partition(b"</sheetData>")[2]
     content = "".join(f'<row r="{number}">{cells}</row>' for number, cells in rows)
@@ -79,7 +93,23 @@ def test_a_comma_in_a_text_cell_does_not_change_the_numbers_beside_it(xlsx):
 @pytest.mark.parametrize("result", ["", "<v/>", "<v></v>"])
 def test_a_formula_that_was_never_worked_out_is_not_taken_for_null(xlsx, result):
     body = with_rows((1, text("A1", "n")), (2, f'<c s="0" r="A2"><f>1+1</f>{result}</c>'))
-    assert "A2 has a formula whose result was never saved" in xlsx.refusal(body).message
+    for written in (body, with_prefixes(body)):
+        assert "A2 has a formula whose result was never saved" in xlsx.refusal(written).message
+
+
+def test_a_code_keeps_the_zeros_that_its_format_shows(xlsx, csv):
+    rows = xlsx.load(CODES)
+    assert rows[0][:4] == ("02134", "02134-1234", "02134", "06 12 34 56 78")
+    assert [row[:-1] for row in rows] == [row[:-1] for row in csv.load((SAVED / "codes.csv").read_bytes())]
+    assert [row[-2:] for row in rows] == [(1, 1.5), (20, 20.0), (300, 300.0)]
+    assert xlsx.load(with_prefixes(CODES)) == rows
+
+
+def test_a_codes_format_rounds_nothing_and_needs_no_address(xlsx):
+    [style] = re.findall(r'<c r="B3" s="(\d+)"', unzipped(CODES)[SHEET].decode())
+    cells = [f'<c><v>1</v></c><c s="{style}"><v>{number}</v></c>' for number in (2134, 2134.5, -7)]
+    body = with_rows((1, text("A1", "n") + text("B1", "zip")), *enumerate(cells, 2), saved=CODES)
+    assert xlsx.load(body) == [(1, "02134"), (1, "2134.5"), (1, "-7")]
 
 
 # Calamine refuses the first grid by itself, and asks for 3 GB for the second.
@@ -151,7 +181,24 @@ def test_text_that_may_have_thousands_is_not_taken_for_a_typed_number(xlsx):
 def test_the_zeros_that_a_library_writes_for_formulas_are_not_taken_for_results(xlsx):
     body = with_rows((1, text("A1", "n")), (2, '<c r="A2"><f>1-1</f><v>0</v></c>'))
     assert xlsx.load(body) == [(0,)]
-    with zipfile.ZipFile(io.BytesIO(body)) as archive:
-        files = {name: archive.read(name) for name in archive.namelist()}
+    files = unzipped(body)
     files["xl/workbook.xml"] = files["xl/workbook.xml"].replace(b"<calcPr ", b'<calcPr fullCalcOnLoad="1" ')
     assert "never saved" in xlsx.refusal(zipped(files)).message
+
+
+@pytest.mark.parametrize("sheet", ["Sentinel", "Victorian"])
+def test_a_date_that_would_load_as_another_is_refused(xlsx, sheet):
+    assert xlsx.refusal(EARLY, sheet=sheet).message.startswith("Line 3 has a date before March 1900")
+
+
+def test_excels_early_dates_are_counted_its_way(xlsx):
+    files = unzipped(EARLY) | {
+        "docProps/app.xml": "<Properties><Application>Microsoft Excel</Application></Properties>"
+    }
+    assert xlsx.load(zipped(files), sheet="Sentinel") == [(date(1900, 3, 1),), (date(1900, 1, 2),)]
+
+
+def test_day_zero_does_not_turn_dates_into_text(xlsx):
+    [choice, _] = xlsx.refusal(EARLY, sheet="Zero").details["choices"]
+    rows = xlsx.load(EARLY, sheet="Zero", null=(choice["value"],))
+    assert rows == [(date(1900, 3, 1),), (None,), (date(2026, 3, 1),)]

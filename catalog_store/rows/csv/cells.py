@@ -15,7 +15,9 @@ NULLS = (NOT_AVAILABLE, "n/a", "N/A", "#N/A", "#NV", "#N/D", "#N/B", "NULL", "Nu
 # A formula's error, or the hashes of a column that was too narrow.
 SPREADSHEET_ERROR = r"^(?:#¡?¿?[\p{Lu}/0_]+[!?]|#{3,}|(?:Err|Fehler):\d{3})$"
 _DASH = rf"(?:{CURRENCY} *)?[-–—]+(?: *{CURRENCY})?"
-_PLACEHOLDER = rf"(?i)^(?:{_DASH}|[?.]|\\N|n\.? ?a\.?|k\. ?a\.|none|nil|tbd|unknown|missing)$"
+# Day zero, as a workbook has it, as Excel shows it in three settings, and as MySQL does.
+_ZERO_DATE = r"00:00:00|(?:1/0/1900|00[./]01[./]1900|0000-00-00)(?: 0?0:00(?::00)?)?"
+_PLACEHOLDER = rf"(?i)^(?:{_DASH}|{_ZERO_DATE}|[?.]|\\N|n\.? ?a\.?|k\. ?a\.|none|nil|tbd|unknown|missing)$"
 
 
 def without(texts: pa.Array, markers: Sequence[str]) -> pa.Array:

@@ -1,19 +1,18 @@
 """Writes a workbook's sheet as CSV, a row a line, in a process of its own.
 
 Calamine holds a sheet as one dense grid, so two cells far apart can ask for more memory than there is, which
-aborts the process. The process runs this file, so it imports nothing else of ours.
+aborts the process. It imports little, so that it starts quickly.
 """
 
 import csv
 import json
-import posixpath
 import re
 import resource
 import sys
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
@@ -28,12 +27,14 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from catalog_store.rows.workbook.sheet_xml import SheetXml
+
 # Stands for a line break inside a cell. XML cannot hold it.
 LINE_BREAK = "\uffff"
 # A spreadsheet shows and saves this many. Further ones are the noise of its arithmetic.
 _DIGITS = 15
 _CLEARLY_FEWER_DIGITS = 13
-_FORMULA_CELL = re.compile(rb"<c ([^>]*)><f[^<]*(?:</f>)?(?:(<v ?/>)|<v>([^<]*)</v>)?</c>")
+_MOMENTS = (date, time)
 _THOUSANDS_OR_FRACTION = re.compile(r"\W*[1-9]\d{0,2}\.\d{3}\W*")
 
 
@@ -54,10 +55,12 @@ def _convert(
         if name is not None or len(with_data) != 1:
             return {"sheets": with_data}
         [name] = with_data
-    if cell := _formula_without_result(source, str(name)):
+    xml = SheetXml(source, str(name))
+    if cell := xml.formula_without_result():
         return {"uncalculated": cell}
+    rows = _rows(_sheet(workbook, str(name)), xml)
     with Path(target).open("w", encoding="utf-8", newline="") as file:
-        _write(_sheet(workbook, str(name)), file, decimal_mark, max_bytes)
+        _write(rows, file, decimal_mark, max_bytes)
     return {"sheet": name}
 
 
@@ -70,12 +73,32 @@ def _first_row(sheet: CalamineSheet) -> list[str]:
     return [str(cell).removesuffix(".0").replace("\n", " ") for row in rows for cell in row if cell != ""]
 
 
-def _write(sheet: CalamineSheet, file: TextIO, decimal_mark: str | None, max_bytes: int) -> None:
+def _rows(sheet: CalamineSheet, xml: SheetXml) -> Iterator[list[Any]]:
+    """They start at the sheet's first row, and at its first column that has a value."""
     if sheet.start is None:
         return
+    codes = xml.code_formats()
+    first_column = sheet.start[1] + 1
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for line, row in enumerate(rows, 1):
+        for column, cell in enumerate(row, first_column):
+            if column in codes and line in codes[column]:
+                row[column - first_column] = codes[column][line].show(cell)
+            elif isinstance(cell, _MOMENTS) and _is_misread(cell, (line, column), xml):
+                raise _RefusalError({"too_early": True, "line": line})
+        yield row
+
+
+def _is_misread(cell: date | time, address: tuple[int, int], xml: SheetXml) -> bool:
+    # Of a date or a time that is below zero, calamine keeps only the fraction.
+    if isinstance(cell, time):
+        return address in xml.negative_cells
+    return (cell.year, cell.month) < (1900, 3) and not xml.counts_days_as_excel
+
+
+def _write(rows: Iterator[list[Any]], file: TextIO, decimal_mark: str | None, max_bytes: int) -> None:
     writer = csv.writer(file, lineterminator="\n")
     size = 0
-    rows: Iterable[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
     for line, row in enumerate(rows, 1):
         for cell in row:
             # Once it is in the CSV, such text looks like a typed number.
@@ -111,32 +134,6 @@ def _text(cell: object, decimal_mark: str) -> str:
         case CellError():
             return cell.value
     return str(cell)
-
-
-def _formula_without_result(source: str, name: str) -> str | None:
-    """Return such a cell's address. Libraries write them with no result or with 0, which calamine passes on."""
-    with zipfile.ZipFile(source) as archive:
-        workbook = ElementTree.fromstring(archive.read("xl/workbook.xml"))
-        [sheet] = (one for one in workbook.iterfind("{*}sheets/{*}sheet") if one.get("name") == name)
-        [link] = (value for key, value in sheet.items() if key.endswith("}id"))
-        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        [target] = (one.attrib["Target"] for one in links if one.get("Id") == link)
-        content = archive.read(posixpath.join("xl", target).lstrip("/"))
-    may_be_placeholders = workbook.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
-    first = None
-    for cell in _FORMULA_CELL.finditer(content):
-        attributes, empty, result = cell.groups()
-        is_text = b't="str"' in attributes and (empty or result is not None)
-        if not result and not is_text:
-            return _address(attributes)
-        first = first or attributes
-        may_be_placeholders &= result == b"0"
-    return _address(first) if first and may_be_placeholders else None
-
-
-def _address(attributes: bytes) -> str:
-    found = re.search(rb'\br="(\w+)"', attributes)
-    return found[1].decode() if found else "that has no address"
 
 
 def _main() -> None:

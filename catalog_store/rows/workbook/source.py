@@ -84,6 +84,12 @@ def _convert(path: Path, target: Path, options: ReadOptions, max_bytes: int) -> 
             "Store it as text.",
             row=answer["line"],
         )
+    if "too_early" in answer:
+        raise InvalidInputError(
+            f"Line {answer['line']} has a date before March 1900 or a time below zero, which spreadsheets store "
+            "in different ways. Store it as text, or save the sheet as CSV.",
+            row=answer["line"],
+        )
     if "too_long" in answer:
         raise upload_too_large(max_bytes)
     if "damage" in answer:
@@ -99,8 +105,8 @@ def _convert(path: Path, target: Path, options: ReadOptions, max_bytes: int) -> 
 
 
 def _run(request: Mapping[str, object]) -> Mapping[str, Any]:
-    # -P keeps this folder off the import path.
-    command = [sys.executable, "-P", conversion.__file__]
+    # -P keeps the working folder off the import path.
+    command = [sys.executable, "-P", "-m", conversion.__name__]
     try:
         with _CONVERSIONS:
             ran = subprocess.run(

@@ -46,6 +46,23 @@ REPORT = [
     ["", "West", "4", "2"],
     ["", "Total", "=SUM(C6:C8)"],
 ]
+EARLY = {
+    "Sentinel": [["day"], ["=DATE(1900;3;1)"], ["=DATE(1900;1;1)"]],
+    "Victorian": [["day"], ["=DATE(1900;3;1)"], ["=DATE(1885;6;2)"]],
+    "Zero": [["day"], ["=DATE(1900;3;1)"], ["0"], ["=DATE(2026;3;1)"]],
+}
+# By a column's name, its number format and its numbers. The sheet starts at B2.
+CODES = {
+    "zip": ("00000", 2134, 90210, 0),
+    "zip4": ("00000-0000", 21341234, 902101234, 5),
+    "either": ("[<=99999]00000;00000-0000", 2134, 21341234, 99999),
+    "phone": ('0#" "##" "##" "##" "##', 612345678, 145678901, 33612345678),
+    "mobile": ('"0"#', 7700900123, 1, 20),
+    "invoice": ('[BLUE]"INV;"0000', 42, 123456, 7),
+    "cpf": ('000"."000"."000-00', 1234567890, 12345678901, 191),
+    "count": ("0", 1, 20, 300),
+    "padded": ("000.00", 1.5, 20, 300),
+}
 
 
 def settings(**values):
@@ -87,6 +104,18 @@ def new_workbook(desktop, sheets, tag, formats):
     return workbook
 
 
+def new_codes(desktop):
+    columns = [[name, *map(str, numbers)] for name, (_, *numbers) in CODES.items()]
+    rows = [["", *cells] for cells in zip(*columns, strict=True)]
+    workbook = new_workbook(desktop, {"Codes": [[], *rows]}, "en-US", {})
+    locale = Locale("en", "US", "")
+    for column, (spelled, *_) in enumerate(CODES.values(), 1):
+        key = workbook.NumberFormats.queryKey(spelled, locale, False)
+        cells = workbook.Sheets.getByIndex(0).getCellRangeByPosition(column, 1, column, len(rows))
+        cells.NumberFormat = key if key >= 0 else workbook.NumberFormats.addNew(spelled, locale)
+    return workbook
+
+
 def save(workbook, name, **options):
     workbook.storeToURL((HERE / name).as_uri(), settings(**options))
 
@@ -101,3 +130,7 @@ if __name__ == "__main__":
             desktop, {"March": REPORT, "Rates": [["zone", "rate"], ["A", "2"]]}, "en-US", {}
         )
         save(report, "report.xlsx", FilterName=XLSX)
+        codes = new_codes(desktop)
+        save(codes, "codes.csv", FilterName=CSV, FilterOptions=SETTINGS["en-US"])
+        save(codes, "codes.xlsx", FilterName=XLSX)
+        save(new_workbook(desktop, EARLY, "en-US", {0: NumberFormat.DATE}), "early.xlsx", FilterName=XLSX)
