@@ -6,6 +6,8 @@ import pyarrow.compute as pc
 CURRENCY_CODES = "AUD|BRL|CAD|CHF|CNY|DKK|EUR|GBP|INR|JPY|NOK|PLN|SEK|USD|kr|zł|Kč"
 # Not the cent, which is a hundredth.
 CURRENCY = rf"(?:[A-Z]{{0,3}}[^\P{{Sc}}¢]|{CURRENCY_CODES})"
+# Beside the point or the comma, these set off thousands.
+THOUSANDS_SPACING = r"'’ \x{a0}\x{202f}"
 _SPACE = r"[ \x{a0}\x{202f}]*"
 _LEADING_CURRENCY = rf"^\+?([-−(]?){_SPACE}{CURRENCY}{_SPACE}([-−(]?[\d.,])"
 _TRAILING_CURRENCY = rf"([\d)]){_SPACE}{CURRENCY}(\)?)$"
@@ -26,7 +28,7 @@ def without_percent(texts: pa.Array) -> pa.Array:
 
 def as_fractions(texts: pa.Array, decimal_mark: str | None) -> pa.Array:
     """Divide numbers by a hundred, but leave any whose comma is yet to be settled."""
-    thousands = r"[.'’ \x{a0}\x{202f}]" if decimal_mark == "," else r"[,'’ \x{a0}\x{202f}]"
+    thousands = f"[.{THOUSANDS_SPACING}]" if decimal_mark == "," else f"[,{THOUSANDS_SPACING}]"
     is_grouped = pc.match_substring_regex(
         texts, rf"^[-+−]?[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+(?:[.,]\d+)?$"
     )

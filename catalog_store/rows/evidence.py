@@ -12,12 +12,13 @@ from catalog_store.rows.arrays import first_true
 from catalog_store.rows.numbers import THOUSANDS_OR_FRACTION
 
 _SIGN = r"[+\-−]?"
-_SPACING = r"'’ \x{a0}\x{202f}"
-_WHOLE_PART = rf"{_SIGN}(?:\d+|[1-9]\d{{0,2}}(?:[.{_SPACING}]\d{{3}})+)"
+_WHOLE_PART = rf"{_SIGN}(?:\d+|[1-9]\d{{0,2}}(?:[.{amounts.THOUSANDS_SPACING}]\d{{3}})+)"
 WITH_DECIMAL_COMMA = rf"^{_WHOLE_PART}(?:,\d+)?$"
 UNCLEAR = f"^{THOUSANDS_OR_FRACTION}$"
 _COMMA = rf"^{_WHOLE_PART},\d+$"
-_POINT = rf"^{_SIGN}(?:[\d,{_SPACING}]*\.\d+(?:[eE][+-]?\d+)?|\d{{1,3}}(?:,\d{{2,3}})+,\d{{3}})$"
+_POINT = (
+    rf"^{_SIGN}(?:[\d,{amounts.THOUSANDS_SPACING}]*\.\d+(?:[eE][+-]?\d+)?|\d{{1,3}}(?:,\d{{2,3}})+,\d{{3}})$"
+)
 _MONTH = r"(?:0?[1-9]|1[0-2])"
 _ONLY_A_DAY = r"(?:1[3-9]|2\d|3[01])"
 _YEAR = r"(?:\d{4}|\d\d)(?:\D|$)"

@@ -7,7 +7,7 @@ import { memberPath, pageUrl } from "../lib/paths.js";
 import { go } from "../lib/router.js";
 import { isMe } from "../lib/session.js";
 import { button, checkbox } from "../parts/controls.js";
-import { graceField, roleField, showSecret } from "../parts/credentials.js";
+import { askToRotate, roleField, showSecret } from "../parts/credentials.js";
 import { toTenant } from "../parts/crumbs.js";
 import { ask } from "../parts/dialog.js";
 import { notice } from "../parts/feedback.js";
@@ -78,14 +78,7 @@ async function changeRole(subject, path, list) {
 
 function rotate(subject, path) {
   const { name } = subject.principal;
-  const changes = changesTo(subject);
-  ask({
-    title: `Rotate the secret of ${name}`,
-    fields: graceField("Its tokens and sessions end with it."),
-    action: "Rotate",
-    run: ({ grace }) => changes.post(`${path}/rotate`, { grace_seconds: Number(grace) }),
-    then: showSecret,
-  });
+  askToRotate({ name, path, subject, hint: "Its tokens and sessions end with it.", then: showSecret });
 }
 
 async function remove(subject, path, list) {

@@ -7,7 +7,7 @@ import { count } from "../lib/format.js";
 import { memberPath, pageUrl } from "../lib/paths.js";
 import { go } from "../lib/router.js";
 import { button, field, input, invalid, nameOf } from "../parts/controls.js";
-import { graceField, showOnce } from "../parts/credentials.js";
+import { askToRotate, showOnce } from "../parts/credentials.js";
 import { announce, ask } from "../parts/dialog.js";
 import { empty, notice } from "../parts/feedback.js";
 import { loadPage, pagedGrid } from "../parts/grid.js";
@@ -148,14 +148,8 @@ async function change(path) {
 }
 
 function rotate(name, path) {
-  const changes = changesTo({});
-  ask({
-    title: `Rotate the secret of ${name}`,
-    fields: graceField("Until then, each request is signed with both."),
-    action: "Rotate",
-    run: ({ grace }) => changes.post(`${path}/rotate`, { grace_seconds: Number(grace) }),
-    then: showSecret,
-  });
+  const hint = "Until then, each request is signed with both.";
+  askToRotate({ name, path, subject: {}, hint, then: showSecret });
 }
 
 function remove(name, path) {

@@ -1,9 +1,10 @@
-/** Choosing a role, and showing a secret. */
+/** Choosing a role, and rotating and showing a secret. */
 
+import { changesTo } from "../lib/changes.js";
 import { h } from "../lib/dom.js";
 import { refresh } from "../lib/router.js";
 import { checkbox, field, select } from "./controls.js";
-import { closer, open } from "./dialog.js";
+import { ask, closer, open } from "./dialog.js";
 import { notice } from "./feedback.js";
 import { facts } from "./page.js";
 import { copyable } from "./values.js";
@@ -39,7 +40,17 @@ export function roleField(tenant, chosen) {
   );
 }
 
-export const graceField = (hint) => field("The old secret ends", select("grace", GRACES), hint);
+/** `then` gets the answer, which has the new secret. */
+export function askToRotate({ name, path, subject, hint, then }) {
+  const changes = changesTo(subject);
+  ask({
+    title: `Rotate the secret of ${name}`,
+    fields: field("The old secret ends", select("grace", GRACES), hint),
+    action: "Rotate",
+    run: ({ grace }) => changes.post(`${path}/rotate`, { grace_seconds: Number(grace) }),
+    then,
+  });
+}
 
 /**
  * It closes only once the visitor says that the secrets are copied, and not on Escape or a stray Enter.
