@@ -182,7 +182,12 @@ def test_a_rollout_keeps_its_own_report_even_when_cancelled(own_api, visit):
     visitor.press("Roll out")
     visitor.submit("Preview")
     templates.run_rollout(own_api, own_api.next_claim(Lane.CATALOG))
-    expect(visitor.dialog).to_contain_text("db.t, column old: it is dropped")
+    expect(visitor.dialog.locator("tbody tr").first.locator("small")).to_have_text(
+        [
+            "This needs a rollout with “Make breaking changes too”.",
+            "db.t, column old: it is dropped, and its values with it",
+        ]
+    )
     expect(visitor.dialog.get_by_role("heading")).to_be_focused()
     visitor.submit("Roll out")
     visitor.press("Cancel job")
@@ -196,7 +201,7 @@ def test_a_rollout_keeps_its_own_report_even_when_cancelled(own_api, visit):
         ["Rollout of version 3", "Rollout of version 2", "Dry run of version 2"]
     )
     visitor.follow("Rollout of version 3")
-    expect(visitor.main.locator("td")).to_have_text([first.name, "updated", "db.t note added"])
+    expect(visitor.main.locator("td")).to_have_text([first.name, "updated", "db.t, column note: added"])
     visitor.page.go_back()
     visitor.follow("1", visitor.figure("On an older version"))
     expect(visitor.column(1)).to_have_text([second.name])

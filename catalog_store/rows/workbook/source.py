@@ -81,13 +81,13 @@ def _convert(path: Path, target: Path, options: ReadOptions, max_bytes: int) -> 
     if "inexact" in answer:
         raise InvalidInputError(
             f"Line {answer['line']} has a number with more digits than a workbook keeps: {answer['inexact']}. "
-            "Store it as text.",
+            "In the spreadsheet, make that cell text.",
             row=answer["line"],
         )
     if "too_early" in answer:
         raise InvalidInputError(
             f"Line {answer['line']} has a date before March 1900 or a time below zero, which spreadsheets store "
-            "in different ways. Store it as text, or save the sheet as CSV.",
+            "in different ways. In the spreadsheet, make that cell text, or save the sheet as CSV.",
             row=answer["line"],
         )
     if "too_long" in answer:

@@ -22,16 +22,24 @@ const TENANTS_IN_DIALOG = 8;
 const WORST_FIRST = ["failed", "started", "skipped", "updated", "unchanged"];
 const MIGRATE = "Make breaking changes too";
 
-const details = ({ changes, breaking, reason }) =>
-  [
-    reason && inPlainWords(reason, { migrate: MIGRATE }),
-    ...breaking.map(
-      ({ table, column, reason }) => `${table}${column ? `, column ${column}` : ""}: ${reason}`,
-    ),
-    ...changes.map(({ namespace, table, column, change }) =>
-      [table ?? namespace, column, words(change)].filter(Boolean).join(" "),
-    ),
+const placeOf = ({ namespace, table, column }) =>
+  `${table ?? namespace ?? "Tenant"}${column ? `, column ${column}` : ""}`;
+
+/** A breaking change is said once, though the reason and the changes repeat it. */
+function details({ changes, breaking, reason }) {
+  const [first] = breaking;
+  const opening = first
+    ? reason?.split(`. ${[first.table, first.column].filter(Boolean).join(".")}: `)[0]
+    : reason;
+  const broken = new Set(breaking.filter(({ column }) => column).map(placeOf));
+  return [
+    opening && inPlainWords(opening === reason ? opening : `${opening}.`, { migrate: MIGRATE }),
+    ...breaking.map((one) => `${placeOf(one)}: ${one.reason}`),
+    ...changes
+      .filter((one) => !broken.has(placeOf(one)))
+      .map((one) => `${placeOf(one)}: ${words(one.change)}`),
   ].map((line) => line && h("small", {}, line));
+}
 
 function tally(items, isDryRun) {
   const statuses = WORST_FIRST.filter(
