@@ -25,15 +25,17 @@ const MIGRATE = "Make breaking changes too";
 const placeOf = ({ namespace, table, column }) =>
   `${table ?? namespace ?? "Tenant"}${column ? `, column ${column}` : ""}`;
 
-/** A breaking change is said once, though the reason and the changes repeat it. */
+/** The reason without its closing list of the breaking changes, which get a line each. */
+function openingOf(reason, [first]) {
+  if (!first) return reason;
+  const listed = ` ${[first.table, first.column].filter(Boolean).join(".")}: ${first.reason}`;
+  return reason.split(listed)[0];
+}
+
 function details({ changes, breaking, reason }) {
-  const [first] = breaking;
-  const opening = first
-    ? reason?.split(`. ${[first.table, first.column].filter(Boolean).join(".")}: `)[0]
-    : reason;
   const broken = new Set(breaking.filter(({ column }) => column).map(placeOf));
   return [
-    opening && inPlainWords(opening === reason ? opening : `${opening}.`, { migrate: MIGRATE }),
+    reason && inPlainWords(openingOf(reason, breaking), { migrate: MIGRATE }),
     ...breaking.map((one) => `${placeOf(one)}: ${one.reason}`),
     ...changes
       .filter((one) => !broken.has(placeOf(one)))
