@@ -157,7 +157,7 @@ def test_a_template_is_rolled_out_after_a_dry_run(local_server, visit):
     expect(visitor.figure("On an older version")).to_have_text("1")
     visitor.press("Roll out")
     visitor.submit("Preview")
-    expect(visitor.dialog.locator("td")).to_have_text([name, "updated", "db.t b added"])
+    expect(visitor.dialog.locator("td")).to_have_text([name, "updated", "db.t, column b: added"])
     assert columns() == ["a"]
     visitor.submit("Roll out")
     visitor.sees_title("Rollout")
