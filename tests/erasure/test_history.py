@@ -79,6 +79,23 @@ def test_only_the_history_that_held_the_rows_goes(local_server, found, table_for
     assert table.ids({"email": "a"}) == [1, 3, 6]
 
 
+@pytest.mark.long
+def test_a_delta_version_that_goes_only_for_a_quoted_text_is_counted(local_server, found):
+    table = new_table(local_server, "delta")
+    add(table, _1="a")
+    note = CommitProperties(custom_metadata={"userMetadata": f"asked by {found.text}"})
+    open_with_deltalake(table).delete("id = 1", commit_properties=note)
+    before = len(table.snapshots())
+
+    [preview] = erase(table, {"email": found.text}, dry_run=True)["tables"]
+    [receipt] = erase(table, {"email": found.text})["tables"]
+    assert len(table.snapshots()) == before - 1
+    for figures in (preview, receipt):
+        assert (figures["snapshots_expired"], figures["snapshots_kept"]) == (1, before - 1)
+    assert found.places() == set()
+    assert erase(table, {"email": found.text})["tables"][0]["snapshots_expired"] == 0
+
+
 def test_a_writer_that_built_on_the_old_manifests_starts_over(local_server, found):
     table = new_table(local_server)
     add(table, _1="a", _2=found.text)

@@ -37,6 +37,10 @@ class HistoryEraser(ABC):
     def files_to_rewrite(self, paths: Set[str]) -> set[str]:
         """Return the `LiveFile` paths of the current files that must go for the table to name none of these."""
 
+    def snapshots_lost(self, cut: HistoryCut) -> Set[int]:
+        """Return all that the cut would remove."""
+        return cut.snapshots
+
     @abstractmethod
     def cut(self, cut: HistoryCut) -> None:
         """Remove the snapshots, and all that the metadata says of files which no other snapshot has.

@@ -82,14 +82,15 @@ class _TableErasure:
 
     def _preview(self) -> TableErasureResult:
         table = self._context.open_table()
-        _, holding, refs = self._look(table)
+        eraser, holding, refs = self._look(table)
+        lost = eraser.snapshots_lost(self._cut_of(holding, refs))
         search = self._search
         return {
             "rows_erased": search.count_live(table)[0] if table.branch_head(None) in holding else 0,
             "rows_in_doubt": search.rows_in_doubt,
             "events_erased": search.events.count(search.lives),
-            "snapshots_expired": len(holding),
-            "snapshots_kept": len(table.snapshots()) - len(holding),
+            "snapshots_expired": len(lost),
+            "snapshots_kept": len(table.snapshots()) - len(lost),
             "refs": refs,
         }
 
@@ -125,10 +126,15 @@ class _TableErasure:
         self._note(())
         self._captured.bury(search.erased())
         search.events.erase(search.lives)
-        progress.snapshots |= holding
+        cut = self._cut_of(holding, refs)
+        progress.snapshots |= eraser.snapshots_lost(cut)
         progress.refs.update(refs)
-        eraser.cut(HistoryCut(search.paths, holding, refs, search.matcher.quoted_texts(), self._note))
+        eraser.cut(cut)
         return True
+
+    def _cut_of(self, holding: set[int], refs: list[str]) -> HistoryCut:
+        search = self._search
+        return HistoryCut(search.paths, holding, refs, search.matcher.quoted_texts(), self._note)
 
     def _note(self, released: Iterable[Location]) -> None:
         self._progress.findings = self._search.findings()

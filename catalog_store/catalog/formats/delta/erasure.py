@@ -70,6 +70,15 @@ class DeltaEraser(HistoryEraser):
     def files_to_rewrite(self, paths: Set[str]) -> set[str]:
         return {file.path for file in self._maintenance.live_files() if file.path in paths}
 
+    def snapshots_lost(self, cut: HistoryCut) -> Set[int]:
+        """The oldest goes with any rewrite of the log, even where no version names the files."""
+        listing = self._log.listing(0, self._table.version)
+        oldest = (self._oldest_versions(listing) & self._table.history.sizes.keys()) - cut.snapshots
+        if not oldest:
+            return cut.snapshots
+        edit = LogRedaction(self._log, self._kept_actions(cut), cut.quoted)
+        return cut.snapshots | oldest if any(map(edit.entry, sorted(listing.entries))) else cut.snapshots
+
     def cut(self, cut: HistoryCut) -> None:
         table = self._table
         listing = self._log.listing(0, table.version)
