@@ -67,17 +67,22 @@ class TemplateDiff:
                 found.append({"table": str(plan.table.tabular.name), "column": column, "reason": reason})
         return found
 
+    def refusal(self, *, migrate: bool) -> str | None:
+        """Return why the changes cannot be made, if so. `breaking` has the particulars."""
+        if self.obstacles or any(plan.obstacles for plan in self.plans.values()):
+            return "The template does not fit."
+        if self.breaking() and not migrate:
+            return 'This needs a rollout with "migrate": true.'
+        return None
+
     def ensure_possible(self, *, migrate: bool) -> None:
-        blocked = self.obstacles or any(plan.obstacles for plan in self.plans.values())
-        if (breaking := self.breaking()) and (blocked or not migrate):
+        if refusal := self.refusal(migrate=migrate):
+            breaking = self.breaking()
             reasons = "; ".join(
                 f"{'.'.join(filter(None, (one['table'], one['column'])))}: {one['reason']}"
                 for one in breaking[:10]
             )
-            opening = (
-                "The template does not fit." if blocked else 'This needs a rollout with "migrate": true.'
-            )
-            raise BreakingChangeError(f"{opening} {reasons}.", breaking=breaking)
+            raise BreakingChangeError(f"{refusal} {reasons}.", breaking=breaking)
 
     def properties_for(self, levels: Namespace, actual: Mapping[str, str]) -> dict[str, str]:
         before = self.base.namespaces.get(levels, {}) if self.base else {}

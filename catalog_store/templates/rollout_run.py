@@ -21,7 +21,6 @@ from catalog_store.model.access import OPERATOR, Caller, Permission, Scope
 from catalog_store.model.clock import now_ms
 from catalog_store.model.errors import (
     AlreadyExistsError,
-    BreakingChangeError,
     CommitFailedError,
     ConflictError,
     ForbiddenError,
@@ -177,13 +176,14 @@ class RolloutRun:
             outcome = replace(outcome, status=RolloutStatus.UNCHANGED)
             if bindings_of(diff, {}) == membership.bindings:
                 return outcome
+        if reason := diff.refusal(migrate=self._asked["migrate"]):
+            return replace(outcome, status=RolloutStatus.SKIPPED, reason=reason)
         try:
-            diff.ensure_possible(migrate=self._asked["migrate"])
             if outcome.changes:
                 scope.require(Permission.DEFINE)
             with self._database.read() as connection:
                 quotas.ensure_room(connection, scope, tables=len(diff.missing))
-        except (BreakingChangeError, ForbiddenError) as refusal:
+        except ForbiddenError as refusal:
             return replace(outcome, status=RolloutStatus.SKIPPED, reason=refusal.message)
         if name not in self._started and not self._was_previewed(outcome):
             return replace(outcome, status=RolloutStatus.SKIPPED, reason="The dry run did not show this.")

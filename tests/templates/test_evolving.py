@@ -128,7 +128,7 @@ def test_a_drop_needs_migrate_and_takes_only_the_templates_column(local_api):
     template.change(table("t", {"a": "string"}))
     skipped = template.outcome()
     assert (skipped["status"], [one["column"] for one in skipped["breaking"]]) == ("skipped", ["b"])
-    assert '"migrate": true' in skipped["reason"]
+    assert skipped["reason"] == 'This needs a rollout with "migrate": true.'
     assert template.outcome(migrate=True, dry_run=True)["status"] == "updated"
     assert list(columns_of(target)) == ["a", "b", "mine"]
     assert (template.outcome(migrate=True)["status"], list(columns_of(target))) == ("updated", ["a", "mine"])

@@ -25,17 +25,10 @@ const MIGRATE = "Make breaking changes too";
 const placeOf = ({ namespace, table, column }) =>
   `${table ?? namespace ?? "Tenant"}${column ? `, column ${column}` : ""}`;
 
-/** The reason without its closing list of the breaking changes, which get a line each. */
-function openingOf(reason, [first]) {
-  if (!first) return reason;
-  const listed = ` ${[first.table, first.column].filter(Boolean).join(".")}: ${first.reason}`;
-  return reason.split(listed)[0];
-}
-
 function details({ changes, breaking, reason }) {
   const broken = new Set(breaking.filter(({ column }) => column).map(placeOf));
   return [
-    reason && inPlainWords(openingOf(reason, breaking), { migrate: MIGRATE }),
+    reason && inPlainWords(reason, { migrate: MIGRATE }),
     ...breaking.map((one) => `${placeOf(one)}: ${one.reason}`),
     ...changes
       .filter((one) => !broken.has(placeOf(one)))
