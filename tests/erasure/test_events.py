@@ -8,6 +8,7 @@ from catalog_store.erasure.versions import Life, LiveRow, count_in_doubt, erased
 from tests.capture.debezium.envelopes import envelope, send
 from tests.capture.senders import Sender, delete, event, insert, update, without_own
 from tests.erasure.marker import Marker, database_of, erase
+from tests.feed.writers import in_pyiceberg
 
 
 @pytest.fixture
@@ -132,6 +133,26 @@ def test_a_log_tells_rows_apart_whose_sequences_interleave_across_a_reset(tenant
     sender.flush()
     left = log.rows(sort=["_source_epoch", "_sequence"])
     assert [row["email"] for row in left] == ["bob", "rob", "robert", "eve"]
+
+
+@pytest.mark.long
+def test_a_receipt_counts_the_logged_rows_that_it_cannot_place(tenant):
+    Sender(tenant, mode="log").flush(insert(10, 5, email="old"), update(18, 5, email="ann"))
+    tenant.post("cdc/sources/a/reset")
+    Sender(tenant, mode="log").flush(insert(5, 5, email="bob"), update(15, 5, email="rob"))
+    log = tenant.table("t")
+    # As release 0.1 left it.
+    with in_pyiceberg(log).update_schema() as schema:
+        schema.delete_column("_source_epoch")
+
+    [preview] = erase(log, {"email": "ann"}, dry_run=True)["tables"]
+    [receipt] = erase(log, {"email": "ann"})["tables"]
+    for figures in (preview, receipt):
+        assert (figures["rows_erased"], figures["rows_in_doubt"]) == (1, 3)
+    assert [row["email"] for row in log.rows(sort=["_sequence"])] == ["bob", "old", "rob"]
+
+    erase(log, {"_sequence": 10})
+    assert [row["email"] for row in log.rows(sort=["_sequence"])] == ["bob", "rob"]
 
 
 def test_rows_logged_with_no_epoch_are_not_taken_for_one_another():

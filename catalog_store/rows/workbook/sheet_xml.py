@@ -16,6 +16,7 @@ _FORMULA_CELL = re.compile(
     rb"<(?:\w+:)?c ([^>]*)><(?:\w+:)?f[^<]*(?:</(?:\w+:)?f>)?"
     rb"(?:(<(?:\w+:)?v ?/>)|<(?:\w+:)?v>([^<]*)</(?:\w+:)?v>)?</(?:\w+:)?c>"
 )
+# It starts with a literal, and so passes over a sheet with no formula far sooner than the above.
 _FORMULA = re.compile(rb"f[ >/](?<=[<:]f.)")
 
 
