@@ -4944,7 +4944,7 @@ paths:
           - whole
           - partial
           type: string
-      - description: A row that comes with a new key but without its large values is a dead letter, or gets nulls.
+      - description: A change that would lose a large value, or may, is a dead letter, or stores a null.
         in: query
         name: lost_values
         required: false
@@ -6917,7 +6917,7 @@ paths:
           - whole
           - partial
           type: string
-      - description: A row that comes with a new key but without its large values is a dead letter, or gets nulls.
+      - description: A change that would lose a large value, or may, is a dead letter, or stores a null.
         in: query
         name: lost_values
         required: false

@@ -165,7 +165,7 @@ def _as_newest(connection: Connection, tenant_id: str, letter: DeadLetter) -> De
     source = sources.open_named(connection, tenant_id, refusal.source)
     sequence = max(source.highest_sequence, 0)
     event = msgspec.structs.replace(
-        msgspec.json.decode(refusal.event, type=Event), sequence=sequence, checks=0
+        msgspec.json.decode(refusal.event, type=Event), sequence=sequence, checks=0, doubtful_nulls=()
     )
     newest: RefusedEvent = msgspec.structs.replace(
         refusal, epoch=source.epoch, event=msgspec.Raw(msgspec.json.encode(event))

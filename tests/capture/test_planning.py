@@ -53,9 +53,9 @@ class Remembered:
     def highest_forgotten(self, source, epoch):
         return None
 
-    def unmatched(self, changes):
-        names = zip(changes["c4"].to_pylist(), changes["c5"].to_pylist(), strict=True)
-        return [at for at, name in enumerate(names) if name not in self.table]
+    def stored_sizes(self, rows, places):
+        names = zip(rows["c4"].to_pylist(), rows["c5"].to_pylist(), strict=True)
+        return {at: () for at, name in enumerate(names) if name in self.table}
 
     def sequences_of(self, names):
         return {name: self.table[name][6] for name in names if name in self.table}

@@ -6,7 +6,7 @@ import pytest
 
 from catalog_store.capture.routing import queues, routes
 from tests.capture.debezium.engine import running
-from tests.capture.debezium.envelopes import envelope
+from tests.capture.debezium.envelopes import envelope, with_schema
 from tests.sources.apps import assert_same_rows
 from tests.support.services import wait_for
 
@@ -51,6 +51,28 @@ def test_rows_go_to_their_tenants_and_leave_one_that_they_move_from(app):
     assert (rows_of(app, 0), rows_of(app, 1)) == ([user(1, 0, "moved")], [user(3, 1)])
     send(app, envelope("c", 6, user(6, 2)), envelope("t", 7), envelope("c", 8, user(8, 1)))
     assert [rows_of(app, value) for value in (0, 1, 2)] == [[], [user(8, 1)], []]
+
+
+@pytest.mark.long
+def test_a_row_that_moves_with_a_null_for_an_array_is_a_dead_letter(app):
+    fields = {"id": {"type": "int32"}, "v": {"type": "array", "items": {"type": "double"}}}
+
+    def row(key, customer):
+        return {"id": key, "customer": customer, "v": None}
+
+    changes = [
+        envelope("d", 1, before=row(9, 1)),
+        envelope("u", 2, row(1, 1), row(1, 0)),
+        # With the tenant in the key, Debezium sends a delete and an insert.
+        *(envelope("d", 3, before=row(2, 0)), envelope("c", 3, row(2, 1))),
+        *(envelope("d", 4, before=row(3, 1)), envelope("c", 4, row(4, 1))),
+        envelope("c", 5, row(5, 1)),
+    ]
+    send(app, *(with_schema(one, **fields) for one in changes))
+    tenant = app.tenant(1)
+    tenant.post("/flush", params={"tenant": tenant.name})
+    assert sorted(one["event"]["after"]["id"] for one in tenant.get("cdc/dead-letters")["items"]) == [1, 2]
+    assert tenant.table("users", "default").ids() == [4, 5]
 
 
 @pytest.mark.long

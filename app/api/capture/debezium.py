@@ -56,9 +56,7 @@ class DebeziumQuerySchema(DestinationSchema):
     lost_values = fields.String(
         load_default="refuse",
         validate=validate.OneOf(["refuse", "null"]),
-        **about(
-            "A row that comes with a new key but without its large values is a dead letter, or gets nulls."
-        ),
+        **about("A change that would lose a large value, or may, is a dead letter, or stores a null."),
     )
 
 

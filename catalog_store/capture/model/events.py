@@ -37,6 +37,8 @@ class Check(IntFlag):
     UNIQUE_IN_SNAPSHOT = 4
     # Its source has been here before, and it may have had another sequence then. A log must not have it already.
     NOT_IN_LOG = 8
+    # Its row comes from another tenant, where its old values are out of sight. It may have no doubtful null.
+    NO_DOUBTFUL_NULL = 16
 
 
 class Event(Struct, rename="camel", omit_defaults=True, gc=False):
@@ -59,6 +61,8 @@ class Event(Struct, rename="camel", omit_defaults=True, gc=False):
     checks: int = msgspec.field(default=0, name="_checks")
     # The checks pass over rows with a lower sequence.
     checked_from: SequenceNumber = msgspec.field(default=0, name="_checkedFrom")
+    # Columns that are null in `after`, as the source also sends them when a large value has not changed.
+    doubtful_nulls: tuple[str, ...] = msgspec.field(default=(), name="_doubtfulNulls")
 
 
 class EventIdentity(Struct, frozen=True, gc=False):
@@ -112,6 +116,7 @@ def keyed_event(
     after: Mapping[str, Any] | None = None,
     unchanged: Iterable[str] = (),
     timestamp: int | None = None,
+    doubtful_nulls: tuple[str, ...] = (),
 ) -> Event:
     """For a source that names a row by its columns. Values are spelled as in a JSON row. It has no sequence yet."""
     row = (before if operation == "DELETE" else after) or {}
@@ -126,6 +131,7 @@ def keyed_event(
         Raw(exact_json.dumps(before)),
         Raw(exact_json.dumps(after)),
         tuple(unchanged),
+        doubtful_nulls=doubtful_nulls,
     )
 
 

@@ -15,6 +15,7 @@ from catalog_store.capture.model.ordering import KEPT, Fold, SourceProgress, fol
 from catalog_store.capture.model.records import BY_ROW_ID, KeyMemory
 from catalog_store.capture.rows import checks
 from catalog_store.capture.rows.column_builder import ColumnBuilder, ColumnLayout
+from catalog_store.capture.rows.doubtful_nulls import Change, refuse_doubtful_nulls
 from catalog_store.capture.rows.flush_events import NO_ROW, FlushEvents, indices_of
 from catalog_store.capture.rows.keys import KeyedRows, PrimaryKey, RowName
 from catalog_store.model import types
@@ -65,8 +66,8 @@ class MirrorLookup(Protocol):
 
     def highest_forgotten(self, source: str, epoch: int) -> int | None: ...
 
-    def unmatched(self, changes: pa.Table) -> Collection[int]:
-        """The positions of the changes for which the table has no row."""
+    def stored_sizes(self, rows: pa.Table, places: Sequence[int]) -> Mapping[int, Sequence[int]]:
+        """By the position of each row whose key the table has, how long its values at `places` are as text."""
 
     def sequences_of(self, names: Collection[RowName]) -> Mapping[RowName, int]:
         """The `_sequence` of each of these rows that the table has."""
@@ -137,6 +138,12 @@ class Mirror:
         if not self._key:
             checks.refuse_shared_keys(flush_events, recalled, lookup.sequences_of)
         memories = self._apply_deleted_row_ids() if self._key else []
+        fresh = (
+            Change(source, ranked, row, key, self._deletes[row])
+            for row, source, key, ranked in self._applicable()
+            if ranked >= recalled[source].newest.get(key, 0)
+        )
+        refuse_doubtful_nulls(flush_events, fresh, columns, arrays, lookup.stored_sizes)
         while True:
             progress = {source: known.copy() for source, known in recalled.items()}
             folds = fold_events(self._applicable(), self._unchanged, progress, shared_keys=bool(self._key))
@@ -283,7 +290,8 @@ class Mirror:
             if kept or forgotten
             else []
         )
-        missing = {winners[asked[at]] for at in self._lookup.unmatched(rows.take(asked))} if asked else set()
+        matched = self._lookup.stored_sizes(rows.take(asked), ()) if asked else {}
+        missing = {winners[at] for position, at in enumerate(asked) if position not in matched}
         self._refuse_forgotten(missing & forgotten)
         self._refuse_lacking(lost | {row: kept[row] for row in missing - forgotten})
         return bool(missing or lost)

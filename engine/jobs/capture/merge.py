@@ -1,6 +1,6 @@
 """A mirror's look-ups and changes on Spark's own reader and writer."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -46,12 +46,20 @@ class SparkMirror:
             selected.append(F.to_json(F.expr(sql.struct(values)), _EXACT_TIMES))
         return rows.select(*selected).toDF(*(f"c{at}" for at in range(len(selected)))).toArrow()
 
-    def unmatched(self, changes: pa.Table) -> Collection[int]:
-        columns = (*self._columns, *CONTROL_COLUMNS, Column("position", types.INT64))
-        numbered = changes.append_column("position", pa.array(range(len(changes)), pa.int64()))
-        rows = stage(self._context, numbered, columns).alias("s")
-        missing = rows.join(self._rows().alias("t"), F.expr(self._same_row("t")), "anti")
-        return missing.select(f"c{len(columns) - 1}").toArrow()[0].to_pylist()
+    def sizes(self, rows: pa.Table, places: Sequence[int]) -> pa.Table:
+        """Return the position of each row whose key the table has, and then the sizes of its values there."""
+        width = len(self._columns)
+        numbered = pa.table(
+            [*rows.columns[:width], pa.array(range(len(rows)), pa.int64())],
+            [f"c{place}" for place in range(width + 1)],
+        )
+        staged = stage(self._context, numbered, (*self._columns, Column("position", types.INT64))).alias("s")
+        matched = staged.join(self._rows().alias("t"), F.expr(self._same_row("t")))
+        sizes = (
+            f"coalesce(octet_length(CAST(t.{sql.name(self._columns[place].name)} AS STRING)), 0) AS c{place}"
+            for place in places
+        )
+        return matched.selectExpr(f"s.c{width}", *sizes).toArrow()
 
     def merge(self, changes: pa.Table, rules: RowMerge) -> None:
         columns = self._columns

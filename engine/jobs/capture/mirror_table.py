@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from catalog_store.capture.model.tables import ROW_ID, SEQUENCE, SOURCE
+from catalog_store.capture.rows.doubtful_nulls import text_sizes
 from catalog_store.capture.rows.keys import PrimaryKey, RowName
 from catalog_store.capture.rows.mirror import Changes
 from catalog_store.formats.base import NeedsSparkError, Table
@@ -54,20 +55,21 @@ class MirrorTable:
     def sequences_of(self, names: Collection[RowName]) -> Mapping[RowName, int]:
         return {(source, row_id): sequence for source, row_id, sequence in self._look_up(names)}
 
-    def unmatched(self, changes: pa.Table) -> Collection[int]:
-        everything = range(len(changes))
+    def stored_sizes(self, rows: pa.Table, places: Sequence[int]) -> Mapping[int, Sequence[int]]:
         if not self._has_rows:
-            return everything
+            return {}
         key = self._rules.key()
         with suppress(NeedsSparkError):
-            tops = (changes.column(self._rules.places[chain[0].name]).combine_chunks() for chain in key)
+            tops = (rows.column(self._rules.places[chain[0].name]).combine_chunks() for chain in key)
             sought = list(map(field_values, tops, key))
-            found = in_arrow(self._context, self._table).look_up(key, sought, (), self._rules.stays())
-            # Changes of one key are all answered under the first.
-            matched = set(found.column(0).to_pylist())
+            found = in_arrow(self._context, self._table).look_up(key, sought, places, self._rules.stays())
+            positions, *values = (column.combine_chunks() for column in found.columns)
+            sizes = map(text_sizes, values, (self._columns[place] for place in places))
+            matched = {position: rest for position, *rest in zip(positions.to_pylist(), *sizes, strict=True)}
+            # Rows of one key are all answered under the first.
             firsts = KeyIndex(sought).find(sought).to_pylist()
-            return [position for position in everything if firsts[position] not in matched]
-        return self._in_spark.unmatched(changes)
+            return {position: matched[first] for position, first in enumerate(firsts) if first in matched}
+        return {position: rest for position, *rest in _as_tuples(self._in_spark.sizes(rows, places).columns)}
 
     def apply(self, changes: Changes) -> None:
         if not len(changes.rows) and not self._truncates:

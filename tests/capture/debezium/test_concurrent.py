@@ -24,7 +24,6 @@ SETTINGS = {"skipped.operations": "none", "converter.replace.null.with.default":
 RESELECT = {
     "post.processors": "reselect",
     "post.processors.reselect.type": "io.debezium.processors.reselect.ReselectColumnsPostProcessor",
-    "post.processors.reselect.reselect.null.values": "false",
     "post.processors.reselect.reselect.columns.include.list": "public.moved:body",
 }
 

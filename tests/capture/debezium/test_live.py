@@ -63,7 +63,6 @@ SETTINGS = {
     "provide.transaction.metadata": "true",
     "post.processors": "reselect",
     "post.processors.reselect.type": "io.debezium.processors.reselect.ReselectColumnsPostProcessor",
-    "post.processors.reselect.reselect.null.values": "false",
     "post.processors.reselect.reselect.columns.include.list": "public.moved:body",
 }
 

@@ -43,10 +43,12 @@ def _events(envelope: Envelope, target: TargetTable, *, may_lose_values: bool) -
         return [event("DELETE", before=before)]
     old_key = [(before or {}).get(name) for name in target.key]
     moved = envelope.op == "u" and None not in old_key and old_key != [after.get(name) for name in target.key]
+    nulls = () if may_lose_values else envelope.doubtful_nulls()
+    change = partial(event, after=after, unchanged=envelope.unavailable, doubtful_nulls=nulls)
     if envelope.op == "u" and not moved:
-        return [event("UPDATE", before=before, after=after, unchanged=envelope.unavailable)]
+        return [change("UPDATE", before=before)]
     # Under its new key the mirror has no large value to keep. An insert then stores null, and an update is a
     # dead letter.
     is_incomplete = envelope.unavailable and not may_lose_values
-    added = event("UPDATE" if is_incomplete else "INSERT", after=after, unchanged=envelope.unavailable)
+    added = change("UPDATE" if is_incomplete else "INSERT")
     return [event("DELETE", before=before), added] if moved else [added]

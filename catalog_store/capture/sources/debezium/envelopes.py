@@ -23,6 +23,8 @@ _NOTICES = ({"status", "id", "event_count"}, {"ddl", "source"}, {"tableChanges",
 NOTICE = "lakeward.notice"
 TABLE_READ = "table read"
 SNAPSHOT_ENDED = "snapshot ended"
+# Routing gives this key to an insert whose row has moved from another tenant.
+CHANGES_TENANT = "lakeward.changes-tenant"
 # Only values of these kinds can be too large to send.
 _LARGE = frozenset((str, list, dict))
 
@@ -68,6 +70,18 @@ class Envelope(msgspec.Struct, frozen=True):
     # Envelopes that had the same schema share this object.
     readers: Mapping[str, ValueReader]
     notice: str | None
+    changes_tenant: bool
+
+    def doubtful_nulls(self) -> tuple[str, ...]:
+        """Return the nulls that may stand for a large value. Debezium fills in any that `before` has."""
+        after = self.after or {}
+        if self.op == "r" or self.position.is_binlog or None not in after.values():
+            return ()
+        before = self.before or {}
+        nulls = (name for name, value in after.items() if value is None and before.get(name) is None)
+        return tuple(
+            name for name in nulls if name in self.readers and self.readers[name].may_lack_placeholder
+        )
 
 
 def refusal(index: int, field: str, problem: str) -> InvalidInputError:
@@ -203,6 +217,7 @@ def _envelope(
         unavailable,
         readers,
         payload.get(NOTICE) if in_snapshot else None,
+        CHANGES_TENANT in payload,
     )
 
 

@@ -85,6 +85,8 @@ class SourceLog(msgspec.Struct, omit_defaults=True):
     # The offset of a snapshot that has not ended, or `ANY_OFFSET`.
     open_snapshot: int | None = None
     repeats: Repeats | None = None
+    # The offset of the last change, if that was a delete.
+    deleted_at: int | None = None
     last_transactions: dict[str, LastTransaction] = {}
 
     @classmethod

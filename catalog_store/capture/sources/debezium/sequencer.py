@@ -156,6 +156,11 @@ def _streamed(
     sender: _Sender, envelope: Envelope, events: Sequence[Event], target: TargetTable
 ) -> Iterator[Sequenced]:
     position = envelope.position
+    # A changed key comes as a delete and an insert at one position.
+    is_new_row = (
+        envelope.op == "c" and not envelope.changes_tenant and position.offset != sender.log.deleted_at
+    )
+    sender.log.deleted_at = position.offset if envelope.op == "d" else None
     placement = sender.log.place(position)
     continues = placement.continues and position.place == sender.carried
     # Such an insert would follow its own first coming.
@@ -176,6 +181,8 @@ def _streamed(
         )
         is_assumed_new = continues and may_repeat and event.operation != "TRUNCATE" and not placement.is_new
         checks = _NOT_OVERRULED if placement.in_doubt else 0
+        if envelope.changes_tenant and event.doubtful_nulls:
+            checks |= Check.NO_DOUBTFUL_NULL.value
         checked_from = 0
         if not target.is_mirror:
             # Postgres changes no row twice at one position.
@@ -188,6 +195,10 @@ def _streamed(
             checked_from = sender.log.unheld_from(position)
         text = sender.occurrences.identity_text(position.offset, event, counts_returns=position.is_binlog)
         sequenced = msgspec.structs.replace(
-            event, sequence=placement.sequence, checks=checks, checked_from=checked_from
+            event,
+            sequence=placement.sequence,
+            checks=checks,
+            checked_from=checked_from,
+            doubtful_nulls=() if is_new_row else event.doubtful_nulls,
         )
         yield sequenced, EventIdentity(text, is_new=placement.is_new or is_assumed_new, is_repeat=is_reread)

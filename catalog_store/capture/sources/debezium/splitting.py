@@ -10,6 +10,7 @@ import msgspec
 
 from catalog_store.capture.routing.model import INVALID_ROUTE, TenantNaming, can_have_tenant
 from catalog_store.capture.sources.debezium.envelopes import (
+    CHANGES_TENANT,
     NOTICE,
     SNAPSHOT_ENDED,
     TABLE_READ,
@@ -57,6 +58,8 @@ def split_by_route(
     known_to_have = cache(routes_having)
     in_request = defaultdict[TableName | None, set[str]](set)
     skipped = 0
+    # By a delete's offset, its route.
+    deleted_from: dict[int, str] = {}
 
     def having(table: TableName | None) -> set[str]:
         return {*known_to_have(table), *filter(can_have_tenant, in_request[table])}
@@ -67,6 +70,12 @@ def split_by_route(
             continue
         table = table_of(envelope.schema, envelope.table, options)
         own = dict(_by_route(envelope, payload, rule))
+        for route in own if envelope.op in ("c", "d") else ():
+            # A changed key comes as a delete and an insert at one position.
+            if envelope.op == "d":
+                deleted_from[envelope.position.offset] = route
+            elif deleted_from.get(envelope.position.offset, route) != route:
+                own[route] = {**payload, CHANGES_TENANT: True}
         in_request[table].update(own)
         in_request[None].update(own)
         for route, message in (_for_others(envelope, payload, rule, table, having) | own).items():
@@ -91,7 +100,7 @@ def _by_route(
         had_tenant = envelope.op == "u" and (envelope.before or {}).get(rule.column) is not None
         if had_tenant and (old := _route_of(envelope.before, rule)) != route:
             yield old, {**payload, "op": "d", "after": None}
-            payload = {**payload, "op": "c", "before": None}
+            payload = {**payload, "op": "c", "before": None, CHANGES_TENANT: True}
         yield route, payload
 
 

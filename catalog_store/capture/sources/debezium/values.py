@@ -41,6 +41,8 @@ class ValueReader:
 
     type: DataType | None
     convert: Callable[[Any], Any] | None = None
+    # Whether Debezium may send null for a large value of this type that did not change.
+    may_lack_placeholder: bool = False
 
     def __call__(self, value: Any) -> Any:
         return value if value is None or self.convert is None else self.convert(value)
@@ -73,9 +75,12 @@ def _reader(schema: Json) -> ValueReader:
         return _LOGICAL[name]
     if kind == "array":
         element = _reader(schema["items"])
-        return ValueReader(None, lambda items: [element(item) for item in _checked(items, list)])
+        # A `text[]` has one, but looks the same as an `inet[]`, which has none.
+        return ValueReader(
+            None, lambda items: [element(item) for item in _checked(items, list)], may_lack_placeholder=True
+        )
     if kind == "struct":
-        return ValueReader(None, partial(read_row, field_readers(schema)))
+        return ValueReader(None, partial(read_row, field_readers(schema)), may_lack_placeholder=True)
     return ValueReader(_PLAIN.get(kind))
 
 
@@ -89,7 +94,8 @@ def _decimal_reader(parameters: Json) -> ValueReader:
     scale = int(parameters["scale"])
     precision = int(parameters.get("connect.decimal.precision", _WIDEST_DECIMAL))
     fits = 0 <= scale <= precision and 0 < precision <= _WIDEST_DECIMAL
-    return ValueReader(DecimalType(precision, scale) if fits else ANY_DECIMAL, partial(_decimal, scale))
+    data_type = DecimalType(precision, scale) if fits else ANY_DECIMAL
+    return ValueReader(data_type, partial(_decimal, scale), may_lack_placeholder=not fits)
 
 
 def _decimal(scale: int, value: Any) -> str:
@@ -166,6 +172,7 @@ _LOGICAL = {
     "io.debezium.time.IsoTimestamp": ValueReader(types.TIMESTAMP, _without_zone),
     "io.debezium.data.Json": ValueReader(JSON_TEXT),
     "io.debezium.data.VariableScaleDecimal": ValueReader(
-        ANY_DECIMAL, lambda v: _decimal(v["scale"], v["value"])
+        ANY_DECIMAL, lambda v: _decimal(v["scale"], v["value"]), may_lack_placeholder=True
     ),
+    "io.debezium.data.Bits": ValueReader(types.BINARY, may_lack_placeholder=True),
 }
