@@ -14,6 +14,7 @@ from urllib.parse import quote
 from app.cli.main import cli
 from catalog_store.settings import Settings
 from tests.api.openapi_checks import openapi_document
+from tests.capture.debezium.envelopes import envelope, send, with_schema
 from tests.capture.senders import Sender, insert
 from tests.sources.apps import App
 from tests.support.client import Client, Tenant
@@ -107,6 +108,10 @@ def fill_with_later_formats(server, tenant):
     )
     for number in range(150):
         history.write([{"id": number}])
+    # The update's null is in doubt, so it stays as a dead letter.
+    vector = {"type": "array", "items": {"type": "double"}}
+    for op, lsn, value in (("c", 1, [1.5] * 400), ("u", 2, None)):
+        send(tenant, with_schema(envelope(op, lsn, {"id": 1, "v": value}, table="vectors"), v=vector))
     Sender(tenant, "logger", mode="log").flush(insert(1, 1, "log"))
     # No test deletes a template, so nothing is ever sent.
     operator.put(
