@@ -76,6 +76,27 @@ def test_a_row_that_moves_with_a_null_for_an_array_is_a_dead_letter(app):
 
 
 @pytest.mark.long
+def test_a_move_that_the_replica_identity_hides_is_a_dead_letter(app):
+    send(app, envelope("c", 1, user(1, 0)), envelope("c", 2, user(2, 1)))
+    assert rows_of(app, 1) == [user(2, 1)]
+    updates = [user(1, 1, "moved"), user(2, 1, "b"), user(1, 1, "again")]
+    send(app, *(envelope("u", lsn, row) for lsn, row in enumerate(updates, 3)))
+    send(app, envelope("c", 6, user(3, 1)), envelope("u", 7, user(3, 1, "b")))
+    send(app, envelope("u", 8, user(1, 1), table="keyed"), key="keyed:customer,id")
+    tenant = app.tenant(1)
+    tenant.post("/flush", params={"tenant": tenant.name})
+
+    letters = {one["event"]["after"]["name"]: one for one in tenant.get("cdc/dead-letters")["items"]}
+    assert sorted(letters) == ["again", "moved"]
+    assert "replica identity" in letters["moved"]["reason"]
+    assert rows_of(app, 1) == [user(2, 1, "b"), user(3, 1, "b")]
+    assert rows_of(app, 1, "keyed") == [user(1, 1)]
+
+    tenant.post("cdc/dead-letters/replay", {"ids": [letters["again"]["id"]]})
+    assert rows_of(app, 1)[0] == user(1, 1, "again")
+
+
+@pytest.mark.long
 def test_a_later_snapshot_empties_a_tenant_that_it_has_no_rows_for(app):
     def snapshot(lsn, *rows):
         marks = ["first", *["true"] * (len(rows) - 2), "last_in_data_collection"]

@@ -39,6 +39,8 @@ class Check(IntFlag):
     NOT_IN_LOG = 8
     # Its row comes from another tenant, where its old values are out of sight. It may have no doubtful null.
     NO_DOUBTFUL_NULL = 16
+    # It does not say which tenant had its row. The table must have the row, or another tenant's may.
+    ROW_EXISTS = 32
 
 
 class Event(Struct, rename="camel", omit_defaults=True, gc=False):

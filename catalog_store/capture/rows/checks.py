@@ -1,7 +1,9 @@
 """Refuses the events that a mirror could only apply by guessing. See `events.Check`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
 from catalog_store.capture.model.events import Check, Event
 from catalog_store.capture.model.ordering import SourceProgress, rank
@@ -20,6 +22,28 @@ _SHARED_KEY = (
     "name them in `key`, drop the table and take a new snapshot. If the source was truncated, have Debezium send "
     f"truncates. {BY_ITS_ID}"
 )
+_UNSEEN_MOVE = (
+    "It updates a row that this tenant lacks. If the row has moved here, its old tenant still has it: delete it "
+    "there, and put the tenant's column in the source's replica identity, so that moves are seen. "
+    f"{BY_ITS_ID}"
+)
+
+# As `MirrorLookup.stored_sizes`, of the flush's rows with these indices.
+StoredSizes = Callable[[Sequence[int], Sequence[int]], Mapping[int, Sequence[int]]]
+
+
+class Change(NamedTuple):
+    """These sort in the order that their source made them."""
+
+    source: str
+    rank: int
+    row: int
+    key: str
+    is_delete: bool
+
+    @property
+    def name(self) -> RowName:
+        return self.source, self.key
 
 
 def refuse_overruled(
@@ -50,6 +74,24 @@ def refuse_doubtful_truncates(flush_events: FlushEvents) -> None:
     """Any other has been taken out of the events before."""
     for index in indices_of("TRUNCATE", flush_events.operations):
         flush_events.refuse(index, _OVERRULED, in_doubt=True)
+
+
+def refuse_unseen_moves(
+    flush_events: FlushEvents, changes: Iterable[Change], stored_sizes: StoredSizes
+) -> None:
+    """`changes` are those that the table is not already past."""
+    if not flush_events.asks_for(Check.ROW_EXISTS):
+        return
+    row_exists = Check.ROW_EXISTS.value
+    asking = {index for index, event in enumerate(flush_events.events) if event.checks & row_exists}
+    histories: defaultdict[RowName, list[int]] = defaultdict(list)
+    for change in sorted(changes):
+        histories[change.name].append(change.row)
+    unproven = [rows for rows in histories.values() if rows[0] in asking]
+    stored = stored_sizes([rows[0] for rows in unproven], ())
+    for position, rows in enumerate(unproven):
+        for row in () if position in stored else takewhile(asking.__contains__, rows):
+            flush_events.refuse(row, _UNSEEN_MOVE, in_doubt=True)
 
 
 def refuse_shared_keys(

@@ -1,15 +1,14 @@
 """Refuses the events whose nulls may stand for a large value which did not change. See `Event.doubtful_nulls`."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import chain, pairwise, repeat
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from catalog_store.capture.model.events import Check
+from catalog_store.capture.rows.checks import Change, StoredSizes
 from catalog_store.capture.rows.flush_events import FlushEvents
-from catalog_store.capture.rows.keys import RowName
 from catalog_store.model.types import Column, DecimalType
 from catalog_store.rows.json.encoding import plain_text
 from catalog_store.rows.names import folded
@@ -25,22 +24,6 @@ _ARRAY_HEADER_BYTES = 24
 # As for `0.0,` in an array of doubles.
 _BYTES_PER_CHARACTER = 2
 
-StoredSizes = Callable[[pa.Table, Sequence[int]], Mapping[int, Sequence[int]]]
-
-
-class Change(NamedTuple):
-    """These sort in the order that their source made them."""
-
-    source: str
-    rank: int
-    row: int
-    key: str
-    is_delete: bool
-
-    @property
-    def name(self) -> RowName:
-        return self.source, self.key
-
 
 def text_sizes(array: pa.Array, column: Column) -> list[int]:
     """A null's is 0."""
@@ -55,16 +38,14 @@ def refuse_doubtful_nulls(
     arrays: Mapping[str, pa.Array],
     stored_sizes: StoredSizes,
 ) -> None:
-    """`changes` are those that the table is not already past, and `stored_sizes` is `MirrorLookup`'s."""
+    """`changes` are those that the table is not already past."""
     if not (nulls := _places_of_nulls(flush_events, columns)):
         return
     ordered = sorted(changes)
     origins = _origins(flush_events, ordered, nulls)
     places = sorted(set(chain.from_iterable(nulls.values())))
     at_risk = {origin.name: origin.row for origin in origins.values()}
-    rows = pa.array(at_risk.values(), pa.int64())
-    sought = pa.table({column.name: arrays[column.name].take(rows) for column in columns})
-    stored = stored_sizes(sought, places) if at_risk else {}
+    stored = stored_sizes(list(at_risk.values()), places)
     held = {
         name: dict(zip(places, stored.get(at, repeat(0)), strict=False)) for at, name in enumerate(at_risk)
     }

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from itertools import chain
 from typing import Protocol, TypeVar
 
@@ -15,7 +16,7 @@ from catalog_store.capture.model.ordering import KEPT, Fold, SourceProgress, fol
 from catalog_store.capture.model.records import BY_ROW_ID, KeyMemory
 from catalog_store.capture.rows import checks
 from catalog_store.capture.rows.column_builder import ColumnBuilder, ColumnLayout
-from catalog_store.capture.rows.doubtful_nulls import Change, refuse_doubtful_nulls
+from catalog_store.capture.rows.doubtful_nulls import refuse_doubtful_nulls
 from catalog_store.capture.rows.flush_events import NO_ROW, FlushEvents, indices_of
 from catalog_store.capture.rows.keys import KeyedRows, PrimaryKey, RowName
 from catalog_store.model import types
@@ -138,12 +139,9 @@ class Mirror:
         if not self._key:
             checks.refuse_shared_keys(flush_events, recalled, lookup.sequences_of)
         memories = self._apply_deleted_row_ids() if self._key else []
-        fresh = (
-            Change(source, ranked, row, key, self._deletes[row])
-            for row, source, key, ranked in self._applicable()
-            if ranked >= recalled[source].newest.get(key, 0)
-        )
-        refuse_doubtful_nulls(flush_events, fresh, columns, arrays, lookup.stored_sizes)
+        stored_sizes = partial(self._stored_sizes, [arrays[column.name] for column in columns])
+        checks.refuse_unseen_moves(flush_events, self._fresh(recalled), stored_sizes)
+        refuse_doubtful_nulls(flush_events, self._fresh(recalled), columns, arrays, stored_sizes)
         while True:
             progress = {source: known.copy() for source, known in recalled.items()}
             folds = fold_events(self._applicable(), self._unchanged, progress, shared_keys=bool(self._key))
@@ -178,6 +176,20 @@ class Mirror:
             return zip(self._order, self._sources, self._keys, self._ranks, strict=True)
         rows = (row for row in self._order if origins[row] not in refused)
         return ((row, self._sources[row], self._keys[row], self._ranks[row]) for row in rows)
+
+    def _fresh(self, recalled: Mapping[str, SourceProgress]) -> Iterator[checks.Change]:
+        """Yield the changes that the table is not already past."""
+        for row, source, key, ranked in self._applicable():
+            if ranked >= recalled[source].newest.get(key, 0):
+                yield checks.Change(source, ranked, row, key, self._deletes[row])
+
+    def _stored_sizes(
+        self, arrays: Sequence[pa.Array], rows: Sequence[int], places: Sequence[int]
+    ) -> Mapping[int, Sequence[int]]:
+        if not rows:
+            return {}
+        sought = pa.table({f"c{place}": array.take(rows) for place, array in enumerate(arrays)})
+        return self._lookup.stored_sizes(sought, places)
 
     def _recall(self, keys: Sequence[str], suffix: str) -> dict[str, SourceProgress]:
         """Only a flush that went past one of these events can matter to it."""

@@ -25,6 +25,8 @@ TABLE_READ = "table read"
 SNAPSHOT_ENDED = "snapshot ended"
 # Routing gives this key to an insert whose row has moved from another tenant.
 CHANGES_TENANT = "lakeward.changes-tenant"
+# And this one to an update that would not show such a move.
+HIDES_TENANT = "lakeward.hides-tenant"
 # Only values of these kinds can be too large to send.
 _LARGE = frozenset((str, list, dict))
 
@@ -71,6 +73,7 @@ class Envelope(msgspec.Struct, frozen=True):
     readers: Mapping[str, ValueReader]
     notice: str | None
     changes_tenant: bool
+    hides_tenant: bool
 
     def doubtful_nulls(self) -> tuple[str, ...]:
         """Return the nulls that may stand for a large value. Debezium fills in any that `before` has."""
@@ -218,6 +221,7 @@ def _envelope(
         readers,
         payload.get(NOTICE) if in_snapshot else None,
         CHANGES_TENANT in payload,
+        HIDES_TENANT in payload,
     )
 
 

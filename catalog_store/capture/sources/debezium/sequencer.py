@@ -183,6 +183,8 @@ def _streamed(
         checks = _NOT_OVERRULED if placement.in_doubt else 0
         if envelope.changes_tenant and event.doubtful_nulls:
             checks |= Check.NO_DOUBTFUL_NULL.value
+        if envelope.hides_tenant and event.operation == "UPDATE":
+            checks |= Check.ROW_EXISTS.value
         checked_from = 0
         if not target.is_mirror:
             # Postgres changes no row twice at one position.

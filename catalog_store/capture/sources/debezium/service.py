@@ -45,6 +45,9 @@ class Options:
     # Whether a snapshot holds all of a table's rows, so that the others can go.
     snapshots_are_whole: bool = True
 
+    def key_of(self, table: str) -> tuple[str, ...] | None:
+        return self.keys.get(table) or self.keys.get(None)
+
 
 @dataclass(frozen=True, slots=True)
 class DebeziumReceipt:
@@ -138,7 +141,7 @@ class Debezium:
     def target(self, scope: Scope, name: TableName, options: Options) -> TargetTable:
         with self._core.resources.database.read() as connection:
             tabular = writable_target(connection, scope, name)
-        given = options.keys.get(name.name) or options.keys.get(None)
+        given = options.key_of(name.name)
         mode = options.destination.mode
         if tabular is None or tabular.kind != Kind.TABLE:
             return TargetTable(name, None, given or DEFAULT_KEY, False, not given, mode == Mode.MIRROR, ())

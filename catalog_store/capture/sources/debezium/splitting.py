@@ -11,6 +11,7 @@ import msgspec
 from catalog_store.capture.routing.model import INVALID_ROUTE, TenantNaming, can_have_tenant
 from catalog_store.capture.sources.debezium.envelopes import (
     CHANGES_TENANT,
+    HIDES_TENANT,
     NOTICE,
     SNAPSHOT_ENDED,
     TABLE_READ,
@@ -69,7 +70,7 @@ def split_by_route(
             skipped += 1
             continue
         table = table_of(envelope.schema, envelope.table, options)
-        own = dict(_by_route(envelope, payload, rule))
+        own = dict(_by_route(envelope, payload, rule, options.key_of(envelope.table) or ()))
         for route in own if envelope.op in ("c", "d") else ():
             # A changed key comes as a delete and an insert at one position.
             if envelope.op == "d":
@@ -87,8 +88,9 @@ def split_by_route(
 
 
 def _by_route(
-    envelope: Envelope, payload: Mapping[str, Any], rule: RoutingRule
+    envelope: Envelope, payload: Mapping[str, Any], rule: RoutingRule, key: Collection[str]
 ) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """`key` is the one that the request names, which is in the replica identity."""
     if envelope.table in rule.shared_tables:
         yield GLOBAL_TENANT, payload
     elif rule.column is None:
@@ -101,6 +103,8 @@ def _by_route(
         if had_tenant and (old := _route_of(envelope.before, rule)) != route:
             yield old, {**payload, "op": "d", "after": None}
             payload = {**payload, "op": "c", "before": None, CHANGES_TENANT: True}
+        elif envelope.op == "u" and not had_tenant and rule.column not in key:
+            payload = {**payload, HIDES_TENANT: True}
         yield route, payload
 
 
