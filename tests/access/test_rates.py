@@ -82,7 +82,7 @@ def test_usage_shows_the_last_minutes_requests(local_api, clock):
     assert counted() == 0
 
 
-def test_a_load_is_one_query_under_every_quota(local_api):
+def test_a_load_is_one_query_under_every_quota(local_api, monkeypatch):
     table, statements = limited(local_api, 1000), []
     local_api.operator.put(
         table.tenant.base, {"quota": {"max_tables": 5, "max_bytes": 5, "max_running_jobs": 5}}
@@ -92,6 +92,8 @@ def test_a_load_is_one_query_under_every_quota(local_api):
         connection.set_trace_callback(statements.append)
 
     local_api.catalog.audit_log.flush()
+    # A timer stores the audit log's counts, and an earlier one may go off during the load.
+    monkeypatch.setattr(local_api.catalog.audit_log, "_store", lambda _counted: None)
     sa.event.listen(engine := local_api.catalog.resources.database.engine, "checkout", trace)
     try:
         table.v1.get()

@@ -19,7 +19,7 @@ from tests.capture.senders import Sender, insert
 from tests.sources.apps import App
 from tests.support.client import Client, Tenant
 from tests.support.servers import Server
-from tests.support.services import Postgres
+from tests.support.services import Postgres, wait_for
 from tests.support.tables import ID, view_request
 
 ARCHIVES = Path(__file__).parent
@@ -132,6 +132,8 @@ def fill_with_later_formats(server, tenant):
         app.pause()
     finally:
         postgres.remove()
+    # With its database gone it ends up so, and the answer must not change later.
+    wait_for(lambda: operator.get(app.source.base)["state"] == "failed", "the source to fail")
     return [
         "erasures",
         "events",
