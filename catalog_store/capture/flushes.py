@@ -46,7 +46,7 @@ class Flushes:
                 awaited_row(part.source, event.row_id)
                 for part in arrived
                 for event in part.events
-                if not event.unchanged
+                if not event.unchanged and not event.doubtful_nulls
             }
             truncates = any(event.operation == "TRUNCATE" for part in arrived for event in part.events)
             return list(map(as_part, dead_letters.awaiting(connection, stream, None if truncates else rows)))

@@ -61,18 +61,41 @@ def test_a_row_that_moves_with_a_null_for_an_array_is_a_dead_letter(app):
         return {"id": key, "customer": customer, "v": None}
 
     changes = [
-        envelope("d", 1, before=row(9, 1)),
+        envelope("c", 1, row(3, 1)),
         envelope("u", 2, row(1, 1), row(1, 0)),
         # With the tenant in the key, Debezium sends a delete and an insert.
         *(envelope("d", 3, before=row(2, 0)), envelope("c", 3, row(2, 1))),
         *(envelope("d", 4, before=row(3, 1)), envelope("c", 4, row(4, 1))),
         envelope("c", 5, row(5, 1)),
+        envelope("d", 6, before=row(6, 0)),
     ]
-    send(app, *(with_schema(one, **fields) for one in changes))
+    later = [envelope("c", 6, row(6, 1)), envelope("d", 7, before=row(9, 0)), envelope("c", 8, row(8, 1))]
+    for request in (changes, later[:2], later[2:]):
+        send(app, *(with_schema(one, **fields) for one in request), key="customer,id")
     tenant = app.tenant(1)
     tenant.post("/flush", params={"tenant": tenant.name})
-    assert sorted(one["event"]["after"]["id"] for one in tenant.get("cdc/dead-letters")["items"]) == [1, 2]
-    assert tenant.table("users", "default").ids() == [4, 5]
+    assert sorted(one["event"]["after"]["id"] for one in tenant.get("cdc/dead-letters")["items"]) == [1, 2, 6]
+    assert tenant.table("users", "default").ids() == [4, 5, 8]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("mode", ["mirror", "log"])
+def test_a_delete_whose_tenant_debezium_may_have_made_up_waits(app, mode):
+    def change(op, lsn, key, customer, name=""):
+        row = user(key, customer, name)
+        payload = envelope(op, lsn, *((None, row) if op == "d" else (row, None)), table=app.name)
+        return with_schema(payload, customer={"type": "int32", "default": 1})
+
+    send(app, *(change("c", key, key, 1) for key in (1, 2, 3)), change("c", 4, 4, 2), mode=mode)
+    doubtful = [change("d", 5, 4, 1), change("d", 6, 1, 1)]
+    assert send(app, *doubtful, change("d", 7, 2, 1, "a real value"), mode=mode)["unrouted"] == 2
+    assert sorted(one["row"]["id"] for one in waiting(app)) == [1, 4]
+    assert all("column's default" in one["reason"] and one["tenant"] is None for one in waiting(app))
+    app.server.operator.delete(f"{PATH}/unrouted")
+
+    kept = [row["id"] for row in rows_of(app, 1, app.name)]
+    assert kept == ([3] if mode == "mirror" else [1, 2, 2, 3])
+    assert [row["id"] for row in rows_of(app, 2, app.name)] == [4]
 
 
 @pytest.mark.long
@@ -183,6 +206,33 @@ def test_debeziums_own_engine_feeds_many_tenants(app, tmp_path):
         assert_same_rows(
             rows_of(app, value), [row for row in app.selected("users") if row["customer"] == value]
         )
+
+
+@pytest.mark.exhaustive
+def test_what_debezium_sends_for_a_tenant_outside_the_replica_identity_is_reported(app, tmp_path):
+    kinds = {"zero": "int NOT NULL", "preset": "int DEFAULT 1", "unset": "int", "blank": "text NOT NULL"}
+    for table, kind in kinds.items():
+        app.run(f"""
+            CREATE TABLE {table} (
+                id int PRIMARY KEY, customer {kind}, made timestamptz NOT NULL DEFAULT now(),
+                token uuid NOT NULL DEFAULT gen_random_uuid(), state text DEFAULT 'new', paid numeric(8, 2) NOT NULL
+            );
+            INSERT INTO {table} (id, customer, paid) SELECT n, n, 5 FROM generate_series(0, 3) n
+        """)
+    with running(app.url, tmp_path, {"tombstones.on.delete": "false"}) as records:
+        send(app, *(json.loads(next(records)) for _ in range(4 * len(kinds))))
+        for table in kinds:
+            app.run(f"DELETE FROM {table} WHERE id = 2; UPDATE {table} SET customer = 1 WHERE id = 3")
+        send(app, *(json.loads(next(records)) for _ in range(2 * len(kinds))))
+
+    listed = app.server.operator.get(f"{PATH}/unrouted")["items"]
+    app.server.operator.delete(f"{PATH}/unrouted")
+    deletes = {(one["table"], one["row"]["id"]) for one in listed if one["table"] in kinds}
+    assert deletes == {(table, 2) for table in kinds}
+    tenant = app.tenant(1)
+    tenant.post("/flush", params={"tenant": tenant.name})
+    moves = {(one["table"], one["event"]["after"]["id"]) for one in tenant.get("cdc/dead-letters")["items"]}
+    assert moves == {(table, 3) for table in kinds}
 
 
 def test_a_queue_that_has_drained_does_not_pass_its_id_to_another_tenants(local_api):

@@ -39,7 +39,7 @@ class Check(IntFlag):
     NOT_IN_LOG = 8
     # Its row comes from another tenant, where its old values are out of sight. It may have no doubtful null.
     NO_DOUBTFUL_NULL = 16
-    # It does not say which tenant had its row. The table must have the row, or another tenant's may.
+    # It may mean a row of another tenant, or of another key, so the table must have the row.
     ROW_EXISTS = 32
 
 

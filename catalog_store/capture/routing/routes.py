@@ -85,6 +85,16 @@ def never_bound(connection: Connection, router_id: str) -> list[str]:
     return list(_by_name(connection, _ALL.where(routes.c.tenant_id.is_(None)), router=router_id))
 
 
+def note_delete(connection: Connection, route: Route, offset: int) -> None:
+    connection.execute(sa.update(routes).where(routes.c.id == route.id).values(deleted_at=offset))
+
+
+def deleting_at(connection: Connection, router_id: str, offset: int) -> str | None:
+    return connection.scalar(
+        sa.select(routes.c.name).where(routes.c.router_id == router_id, routes.c.deleted_at == offset)
+    )
+
+
 def live_tenant_ids(connection: Connection, names: Sequence[str]) -> dict[str, str]:
     live = sa.select(tenants.c.name, tenants.c.id).where(tenants.c.dropped_at.is_(None))
     rows = (row for lot in in_lots(names) for row in connection.execute(live.where(tenants.c.name.in_(lot))))

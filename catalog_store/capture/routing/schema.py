@@ -22,8 +22,11 @@ capture_routes = Table(
     # It outlasts a purge, so that a late event does not make the tenant again.
     Column("tenant_id", Text),
     Column("error", Text),
+    # The offset of its last delete that ended one of Debezium's requests.
+    Column("deleted_at", BigInteger),
     sa.UniqueConstraint("router_id", "name"),
     Index(None, "router_id", "tenant_id"),
+    Index(None, "router_id", "deleted_at"),
 )
 
 capture_queues = Table(

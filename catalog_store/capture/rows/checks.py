@@ -27,6 +27,11 @@ _UNSEEN_MOVE = (
     "there, and put the tenant's column in the source's replica identity, so that moves are seen. "
     f"{BY_ITS_ID}"
 )
+_MADE_UP_KEY = (
+    "It deletes a row that the table lacks, by a key that has a zero or a column's default. Debezium sends those "
+    "for columns outside the source's replica identity, and then the row that was meant is still here: name the "
+    "source's primary key in `key`, drop the table and take a new snapshot. If the key is right, delete this letter."
+)
 
 # As `MirrorLookup.stored_sizes`, of the flush's rows with these indices.
 StoredSizes = Callable[[Sequence[int], Sequence[int]], Mapping[int, Sequence[int]]]
@@ -76,7 +81,7 @@ def refuse_doubtful_truncates(flush_events: FlushEvents) -> None:
         flush_events.refuse(index, _OVERRULED, in_doubt=True)
 
 
-def refuse_unseen_moves(
+def refuse_missing_rows(
     flush_events: FlushEvents, changes: Iterable[Change], stored_sizes: StoredSizes
 ) -> None:
     """`changes` are those that the table is not already past."""
@@ -91,7 +96,10 @@ def refuse_unseen_moves(
     stored = stored_sizes([rows[0] for rows in unproven], ())
     for position, rows in enumerate(unproven):
         for row in () if position in stored else takewhile(asking.__contains__, rows):
-            flush_events.refuse(row, _UNSEEN_MOVE, in_doubt=True)
+            if flush_events.operations[row] == "DELETE":
+                flush_events.refuse(row, _MADE_UP_KEY, awaits_row=True)
+            else:
+                flush_events.refuse(row, _UNSEEN_MOVE, in_doubt=True)
 
 
 def refuse_shared_keys(

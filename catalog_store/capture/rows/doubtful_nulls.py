@@ -1,12 +1,12 @@
 """Refuses the events whose nulls may stand for a large value which did not change. See `Event.doubtful_nulls`."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from itertools import chain, pairwise, repeat
+from itertools import chain, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catalog_store.capture.model.events import Check
+from catalog_store.capture.model.events import NULL, Check
 from catalog_store.capture.rows.checks import Change, StoredSizes
 from catalog_store.capture.rows.flush_events import FlushEvents
 from catalog_store.model.types import Column, DecimalType
@@ -46,19 +46,22 @@ def refuse_doubtful_nulls(
     places = sorted(set(chain.from_iterable(nulls.values())))
     at_risk = {origin.name: origin.row for origin in origins.values()}
     stored = stored_sizes(list(at_risk.values()), places)
-    held = {
-        name: dict(zip(places, stored.get(at, repeat(0)), strict=False)) for at, name in enumerate(at_risk)
-    }
+    # By a row's name, the sizes of the values that are known.
+    held = {name: dict(zip(places, stored.get(at, ()), strict=False)) for at, name in enumerate(at_risk)}
     given = {place: text_sizes(arrays[columns[place].name], columns[place]) for place in places}
     for change in ordered:
         row = change.row
-        # A row that has moved with no origin in sight may have had any value.
+        # A row that the table lacks, or that has moved from out of sight, may have had any value.
         lost = nulls.get(row, [])
-        if origin := origins.get(row):
-            lost = [place for place in lost if _is_large(held[origin.name][place], len(columns))]
+        sizes = held[origins[row].name] if row in origins else {}
+        if sizes:
+            lost = [place for place in lost if place not in sizes or _is_large(sizes[place], len(columns))]
+        elif lost and flush_events.events[row].before != NULL:
+            # The old row was logged, so Debezium would have filled a large value in.
+            lost = []
         if lost:
             column = columns[lost[0]].name
-            flush_events.refuse(row, _IN_DOUBT.format(column), column, in_doubt=True)
+            flush_events.refuse(row, _IN_DOUBT.format(column), column, in_doubt=True, awaits_row=not sizes)
         elif change.name in held and not change.is_delete:
             kept = set(map(folded, flush_events.events[row].unchanged))
             held[change.name] |= {at: given[at][row] for at in places if folded(columns[at].name) not in kept}

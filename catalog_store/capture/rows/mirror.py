@@ -140,7 +140,7 @@ class Mirror:
             checks.refuse_shared_keys(flush_events, recalled, lookup.sequences_of)
         memories = self._apply_deleted_row_ids() if self._key else []
         stored_sizes = partial(self._stored_sizes, [arrays[column.name] for column in columns])
-        checks.refuse_unseen_moves(flush_events, self._fresh(recalled), stored_sizes)
+        checks.refuse_missing_rows(flush_events, self._fresh(recalled), stored_sizes)
         refuse_doubtful_nulls(flush_events, self._fresh(recalled), columns, arrays, stored_sizes)
         while True:
             progress = {source: known.copy() for source, known in recalled.items()}

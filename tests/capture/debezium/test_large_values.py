@@ -23,7 +23,8 @@ FIELDS = {
 
 def change(op, lsn, key, value=None, before=None):
     row = {"id": key, "n": lsn, "v": value}
-    return with_schema(envelope(op, lsn, *((None, row) if op == "d" else (row, before))), **FIELDS)
+    sides = (None, row) if op == "d" else (row, before)
+    return with_schema(envelope(op, lsn, *sides, ts_ms=1000), **FIELDS)
 
 
 def mirrored(tenant):
@@ -104,6 +105,18 @@ def test_a_changed_key_is_in_doubt_without_its_delete_and_a_new_row_is_not(tenan
     tenant.post("/flush")
     assert mirrored(tenant) == {4: (30, None)}
     assert [one["event"]["after"]["id"] for one in letters(tenant)] == [3]
+
+
+def test_a_null_for_a_row_that_the_mirror_lacks_is_in_doubt_unless_the_old_row_came(tenant):
+    whole = {"id": 2, "n": 1, "v": None}
+    send(tenant, [change("u", 10, 1), change("u", 20, 2, before=whole)])
+    tenant.post("/flush")
+    assert mirrored(tenant) == {2: (20, None)}
+    assert [(one["event"]["after"]["id"], one["column"]) for one in letters(tenant)] == [(1, "v")]
+
+    send(tenant, change("c", 5, 1, [1.5]))
+    tenant.post("/flush")
+    assert (mirrored(tenant), letters(tenant)) == ({1: (10, None), 2: (20, None)}, [])
 
 
 def test_a_placeholder_beside_a_null_is_not_in_doubt(tenant):

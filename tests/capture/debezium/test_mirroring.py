@@ -26,6 +26,24 @@ def test_a_declared_key_wins_and_a_changed_key_moves_the_row(tenant):
     ]
 
 
+@pytest.mark.parametrize(("filler", "default"), [("", None), ("none", "none")])
+def test_a_delete_by_a_key_that_debezium_made_up_is_a_dead_letter(tenant, filler, default):
+    def change(op, lsn, code):
+        row = {"id": lsn, "code": code}
+        payload = envelope(op, lsn, *((None, row) if op == "d" else (row, None)))
+        return with_schema(payload, code={"type": "string", "default": default})
+
+    send(tenant, [change("c", 1, "a"), change("d", 2, filler), change("d", 3, "never sent")], key="code")
+    tenant.post("/flush")
+    (letter,) = tenant.get("cdc/dead-letters")["items"]
+    assert (letter["event"]["before"]["id"], "replica identity" in letter["reason"]) == (2, True)
+
+    send(tenant, [change("c", 4, filler), change("d", 5, filler)], key="code")
+    tenant.post("/flush")
+    assert [row["code"] for row in tenant.table("users").rows()] == ["a"]
+    assert [one["event"]["before"]["id"] for one in tenant.get("cdc/dead-letters")["items"]] == [2]
+
+
 def test_a_later_snapshot_overrules_earlier_changes_but_not_a_transaction_that_was_open_during_it(tenant):
     def change(op, lsn, number, value):
         return envelope(op, lsn, {"id": number, "v": value})

@@ -25,7 +25,7 @@ TABLE_READ = "table read"
 SNAPSHOT_ENDED = "snapshot ended"
 # Routing gives this key to an insert whose row has moved from another tenant.
 CHANGES_TENANT = "lakeward.changes-tenant"
-# And this one to an update that would not show such a move.
+# And this one to an update or a delete that does not show which tenant had its row.
 HIDES_TENANT = "lakeward.hides-tenant"
 # Only values of these kinds can be too large to send.
 _LARGE = frozenset((str, list, dict))
@@ -67,6 +67,8 @@ class Envelope(msgspec.Struct, frozen=True):
     ends_table: bool
     before: dict[str, Any] | None
     after: dict[str, Any] | None
+    # `before` as the message spells it.
+    sent_before: Json | None
     # Columns left out of `after`, because Debezium did not have their values.
     unavailable: tuple[str, ...]
     # Envelopes that had the same schema share this object.
@@ -217,6 +219,7 @@ def _envelope(
         in_snapshot and source.get("snapshot") in ("last", "last_in_data_collection"),
         _row(index, "before", payload.get("before"), readers, ()),
         _row(index, "after", after, readers, unavailable),
+        payload.get("before"),
         unavailable,
         readers,
         payload.get(NOTICE) if in_snapshot else None,

@@ -42,6 +42,10 @@ _RETRY_MS = 5_000
 _QUEUES_AT_A_TIME = 200
 _OPERATIONS = {"c": "INSERT", "r": "INSERT", "u": "UPDATE", "d": "DELETE", "t": "TRUNCATE"}
 _DELETE_HINT = " A delete has its tenant only if the table's replica identity has that column."
+_MADE_UP_TENANT = (
+    "Its tenant is a zero or the column's default, which Debezium also sends for a column outside the replica "
+    "identity, so another tenant may still have the row. Put the column in the replica identity, and name it in `key`."
+)
 
 
 class Parcel(msgspec.Struct):
@@ -77,7 +81,7 @@ class RoutedDebezium:
         self._routing.ensure_template(creation.template if creation else None)
         with self._database.write() as connection:
             routes.add_router(connection, ROUTER, now_ms())
-        shares, skipped = split_by_route(body, options, rule, self._routes_having)
+        shares, skipped, last_delete = split_by_route(body, options, rule, self)
         # A delete makes no tenant: without the column in its replica identity, it has some default there.
         makers = [name for name, share in shares.items() if share.has_rows]
         found = self._routing.resolve(ROUTER, makers, creation)
@@ -97,6 +101,10 @@ class RoutedDebezium:
             else:
                 receipts.append(outcome)
         self._hold(held, options)
+        if last_delete:
+            with self._database.write() as connection:
+                routes.lock_router(connection, ROUTER)
+                routes.note_delete(connection, found[last_delete.route], last_delete.offset)
         accepted = sum(receipt.accepted for receipt in receipts)
         duplicates = sum(receipt.duplicates for receipt in receipts)
         unrouted = sum(share.changes for _, share, _ in held)
@@ -132,14 +140,18 @@ class RoutedDebezium:
                 connection, caller, None, "source.discard", ROUTER, tenant=tenant, rows=rows
             )
 
-    def _routes_having(self, table: TableName | None) -> list[str]:
+    def route_deleting_at(self, offset: int) -> str | None:
+        with self._database.read() as connection:
+            return routes.deleting_at(connection, ROUTER, offset)
+
+    def routes_having(self, table: TableName | None) -> set[str]:
         """Return the routes that may have rows of a table, or of any: in a tenant, or waiting for one."""
         with self._database.read() as connection:
             bound = [route for route in routes.list_all(connection, ROUTER).values() if route.tenant_id]
             fed = streams.tenants_with(connection, table) if table else None
             names = {route.name for route in bound if fed is None or route.tenant_id in fed}
             waiting = (queue.route.name for queue in queues.list_all(connection, ROUTER))
-            return sorted(names.union(filter(can_have_tenant, waiting)))
+            return names.union(filter(can_have_tenant, waiting))
 
     def _deliver(self, route: Route, body: bytes, options: Options) -> DebeziumReceipt | str:
         """Return why the tenant does not take its share, if it does not."""
@@ -229,8 +241,8 @@ def _rows_of(queue: Queue, part: QueuedPart) -> list[UnroutedRow]:
     rows = []
     for one in (envelope for envelope in envelopes if envelope.notice is None):
         hint = _DELETE_HINT if one.op == "d" and queue.route.tenant_id is None else ""
+        is_made_up = one.op == "d" and one.hides_tenant and tenant is None
+        reason = _MADE_UP_TENANT if is_made_up else queue.reason + hint
         row = one.after or one.before
-        rows.append(
-            UnroutedRow(tenant, one.table, queue.reason + hint, part.received_at, _OPERATIONS[one.op], row)
-        )
+        rows.append(UnroutedRow(tenant, one.table, reason, part.received_at, _OPERATIONS[one.op], row))
     return rows

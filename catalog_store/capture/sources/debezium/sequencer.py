@@ -13,6 +13,7 @@ from catalog_store.capture.sources.debezium import store as debezium
 from catalog_store.capture.sources.debezium.changes import TargetTable
 from catalog_store.capture.sources.debezium.envelopes import Envelope
 from catalog_store.capture.sources.debezium.failover import Rereads
+from catalog_store.capture.sources.debezium.fillers import may_be_filler
 from catalog_store.capture.sources.debezium.log import SourceLog
 from catalog_store.capture.sources.debezium.positions import Position
 from catalog_store.capture.sources.debezium.repeats import Occurrences
@@ -183,7 +184,7 @@ def _streamed(
         checks = _NOT_OVERRULED if placement.in_doubt else 0
         if envelope.changes_tenant and event.doubtful_nulls:
             checks |= Check.NO_DOUBTFUL_NULL.value
-        if envelope.hides_tenant and event.operation == "UPDATE":
+        if _may_miss_its_row(envelope, event, target):
             checks |= Check.ROW_EXISTS.value
         checked_from = 0
         if not target.is_mirror:
@@ -204,3 +205,10 @@ def _streamed(
             doubtful_nulls=() if is_new_row else event.doubtful_nulls,
         )
         yield sequenced, EventIdentity(text, is_new=placement.is_new or is_assumed_new, is_repeat=is_reread)
+
+
+def _may_miss_its_row(envelope: Envelope, event: Event, target: TargetTable) -> bool:
+    # A delete that hides its tenant is listed among the unrouted, since its key may be another tenant's.
+    if envelope.hides_tenant:
+        return event.operation == "UPDATE"
+    return event.operation == "DELETE" and any(may_be_filler(envelope, name) for name in target.key)

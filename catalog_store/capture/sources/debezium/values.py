@@ -4,7 +4,7 @@ import base64
 import hashlib
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
@@ -43,13 +43,17 @@ class ValueReader:
     convert: Callable[[Any], Any] | None = None
     # Whether Debezium may send null for a large value of this type that did not change.
     may_lack_placeholder: bool = False
+    # The column's, as a message spells it.
+    default: Any = None
 
     def __call__(self, value: Any) -> Any:
         return value if value is None or self.convert is None else self.convert(value)
 
 
 def field_readers(struct: Json) -> dict[str, ValueReader]:
-    return {field["field"]: _reader(field) for field in struct["fields"]}
+    return {
+        field["field"]: replace(_reader(field), default=field.get("default")) for field in struct["fields"]
+    }
 
 
 def read_row(readers: Mapping[str, ValueReader], row: Json) -> dict[str, Any]:
